@@ -1,0 +1,46 @@
+// Time sources. Engines never read these: their hosts pass the time in.
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <x86intrin.h>
+
+namespace nearslice {
+
+inline constexpr uint64_t ns_per_second = 1'000'000'000;
+
+/// The time-stamp counter, read after every earlier instruction and before every later one.
+inline uint64_t fenced_cycles() {
+    _mm_lfence();
+    const uint64_t cycles = __rdtsc();
+    _mm_lfence();
+    return cycles;
+}
+
+/// Whole seconds since boot: cheap enough for every burst, fine enough for flow timeouts.
+inline uint32_t coarse_seconds() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return static_cast<uint32_t>(now.tv_sec);
+}
+
+/// Nanoseconds from the time-stamp counter.
+///
+/// It is calibrated here because DPDK rounds the frequency to 10 MHz where CPUID does not give
+/// it, which would put rates and latencies off by up to 0.2%.
+class NanoClock {
+public:
+    /// The process's clock. The first call takes 20 ms.
+    static const NanoClock &get();
+
+    uint64_t now_ns() const {
+        return static_cast<uint64_t>(static_cast<__uint128_t>(__rdtsc()) * _ns_per_cycle >> 32);
+    }
+
+private:
+    NanoClock();
+
+    uint64_t _ns_per_cycle; // 32.32 fixed point
+};
+
+} // namespace nearslice

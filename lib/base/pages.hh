@@ -1,0 +1,35 @@
+// Plain memory for tables and probes.
+#pragma once
+
+#include <cstddef>
+
+namespace nearslice {
+
+/// A range of this process's memory.
+struct Region {
+    char *base = nullptr;
+    size_t bytes = 0;
+};
+
+/// Zeroed memory, on transparent huge pages where the kernel grants them, and already faulted
+/// in, so that first use does not show in the tail.
+class Pages {
+public:
+    explicit Pages(size_t bytes);
+    ~Pages();
+    Pages(const Pages &) = delete;
+    Pages &operator=(const Pages &) = delete;
+
+    Region region() const { return _usable; }
+
+    template <typename T>
+    T *as() const {
+        return reinterpret_cast<T *>(_usable.base);
+    }
+
+private:
+    Region _mapped;
+    Region _usable; // aligned to a huge page
+};
+
+} // namespace nearslice

@@ -1,0 +1,15 @@
+// Text files as people save them.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace nearslice {
+
+/// Calls `take` with each line of a plain or gzip-compressed file, whatever its line ends and
+/// byte-order mark. An InputError from `take` gains the file's name and the line's number.
+void for_each_line(const std::string &path, const char *kind,
+                   const std::function<void(std::string_view)> &take);
+
+} // namespace nearslice

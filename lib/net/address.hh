@@ -1,0 +1,22 @@
+// IPv4 addresses as text. Values are in host order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace nearslice {
+
+class Random;
+
+/// Four decimal parts. Leading zeros are refused: some tools read them as octal.
+std::optional<uint32_t> parse_address(std::string_view text);
+
+std::string format_address(uint32_t address);
+
+/// An address outside the private, shared, loopback, link-local, documentation and multicast
+/// ranges.
+uint32_t random_public_address(Random &random);
+
+} // namespace nearslice

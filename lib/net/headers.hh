@@ -1,0 +1,120 @@
+// Wire formats. Fields are in network byte order, and a header may lie at any address.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+namespace nearslice {
+
+/// Between host and network order, either way.
+constexpr uint16_t net16(uint16_t value) {
+    return __builtin_bswap16(value);
+}
+constexpr uint32_t net32(uint32_t value) {
+    return __builtin_bswap32(value);
+}
+
+template <typename T>
+T load(const void *from) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <typename T>
+void store(void *to, T value) {
+    std::memcpy(to, &value, sizeof value);
+}
+
+inline constexpr unsigned ethernet_header_bytes = 14;
+inline constexpr unsigned shortest_frame_bytes = 60; // like every frame length here, without FCS
+inline constexpr uint16_t ethertype_ipv4 = 0x0800;
+inline constexpr uint16_t ethertype_ipv6 = 0x86dd;
+
+inline constexpr uint8_t protocol_icmp = 1;
+inline constexpr uint8_t protocol_tcp = 6;
+inline constexpr uint8_t protocol_udp = 17;
+inline constexpr uint8_t protocol_icmpv6 = 58;
+
+struct [[gnu::packed, gnu::may_alias]] Ipv4Header {
+    uint8_t version_and_words;
+    uint8_t service;
+    uint16_t total_length;
+    uint16_t identification;
+    uint16_t fragment;
+    uint8_t ttl;
+    uint8_t protocol;
+    uint16_t checksum;
+    uint32_t source;
+    uint32_t destination;
+
+    unsigned version() const {
+        return version_and_words >> 4;
+    }
+    unsigned header_bytes() const {
+        return (version_and_words & 15U) * 4;
+    }
+    unsigned total_bytes() const {
+        return net16(total_length);
+    }
+    bool is_fragment() const {
+        return fragment & net16(0x3fff);
+    }
+    bool is_later_fragment() const {
+        return fragment & net16(0x1fff);
+    }
+    bool is_tcp() const {
+        return protocol == protocol_tcp;
+    }
+    bool is_tcp_or_udp() const {
+        return (protocol == protocol_tcp) | (protocol == protocol_udp);
+    }
+
+    uint8_t *payload() {
+        return reinterpret_cast<uint8_t *>(this) + header_bytes();
+    }
+    const uint8_t *payload() const {
+        return reinterpret_cast<const uint8_t *>(this) + header_bytes();
+    }
+};
+static_assert(sizeof(Ipv4Header) == 20);
+
+/// Whether `bytes` at `ip` hold a whole IPv4 packet with consistent lengths.
+inline bool is_whole_ipv4(const Ipv4Header *ip, unsigned bytes) {
+    return bytes >= sizeof(Ipv4Header) && ip->version() == 4 &&
+           ip->header_bytes() >= sizeof(Ipv4Header) && ip->total_bytes() >= ip->header_bytes() &&
+           ip->total_bytes() <= bytes;
+}
+
+// Sizes of the TCP and UDP headers, and offsets into them.
+inline constexpr unsigned tcp_header_bytes = 20;
+inline constexpr unsigned udp_header_bytes = 8;
+inline constexpr unsigned source_port_at = 0;
+inline constexpr unsigned destination_port_at = 2;
+inline constexpr unsigned udp_length_at = 4;
+inline constexpr unsigned udp_checksum_at = 6;
+inline constexpr unsigned tcp_sequence_at = 4;
+inline constexpr unsigned tcp_acknowledgement_at = 8;
+inline constexpr unsigned tcp_words_at = 12;
+inline constexpr unsigned tcp_flags_at = 13;
+inline constexpr unsigned tcp_window_at = 14;
+inline constexpr unsigned tcp_checksum_at = 16;
+inline constexpr uint8_t tcp_syn = 0x02;
+inline constexpr uint8_t tcp_ack = 0x10;
+
+/// What an Ethernet frame carries after any VLAN tags, and where that starts.
+struct EtherPayload {
+    uint16_t type = 0; // host order; 0 if the frame is too short to say
+    unsigned offset = 0;
+};
+
+inline EtherPayload ether_payload(const uint8_t *frame, unsigned bytes) {
+    for (unsigned offset = ethernet_header_bytes; offset <= bytes; offset += 4) {
+        const uint16_t type = net16(load<uint16_t>(frame + offset - 2));
+        if (type != 0x8100 && type != 0x88a8 && type != 0x9100)
+            return {type, offset};
+    }
+    return {};
+}
+
+} // namespace nearslice
