@@ -1,0 +1,49 @@
+#include "slice/chase.hh"
+
+#include "base/clock.hh"
+#include "base/cpu.hh"
+#include "base/random.hh"
+
+namespace nearslice {
+
+Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines.size()) {
+    random.shuffle(lines);
+    const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };
+    for (size_t i = 0; i < _lines; ++i)
+        *link(i) = link((i + 1) % _lines);
+    _start = link(0);
+}
+
+double Chase::lap() const {
+    void *at = _start;
+    const uint64_t start = fenced_cycles();
+    for (size_t left = _lines; left > 0; --left)
+        at = *static_cast<void *volatile *>(at);
+    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines);
+}
+
+double Chase::settled_lap() const {
+    lap();
+    lap();
+    return lap();
+}
+
+Evictor::Evictor() : _filler(2 * l2_bytes()) {}
+
+void Evictor::evict() const {
+    // Twice, because replacement policies resist a stream that is read only once.
+    const Region filler = _filler.region();
+    for (int pass = 0; pass < 2; ++pass)
+        for (size_t at = 0; at < filler.bytes; at += line_bytes)
+            static_cast<void>(*static_cast<volatile char *>(filler.base + at));
+}
+
+double Evictor::llc_lap(const Chase &chase) const {
+    for (int warm_up = 0; warm_up < 2; ++warm_up) {
+        chase.lap();
+        evict();
+    }
+    return chase.lap();
+}
+
+} // namespace nearslice

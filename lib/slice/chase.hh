@@ -1,0 +1,45 @@
+// Load latency by pointer chasing, where no load can start before the last one ends.
+#pragma once
+
+#include "base/pages.hh"
+
+#include <vector>
+
+namespace nearslice {
+
+class Random;
+
+/// Cache lines, each named by the address of its first byte.
+using Lines = std::vector<char *>;
+
+/// A cycle through some lines in random order. It overwrites one word of each.
+class Chase {
+public:
+    /// Chases that share a line must use different words of it, from 0 to 7.
+    Chase(Lines lines, Random &random, unsigned word = 0);
+
+    /// Goes round once on the calling CPU and returns the cycles per line.
+    double lap() const;
+
+    /// Times a lap once the caches have settled on which of the lines they keep.
+    double settled_lap() const;
+
+private:
+    void *_start;
+    size_t _lines;
+};
+
+/// Pushes the calling core's data out of L1 and L2, into the last-level cache.
+class Evictor {
+public:
+    Evictor();
+    void evict() const;
+
+    /// Times a lap with every line in the last-level cache, where DDIO leaves a header.
+    double llc_lap(const Chase &chase) const;
+
+private:
+    Pages _filler;
+};
+
+} // namespace nearslice
