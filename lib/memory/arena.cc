@@ -1,0 +1,74 @@
+#include "memory/arena.hh"
+
+#include "base/cpu.hh"
+#include "base/error.hh"
+
+#include <cstring>
+#include <fstream>
+#include <rte_eal.h>
+#include <rte_lcore.h>
+#include <rte_malloc.h>
+#include <rte_memzone.h>
+
+namespace nearslice {
+namespace {
+
+constexpr size_t mebibyte = size_t{1} << 20;
+
+/// Huge pages that DPDK could still take from the kernel.
+size_t unclaimed_huge_bytes() {
+    std::ifstream meminfo("/proc/meminfo");
+    size_t pages = 0;
+    size_t page_kibibytes = 0;
+    for (std::string word; meminfo >> word;)
+        if (word == "HugePages_Free:")
+            meminfo >> pages;
+        else if (word == "Hugepagesize:")
+            meminfo >> page_kibibytes;
+    return pages * page_kibibytes << 10;
+}
+
+size_t free_heap_bytes(int socket) {
+    rte_malloc_socket_stats heap{};
+    rte_malloc_get_socket_stats(
+        socket == SOCKET_ID_ANY ? static_cast<int>(rte_socket_id()) : socket, &heap);
+    return heap.heap_freesz_bytes;
+}
+
+} // namespace
+
+std::string unique_dpdk_name() {
+    // Never click_mempool_*: a secondary FastClick takes every pool of that name for its own.
+    static unsigned count = 0;
+    return concat("nearslice_", count++);
+}
+
+void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket) {
+    const bool huge = rte_eal_has_hugepages();
+    const size_t available = free_heap_bytes(socket) + (huge ? unclaimed_huge_bytes() : 0);
+    throw Error("too little DPDK memory for ", purpose, ": ", round_up(bytes, mebibyte) / mebibyte,
+                " MiB needed in one piece, ", available / mebibyte, " MiB available; ",
+                huge ? "reserve more huge pages" : "raise DPDK's -m option",
+                " or make the pools smaller");
+}
+
+Arena::Arena(size_t bytes, int socket, const std::string &purpose)
+    : _zone(rte_memzone_reserve_aligned(unique_dpdk_name().c_str(), bytes, socket, 0, page_bytes)) {
+    if (!_zone)
+        throw_out_of_dpdk_memory(bytes, purpose, socket);
+    std::memset(_zone->addr, 0, bytes);
+}
+
+Arena::~Arena() {
+    rte_memzone_free(_zone);
+}
+
+Region Arena::region() const {
+    return {static_cast<char *>(_zone->addr), _zone->len};
+}
+
+size_t Arena::page_size() const {
+    return _zone->hugepage_sz;
+}
+
+} // namespace nearslice

@@ -1,0 +1,35 @@
+// One stretch of DPDK memory, which devices can reach and secondary processes can map.
+#pragma once
+
+#include "base/pages.hh"
+
+#include <string>
+
+struct rte_memzone;
+
+namespace nearslice {
+
+/// A name that no other DPDK object of this process has.
+std::string unique_dpdk_name();
+
+/// Says that `bytes` for `purpose` could not be had from DPDK: how much can, and how to get more.
+[[noreturn]] void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket);
+
+class Arena {
+public:
+    /// Page-aligned and faulted in. `purpose` goes into the error if the memory is lacking.
+    Arena(size_t bytes, int socket, const std::string &purpose);
+    ~Arena();
+    Arena(const Arena &) = delete;
+    Arena &operator=(const Arena &) = delete;
+
+    Region region() const;
+
+    /// The size of the pages behind it.
+    size_t page_size() const;
+
+private:
+    const rte_memzone *_zone;
+};
+
+} // namespace nearslice

@@ -1,0 +1,37 @@
+// Deals the objects of an arena out to cores, by the slice of one line in each. It computes
+// offsets and touches no memory.
+#pragma once
+
+#include "slice/slice_map.hh"
+
+namespace nearslice {
+
+struct ObjectShape {
+    size_t bytes;    ///< a whole number of lines
+    size_t hot_byte; ///< from the object's start: the line that holds it is the one to place
+    size_t boundary; ///< no object crosses a multiple of this address; 0 for no such limit
+};
+
+struct Demand {
+    unsigned cpu;
+    size_t objects;
+    std::optional<unsigned> slice; ///< none: any line will do
+};
+
+struct Deal {
+    std::vector<std::vector<size_t>> offsets; ///< into the arena, rising; a list for each demand
+    size_t bytes_used = 0;
+    bool complete = false;
+};
+
+/// Walks the arena from `base`. Each position goes to the core that still needs the most objects
+/// among those that want its slice; where no core does, the walk skips a line.
+Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &shape,
+          const std::vector<Demand> &demands);
+
+/// The size of a page-aligned arena in which deal() completes, wherever the arena lies. For a
+/// map that needs a survey it is an estimate, with room to spare.
+size_t arena_bytes(const SliceMap &map, const ObjectShape &shape,
+                   const std::vector<Demand> &demands);
+
+} // namespace nearslice

@@ -1,0 +1,46 @@
+// Empty mbufs waiting to be filled, as in a NIC's receive ring.
+#pragma once
+
+#include <array>
+#include <rte_mbuf.h>
+
+namespace nearslice {
+
+/// A pool hands back the mbuf that was freed last, so a source that allocated directly would
+/// cycle through a handful of them and measure the luck of their slices. A NIC goes round all
+/// its descriptors, and so does this.
+class PostedBuffers {
+public:
+    static constexpr unsigned capacity = 512;
+
+    explicit PostedBuffers(rte_mempool *pool) : _pool(pool) { refill(); }
+    PostedBuffers(const PostedBuffers &) = delete;
+    PostedBuffers &operator=(const PostedBuffers &) = delete;
+
+    ~PostedBuffers() {
+        while (available() > 0)
+            rte_pktmbuf_free(take());
+    }
+
+    unsigned available() const { return _posted - _taken; }
+
+    /// The mbuf that has waited longest. There must be one.
+    rte_mbuf *take() { return _ring[_taken++ % capacity]; }
+
+    /// Replaces the mbufs taken, as far as the pool allows.
+    void refill() {
+        while (available() + step <= capacity &&
+               rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted % capacity], step) == 0)
+            _posted += step;
+    }
+
+private:
+    static constexpr unsigned step = 32;
+
+    rte_mempool *_pool;
+    unsigned _posted = 0;
+    unsigned _taken = 0;
+    std::array<rte_mbuf *, capacity> _ring{};
+};
+
+} // namespace nearslice
