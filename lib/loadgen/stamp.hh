@@ -1,0 +1,77 @@
+// The timestamp that travels in a packet.
+//
+// It takes the last 18 bytes of an IPv4 TCP or UDP payload, from an even offset: all that a
+// 60-byte UDP frame has, and away from tunnel headers and whatever DPI reads first. One of its
+// words balances the others, so its bytes sum to the same as those that they replace, and every
+// checksum over them stays valid, those of tunnelled and fragmented packets too.
+#pragma once
+
+#include "net/checksum.hh"
+
+#include <algorithm>
+#include <optional>
+
+namespace nearslice {
+
+/// In the generator's byte order.
+struct [[gnu::packed, gnu::may_alias]] Stamp {
+    static constexpr uint16_t expected_magic = 0xc59e;
+    static constexpr unsigned time_bits = 48;
+
+    uint64_t magic_and_time; ///< the send time in nanoseconds, modulo 2^48, above the magic
+    uint32_t sequence;
+    uint32_t lag_ns; ///< from the scheduled to the actual send time; it saturates at 4.29 s
+    uint16_t balance;
+
+    /// `replaced_sum` is the folded sum of the bytes that the stamp overwrites.
+    static Stamp make(uint32_t sequence, uint64_t sent_ns, uint64_t lag_ns, uint16_t replaced_sum) {
+        const uint64_t first = sent_ns << (64 - time_bits) | expected_magic;
+        const auto lag = static_cast<uint32_t>(std::min<uint64_t>(lag_ns, UINT32_MAX));
+        const uint16_t sum = fold((first >> 32) + (first & UINT32_MAX) + sequence + lag);
+        return {first, sequence, lag, fold(change(sum, replaced_sum))};
+    }
+
+    /// Nanoseconds since it was sent. Nothing if these bytes are no stamp, or one over an hour old.
+    std::optional<uint64_t> age_ns(uint64_t now_ns) const {
+        constexpr uint64_t oldest_ns = 3'600'000'000'000;
+        constexpr unsigned shift = 64 - time_bits;
+        const uint64_t age = (now_ns - (magic_and_time >> shift)) << shift >> shift;
+        if (static_cast<uint16_t>(magic_and_time) != expected_magic || age > oldest_ns)
+            return std::nullopt;
+        return age;
+    }
+};
+static_assert(sizeof(Stamp) == 18);
+
+/// Where the payload of an IPv4 TCP or UDP packet lies in its frame.
+struct PayloadSpan {
+    unsigned ip_at;
+    unsigned start;
+    unsigned end;
+
+    bool holds_stamp() const { return end - start >= sizeof(Stamp); }
+    unsigned stamp_at() const { return (end - static_cast<unsigned>(sizeof(Stamp))) & ~1U; }
+};
+
+/// Nothing for any other frame, or one whose lengths disagree. The IP length rules, so Ethernet
+/// padding is never taken for payload.
+inline std::optional<PayloadSpan> find_payload(const uint8_t *frame, unsigned bytes) {
+    const EtherPayload ether = ether_payload(frame, bytes);
+    const auto *ip = reinterpret_cast<const Ipv4Header *>(frame + ether.offset);
+    if (ether.type != ethertype_ipv4 || !is_whole_ipv4(ip, bytes - ether.offset) ||
+        !ip->is_tcp_or_udp())
+        return std::nullopt;
+    const unsigned room = ip->total_bytes() - ip->header_bytes();
+    unsigned header = 0;
+    if (!ip->is_later_fragment()) {
+        header = ip->is_tcp() ? tcp_header_bytes : udp_header_bytes;
+        if (ip->is_tcp() && room >= header)
+            header = std::max(header, (ip->payload()[tcp_words_at] >> 4) * 4U);
+    }
+    if (header > room)
+        return std::nullopt;
+    return PayloadSpan{ether.offset, ether.offset + ip->header_bytes() + header,
+                       ether.offset + ip->total_bytes()};
+}
+
+} // namespace nearslice

@@ -1,0 +1,32 @@
+// The engines' results as JSON. Handlers and the embedded host print these same objects, so
+// whatever reads them cannot tell the hosts apart. docs/formats.md lists the fields.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace nearslice {
+
+class PoolSet;
+class ReplayTrace;
+class SliceMap;
+class Verdicts;
+struct Meter;
+struct ReplayCounts;
+struct SliceCounts;
+
+using Json = nlohmann::ordered_json;
+
+Json summary(const SliceMap &map);
+Json summary(const PoolSet &pools);
+Json summary(const SliceCounts &counts);
+Json summary(const Verdicts &verdicts);
+Json summary(const ReplayTrace &trace);
+Json summary(const ReplayCounts &counts);
+Json summary(const Meter &meter);
+
+/// summary() on one line, for callers that would rather not compile a JSON library.
+template <typename Subject>
+std::string summary_text(const Subject &subject);
+
+} // namespace nearslice

@@ -1,0 +1,177 @@
+#include "trace/capture_reader.hh"
+
+#include "base/clock.hh"
+#include "base/cpu.hh"
+#include "base/error.hh"
+#include "net/headers.hh"
+#include "trace/pcap_format.hh"
+
+#include <algorithm>
+
+namespace nearslice {
+namespace {
+
+// pcapng, after draft-ietf-opsawg-pcapng.
+constexpr uint32_t section_block = 0x0a0d0d0a;
+constexpr uint32_t interface_block = 1;
+constexpr uint32_t obsolete_packet_block = 2;
+constexpr uint32_t simple_packet_block = 3;
+constexpr uint32_t enhanced_packet_block = 6;
+constexpr uint32_t byte_order_magic = 0x1a2b3c4d;
+constexpr uint16_t resolution_option = 9;
+constexpr uint32_t most_block_bytes = 16 << 20;
+
+constexpr uint64_t microseconds = 1'000'000;
+
+} // namespace
+
+CaptureReader::CaptureReader(const std::string &path) : _file(path, "trace"), _buffer(64) {
+    const uint32_t magic = fill(0, 4) ? load<uint32_t>(_buffer.data()) : 0;
+    _pcapng = magic == section_block;
+    _swapped = net32(magic) == pcap_magic_us || net32(magic) == pcap_magic_ns;
+    if (!_pcapng && u32(0) != pcap_magic_us && u32(0) != pcap_magic_ns)
+        throw InputError(path, " is not a capture: give a pcap or pcapng file, plain or gzipped");
+    if (!(_pcapng ? read_block(section_block) : fill(4, sizeof(PcapFileHeader) - 4)))
+        damaged("it ends inside its header");
+    if (!_pcapng)
+        _interfaces.push_back({static_cast<uint16_t>(u32(offsetof(PcapFileHeader, link_type))), 0,
+                               u32(0) == pcap_magic_ns ? ns_per_second : microseconds});
+}
+
+bool CaptureReader::next(Record &record) {
+    if (!(_pcapng ? next_pcapng(record) : next_pcap(record)))
+        return false;
+    ++_records;
+    _last_time_ns = record.time_ns;
+    return true;
+}
+
+bool CaptureReader::next_pcap(Record &record) {
+    if (at_end(sizeof(PcapRecordHeader)))
+        return false;
+    const Interface &interface = _interfaces.front();
+    record.link_type = interface.link_type;
+    record.time_ns =
+        u32(offsetof(PcapRecordHeader, seconds)) * ns_per_second +
+        u32(offsetof(PcapRecordHeader, fraction)) * (ns_per_second / interface.ticks_per_second);
+    record.captured_bytes = u32(offsetof(PcapRecordHeader, captured_bytes));
+    record.original_bytes = u32(offsetof(PcapRecordHeader, original_bytes));
+    if (record.captured_bytes > pcap_snap_bytes)
+        damaged(concat("a record claims ", record.captured_bytes, " bytes, and the most is ",
+                       pcap_snap_bytes));
+    const bool whole = fill(0, record.captured_bytes);
+    record.data = _buffer.data();
+    return whole;
+}
+
+bool CaptureReader::next_pcapng(Record &record) {
+    while (!at_end(4)) {
+        const uint32_t type = u32(0);
+        if (!read_block(type))
+            return false;
+        if (type == interface_block)
+            add_interface();
+        if (type == enhanced_packet_block || type == simple_packet_block ||
+            type == obsolete_packet_block) {
+            take_packet(type, record);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool CaptureReader::read_block(uint32_t type) {
+    // Every block has four bytes after its length. A section's tell the byte order of that length.
+    if (!fill(0, 8))
+        return false;
+    if (type == section_block) {
+        _swapped = load<uint32_t>(&_buffer[4]) != byte_order_magic;
+        if (u32(4) != byte_order_magic)
+            damaged("a section has no byte-order mark");
+        _interfaces.clear();
+    }
+    const uint32_t length = u32(0);
+    if (length < 12 || length % 4 != 0 || length > most_block_bytes)
+        damaged(concat("a block claims ", length, " bytes"));
+    _block_bytes = length - 12;
+    std::copy_n(&_buffer[4], 4, _buffer.begin());
+    if (!fill(4, _block_bytes))
+        return false;
+    if (u32(_block_bytes) != length)
+        damaged("a block's two lengths disagree");
+    return true;
+}
+
+void CaptureReader::add_interface() {
+    constexpr size_t options_at = 8;
+    if (_block_bytes < options_at)
+        damaged("an interface block is too short");
+    Interface interface = {u16(0), u32(4), microseconds};
+    for (size_t at = options_at; at + 5 <= _block_bytes; at += 4 + round_up(u16(at + 2), 4))
+        if (u16(at) == resolution_option) {
+            const bool binary = _buffer[at + 4] & 0x80;
+            const unsigned exponent = _buffer[at + 4] & 0x7f;
+            if (exponent > (binary ? 63 : 19))
+                damaged("an interface has an impossible time resolution");
+            interface.ticks_per_second = 1;
+            for (unsigned i = 0; i < exponent; ++i)
+                interface.ticks_per_second *= binary ? 2 : 10;
+        }
+    _interfaces.push_back(interface);
+}
+
+void CaptureReader::take_packet(uint32_t type, Record &record) {
+    const bool simple = type == simple_packet_block;
+    const size_t data_at = simple ? 4 : 20;
+    if (_block_bytes < data_at)
+        damaged("a packet block is too short");
+    const uint32_t number = simple ? 0 : type == obsolete_packet_block ? u16(0) : u32(0);
+    if (number >= _interfaces.size())
+        damaged(concat("a packet names interface ", number, ", which is not described"));
+    const Interface &interface = _interfaces[number];
+
+    record.data = &_buffer[data_at];
+    record.link_type = interface.link_type;
+    record.original_bytes = u32(data_at - 4);
+    if (simple) {
+        record.time_ns = _last_time_ns;
+        record.captured_bytes = std::min(record.original_bytes,
+                                         interface.snap_bytes ? interface.snap_bytes : UINT32_MAX);
+    } else {
+        const __uint128_t ticks = uint64_t{u32(4)} << 32 | u32(8);
+        record.time_ns = static_cast<uint64_t>(ticks * ns_per_second / interface.ticks_per_second);
+        record.captured_bytes = u32(12);
+    }
+    if (record.captured_bytes > _block_bytes - data_at)
+        damaged("a packet is longer than its block");
+}
+
+bool CaptureReader::fill(size_t offset, size_t bytes) {
+    if (_buffer.size() < offset + bytes)
+        _buffer.resize(offset + bytes);
+    _cut_short = _file.read(_buffer.data() + offset, bytes) < bytes;
+    return !_cut_short;
+}
+
+bool CaptureReader::at_end(size_t bytes) {
+    const size_t got = _file.read(_buffer.data(), bytes);
+    _cut_short |= got > 0 && got < bytes;
+    return got < bytes;
+}
+
+uint16_t CaptureReader::u16(size_t offset) const {
+    const auto value = load<uint16_t>(&_buffer[offset]);
+    return _swapped ? __builtin_bswap16(value) : value;
+}
+
+uint32_t CaptureReader::u32(size_t offset) const {
+    const auto value = load<uint32_t>(&_buffer[offset]);
+    return _swapped ? __builtin_bswap32(value) : value;
+}
+
+void CaptureReader::damaged(const std::string &cause) const {
+    throw InputError("trace ", _file.path(), " is damaged after ", _records, " packets: ", cause,
+                     "; copy it again, or repair it with pcapfix");
+}
+
+} // namespace nearslice

@@ -1,0 +1,64 @@
+// Reads pcap and pcapng files, plain or gzip-compressed, told apart by content.
+//
+// Hand-written because libpcap refuses a pcapng file whose interfaces differ in link type or
+// whose sections differ in byte order, and cannot tell a file cut short from a damaged one.
+#pragma once
+
+#include "base/input_file.hh"
+
+#include <cstdint>
+#include <vector>
+
+namespace nearslice {
+
+struct Record {
+    const uint8_t *data; ///< valid until the next record is read
+    uint32_t captured_bytes;
+    uint32_t original_bytes;
+    uint64_t time_ns;
+    uint16_t link_type;
+};
+
+class CaptureReader {
+public:
+    /// Throws InputError if the file is missing or is no capture.
+    explicit CaptureReader(const std::string &path);
+
+    /// False at the end of the file, or of what is whole in it. Throws InputError on damage.
+    bool next(Record &record);
+
+    /// Whether the file ended inside a record.
+    bool cut_short() const { return _cut_short || _file.cut_short(); }
+
+private:
+    struct Interface {
+        uint16_t link_type;
+        uint32_t snap_bytes;
+        uint64_t ticks_per_second;
+    };
+
+    bool next_pcap(Record &record);
+    bool next_pcapng(Record &record);
+    bool read_block(uint32_t type);
+    void add_interface();
+    void take_packet(uint32_t type, Record &record);
+
+    /// Reads into the buffer from `offset` on. False, and cut short, if the file ends first.
+    bool fill(size_t offset, size_t bytes);
+    bool at_end(size_t bytes);
+    uint16_t u16(size_t offset) const;
+    uint32_t u32(size_t offset) const;
+    [[noreturn]] void damaged(const std::string &cause) const;
+
+    InputFile _file;
+    std::vector<uint8_t> _buffer;
+    std::vector<Interface> _interfaces;
+    size_t _block_bytes = 0; ///< of the pcapng block body in the buffer
+    uint64_t _records = 0;
+    uint64_t _last_time_ns = 0;
+    bool _pcapng = false;
+    bool _swapped = false;
+    bool _cut_short = false;
+};
+
+} // namespace nearslice

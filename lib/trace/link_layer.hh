@@ -1,0 +1,20 @@
+// Turns records of any common link type into Ethernet frames.
+#pragma once
+
+#include "trace/capture_reader.hh"
+
+#include <optional>
+
+namespace nearslice {
+
+struct FrameSize {
+    uint32_t captured;
+    uint64_t original; ///< never below `captured`
+};
+
+/// Writes the captured part of `record` to `frame` as Ethernet, or as much as fits in `room`.
+/// Gives nothing for a link type other than Ethernet, raw IP, Linux SLL and SLL2, and BSD loopback,
+/// or for a record that ends inside its link header.
+std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_t room);
+
+} // namespace nearslice

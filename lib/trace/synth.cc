@@ -1,0 +1,136 @@
+#include "trace/synth.hh"
+
+#include "base/error.hh"
+#include "base/random.hh"
+#include "net/address.hh"
+#include "net/headers.hh"
+#include "trace/repair.hh"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace nearslice {
+namespace {
+
+constexpr unsigned longest_frame_bytes = 1514;
+constexpr uint64_t most_packets = 200'000'000;
+constexpr uint32_t most_flows = 16'000'000;
+constexpr uint64_t mean_gap_ns = 5000;
+
+struct Flow {
+    uint32_t client;
+    uint32_t server;
+    uint16_t client_port;
+    uint16_t server_port;
+    uint8_t protocol;
+    uint32_t sequence;
+};
+
+/// The shares are those of the trace in Farshin et al., EuroSys 2019, section 5. The spread within
+/// each class is our own choice.
+unsigned campus_frame_bytes(Random &random) {
+    const double draw = random.fraction();
+    if (draw < 0.269)
+        return random.between(shortest_frame_bytes, 99);
+    if (draw < 0.269 + 0.118)
+        return random.between(100, 500);
+    return random.below(4) ? longest_frame_bytes : random.between(501, longest_frame_bytes);
+}
+
+std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
+    constexpr uint32_t flows_per_client = 8;
+    constexpr uint32_t ports_per_flow = 4000; // apart, so that no two flows are the same
+    std::vector<Flow> flows;
+    for (uint32_t i = 0; i < count; ++i) {
+        const bool udp = all_udp || random.below(100) < 15;
+        const uint32_t first_port = 32768 + i % flows_per_client * ports_per_flow;
+        flows.push_back({0x0a000001 + i / flows_per_client, random_public_address(random),
+                         static_cast<uint16_t>(first_port + random.below(ports_per_flow)),
+                         static_cast<uint16_t>(random.below(5) ? 443 : 80),
+                         udp ? protocol_udp : protocol_tcp, random.between(0, UINT32_MAX)});
+    }
+    return flows;
+}
+
+/// The flow of each packet. Every flow has one; the rest go by weight, equal or Pareto.
+std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows, bool equal, Random &random) {
+    constexpr double pareto_shape = 1.2;
+    std::vector<double> cumulative(flows);
+    double total = 0;
+    for (uint32_t flow = 0; flow < flows; ++flow) {
+        // The distribution's own quantiles, so that no seed gives one flow the whole trace.
+        total += std::pow((flow + 0.5) / flows, -1 / pareto_shape);
+        cumulative[flow] = total;
+    }
+    std::vector<uint32_t> order(packets);
+    for (uint64_t i = 0; i < packets; ++i)
+        order[i] =
+            equal || i < flows
+                ? static_cast<uint32_t>(i % flows)
+                : static_cast<uint32_t>(std::lower_bound(cumulative.begin(), cumulative.end(),
+                                                         random.fraction() * total) -
+                                        cumulative.begin());
+    random.shuffle(order);
+    return order;
+}
+
+/// Writes the headers into a frame whose payload is zeros.
+void write_frame(uint8_t *frame, unsigned bytes, Flow &flow, uint16_t identification) {
+    constexpr std::array<uint8_t, 6> router_mac = {2, 0, 0, 0, 0, 2};
+    std::copy(router_mac.begin(), router_mac.end(), frame);
+    std::copy(synthetic_source_mac.begin(), synthetic_source_mac.end(), frame + 6);
+    store(frame + 12, net16(ethertype_ipv4));
+
+    const unsigned ip_bytes = bytes - ethernet_header_bytes;
+    auto *ip = reinterpret_cast<Ipv4Header *>(frame + ethernet_header_bytes);
+    *ip = {0x45,          0, net16(ip_bytes),    net16(identification), 0, 64,
+           flow.protocol, 0, net32(flow.client), net32(flow.server)};
+
+    uint8_t *transport = ip->payload();
+    const unsigned transport_bytes = ip_bytes - sizeof(Ipv4Header);
+    std::fill_n(transport, tcp_header_bytes, 0);
+    store(transport + source_port_at, net16(flow.client_port));
+    store(transport + destination_port_at, net16(flow.server_port));
+    if (ip->is_tcp()) {
+        store(transport + tcp_sequence_at, net32(flow.sequence));
+        store(transport + tcp_acknowledgement_at, net32(1));
+        transport[tcp_words_at] = tcp_header_bytes / 4 << 4;
+        transport[tcp_flags_at] = tcp_ack;
+        store(transport + tcp_window_at, net16(65535));
+        flow.sequence += transport_bytes - tcp_header_bytes;
+    } else {
+        store(transport + udp_length_at, net16(transport_bytes));
+        store<uint16_t>(transport + udp_checksum_at, 1); // any but zero, which means none
+    }
+    repair_checksums(frame, bytes);
+}
+
+} // namespace
+
+void synthesise(const SynthConfig &config, const FrameSink &sink) {
+    const bool fixed = config.frame_bytes != 0;
+    if (config.packets == 0 || config.packets > most_packets)
+        throw InputError("cannot make ", config.packets, " packets: give 1 to ", most_packets);
+    if (config.flows == 0 || config.flows > most_flows)
+        throw InputError("cannot make ", config.flows, " flows: give 1 to ", most_flows);
+    if (fixed &&
+        (config.frame_bytes < shortest_frame_bytes || config.frame_bytes > longest_frame_bytes))
+        throw InputError("cannot make frames of ", config.frame_bytes, " bytes: give ",
+                         shortest_frame_bytes, " to ", longest_frame_bytes, ", without the FCS");
+
+    Random random(config.seed);
+    const auto count = static_cast<uint32_t>(std::min<uint64_t>(config.flows, config.packets));
+    std::vector<Flow> flows = make_flows(count, fixed, random);
+    std::array<uint8_t, longest_frame_bytes> frame{};
+    uint64_t time_ns = 0;
+    uint16_t identification = 0;
+    for (const uint32_t flow : make_order(config.packets, count, fixed, random)) {
+        const unsigned bytes = fixed ? config.frame_bytes : campus_frame_bytes(random);
+        write_frame(frame.data(), bytes, flows[flow], identification++);
+        sink(frame.data(), bytes, time_ns);
+        time_ns += std::llround(-std::log(1 - random.fraction()) * mean_gap_ns);
+    }
+}
+
+} // namespace nearslice
