@@ -1,0 +1,24 @@
+// LoadGen on a DPDK port, measuring what comes back on it.
+//
+// On a NIC that is cabled to forwarding.click or router-napt-lb.click:
+//   click --dpdk -l 0 -a 0000:17:00.0 -- loadgen.click TRACE=campus.pcap RATE=10Gbps LOOPS=10
+// On a ring device, which returns what it is sent. That gives the loopback latency, and
+// `nearslice run` uses it so:
+//   click --dpdk -l 0 --no-huge -m 512 --no-pci --vdev net_ring0 -- loadgen.click TRACE=campus.pcap
+//
+// Captures hold real addresses: never replay one on to a live network.
+// The other parameters are at the top of the library.
+
+require(package "nearslice");
+require(library parts/replay.click);
+
+define($PORT 0,
+       $SETTLE 2s,              // before the first packet, for the link to come up
+       $DRAIN 200ms);           // after the last packet, for those in flight
+
+gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, ACTIVE false, STOP true)
+    -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false);
+
+FromDPDKDevice($PORT) -> meter;
+
+DriverManager(wait $SETTLE, write gen.start, pause, wait $DRAIN, write report.run, stop);

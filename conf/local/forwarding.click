@@ -1,0 +1,11 @@
+// LoadGen and simple forwarding in one process, with no NIC, huge pages or root.
+// `nearslice run` uses this file. By hand; the baseline differs only in PLACEMENT=stock:
+//   click --dpdk -l 0-1 --no-huge -m 512 --no-pci --vdev net_ring0 --vdev net_ring1 \
+//       -- forwarding.click TRACE=campus.pcap PLACEMENT=nearest
+//
+// The parameters are at the top of the libraries.
+
+require(package "nearslice");
+require(library ../parts/forwarding-chain.click);
+require(library ../parts/replay.click);
+require(library ../parts/ring-testbed.click);

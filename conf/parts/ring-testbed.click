@@ -1,0 +1,43 @@
+// Joins a generator on thread 0 to Chain on thread 1 with two ring devices.
+// A library for the configurations in local/.
+//
+// A ring device passes mbufs without copying them. The generator fills buffers from the pool
+// that CacheDirector bound to the chain's queue, so its core does what a NIC's DMA would.
+// BURST 1 sends each batch at once; by default ToDPDKDevice would wait for 32 packets or a timer.
+
+define($PLACEMENT nearest,      // or stock for the baseline, auto, farthest
+       $OFFSET 0);              // the byte of the frame whose cache line is placed
+
+DPDKInfo(1023);                 // FastClick's own pool goes unused
+slices :: SliceInfo;
+director :: CacheDirector(rx, PLACEMENT $PLACEMENT, OFFSET $OFFSET);
+
+gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION,
+               POOL director, ACTIVE false, STOP true)
+    -> send :: ToDPDKDevice(0, BURST 1, BLOCKING false);
+
+rx :: FromDPDKDevice(0, MAXTHREADS 1, THREADOFFSET 1, NUMA false)
+    -> check :: SliceCheck(director)
+    -> chain :: Chain
+    -> tx :: ToDPDKDevice(1, BURST 1, BLOCKING false);
+
+FromDPDKDevice(1, MAXTHREADS 1, THREADOFFSET 0, NUMA false) -> meter;
+
+DriverManager(
+    wait 20ms,                  // until thread 1 is polling
+    write gen.start,
+    pause,
+
+    // Wait for the packets in flight, for two seconds at most.
+    set tries 0,
+    label drain,
+    set tries $(add $tries 1),
+    set in_flight $(add $(sub $(gen.count) $(send.dropped) $(rx.count))
+                        $(sub $(tx.count) $(meter.count))),
+    wait 10ms,
+    goto drain $(and $(ne $in_flight 0) $(lt $tries 200)),
+
+    write report.run,
+    print "placement $(director.placement)",
+    print "placed_fraction $(check.placed_fraction)",
+    stop);

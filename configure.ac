@@ -1,0 +1,101 @@
+AC_INIT([nearslice], [0.1.0])
+AC_CONFIG_SRCDIR([elements/cachedirector.hh])
+
+: "${CXXFLAGS=-O3 -g1}"
+AC_PROG_CXX
+AC_LANG([C++])
+
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#ifndef __x86_64__
+#error
+#endif]])], [], [AC_MSG_ERROR([nearslice runs on x86-64 only])])
+
+dnl Libraries.
+
+AC_PATH_PROG([PKG_CONFIG], [pkg-config])
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install it, or run ./dev build])])
+
+dnl NEED_LIBRARY(pkg-config module, Debian package)
+AC_DEFUN([NEED_LIBRARY], [
+    AC_MSG_CHECKING([for $1])
+    AS_IF([$PKG_CONFIG --exists "$1"], [AC_MSG_RESULT([yes])],
+          [AC_MSG_ERROR([$1 is missing: install $2, or run ./dev build])])])
+
+NEED_LIBRARY([libdpdk >= 22.11], [libdpdk-dev])
+NEED_LIBRARY([zlib], [zlib1g-dev])
+NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
+NEED_LIBRARY([CLI11], [libcli11-dev])
+
+AC_SUBST([DPDK_VERSION], [$($PKG_CONFIG --modversion libdpdk)])
+AC_SUBST([DEPENDENCY_CFLAGS], [$($PKG_CONFIG --cflags libdpdk zlib nlohmann_json CLI11)])
+AC_SUBST([DEPENDENCY_LIBS], [$($PKG_CONFIG --libs libdpdk zlib)])
+
+dnl Python. The first on PATH is often a private one without the system's packages.
+
+AC_ARG_VAR([PYTHON], [Python 3.11 or later with matplotlib and scipy])
+AC_MSG_CHECKING([for Python 3.11 with matplotlib and scipy])
+candidates=${PYTHON:-/usr/bin/python3 python3}
+PYTHON=
+for candidate in $candidates; do
+    if "$candidate" -c 'import matplotlib, scipy, tomllib' 2>/dev/null; then
+        PYTHON=$("$candidate" -c 'import sys; print(sys.executable)')
+        break
+    fi
+done
+AS_IF([test -n "$PYTHON"], [AC_MSG_RESULT([$PYTHON])],
+      [AC_MSG_ERROR([none found: install python3-matplotlib and python3-scipy, or set PYTHON])])
+
+dnl FastClick.
+
+AC_ARG_WITH([click],
+    [AS_HELP_STRING([--with-click=DIR], [FastClick is installed under DIR @<:@default: where click is on PATH@:>@])
+AS_HELP_STRING([--without-click], [build only the embedded host])],
+    [], [with_click=check])
+
+AC_MSG_CHECKING([for FastClick])
+AS_CASE([$with_click],
+    [no], [CLICK_PREFIX=],
+    [yes | check], [
+        CLICK_PREFIX=
+        dnl Python's click package has no program, but other programs of that name exist.
+        if buildtool=$(command -v click-buildtool); then
+            CLICK_PREFIX=$(dirname "$(dirname "$(readlink -f "$buildtool")")")
+        elif test "$with_click" = yes; then
+            AC_MSG_ERROR([FastClick is not on PATH: give --with-click=DIR])
+        fi],
+    [CLICK_PREFIX=$(readlink -m "$with_click")])
+AC_MSG_RESULT([${CLICK_PREFIX:-no}])
+AC_SUBST([CLICK_PREFIX])
+
+dnl CLICK_FEATURE(name, preprocessor condition, remedy)
+AC_DEFUN([CLICK_FEATURE], [
+    AC_MSG_CHECKING([whether FastClick has $1])
+    AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include "$CLICK_PREFIX/include/click/config.h"
+#if !($2)
+#error
+#endif]])], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])
+    lacking="$lacking
+  $1 ($3)"])])
+
+AS_IF([test -n "$CLICK_PREFIX"], [
+    for file in bin/click include/click/config.h share/click/pkg-config.mk; do
+        AS_IF([test ! -r "$CLICK_PREFIX/$file"],
+              [AC_MSG_ERROR([$CLICK_PREFIX/$file is missing: give --with-click the prefix that FastClick was installed under])])
+    done
+    saved_cppflags=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS -DCLICK_USERLEVEL -I$CLICK_PREFIX/include"
+    lacking=
+    CLICK_FEATURE([DPDK], [HAVE_DPDK], [add --enable-dpdk])
+    CLICK_FEATURE([batching], [HAVE_BATCH], [leave out --disable-batch])
+    CLICK_FEATURE([threads], [HAVE_USER_MULTITHREAD], [add --enable-user-multithread])
+    CLICK_FEATURE([dynamic linking], [HAVE_DYNAMIC_LINKING], [leave out --disable-dynamic-linking])
+    CLICK_FEATURE([zero copy], [HAVE_ZEROCOPY], [leave out --disable-zerocopy])
+    CPPFLAGS=$saved_cppflags
+    AS_IF([test -n "$lacking"], [AC_MSG_ERROR([the FastClick under $CLICK_PREFIX lacks:$lacking
+Configure and install it again, or give --without-click to use the embedded host.])])
+])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_IF([test -z "$CLICK_PREFIX"],
+      [AC_MSG_NOTICE([without FastClick, the elements are skipped and runs use the embedded host])])

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "support/host.hh"
+#include "support/pool_owner.hh"
+
+CLICK_DECLS
+
+/*
+=c
+
+CacheDirector(DEVICE [, I<keywords> PLACEMENT, OFFSET, SIZE])
+
+=s netdevices
+
+receives each header into the cache slice nearest its core
+
+=d
+
+Gives each receive queue of DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
+The pools are dealt from one arena, in which lines are skipped until the one that a NIC writes the
+header to falls in the slice that a core wants. The mbufs themselves are stock, so any driver works.
+
+CacheDirector stops and restarts the port once, before any packet is read. The RSS table survives
+that; flow rules may not, and a memif peer must reconnect. It belongs in the primary process.
+
+Keyword arguments are:
+
+=over 8
+
+=item PLACEMENT
+
+C<nearest> uses each core's nearest slice. C<farthest> is the control for experiments. C<stock>
+lays out pools of the same size as DPDK does. C<auto> times C<nearest> against C<stock> at the
+pools' real size, keeps C<nearest> only if it is at least 2% faster, and prints its choice. Where no
+slices show, every choice gives C<stock>, and says so. Default is C<auto>.
+
+=item OFFSET
+
+Integer. Place the cache line that holds this byte of the frame: 64, say, for the inner headers of
+VXLAN. Default is 0.
+
+=item SIZE
+
+Integer. The mbufs in each core's pool. The default covers the core's receive descriptors, the
+pool's caches, and every Queue, Pipeliner, ToDPDKDevice and ToDPDKRing downstream. Set it if other
+elements hold packets.
+
+=back
+
+=h placement read-only
+
+The layout in use: C<stock>, C<nearest> or C<farthest>.
+
+=h reason read-only
+
+Why C<auto> chose it, or why the layout asked for was not used.
+
+=h bytes read-only
+
+The size of the arena.
+
+=h available read-only
+
+The number of free mbufs.
+
+=h queues read-only
+
+A line for each queue: its number, thread, CPU and pool.
+
+=h summary read-only
+
+The layout, the pools and the slice map as JSON.
+
+=e
+
+  require(package "nearslice");
+  fd :: FromDPDKDevice(0) -> EtherMirror -> ToDPDKDevice(0);
+  CacheDirector(fd);
+
+=a SliceInfo, SliceCheck, SlicePool, FromDPDKDevice
+*/
+class CacheDirector : public nearslice::PoolOwner {
+public:
+    const char *class_name() const override { return "CacheDirector"; }
+
+    int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void add_handlers() override CLICK_COLD;
+
+    rte_mempool *queue_pool(unsigned queue) const override;
+
+private:
+    Element *_device = nullptr;
+    nearslice::RxQueues _queues{};
+};
+
+CLICK_ENDDECLS

@@ -1,0 +1,42 @@
+# Builds nearslice.uo and its manual pages. Included by the Makefile when there is a FastClick.
+
+clickbuild_prefix := $(CLICK_PREFIX)
+include $(CLICK_PREFIX)/share/click/config.mk
+include $(CLICK_PREFIX)/share/click/pkg-config.mk
+
+BUILDTOOL := $(clickbuild_bindir)/click-buildtool -C $(clickbuild_prefix)
+ELEMENT_HEADERS := $(call sources,elements/*.hh)
+
+# FastClick's own flags decide the layout of its classes. Ours follow for the language standard.
+ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
+	$(call as_system,$(CLICKINCLUDES))
+build/obj/elements/%.o: EXTRA_FLAGS = $(CLICKCXXFLAGS) -std=gnu++17 $(ELEMENT_FLAGS)
+tidy/elements/%: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS)
+TIDIED += $(call sources,elements/*.cc elements/*/*.cc)
+
+all: build/lib/nearslice.uo build/obj/manual-pages
+
+build/obj/elements.conf: $(call sources,elements/*.cc)
+	$(call say,GEN,$@)
+	$(Q)echo $(abspath $(srcdir)/elements) | $(BUILDTOOL) findelem -r userlevel -P >$@
+
+build/obj/elements/entry.cc: build/obj/elements.conf
+	$(call say,GEN,$@)
+	$(Q)$(BUILDTOOL) elem2package nearslice <$< >$@
+
+build/obj/elements/entry.o: build/obj/elements/entry.cc Makefile
+	$(call say,CXX,$<)
+	$(Q)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(OUR_FLAGS) $(EXTRA_FLAGS) -w -MMD -MP -c $< -o $@
+
+# Packages share one symbol space, so the engines are not exported.
+build/lib/nearslice.uo: $(call objects,elements/*.cc elements/*/*.cc) build/obj/elements/entry.o \
+		$(LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(CXX) $(CXXFLAGS) $(LDFLAGS) $(CLICKLDMODULEFLAGS) -Wl,--exclude-libs,ALL $^ $(LIBS) -o $@
+
+build/obj/manual-pages: $(ELEMENT_HEADERS)
+	$(call say,MAN,$(words $^) elements)
+	$(Q)mkdir -p build/share/man/man7
+	$(Q)$(clickbuild_bindir)/click-elem2man -m build/share/man -P nearslice \
+		-e $(clickbuild_datadir)/elementmap.xml $^
+	$(Q)touch $@

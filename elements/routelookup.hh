@@ -1,0 +1,93 @@
+#pragma once
+
+#include "chain/route_table.hh"
+#include "support/chain_element.hh"
+
+CLICK_DECLS
+
+/*
+=c
+
+RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE])
+
+=s iproute
+
+IPv4 longest-prefix match, a burst at a time
+
+=d
+
+Takes IPv4 packets whose IP header annotation is set, and looks up the destination in the header.
+A packet leaves on its route's output, with the destination address annotation set to the route's
+gateway, or to the packet's destination if there is none. Packets are not changed, so follow this
+element with DecIPTTL.
+
+A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, as for Click's other lookup elements; OUTPUT defaults to
+0. Of two routes for one prefix the later holds, and inline routes come after the file's.
+
+The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 32 MiB of
+DPDK's memory plus about 400 bytes a route. All threads share it.
+
+Keyword arguments are:
+
+=over 8
+
+=item FILE
+
+A file with a route on each line, plain or gzip-compressed. It may have comments, netmasks, commas,
+or the output of C<ip route>. A bad line is named by number.
+
+=item GENERATE
+
+Integer. If there is no other route, make up this many and a default route, all to output 0. They
+are the same on every run.
+
+=back
+
+Packets are dropped as C<no_route>, or as C<bad_ip_header> if they have no IP header annotation.
+
+=h count read-only
+
+The number of packets passed on.
+
+=h drops read-only
+
+The number dropped.
+
+=h drop_reasons read-only
+
+The number dropped for each reason, as JSON.
+
+=h reset_counts write-only
+
+Sets these counts to zero.
+
+=h table read-only
+
+The routes, one to a line.
+
+=e
+
+  rt :: RouteLookup(10.0.0.0/8 0, 0.0.0.0/0 192.0.2.1 1);
+
+=a NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecIPTTL
+*/
+class RouteLookup : public nearslice::ChainElement {
+public:
+    RouteLookup() : ChainElement(false) {}
+
+    const char *class_name() const override { return "RouteLookup"; }
+    const char *port_count() const override { return "1/1-"; }
+
+    int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    void add_handlers() override CLICK_COLD;
+
+private:
+    using Hops = nearslice::Burst::Column<nearslice::NextHop>;
+
+    void process(int port, nearslice::PacketBurst &burst) override;
+    void emit_by_output(nearslice::PacketBurst &burst, Hops &hops);
+
+    std::optional<nearslice::RouteTable> _table;
+};
+
+CLICK_ENDDECLS

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "memory/slice_tally.hh"
+#include "support/pool_owner.hh"
+
+#include <click/batchelement.hh>
+
+CLICK_DECLS
+
+/*
+=c
+
+SliceCheck([POOL, I<keywords> OFFSET])
+
+=s counters
+
+counts packet headers by cache slice
+
+=d
+
+Looks up the cache slice of each passing packet's header, and whether that is where the thread
+that handles it should find it. It reads the address alone, never the packet, and passes everything
+on. The header is the MAC header annotation if there is one, and otherwise the start of the data.
+
+Keyword arguments are:
+
+=over 8
+
+=item POOL
+
+A CacheDirector or SlicePool, whose OFFSET and target slice apply: the farthest under C<farthest>,
+and otherwise the nearest. Without it, the target is the thread's nearest slice.
+
+=item OFFSET
+
+Integer. Check this byte of the frame. Default is POOL's OFFSET, or 0.
+
+=back
+
+=h count read-only
+
+The number of packets seen.
+
+=h placed read-only
+
+The number that were in the target slice.
+
+=h placed_fraction read-only
+
+Their share, from 0 to 1. Stock pools score one over the number of slices, by chance.
+
+=h per_slice read-only
+
+The number of headers in each slice.
+
+=h summary read-only
+
+All of these as JSON.
+
+=h reset_counts write-only
+
+Sets the counts to zero.
+
+=e
+
+  fd :: FromDPDKDevice(0) -> check :: SliceCheck(director) -> Discard;
+  director :: CacheDirector(fd, PLACEMENT nearest);
+
+=a CacheDirector, SlicePool, SliceInfo
+*/
+class SliceCheck : public BatchElement {
+public:
+    const char *class_name() const override { return "SliceCheck"; }
+    const char *port_count() const override { return PORTS_1_1; }
+
+    int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void add_handlers() override CLICK_COLD;
+
+    Packet *simple_action(Packet *packet) override;
+    PacketBatch *simple_action_batch(PacketBatch *batch) override;
+
+private:
+    const unsigned char *header(const Packet *packet) const;
+    nearslice::SliceCounts total() const;
+
+    const nearslice::PoolOwner *_owner = nullptr;
+    unsigned _offset = 0;
+    std::vector<nearslice::SliceTally> _tallies; ///< by thread
+};
+
+CLICK_ENDDECLS

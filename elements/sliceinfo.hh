@@ -1,0 +1,79 @@
+#pragma once
+
+#include "slice/slice_map.hh"
+#include "support/glue.hh"
+
+CLICK_DECLS
+
+/*
+=c
+
+SliceInfo([I<keywords> METHOD, SIMULATE])
+
+=s information
+
+chooses how last-level-cache slices are found
+
+=d
+
+Sets up the slice map that CacheDirector, SlicePool and SliceCheck share. Without a SliceInfo they
+use the defaults. There can be only one, and Click must run with B<--dpdk>.
+
+The map is measured at start-up from the CPU of each Click thread, which takes about 0.1 s a
+thread and needs no privilege. It does not change afterwards.
+
+Keyword arguments are:
+
+=over 8
+
+=item METHOD
+
+C<auto> looks for slices that repeat within a page, and times each line of the pools only if there
+are none. C<per-line> always times each line, at about 0.1 s per MiB and thread. Default is C<auto>.
+
+=item SIMULATE
+
+Integer, a power of two up to 64. Measure nothing, and make up a map of this many slices in which
+CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulated>.
+
+=back
+
+=h method read-only
+
+C<timing>, C<timing-per-line>, C<simulated>, or C<none> if no slices showed.
+
+=h slices read-only
+
+The number of slices.
+
+=h summary read-only
+
+The map as JSON, with each CPU's latency to each slice.
+
+=h remeasure read-only
+
+Times the cache again and returns the result as C<summary> would, or C<null> unless the method is
+C<timing>. It shows whether a virtual CPU has moved. The map in use stays as it is. This stalls
+every thread in turn, so read it after the traffic.
+
+=a CacheDirector, SlicePool, SliceCheck, DPDKInfo
+*/
+class SliceInfo : public Element {
+public:
+    const char *class_name() const override { return "SliceInfo"; }
+    int configure_phase() const override { return CONFIGURE_PHASE_INFO; }
+
+    int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void add_handlers() override CLICK_COLD;
+
+    /// The process's map, measured on first use if no SliceInfo has chosen one.
+    static nearslice::SliceMap &map();
+
+private:
+    bool _per_line = false;
+    bool _simulate = false;
+    unsigned _simulated_slices = 0;
+};
+
+CLICK_ENDDECLS

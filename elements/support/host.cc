@@ -1,0 +1,136 @@
+#include "support/host.hh"
+
+#include <click/args.hh>
+#include <click/bitvector.hh>
+#include <click/dpdkdevice.hh>
+#include <click/routervisitor.hh>
+#include <click/standard/storage.hh>
+#include <rte_lcore.h>
+#include <set>
+
+namespace nearslice {
+namespace {
+
+/// Reads arguments that another element has accepted already and does not expose.
+Args arguments_of(Element *element) {
+    Vector<String> conf;
+    cp_argvec(element->configuration(), conf);
+    return {conf, element, ErrorHandler::silent_handler()};
+}
+
+unsigned cpu_of_lcore(unsigned lcore) {
+    const rte_cpuset_t cpus = rte_lcore_cpuset(lcore);
+    unsigned cpu = 0;
+    while (cpu < CPU_SETSIZE - 1 && !CPU_ISSET(cpu, &cpus))
+        ++cpu;
+    return cpu;
+}
+
+class HoldingsVisitor : public RouterVisitor {
+public:
+    size_t mbufs() const { return _mbufs; }
+
+    bool visit(Element *element, bool, int, Element *, int, int) override {
+        if (_seen.insert(element).second)
+            _mbufs += holdings(element);
+        return true;
+    }
+
+private:
+    static size_t holdings(Element *element) {
+        constexpr unsigned usual_size = 1024; // of IQUEUE, a Pipeliner, and a ring device's rings
+        unsigned queued = usual_size;
+        if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
+            return storage->capacity();
+        if (element->cast("Pipeliner")) {
+            arguments_of(element).read_p("CAPACITY", queued).execute();
+            return size_t{queued} * DPDKDevice::DEF_BURST_SIZE; // it queues whole batches
+        }
+        if (!element->cast("ToDPDKDevice") && !element->cast("ToDPDKRing"))
+            return 0;
+        unsigned descriptors = 0;
+        arguments_of(element).read("IQUEUE", queued).read("NDESC", descriptors).execute();
+        return queued + std::max(descriptors, usual_size);
+    }
+
+    std::set<Element *> _seen;
+    size_t _mbufs = 0;
+};
+
+} // namespace
+
+void require_dpdk() {
+    if (!dpdk_enabled)
+        throw InputError("this element needs DPDK: start Click with --dpdk EAL-OPTIONS --");
+}
+
+std::vector<unsigned> thread_cpus() {
+    require_dpdk();
+    std::vector<unsigned> cpus = {cpu_of_lcore(rte_get_main_lcore())};
+    unsigned lcore = 0;
+    RTE_LCORE_FOREACH_WORKER(lcore) {
+        cpus.push_back(cpu_of_lcore(lcore));
+    }
+    return cpus;
+}
+
+MbufFormat host_mbuf_format() {
+    return {static_cast<uint16_t>(DPDKDevice::MBUF_DATA_SIZE), DPDK_ANNO_SIZE,
+            static_cast<unsigned>(DPDKDevice::MBUF_CACHE_SIZE)};
+}
+
+WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
+    auto *data = rte_pktmbuf_mtod(mbuf, unsigned char *);
+#if CLICK_PACKET_USE_DPDK
+    auto *packet = static_cast<WritablePacket *>(Packet::make(mbuf, true));
+#else
+    WritablePacket *packet = Packet::make(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf,
+                                          rte_pktmbuf_headroom(mbuf), rte_pktmbuf_tailroom(mbuf));
+#endif
+    if (packet)
+        packet->set_mac_header(data);
+    return packet;
+}
+
+RxQueues rx_queues(Element *from_device) {
+    auto *device = static_cast<DPDKDevice *>(from_device->cast("DPDKDevice"));
+    if (!device || !DPDKDevice::initialized())
+        throw InputError(from_device->name().c_str(), " has no running port: check its PORT");
+
+    // FromDPDKDevice keeps its table of queues to itself. It deals them to its threads in rising
+    // order, the same number to each, so the table follows from its arguments.
+    Bitvector spawning(click_nthreads);
+    from_device->get_spawning_threads(spawning, true, 0);
+    std::vector<unsigned> threads;
+    for (int thread = 0; thread < spawning.size(); ++thread)
+        if (spawning[thread])
+            threads.push_back(thread);
+
+    String port;
+    int first = -1;
+    int count = -1;
+    int fewest = 1;
+    arguments_of(from_device)
+        .read_p("PORT", AnyArg(), port)
+        .read_p("QUEUE", first)
+        .read("N_QUEUES", count)
+        .read("MINQUEUES", fewest)
+        .execute();
+    const int thread_count = static_cast<int>(threads.size());
+    if (count < 0)
+        count = first < 0 ? std::max(fewest, thread_count) : 1;
+    const int per_thread = (count + thread_count - 1) / thread_count;
+
+    RxQueues queues{device->get_port_id(), static_cast<uint16_t>(device->get_nb_rxdesc()), {}};
+    for (int i = 0; i < count; ++i)
+        queues.thread_by_queue[std::max(first, 0) + i] = threads[i / per_thread];
+    return queues;
+}
+
+size_t mbufs_held_downstream(Element *source) {
+    HoldingsVisitor visitor;
+    source->router()->visit_downstream(source, -1, &visitor);
+    return visitor.mbufs();
+}
+
+} // namespace nearslice

@@ -1,0 +1,35 @@
+// What we learn from the FastClick that we run in, through its public headers alone.
+#pragma once
+
+#include "memory/mbuf_pool.hh"
+#include "support/glue.hh"
+
+class DPDKDevice;
+
+namespace nearslice {
+
+/// Throws unless Click was started with --dpdk.
+void require_dpdk();
+
+/// The CPU that each Click thread runs on.
+std::vector<unsigned> thread_cpus();
+
+/// The sizes of FastClick's own mbufs, with any changes from DPDKInfo.
+MbufFormat host_mbuf_format();
+
+/// A packet that owns `mbuf`, as FromDPDKDevice would make it. Null if memory has run out.
+WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
+
+struct RxQueues {
+    uint16_t port;
+    uint16_t descriptors;
+    std::map<uint16_t, unsigned> thread_by_queue;
+};
+
+/// The queues of an initialised FromDPDKDevice.
+RxQueues rx_queues(Element *from_device);
+
+/// How many mbufs the queues and devices downstream of `source` can hold for one of its threads.
+size_t mbufs_held_downstream(Element *source);
+
+} // namespace nearslice

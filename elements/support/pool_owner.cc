@@ -1,0 +1,81 @@
+#include "support/pool_owner.hh"
+
+#include "memory/posted_buffers.hh"
+#include "sliceinfo.hh"
+#include "summary/summary.hh"
+#include "support/host.hh"
+
+#include <click/args.hh>
+
+namespace nearslice {
+namespace {
+
+constexpr const char *cast_name = "nearslice::PoolOwner";
+
+} // namespace
+
+void *PoolOwner::cast(const char *name) {
+    return strcmp(name, cast_name) == 0 ? this : Element::cast(name);
+}
+
+PoolOwner &PoolOwner::of(Element *element) {
+    auto *owner = static_cast<PoolOwner *>(element->cast(cast_name));
+    if (!owner)
+        throw InputError(element->name().c_str(),
+                         " has no pools: name a CacheDirector or a SlicePool");
+    return *owner;
+}
+
+int PoolOwner::finish_configure(Args &args, ErrorHandler *errh) {
+    String placement = placement_name(_request.placement);
+    if (args.read("PLACEMENT", WordArg(), placement)
+            .read("OFFSET", _request.packet_offset)
+            .read("SIZE", _size)
+            .complete() < 0)
+        return -1;
+    return report_errors(errh, [&] {
+        require_dpdk();
+        _request.placement = parse_placement(from_click(placement));
+    });
+}
+
+void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, int socket,
+                            const std::string &name, ErrorHandler *errh) {
+    if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+        throw InputError("only a primary process can make pools: move this element there");
+    _request.format = host_mbuf_format();
+    _request.socket = socket;
+    _request.name = name;
+
+    // Any thread may free an mbuf, and its cache fills to one and a half times its size.
+    size_t shared = click_max_cpu_ids() * _request.format.cache_mbufs * 3 / 2;
+    for (Element *source : _sources)
+        shared += PostedBuffers::capacity + mbufs_held_downstream(source);
+    for (const auto &[cpu, held] : held_by_cpu)
+        _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
+
+    _pools = new PoolSet(_request, SliceInfo::map());
+    if (_request.placement == Placement::automatic)
+        errh->message("chose %s placement: %s", placement_name(_pools->placement()),
+                      _pools->reason().c_str());
+    else if (_pools->placement() != _request.placement)
+        errh->warning("using stock placement: %s", _pools->reason().c_str());
+}
+
+void PoolOwner::add_handlers() {
+    const Handlers<PoolOwner> handlers{this};
+    handlers.read("placement", [](PoolOwner &self) {
+        return std::string(placement_name(self.pools().placement()));
+    });
+    handlers.read("reason", [](PoolOwner &self) { return self.pools().reason(); });
+    handlers.read("bytes", [](PoolOwner &self) { return concat(self.pools().bytes()); });
+    handlers.read("available", [](PoolOwner &self) {
+        size_t mbufs = 0;
+        for (const auto &core : self.pools().request().mbufs_by_cpu)
+            mbufs += rte_mempool_avail_count(self.pools().pool(core.first));
+        return concat(mbufs);
+    });
+    handlers.read("summary", [](PoolOwner &self) { return summary_text(self.pools()); });
+}
+
+} // namespace nearslice
