@@ -1,0 +1,5 @@
+"""Runs, compares and plots. It sees the engines only as command lines, handlers and files."""
+
+from typing import Any
+
+Json = dict[str, Any]

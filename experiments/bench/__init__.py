@@ -1,0 +1,18 @@
+"""`nearslice bench`: ours beside a peer, interleaved in one run."""
+
+import json
+
+from .. import machine
+from . import chain, placement
+
+FORMAT = 1
+
+
+def run(name: str, rounds: int, *, as_json: bool) -> None:
+    outcome = {"chain": chain.measure, "placement": placement.measure}[name](rounds)
+    described = machine.describe()
+    if as_json:
+        head = {"format": FORMAT, "benchmark": name, "kind": "measured", "machine": described}
+        print(json.dumps(head | outcome.fields(), indent=1))
+    else:
+        print(f"Measured on {machine.one_line(described)}; {rounds} rounds\n\n{outcome.text()}")

@@ -1,0 +1,32 @@
+"""What every benchmark returns."""
+
+from dataclasses import dataclass
+
+from .. import Json
+from ..intervals import Estimate
+from ..tables import Table
+
+
+def show_ratio(ratio: Estimate) -> str:
+    interval = " ({:.2f} to {:.2f})".format(*ratio.interval) if ratio.interval else ""
+    return f"{ratio.value:.2f}{interval}"
+
+
+def ratio_fields(ratio: Estimate) -> Json:
+    return {"ratio": ratio.value, "interval": ratio.interval}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    baseline: str
+    ratio: Estimate  # above 1: ours is better
+    details: Json
+    tables: list[Table]
+
+    def fields(self) -> Json:
+        return {"baseline": self.baseline, **ratio_fields(self.ratio), **self.details}
+
+    def text(self) -> str:
+        tie = "" if self.ratio.excludes(1) or not self.ratio.interval else ": no measurable difference"
+        headline = f"ratio {show_ratio(self.ratio)}{tie}\nbaseline: {self.baseline}"
+        return "\n\n".join([*(table.text() for table in self.tables), headline])

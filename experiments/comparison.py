@@ -1,0 +1,162 @@
+"""Turns the runs of a result into the tables and remarks that both kinds of report show."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import median
+
+from . import Json, machine
+from .intervals import Estimate, paired_difference
+from .tables import Table
+
+METRICS = ("mean", "p50", "p75", "p90", "p95", "p99", "p99.9")
+BASELINE = "stock"
+
+
+def microseconds(nanoseconds: float, sign: str = "") -> str:
+    return f"{nanoseconds / 1000:{sign}.3f}"
+
+
+def timed(runs: Iterable[Json]) -> list[Json]:
+    """The runs in which a stamped packet came back."""
+    return [run for run in runs if run["latency_ns"]]
+
+
+def verdict(difference: Estimate) -> str:
+    if difference.interval is None:
+        return "one round gives no interval"
+    if not difference.excludes(0):
+        return "no measurable difference"
+    return "faster" if difference.value < 0 else "slower"
+
+
+class Comparison:
+    def __init__(self, result: Json) -> None:
+        self.result = result
+        self.runs: dict[str, list[Json]] = {
+            placement: runs
+            for placement in result["settings"]["placements"]
+            if (runs := [run for run in result["runs"] if run["placement"] == placement])
+        }
+        minima = (run["latency_ns"]["min"] for run in timed(result["loopback"]))
+        self.loopback_ns: float = min(minima, default=0)
+
+    def headline(self) -> str:
+        settings, trace = self.result["settings"], self.result["trace"]
+        label = " (synthetic)" if trace["synthetic"] else ""
+        host = "FastClick" if self.result["engine"] == "click" else "the embedded host"
+        return (
+            f"{trace['path']}{label} at {settings['rate']} through {settings['chain']} in {host}\n"
+            f"Measured on {machine.one_line(self.result['machine'])}, over ring devices"
+        )
+
+    def latency_ns(self, placement: str, metric: str, kind: str = "latency_ns") -> list[float]:
+        """One value for each run, less the loopback latency."""
+        return [run[kind][metric] - self.loopback_ns for run in timed(self.runs[placement])]
+
+    def differences(self) -> dict[str, dict[str, Estimate]]:
+        """For each other placement and metric, its latency minus stock's in the same round."""
+        stock = {run["round"]: run["latency_ns"] for run in timed(self.runs.get(BASELINE, []))}
+        differences = {}
+        for placement, runs in self.runs.items():
+            paired = [run for run in timed(runs) if run["round"] in stock]
+            if placement != BASELINE and paired:
+                differences[placement] = {
+                    metric: paired_difference(
+                        [(run["latency_ns"][metric], stock[run["round"]][metric]) for run in paired]
+                    )
+                    for metric in METRICS
+                }
+        return differences
+
+    def latency_table(self, kind: str = "latency_ns") -> Table:
+        rows = [
+            [placement, *(microseconds(median(self.latency_ns(placement, m, kind))) for m in METRICS)]
+            for placement, runs in self.runs.items()
+            if timed(runs)
+        ]
+        if loopback := timed(self.result["loopback"]):
+            own = (microseconds(median(run[kind][metric] for run in loopback)) for metric in METRICS)
+            rows.append(["(loopback itself)", *own])
+        since = "" if kind == "latency_ns" else " from the scheduled send time"
+        return Table(
+            f"Latency{since} in µs, median of the runs, less the minimum loopback latency of "
+            f"{microseconds(self.loopback_ns)} µs",
+            ["placement", *METRICS],
+            rows,
+        )
+
+    def difference_table(self, metrics: Iterable[str] = METRICS) -> Table:
+        def interval(estimate: Estimate) -> str:
+            return " to ".join(microseconds(end, "+") for end in estimate.interval or ()) or "-"
+
+        rows = [
+            [f"{placement} {metric}", microseconds(one.value, "+"), interval(one), verdict(one)]
+            for placement, by_metric in self.differences().items()
+            for metric, one in by_metric.items()
+            if metric in metrics
+        ]
+        title = "Difference from stock in µs, mean of the paired rounds"
+        return Table(title, ["", "difference", "95% confidence interval", "verdict"], rows)
+
+    def traffic_table(self) -> Table:
+        def row(placement: str, runs: list[Json]) -> list[str]:
+            return [
+                placement,
+                str(len(runs)),
+                f"{sum(run['sent'] for run in runs):,}",
+                f"{sum(run['received'] for run in runs):,}",
+                f"{sum(sum(run['dropped'].values()) for run in runs):,}",
+                f"{sum(run['lost'] for run in runs):,}",
+                f"{median(run['achieved_pps'] for run in runs) / 1e3:,.1f}",
+                f"{median(run['received_pps'] for run in runs) / 1e3:,.1f}",
+                f"{median(run['received_bps'] for run in runs) / 1e9:.3f}",
+                f"{median(run['placed_fraction'] for run in runs):.1%}",
+            ]
+
+        header = ["placement", "runs", "sent", "received", "dropped", "lost"]
+        header += ["kpps out", "kpps back", "Gbit/s back", "headers placed"]
+        rows = [row(placement, runs) for placement, runs in self.runs.items()]
+        return Table("Packets in all runs, and median throughput", header, rows)
+
+    def drop_table(self) -> Table:
+        totals = [
+            sum((Counter(run["dropped"]) for run in runs), Counter[str]())
+            for runs in self.runs.values()
+        ]
+        reasons = sorted({reason for total in totals for reason in total})
+        rows = [[reason, *(f"{total[reason]:,}" for total in totals)] for reason in reasons]
+        return Table("Drops by reason", ["reason", *self.runs], rows)
+
+    def remarks(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        runs = self.result["runs"]
+        remarks = [f"The {warning}." for warning in self.result["trace"]["warnings"]]
+        if not self.result["complete"]:
+            remarks.append(f"The job ended early; these are its {len(runs)} finished runs.")
+        if not timed(runs):
+            remarks.append("No stamped packet came back: only IPv4 TCP and UDP are timed.")
+        if late := sum(run["achieved_pps"] < 0.99 * (run["requested_pps"] or 0) for run in runs):
+            remarks.append(f"The generator fell over 1% short of the requested rate in {late} runs.")
+        for placement, own in self.runs.items():
+            for layout in sorted({run["layout"] for run in own} - {placement}):
+                using = [run for run in own if run["layout"] == layout]
+                remarks.append(
+                    f"{placement} used the {layout} layout in {len(using)} of {len(own)} runs: "
+                    f"{using[-1]['layout_reason']}."
+                )
+            if moved := sum(run["slice_held"] is False for run in own):
+                remarks.append(
+                    f"After {moved} of {len(own)} {placement} runs the slice order had changed, as "
+                    "when a virtual CPU moves; headers count as placed by the order at the start."
+                )
+        return remarks
+
+    def text(self) -> str:
+        tables = [
+            self.latency_table(),
+            self.difference_table(("mean", "p50", "p99", "p99.9")),
+            self.traffic_table(),
+            self.drop_table(),
+        ]
+        parts = [self.headline(), *(table.text() for table in tables if table.rows)]
+        return "\n\n".join(filter(None, [*parts, "\n".join(self.remarks())]))

@@ -1,0 +1,78 @@
+"""The figures of a report."""
+
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from .comparison import METRICS, Comparison, timed
+
+# Okabe and Ito's colours, which stay apart under colour blindness, with line styles for print.
+_STYLES = {
+    "stock": ("#555555", "--"),
+    "nearest": ("#0072b2", "-"),
+    "farthest": ("#d55e00", "-."),
+    "auto": ("#009e73", ":"),
+}
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    return image.getvalue()
+
+
+def _finish(axes: Axes, x_label: str, y_label: str) -> None:
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def distribution(comparison: Comparison) -> bytes:
+    """The CDF, and beside it the tail. Each point is the median of the runs."""
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    body, tail = figure.add_subplot(121), figure.add_subplot(122)
+    for placement, runs in comparison.runs.items():
+        if not timed(runs):
+            continue
+        fractions, latencies = np.median([run["latency_cdf"] for run in timed(runs)], axis=0).T
+        latencies = np.maximum(latencies - comparison.loopback_ns, 1) / 1000
+        colour, line = _STYLES[placement]
+        shown = fractions <= 0.99
+        body.plot(latencies[shown], 100 * fractions[shown], line, color=colour, label=placement)
+        tail.plot(latencies[:-1], 100 * (1 - fractions[:-1]), line, color=colour)
+
+    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    tail.set(xscale="log", yscale="log", title="Tail")
+    for axis in (tail.xaxis, tail.yaxis):
+        axis.set_major_formatter(plain)
+    tail.yaxis.set_minor_formatter(NullFormatter())
+    body.set(title="CDF, to the 99th percentile", ylim=(0, 100))
+    body.set_xlim(left=0)
+    body.legend(frameon=False, loc="lower right")
+    _finish(body, "Latency less loopback (µs)", "Packets at or below (%)")
+    _finish(tail, "Latency less loopback (µs)", "Packets above (%)")
+    return _png(figure)
+
+
+def percentiles(comparison: Comparison) -> bytes:
+    """Every run's value of each metric, so that the noise shows beside any difference."""
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    axes = figure.add_subplot()
+    for index, placement in enumerate(comparison.runs):
+        shift = 0.16 * (index - (len(comparison.runs) - 1) / 2)
+        points = [
+            (column + shift, max(value, 1) / 1000)
+            for column, metric in enumerate(METRICS)
+            for value in comparison.latency_ns(placement, metric)
+        ]
+        colour = _STYLES[placement][0]
+        axes.plot(*zip(*points, strict=True), "o", color=colour, alpha=0.6, label=placement)
+    axes.set(yscale="log", title="Each run")
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.set_xticks(range(len(METRICS)), METRICS)
+    axes.legend(frameon=False)
+    _finish(axes, "", "Latency less loopback (µs)")
+    return _png(figure)

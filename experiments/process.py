@@ -1,0 +1,67 @@
+"""Child processes that never outlive us and leave no files behind."""
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import Json, installation
+from .errors import CommandError, InputError
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def run_child(command: Sequence[object], timeout: float | None) -> subprocess.CompletedProcess[str]:
+    """Runs a program to its end. An interruption or a time-out kills it."""
+    arguments = [str(argument) for argument in command]
+    name = Path(arguments[0]).name
+    with tempfile.TemporaryDirectory(prefix="nearslice-") as runtime:
+        # DPDK makes a folder for its sockets even when it is told to open none.
+        settings = {"RUNTIME_DIRECTORY": runtime, "CLICKPATH": f"{installation.PACKAGE.parent}:"}
+        with subprocess.Popen(
+            arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            env=os.environ | settings,
+            start_new_session=True,  # Ctrl-C reaches only us, and we decide what ends
+            preexec_fn=_die_with_parent,  # noqa: PLW1509 (no threads of ours exist)
+        ) as child:
+            try:
+                output, errors = child.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                raise CommandError(
+                    f"{name} did not finish in {timeout:.0f} s: check that its cores are free"
+                ) from None
+            finally:
+                child.kill()
+                child.wait()
+    if child.returncode < 0:
+        cause = signal.strsignal(-child.returncode)
+        raise CommandError(f"{name} was ended by a signal ({cause}). {errors.strip()}".strip())
+    return subprocess.CompletedProcess(arguments, child.returncode, output, errors)
+
+
+def native_text(*arguments: object, timeout: float | None = None) -> str:
+    """The output of one of our native subcommands. Its error becomes ours."""
+    done = run_child([installation.NATIVE, *arguments], timeout)
+    if done.returncode != 0:
+        message = done.stderr.strip().rpartition("nearslice: ")[2]
+        raise (InputError if done.returncode == InputError.status else CommandError)(message)
+    return done.stdout
+
+
+def native(*arguments: object, timeout: float | None = None) -> Json:
+    result: Json = json.loads(native_text(*arguments, timeout=timeout))
+    return result

@@ -1,0 +1,110 @@
+"""`nearslice report`: a saved result as a table on the terminal and a self-contained page."""
+
+import base64
+from html import escape
+from pathlib import Path
+
+from . import Json, results
+from .comparison import Comparison, timed
+from .errors import InputError
+from .tables import Table
+
+FILE_NAME = "report.html"
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62em; margin: 2em auto;
+       padding: 0 1em; }
+h2 { font-size: 1.05em; margin: 1.8em 0 .4em; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .2em .7em; border-bottom: 1px solid #ddd; text-align: right; }
+th:first-child, td:first-child { text-align: left; padding-left: 0; }
+img { max-width: 100%; margin-top: 1.5em; }
+.remark { border-left: 4px solid #e69f00; padding-left: .8em; }
+"""
+
+_METHOD = """
+<h2>Method</h2>
+<p>Each round runs the loopback and every placement once, in random order and in a new process.
+The generator's core writes each frame into a buffer from the chain's pool, as DMA would, and
+stamps it; there is no NIC and no DDIO. Loopback is the generator returning packets to itself.</p>
+<p>Headers count as placed in the slice that the layout aims at; for stock, in the nearest, where
+they fall by chance. Intervals are Student's t over the rounds, for each figure on its own, so
+about one verdict in twenty will show a difference that is not there.</p>
+"""
+
+
+def _setup_table(result: Json) -> Table:
+    settings, trace = result["settings"], result["trace"]
+    maps = {f"{run['slice_map']['slices']} ({run['slice_map']['method']})" for run in result["runs"]}
+    rows = {
+        "Started": result["started"],
+        "nearslice": result["machine"]["nearslice"],
+        "Slices": ", ".join(sorted(maps)),
+        "CPUs: generator, chain": "{}, {}".format(*settings["cpus"]),
+        "Routes": f"{settings['route_count']:,} ({settings['routes'] or 'generated'})",
+        "Passes in a run": settings["loops"] or "no limit",
+        "Seconds in a run": settings["duration"] or "no limit",
+        "Frames in a pass": f"{trace['frames']:,}",
+        "... with checksums repaired": f"{trace['checksums_repaired']:,}",
+        "... padded to their original length": f"{trace['padded']:,}",
+        "... grown to hold a stamp": f"{trace['grown']:,}",
+        "... without a stamp": f"{trace['unstampable']:,}",
+    }
+    if settings["chain"] == "forward":
+        del rows["Routes"]
+    return Table("Set-up", ["", ""], [[name, str(value)] for name, value in rows.items()])
+
+
+def _figures(comparison: Comparison) -> list[str]:
+    from . import plots  # matplotlib takes half a second to load: not before a run can fail
+
+    drawn = {
+        "Latency CDF and tail": plots.distribution(comparison),
+        "Percentiles of each run": plots.percentiles(comparison),
+    }
+    return [
+        f'<img alt="{name}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+        for name, png in drawn.items()
+    ]
+
+
+def page(comparison: Comparison) -> str:
+    def shown(*tables: Table) -> list[str]:
+        return [table.html() for table in tables if table.rows]
+
+    drops = shown(comparison.drop_table()) or ["<p>No packet was dropped.</p>"]
+    parts = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        f"<title>nearslice: tail latency</title>\n<style>{_STYLE}</style>\n<h1>Tail latency</h1>",
+        "<p>" + escape(comparison.headline()).replace("\n", ".<br>") + ".</p>",
+        *(f'<p class="remark">{escape(remark)}</p>' for remark in comparison.remarks()),
+        *shown(comparison.latency_table()),
+        *(_figures(comparison) if timed(comparison.result["runs"]) else []),
+        *shown(comparison.difference_table(), comparison.traffic_table()),
+        *drops,
+        *shown(comparison.latency_table("scheduled_latency_ns"), _setup_table(comparison.result)),
+        _METHOD,
+        "</html>\n",
+    ]
+    return "\n".join(parts)
+
+
+def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
+    """Writes the page, and prints the table and the page's path."""
+    comparison = Comparison(result)
+    path = folder / FILE_NAME
+    results.write_whole(path, page(comparison))
+    if not quiet:
+        print(f"{comparison.text()}\n\nReport: {path.resolve()}")
+
+
+def redraw(folders: list[Path]) -> None:
+    loaded = [(folder, results.load(folder)) for folder in folders]
+    for index, (folder, result) in enumerate(loaded):
+        print("\n" if index else "", end="")
+        try:
+            publish(result, folder)
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{folder / results.FILE_NAME} is damaged ({error!r}): run the job again"
+            ) from None

@@ -1,0 +1,80 @@
+"""result.json: what a job saves, and all that a report is drawn from."""
+
+import json
+from pathlib import Path
+
+from . import Json
+from .errors import InputError
+
+FORMAT = 1
+FILE_NAME = "result.json"
+
+# Slices this close in latency cannot be told apart from one measurement to the next.
+_SAME_LATENCY = 0.03
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replaces `path` in one step, so that an interruption leaves the old text or the new."""
+    draft = path.with_name(path.name + ".part")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(result: Json, folder: Path) -> None:
+    write_whole(folder / FILE_NAME, json.dumps(result, indent=1) + "\n")
+
+
+def load(folder: Path) -> Json:
+    path = folder / FILE_NAME
+    try:
+        result = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"cannot read {path}: {error.strerror}; name a folder that `nearslice run` wrote"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}): run the job again") from None
+    version = result.get("format") if isinstance(result, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} is no nearslice result: name a folder that `nearslice run` wrote")
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, and this is {FORMAT}: upgrade nearslice")
+    return dict(result)
+
+
+def _slice_held(record: Json) -> bool | None:
+    """Whether the pool's slice was still the nearest, or farthest, when the run had ended."""
+    pool = record["pools"]["pools"][0]
+    if pool["slice"] is None or record["map_after"] is None:
+        return None
+    row = next(cpu for cpu in record["map_after"]["cpus"] if cpu["cpu"] == pool["cpu"])
+    latencies = row["latency_cycles"]
+    aim = max(latencies) if record["pools"]["layout"] == "farthest" else min(latencies)
+    return bool(abs(latencies[pool["slice"]] - aim) <= _SAME_LATENCY * aim)
+
+
+def run_entry(record: Json, round_number: int) -> Json:
+    """A host's record of one replay, as result.json holds it."""
+    sent, meter = record["generator"]["sent"], record["meter"]
+    entry: Json = {"round": round_number}
+    if "pools" in record:
+        entry |= {
+            "placement": record["pools"]["requested"],
+            "layout": record["pools"]["layout"],
+            "layout_reason": record["pools"]["reason"],
+            "placed_fraction": record["headers"]["placed_fraction"],
+            "slice_held": _slice_held(record),
+            "pool_bytes": record["pools"]["bytes"],
+            "slice_map": record["pools"]["map"],
+        }
+    return entry | {
+        "sent": sent,
+        "dropped": record["dropped"],
+        "lost": sent - meter["received"] - sum(record["dropped"].values()),
+        "requested_pps": record["generator"]["requested_pps"],
+        "achieved_pps": record["generator"]["achieved_pps"],
+        **meter,
+    }

@@ -1,0 +1,48 @@
+// The native subcommands. main.cc parses their options, so only it compiles the parser.
+#pragma once
+
+#include "trace/synth.hh"
+
+#include <string>
+#include <vector>
+
+namespace nearslice {
+
+struct ProbeOptions {
+    std::vector<unsigned> cpus; ///< empty: all that we may use
+    bool per_line = false;
+    bool json = false;
+};
+void probe_command(const ProbeOptions &options);
+
+/// Prints the routes of `path` in one form, or the generated routes if it is empty.
+void routes_command(const std::string &path);
+
+void trace_info_command(const std::string &path, bool json);
+void trace_synth_command(const SynthConfig &config, const std::string &path);
+
+// The rest serve `nearslice run` and `nearslice bench`, and print JSON.
+
+struct ReplayOptions {
+    std::string trace;
+    std::string rate = "200kpps";
+    std::string routes;
+    uint64_t loops = 1;
+    double duration_seconds = 0;
+    std::string chain = "router-napt-lb"; ///< or "forward", or "loopback" for none
+    std::string placement = "nearest";
+    std::string capture;
+    std::vector<unsigned> cpus; ///< the generator's, then the chain's
+    size_t mebibytes = 256;
+};
+
+/// Checks the inputs of a run as either host would read them, and describes the replay.
+void plan_command(const ReplayOptions &options);
+
+/// One run in the embedded host.
+void embedded_command(const ReplayOptions &options);
+
+/// One round of the placement benchmark: `cpus` are the writer's, then the reader's.
+void placement_round_command(const std::vector<unsigned> &cpus, const std::vector<unsigned> &sizes);
+
+} // namespace nearslice

@@ -1,0 +1,180 @@
+// The embedded host: the engines of conf/local/, called in a fixed order without FastClick.
+#include "chain/ip_steps.hh"
+#include "commands.hh"
+#include "embedded/chain.hh"
+#include "embedded/link.hh"
+#include "loadgen/mbuf_source.hh"
+#include "loadgen/meter.hh"
+#include "memory/pool_set.hh"
+#include "memory/private_eal.hh"
+#include "memory/slice_tally.hh"
+#include "slice/probe.hh"
+#include "summary/summary.hh"
+#include "trace/pcap_writer.hh"
+
+#include <atomic>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <rte_launch.h>
+
+namespace nearslice {
+namespace {
+
+/// Both links and the posted buffers full, and both cores' caches.
+constexpr size_t pool_mbufs = 2 * Link::capacity + PostedBuffers::capacity + 1024;
+
+/// Sends the trace and measures what comes back, on the calling core.
+class Generator {
+public:
+    Generator(const ReplayOptions &options, const ReplayTrace &trace, rte_mempool *pool)
+        : _source(trace,
+                  {parse_rate(options.rate), options.loops,
+                   static_cast<uint64_t>(options.duration_seconds * ns_per_second)},
+                  pool) {
+        if (!options.capture.empty())
+            _capture.emplace(options.capture);
+    }
+
+    void replay(Link &out, Link &back) {
+        MbufSource::Mbufs mbufs;
+        while (!_source.replayer().done()) {
+            if (const unsigned count = _source.poll(mbufs))
+                out.send(mbufs.data(), count, _verdicts[Drop::rx_queue_full]);
+            receive(back);
+        }
+    }
+
+    /// Returns whether anything had come back.
+    bool receive(Link &back) {
+        MbufSource::Mbufs mbufs;
+        const unsigned count = back.receive(mbufs.data(), mbufs.size());
+        if (count == 0)
+            return false;
+        const uint64_t now_ns = _clock.now_ns();
+        for (unsigned i = 0; i < count; ++i) {
+            const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
+            _meter.receive(frame, mbufs[i]->data_len, now_ns);
+            if (_capture)
+                _capture->write(frame, mbufs[i]->data_len, now_ns);
+        }
+        rte_pktmbuf_free_bulk(mbufs.data(), count);
+        return true;
+    }
+
+    Json finish(Verdicts drops) {
+        if (_capture)
+            _capture->finish();
+        return {{"generator", summary(_source.replayer().counts())},
+                {"meter", summary(_meter)},
+                {"dropped", summary(drops += _verdicts)}};
+    }
+
+private:
+    const NanoClock &_clock = NanoClock::get();
+    MbufSource _source;
+    Meter _meter;
+    Verdicts _verdicts;
+    std::optional<PcapWriter> _capture;
+};
+
+/// The device under test, on lcore 1.
+struct alignas(line_bytes) Worker {
+    enum class State { starting, polling, draining, finished };
+
+    Link &in;
+    Link &out;
+    RouterNaptLb *chain; ///< null for simple forwarding
+    SliceTally tally;
+    Verdicts verdicts{};
+    alignas(line_bytes) std::atomic<State> state{State::starting};
+
+    static int main(void *self) {
+        static_cast<Worker *>(self)->run();
+        return 0;
+    }
+
+    void run() {
+        state = State::polling;
+        while (state == State::polling)
+            poll();
+        while (poll()) {
+        }
+        state = State::finished;
+    }
+
+    bool poll() {
+        MbufSource::Mbufs mbufs;
+        const unsigned received = in.receive(mbufs.data(), mbufs.size());
+        if (received == 0)
+            return false;
+        for (unsigned i = 0; i < received; ++i) {
+            const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
+            __builtin_prefetch(frame);
+            tally.count(frame);
+        }
+        const unsigned count = chain ? chain->process(mbufs.data(), received, verdicts) : received;
+        for (unsigned i = 0; i < count; ++i)
+            swap_mac_addresses(rte_pktmbuf_mtod(mbufs[i], uint8_t *));
+        out.send(mbufs.data(), count, verdicts[Drop::tx_queue_full]);
+        return true;
+    }
+};
+
+Json run_loopback(const ReplayOptions &options, const ReplayTrace &trace) {
+    const MbufPool pool = make_dpdk_pool({}, pool_mbufs, SOCKET_ID_ANY);
+    Link link;
+    Generator generator(options, trace, pool.get());
+    generator.replay(link, link);
+    while (generator.receive(link)) {
+    }
+    return generator.finish({});
+}
+
+Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
+    std::optional<RouterNaptLb> chain;
+    if (options.chain != "forward")
+        chain.emplace(routes_or_default(options.routes, 1));
+
+    const unsigned cpu = options.cpus[1];
+    SliceMap map = probe_slices({cpu});
+    PoolRequest request;
+    request.mbufs_by_cpu[cpu] = pool_mbufs;
+    request.placement = parse_placement(options.placement);
+    const PoolSet pools(request, map);
+
+    Link out;
+    Link back;
+    Generator generator(options, trace, pools.pool(cpu));
+    Worker worker{out, back, chain ? &*chain : nullptr, {map, cpu, pools.placement()}};
+    rte_eal_remote_launch(Worker::main, &worker, 1);
+    while (worker.state == Worker::State::starting)
+        rte_pause();
+    generator.replay(out, back);
+    worker.state = Worker::State::draining;
+    while (worker.state != Worker::State::finished)
+        generator.receive(back);
+    rte_eal_wait_lcore(1);
+    while (generator.receive(back)) {
+    }
+
+    SliceCounts headers;
+    worker.tally.add_to(headers);
+    const std::optional<SliceMap> map_after = remeasure(map);
+    Json result = generator.finish(worker.verdicts);
+    result["pools"] = summary(pools);
+    result["headers"] = summary(headers);
+    result["map_after"] = map_after ? summary(*map_after) : Json();
+    return result;
+}
+
+} // namespace
+
+void embedded_command(const ReplayOptions &options) {
+    const ReplayTrace trace(options.trace);
+    start_private_eal(options.cpus, options.mebibytes);
+    std::cout << (options.chain == "loopback" ? run_loopback(options, trace)
+                                              : run_chain(options, trace))
+              << '\n';
+}
+
+} // namespace nearslice

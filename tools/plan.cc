@@ -1,0 +1,26 @@
+#include "base/clock.hh"
+#include "chain/routes.hh"
+#include "commands.hh"
+#include "loadgen/replayer.hh"
+#include "summary/summary.hh"
+#include "trace/census.hh"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace nearslice {
+
+void plan_command(const ReplayOptions &options) {
+    const Rate rate = parse_rate(options.rate);
+    const size_t routes = routes_or_default(options.routes, 1).size();
+    const ReplayTrace trace(options.trace);
+    Json described = summary(trace);
+    described["synthetic"] = take_census(options.trace).synthetic;
+    const Json plan = {{"trace", described},
+                       {"routes", routes},
+                       {"flat_out", rate.unit == Rate::Unit::flat_out},
+                       {"pass_seconds", pass_ns(trace, rate) / ns_per_second}};
+    std::cout << plan.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+} // namespace nearslice
