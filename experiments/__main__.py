@@ -29,7 +29,9 @@ def seconds(text: str) -> float:
             return value
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0.000001 to 1000000")
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of seconds from 0.000001 to 1000000"
+    )
 
 
 def cpu_list(text: str) -> list[int]:
@@ -66,7 +68,9 @@ def add_run_options(run: Parser) -> None:
         default="router-napt-lb",
         help="(default: %(default)s)",
     )
-    add("--routes", type=Path, metavar="FILE", help="(default: 3,120 generated and a default route)")
+    add(
+        "--routes", type=Path, metavar="FILE", help="(default: 3,120 generated and a default route)"
+    )
     add(
         "--placement",
         type=placement_list,
@@ -78,7 +82,9 @@ def add_run_options(run: Parser) -> None:
     add("--loops", type=count, metavar="N", help="passes in each run (default: enough for 1 s)")
     add("--duration", type=seconds, metavar="SECONDS", help="the length of each run")
     add("--runs", type=count, default=5, metavar="N", help="of each placement (default: 5)")
-    add("--capture", type=Path, metavar="FILE", help="save what comes back in one more, untimed run")
+    add(
+        "--capture", type=Path, metavar="FILE", help="save what comes back in one more, untimed run"
+    )
     add("--cpus", type=cpu_list, metavar="GEN,CHAIN", help="(default: the last two cores)")
     add("--json", action="store_true", help="print result.json instead of the table")
 

@@ -70,12 +70,17 @@ class Comparison:
 
     def latency_table(self, kind: str = "latency_ns") -> Table:
         rows = [
-            [placement, *(microseconds(median(self.latency_ns(placement, m, kind))) for m in METRICS)]
+            [
+                placement,
+                *(microseconds(median(self.latency_ns(placement, m, kind))) for m in METRICS),
+            ]
             for placement, runs in self.runs.items()
             if timed(runs)
         ]
         if loopback := timed(self.result["loopback"]):
-            own = (microseconds(median(run[kind][metric] for run in loopback)) for metric in METRICS)
+            own = (
+                microseconds(median(run[kind][metric] for run in loopback)) for metric in METRICS
+            )
             rows.append(["(loopback itself)", *own])
         since = "" if kind == "latency_ns" else " from the scheduled send time"
         return Table(
@@ -136,7 +141,9 @@ class Comparison:
         if not timed(runs):
             remarks.append("No stamped packet came back: only IPv4 TCP and UDP are timed.")
         if late := sum(run["achieved_pps"] < 0.99 * (run["requested_pps"] or 0) for run in runs):
-            remarks.append(f"The generator fell over 1% short of the requested rate in {late} runs.")
+            remarks.append(
+                f"The generator fell over 1% short of the requested rate in {late} runs."
+            )
         for placement, own in self.runs.items():
             for layout in sorted({run["layout"] for run in own} - {placement}):
                 using = [run for run in own if run["layout"] == layout]

@@ -92,7 +92,9 @@ def _prepare_outputs(options: Options) -> None:
     try:
         options.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot create {options.out}: {error.strerror}; give another --out") from None
+        raise InputError(
+            f"cannot create {options.out}: {error.strerror}; give another --out"
+        ) from None
     if not os.access(options.out, os.W_OK):
         raise InputError(f"cannot write in {options.out}: give another --out")
     capture = options.capture

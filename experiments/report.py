@@ -35,7 +35,9 @@ about one verdict in twenty will show a difference that is not there.</p>
 
 def _setup_table(result: Json) -> Table:
     settings, trace = result["settings"], result["trace"]
-    maps = {f"{run['slice_map']['slices']} ({run['slice_map']['method']})" for run in result["runs"]}
+    maps = {
+        f"{run['slice_map']['slices']} ({run['slice_map']['method']})" for run in result["runs"]
+    }
     rows = {
         "Started": result["started"],
         "nearslice": result["machine"]["nearslice"],

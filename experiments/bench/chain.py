@@ -86,7 +86,10 @@ def measure(rounds: int) -> Outcome:
     table = Table(
         f"Mpps on one core: {FRAME_BYTES}-byte UDP, {FLOWS:,} flows in random order, 3,120 routes",
         ["pipeline", "median", "least", "most"],
-        [[name, *(f"{pick(rates):.2f}" for pick in (median, min, max))] for name, rates in mpps.items()],
+        [
+            [name, *(f"{pick(rates):.2f}" for pick in (median, min, max))]
+            for name, rates in mpps.items()
+        ],
     )
     return Outcome(
         baseline=f"CheckIPHeader, DirectIPLookup, DecIPTTL, {', '.join(STOCK_FLOW_ELEMENTS)}",

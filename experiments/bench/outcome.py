@@ -27,6 +27,10 @@ class Outcome:
         return {"baseline": self.baseline, **ratio_fields(self.ratio), **self.details}
 
     def text(self) -> str:
-        tie = "" if self.ratio.excludes(1) or not self.ratio.interval else ": no measurable difference"
+        tie = (
+            ""
+            if self.ratio.excludes(1) or not self.ratio.interval
+            else ": no measurable difference"
+        )
         headline = f"ratio {show_ratio(self.ratio)}{tie}\nbaseline: {self.baseline}"
         return "\n\n".join([*(table.text() for table in self.tables), headline])

@@ -53,7 +53,9 @@ def measure(round_count: int) -> Outcome:
         for size in SIZES:
             cycles, ratio = _medians(rounds, size, case), _ratio(rounds, size, case)
             cases.append({"case": case, "mbufs": size, "cycles": cycles, **ratio_fields(ratio)})
-            rows.append([title, f"{size:,}", *(f"{c:.1f}" for c in cycles.values()), show_ratio(ratio)])
+            rows.append(
+                [title, f"{size:,}", *(f"{c:.1f}" for c in cycles.values()), show_ratio(ratio)]
+            )
 
     memory = _medians(rounds, HEADLINE_SIZE, "bytes")
     memory_ratio = memory["nearest"] / memory["stock"]

@@ -28,12 +28,13 @@ double Chase::settled_lap() const {
     return lap();
 }
 
-Evictor::Evictor() : _filler(2 * l2_bytes()) {}
+Evictor::Evictor() : _filler(3 * l2_bytes() / 2) {}
 
 void Evictor::evict() const {
-    // Twice, because replacement policies resist a stream that is read only once.
+    // Replacement policies resist a stream that is read once or twice. After four passes, random
+    // lines take the mean of the slices' latencies, which shows that none has stayed in L2.
     const Region filler = _filler.region();
-    for (int pass = 0; pass < 2; ++pass)
+    for (int pass = 0; pass < 4; ++pass)
         for (size_t at = 0; at < filler.bytes; at += line_bytes)
             static_cast<void>(*static_cast<volatile char *>(filler.base + at));
 }

@@ -1,0 +1,80 @@
+"""Paths and helpers for tests that drive the built product as a user would."""
+
+import json
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("NEARSLICE_BUILD", SOURCE / "build"))
+COMMAND = BUILD / "bin/nearslice"
+CLICK_PREFIX = os.environ.get("NEARSLICE_CLICK_PREFIX", "")
+DATA = SOURCE.parent / "shared/data"
+CPUS = sorted(os.sched_getaffinity(0))
+
+needs_click = pytest.mark.skipif(not CLICK_PREFIX, reason="built without FastClick")
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="no public data in ../shared/data")
+needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="only one CPU")
+each_engine = pytest.mark.parametrize(
+    "engine", ["embedded", pytest.param("click", marks=needs_click)]
+)
+
+
+def execute(*command, status=0, **options):
+    done = subprocess.run(
+        [str(part) for part in command],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+        check=False,
+        **options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def nearslice(*arguments, **options):
+    return execute(COMMAND, *arguments, **options)
+
+
+def run_job(trace, out, *options):
+    """One pass under one placement, unless `options` say otherwise."""
+    defaults = ["--runs=1", "--loops=1", "--placement=nearest", "--rate=20kpps"]
+    nearslice("run", "--trace", trace, "--out", out, *defaults, *options)
+    return json.loads((out / "result.json").read_text())
+
+
+def tshark(capture, *arguments):
+    checks = [f"-o{protocol}.check_checksum:TRUE" for protocol in ("ip", "tcp", "udp")]
+    return execute("tshark", "-nr", capture, *checks, *arguments).stdout.splitlines()
+
+
+def tshark_fields(capture, *fields):
+    lines = tshark(capture, "-Tfields", "-Eoccurrence=f", *(f"-e{field}" for field in fields))
+    return [tuple(line.split("\t")) for line in lines]
+
+
+def bad_checksums(capture):
+    protocols = ("ip", "tcp", "udp", "icmp", "icmpv6")
+    return len(tshark(capture, "-Y", "||".join(f"{name}.checksum.status==0" for name in protocols)))
+
+
+def read_frames(path):
+    """Of a little-endian pcap file."""
+    data, at, frames = path.read_bytes(), 24, []
+    while at < len(data):
+        (length,) = struct.unpack_from("<I", data, at + 8)
+        frames.append(data[at + 16 : at + 16 + length])
+        at += 16 + length
+    return frames
+
+
+def write_frames(path, frames):
+    records = (struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame for frame in frames)
+    path.write_bytes(struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, 65535, 1) + b"".join(records))

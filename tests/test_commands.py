@@ -1,0 +1,64 @@
+"""probe, routes and bench. What they measure is never judged here, only what they report."""
+
+import gzip
+import json
+
+import pytest
+from support import CPUS, DATA, nearslice, needs_click, needs_data, needs_two_cpus
+
+
+def test_probe_reports_every_cpu_and_slice():
+    found = json.loads(nearslice("probe", "--json", f"--cpus={CPUS[0]},{CPUS[-1]}").stdout)
+    assert [cpu["cpu"] for cpu in found["cpus"]] == sorted({CPUS[0], CPUS[-1]})
+    assert (found["method"] == "none") == (found["slices"] == 0)
+    for cpu in found["cpus"]:
+        assert len(cpu["latency_cycles"]) == found["slices"]
+        assert cpu["verified_gain_percent"] < 100
+
+
+def test_probe_names_a_cpu_that_it_cannot_use():
+    assert "CPU 999" in nearslice("probe", "--cpus=999", status=2).stderr
+
+
+def test_the_generated_routes_read_back_unchanged(tmp_path):
+    generated = nearslice("routes").stdout
+    assert len({line.split()[0] for line in generated.splitlines()}) == 3121
+    assert generated.startswith("0.0.0.0/0 ")
+    (tmp_path / "routes").write_text(generated.replace("\n", "\r\n"), encoding="utf-16")
+    assert nearslice("routes", tmp_path / "routes").stdout == generated
+
+
+@needs_data
+def test_a_gzipped_bgp_table_is_read_whole():
+    path = DATA / "routes/bgp-20080501-full.txt.gz"
+    prefixes = [line.split()[0] for line in nearslice("routes", path).stdout.splitlines()]
+    assert prefixes == gzip.decompress(path.read_bytes()).decode().split()
+
+
+@needs_click
+def test_bench_chain_reports_the_ratio_of_its_own_rates():
+    try:
+        found = json.loads(nearslice("bench", "chain", "--runs=1", "--json").stdout)
+    except AssertionError as failure:
+        if "the stock chain needs" not in str(failure):
+            raise
+        pytest.skip("this FastClick has no flow elements")
+    assert "FlowIPManager_CuckooPP" in found["baseline"]
+    assert found["ratio"] == pytest.approx(
+        found["mpps"]["nearslice"][0] / found["mpps"]["stock"][0]
+    )
+
+
+@needs_two_cpus
+def test_bench_placement_reports_the_ratio_of_its_own_samples():
+    try:
+        found = json.loads(nearslice("bench", "placement", "--runs=1", "--json").stdout)
+    except AssertionError as failure:
+        if "no slices" not in str(failure):
+            raise
+        pytest.skip("timing shows no slices on this machine")
+    (headline,) = (c for c in found["cases"] if (c["case"], c["mbufs"]) == ("in_llc", 8192))
+    assert found["ratio"] == pytest.approx(
+        headline["cycles"]["stock"] / headline["cycles"]["nearest"]
+    )
+    assert found["memory_ratio"] > 1

@@ -1,0 +1,23 @@
+"""The .clicktest files in click/, in real FastClick."""
+
+import os
+
+import pytest
+from support import BUILD, CLICK_PREFIX, CPUS, SOURCE, execute, needs_click
+
+FOLDER = SOURCE / "tests/click"
+
+
+@needs_click
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.clicktest")), ids=lambda path: path.stem)
+def test_clicktest(path, tmp_path):
+    environment = os.environ | {
+        "PATH": f"{FOLDER}:{BUILD}/bin:{CLICK_PREFIX}/bin:{os.environ['PATH']}",
+        "CLICKPATH": f"{BUILD}/lib:",
+        "CONF": str(SOURCE / "conf"),
+        "CPUS": " ".join(map(str, CPUS)),
+    }
+    done = execute(f"{CLICK_PREFIX}/bin/clicktest", "-V", path, env=environment, cwd=tmp_path)
+    if "missing requirement" in done.stderr:
+        pytest.skip(done.stderr.strip())
+    assert "Success" in done.stderr

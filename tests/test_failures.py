@@ -1,0 +1,112 @@
+"""Bad input gives one clear message, and an interruption leaves nothing behind."""
+
+import gzip
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import COMMAND, CPUS, each_engine, execute, nearslice, needs_two_cpus
+
+pytestmark = needs_two_cpus
+
+
+@pytest.fixture
+def folder(trace, tmp_path):
+    good = trace.read_bytes()
+    files = {
+        "good": good,
+        "empty": b"",
+        "text": b"this is not a capture at all\n",
+        "header-only": good[:24],
+        "huge-record": good[:32] + b"\xff\xff\xff\x7f" + good[36:],
+        "bad-gzip": gzip.compress(good)[:10] + b"\xff" * 100,
+        "routes": b"10.0.0.0/8\n# fine so far\n10.0.0.300/24\n",
+    }
+    for name, contents in files.items():
+        (tmp_path / name).write_bytes(contents)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--trace=missing", "cannot open trace missing"),
+        ("--trace=.", "is not a file"),
+        ("--trace=empty", "is not a capture"),
+        ("--trace=text", "is not a capture"),
+        ("--trace=header-only", "has no packets"),
+        ("--trace=huge-record", "is damaged after 0 packets"),
+        ("--trace=bad-gzip", "gzip data is invalid"),
+        ("--routes=routes", "routes, line 3: '10.0.0.300/24'"),
+        ("--routes=empty", "has no routes"),
+        ("--rate=fast", "'fast' is not a rate"),
+        ("--placement=stock,closest", "unknown placement 'closest'"),
+        ("--runs=0", "above 0"),
+        ("--duration=nan", "number of seconds"),
+        ("--colour=blue", "unrecognized arguments"),
+        ("--cpus=0,0", "two different CPUs"),
+        ("--capture=good", "would overwrite"),
+        ("--out=good/below", "cannot create"),
+    ],
+)
+def test_bad_input_gives_one_message(options, cause, folder):
+    done = nearslice("run", "--trace=good", "--out=out", options, status=2, cwd=folder)
+    (message,) = done.stderr.splitlines()
+    assert cause in message
+    assert not done.stdout
+    assert not (folder / "out").exists()
+
+
+def test_too_few_cores(trace, tmp_path):
+    command = [COMMAND, "run", "--trace", trace, "--out", tmp_path]
+    (message,) = execute("taskset", "-c", CPUS[0], *command, status=2).stderr.splitlines()
+    assert "too few cores" in message
+
+
+def children_of(pid):
+    def parent(stat):
+        try:
+            return int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            return None
+
+    return [int(s.parent.name) for s in Path("/proc").glob("[0-9]*/stat") if parent(s) == pid]
+
+
+@each_engine
+@pytest.mark.parametrize("target", ["command", "host"])
+def test_an_interrupted_job_keeps_its_runs_and_leaves_nothing(engine, target, trace, tmp_path):
+    scratch, out = tmp_path / "scratch", tmp_path / "out"
+    scratch.mkdir()
+    options = [f"--engine={engine}", "--placement=nearest", "--runs=50", "--duration=0.3"]
+    with subprocess.Popen(
+        [COMMAND, "run", "--trace", trace, "--out", out, *options],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        start_new_session=True,
+    ) as job:
+        assert any("round 1, nearest" in line for line in job.stderr)
+        time.sleep(0.1)
+        while not (hosts := children_of(job.pid)):
+            assert job.poll() is None
+        if target == "command":
+            os.killpg(job.pid, signal.SIGINT)  # as a terminal does
+        else:
+            os.kill(hosts[0], signal.SIGKILL)
+        message = job.stderr.read()
+
+    assert job.returncode == (130 if target == "command" else 1)
+    assert ("interrupted" if target == "command" else "ended by a signal") in message
+    assert "Traceback" not in message
+    assert not Path(f"/proc/{hosts[0]}").exists()
+    assert not list(scratch.iterdir())
+    result = json.loads((out / "result.json").read_text())
+    assert result["runs"]
+    assert not result["complete"]
+    assert "ended early" in (out / "report.html").read_text()

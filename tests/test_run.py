@@ -1,0 +1,163 @@
+"""The main job, end to end, in each host."""
+
+import json
+import struct
+
+import pytest
+from support import (
+    DATA,
+    bad_checksums,
+    each_engine,
+    nearslice,
+    needs_click,
+    needs_data,
+    needs_tshark,
+    needs_two_cpus,
+    read_frames,
+    run_job,
+    tshark_fields,
+    write_frames,
+)
+
+pytestmark = needs_two_cpus
+
+TLS = DATA / "captures/pcpp-tls2.pcap"
+STAMP_BYTES = 18
+
+
+def accounted(run):
+    return run["lost"] == 0 and run["sent"] == run["received"] + sum(run["dropped"].values())
+
+
+def without_stamps(capture):
+    """A stamp ends at the last even offset of an IPv4 frame."""
+    return [frame[: (len(frame) - STAMP_BYTES) & ~1] for frame in read_frames(capture)]
+
+
+@needs_data
+@needs_tshark
+@each_engine
+def test_a_real_capture_comes_back_valid_and_placed(engine, tmp_path):
+    back = tmp_path / "back.pcap"
+    result = run_job(TLS, tmp_path, f"--engine={engine}", "--capture", back)
+    (run,) = result["runs"]
+    assert result["engine"] == engine
+    assert result["trace"]["checksums_repaired"] == bad_checksums(TLS) == 3133
+    assert accounted(run)
+    assert (run["sent"], run["received"], run["dropped"]) == (7451, 3011, {"not_ipv4": 4440})
+    assert run["unstamped"] == 0
+    assert run["placed_fraction"] >= 0.99 or run["slice_map"]["slices"] == 0
+
+    assert bad_checksums(back) == 0
+    fields = tshark_fields(back, "ip.src", "ip.dst", "ip.ttl", "ip.id")
+    assert {row[:2] for row in fields} == {("203.0.113.1", f"198.51.100.{n}") for n in (1, 2)}
+    before = [row for row in tshark_fields(TLS, "ip.ttl", "ip.id") if row[0]]
+    assert [row[2:] for row in fields] == [(str(int(ttl) - 1), id_) for ttl, id_ in before]
+
+
+def awkward_frames(trace):
+    """Good frames, and then one for each way in which the chain drops or reverses."""
+
+    def changed(frame, at, data):
+        return frame[:at] + data + frame[at + len(data) :]
+
+    good = read_frames(trace)[:300]
+    first = good[0]
+    backend, public = bytes([198, 51, 100, 1]), bytes([203, 0, 113, 1])
+    reply = changed(first, 26, backend + public + first[36:38] + struct.pack("!H", 1024))
+    return [
+        *good,
+        changed(first, 12, b"\x08\x06"),
+        changed(first, 14, b"\x42"),
+        changed(first, 22, b"\x01"),
+        changed(first, 23, b"\x2f"),
+        changed(first, 20, b"\x00\x09"),
+        changed(first, 30, bytes([240, 0, 0, 1])),
+        changed(reply, 36, b"\x00\x07"),
+        changed(reply, 22, b"\x01"),
+        reply,
+    ]
+
+
+@each_engine
+def test_every_drop_has_its_reason_and_replies_return(engine, trace, tmp_path):
+    folder = tmp_path / 'odd, "$name" (1)'
+    folder.mkdir()
+    frames = awkward_frames(trace)
+    write_frames(folder / "in.pcap", frames)
+    (folder / "routes").write_text("0.0.0.0/1\n128.0.0.0/2\n192.0.0.0/3\n")
+    options = [f"--engine={engine}", "--routes", folder / "routes", "--capture", folder / "back"]
+    (run,) = run_job(folder / "in.pcap", folder, *options)["runs"]
+    assert run["dropped"] == {
+        "not_ipv4": 1,
+        "bad_ip_header": 1,
+        "ttl_expired": 2,
+        "not_tcp_udp": 1,
+        "fragment": 1,
+        "no_route": 1,
+        "no_flow": 1,
+    }
+    assert accounted(run)
+    first = frames[0]
+    restored = first[30:34] + first[26:30] + first[36:38] + first[34:36]
+    assert [frame[26:38] for frame in read_frames(folder / "back")].count(restored) == 1
+
+
+@needs_click
+@pytest.mark.parametrize("source", ["synthetic", pytest.param("real", marks=needs_data)])
+def test_both_hosts_return_the_same_packets(source, trace, tmp_path):
+    captures = []
+    for engine in ("click", "embedded"):
+        path = tmp_path / engine
+        run_job(
+            TLS if source == "real" else trace, tmp_path, f"--engine={engine}", "--capture", path
+        )
+        captures.append(without_stamps(path))
+    assert len(captures[0]) >= 2000
+    assert captures[0] == captures[1]
+
+
+@each_engine
+def test_forwarding_swaps_the_addresses_and_nothing_else(engine, tmp_path):
+    nearslice("trace", "synth", tmp_path / "in", "--packets=500", "--size=200")
+    options = [f"--engine={engine}", "--chain=forward", "--capture", tmp_path / "back"]
+    run_job(tmp_path / "in", tmp_path, *options)
+    swapped = [f[6:12] + f[:6] + f[12:] for f in without_stamps(tmp_path / "in")]
+    assert without_stamps(tmp_path / "back") == swapped
+
+
+@each_engine
+def test_flat_out_loses_nothing_in_silence(engine, trace, tmp_path):
+    (run,) = run_job(trace, tmp_path, f"--engine={engine}", "--rate=max", "--loops=100")["runs"]
+    assert run["sent"] == 200_000
+    assert accounted(run)
+
+
+def test_rounds_are_interleaved_and_reported(trace, tmp_path):
+    placements = ["stock", "auto", "nearest", "farthest"]
+    options = ["--placement", ",".join(placements), "--runs=2", "--duration=0.05", "--json"]
+    done = nearslice("run", "--trace", trace, "--out", tmp_path, *options)
+    result = json.loads(done.stdout)
+    assert result == json.loads((tmp_path / "result.json").read_text())
+    assert result["complete"]
+    assert [run["round"] for run in result["runs"]] == [1] * 4 + [2] * 4
+    assert sorted(run["placement"] for run in result["runs"]) == sorted(placements * 2)
+    assert all(run["layout_reason"] for run in result["runs"] if run["placement"] == "auto")
+    assert all(run["placed_fraction"] < 0.6 for run in result["runs"] if run["layout"] == "stock")
+    assert "[10/10]" in done.stderr
+    assert "(synthetic)" in (tmp_path / "report.html").read_text()
+
+
+@needs_data
+@needs_tshark
+@pytest.mark.parametrize(
+    "name",
+    ["pcpp-example-rawip-snap48-ns.pcap.gz", "tcpdump-vxlan.pcap", "pcpp-ip4_fragments.pcap"],
+)
+def test_stamps_keep_truncated_tunnelled_and_fragmented_packets_valid(name, tmp_path):
+    back = tmp_path / "back"
+    result = run_job(DATA / "captures" / name, tmp_path, "--chain=forward", "--capture", back)
+    (run,) = result["runs"]
+    assert run["received"] == run["sent"] == result["trace"]["frames"]
+    assert run["unstamped"] == result["trace"]["unstampable"] < run["sent"]
+    assert bad_checksums(back) == 0
