@@ -6,7 +6,7 @@ include $(CLICK_PREFIX)/share/click/pkg-config.mk
 
 BUILDTOOL := $(clickbuild_bindir)/click-buildtool -C $(clickbuild_prefix)
 ELEMENT_SOURCES := $(call sources,elements/*.cc elements/*/*.cc)
-ELEMENT_HEADERS := $(call sources,elements/*.hh)
+ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 
 # FastClick's own flags decide the layout of its classes. Ours follow for the language standard.
 ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
@@ -19,7 +19,7 @@ tidy/elements/%: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
 
 all: build/lib/nearslice.uo build/obj/manual-pages
 
-build/obj/elements.conf: $(call sources,elements/*.cc)
+build/obj/elements.conf: $(wildcard $(srcdir)/elements/*.cc)
 	$(call say,GEN,$@)
 	$(Q)echo $(abspath $(srcdir)/elements) | $(BUILDTOOL) findelem -r userlevel -P >$@
 
@@ -39,6 +39,6 @@ build/lib/nearslice.uo: $(ELEMENT_SOURCES:%.cc=build/obj/%.o) build/obj/elements
 build/obj/manual-pages: $(ELEMENT_HEADERS)
 	$(call say,MAN,$(words $^) elements)
 	$(Q)mkdir -p build/share/man/man7
-	$(Q)$(clickbuild_bindir)/click-elem2man -m build/share/man -P nearslice \
+	$(Q)$(clickbuild_bindir)/click-elem2man --no-gzip -m build/share/man -P nearslice \
 		-e $(clickbuild_datadir)/elementmap.xml $^
 	$(Q)touch $@

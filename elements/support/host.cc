@@ -75,7 +75,13 @@ std::vector<unsigned> thread_cpus() {
 }
 
 MbufFormat host_mbuf_format() {
-    return {static_cast<uint16_t>(DPDKDevice::MBUF_DATA_SIZE), DPDK_ANNO_SIZE,
+#if CLICK_PACKET_USE_DPDK
+    // Annotations live in the private area, whose size only FastClick's own pool reveals.
+    const uint16_t private_bytes = rte_pktmbuf_priv_size(DPDKDevice::get_mpool(rte_socket_id()));
+#else
+    const uint16_t private_bytes = DPDK_ANNO_SIZE;
+#endif
+    return {static_cast<uint16_t>(DPDKDevice::MBUF_DATA_SIZE), private_bytes,
             static_cast<unsigned>(DPDKDevice::MBUF_CACHE_SIZE)};
 }
 
