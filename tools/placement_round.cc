@@ -113,11 +113,12 @@ Json interleave(const std::vector<Arm> &arms, Random &random,
     return medians;
 }
 
-Json measure_size(unsigned mbufs, unsigned cpu, SliceMap &map, Writer &writer) {
+Json measure_size(unsigned mbufs, unsigned cpu, int socket, SliceMap &map, Writer &writer) {
     Random random(std::random_device{}());
     PoolRequest request;
     request.mbufs_by_cpu[cpu] = mbufs;
-    const MbufPool stock = make_dpdk_pool(request.format, mbufs, SOCKET_ID_ANY);
+    request.socket = socket;
+    const MbufPool stock = make_dpdk_pool(request.format, mbufs, socket);
     request.placement = Placement::nearest;
     const PoolSet nearest(request, map);
     request.placement = Placement::farthest;
@@ -150,13 +151,14 @@ void placement_round_command(const std::vector<unsigned> &cpus,
                              const std::vector<unsigned> &sizes) {
     constexpr size_t mbufs_per_mebibyte = 80; // three pools, each with room to skip lines
     const unsigned reader = cpus[1];
-    start_private_eal({reader},
-                      64 + *std::max_element(sizes.begin(), sizes.end()) / mbufs_per_mebibyte);
+    start_private_eal({reader}, 64);
+    const int socket = add_transparent_heap(16 + *std::max_element(sizes.begin(), sizes.end()) /
+                                                     mbufs_per_mebibyte);
     Writer writer(cpus[0]);
     SliceMap map = probe_slices({reader});
     Json result = {{"map", summary(map)}};
     for (const unsigned mbufs : sizes)
-        result["sizes"].push_back(measure_size(mbufs, reader, map, writer));
+        result["sizes"].push_back(measure_size(mbufs, reader, socket, map, writer));
     std::cout << result << '\n';
 }
 
