@@ -6,7 +6,9 @@
 #include "base/text_file.hh"
 #include "net/address.hh"
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 namespace nearslice {
@@ -26,26 +28,42 @@ std::optional<uint32_t> netmask_length(std::string_view text) {
     return __builtin_popcount(*mask);
 }
 
+/// Whether a word after a bare address is its netmask. No gateway looks like one.
+bool looks_like_netmask(std::string_view word, uint32_t address) {
+    const std::optional<uint32_t> value = parse_address(word);
+    constexpr uint32_t first_multicast = 0xe0000000;
+    return value && (*value >= first_multicast ||
+                     (*value ? netmask_length(word).has_value() : address == 0));
+}
+
 /// Takes the prefix from the front of `words`.
 Route take_prefix(Words &words) {
     const std::string_view word = words.front();
     words.erase(words.begin());
     if (word == "default")
         return {};
+    if (word == "blackhole" || word == "unreachable" || word == "prohibit" || word == "nexthop")
+        throw InputError(quote(word), " routes are not supported: remove the line");
 
     const size_t slash = word.find('/');
-    const std::optional<uint32_t> address = parse_address(word.substr(0, slash));
-    if (!address)
-        throw InputError(quote(word), " is not an IPv4 prefix: write it like 192.0.2.0/24");
-
     std::optional<uint32_t> length = 32;
+    std::string dotted(word.substr(0, slash));
     if (slash != std::string_view::npos) {
         const std::string_view suffix = word.substr(slash + 1);
         length = parse_unsigned(suffix, 32);
         if (!length && !(length = netmask_length(suffix)))
             throw InputError(quote(word), " has a bad prefix length: give 0 to 32, or a netmask");
-    } else if (!words.empty() && (words.front().substr(0, 4) == "255." ||
-                                  (*address == 0 && words.front() == "0.0.0.0"))) {
+        // As in Click, parts that the length does not reach may be left out: 18.26.4/24.
+        for (auto parts = std::count(dotted.begin(), dotted.end(), '.') + 1;
+             parts < 4 && 8 * parts >= *length; ++parts)
+            dotted += ".0";
+    }
+    const std::optional<uint32_t> address = parse_address(dotted);
+    if (!address)
+        throw InputError(quote(word), " is not an IPv4 prefix: write it like 192.0.2.0/24");
+
+    if (slash == std::string_view::npos && !words.empty() &&
+        looks_like_netmask(words.front(), *address)) {
         if (!(length = netmask_length(words.front())))
             throw InputError(quote(words.front()),
                              " is not a netmask: its ones must be contiguous");
@@ -80,15 +98,16 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
         return std::nullopt;
     Route route = take_prefix(words);
 
-    auto word = words.begin();
-    const auto next_is = [&](std::string_view keyword) {
-        return word != words.end() && *word == keyword && word + 1 != words.end();
+    const auto after = [&](std::string_view keyword) {
+        const auto found = std::find(words.begin(), words.end(), keyword);
+        return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
     };
-    if (next_is("via") || next_is("dev")) { // `ip route`: the rest concerns the kernel
-        if (next_is("via"))
-            route.gateway = parse_gateway(word[1]);
+    if (after("via") || after("dev")) { // `ip route`: the rest concerns the kernel
+        route.gateway = parse_gateway(after("via").value_or("-"));
+        route.metric = parse_unsigned(after("metric").value_or("0"), UINT32_MAX).value_or(0);
         return route;
     }
+    auto word = words.begin();
     if (word != words.end() && (*word == "-" || word->find('.') != std::string_view::npos))
         route.gateway = parse_gateway(*word++);
     if (word != words.end())
@@ -100,8 +119,15 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
 
 std::vector<Route> read_routes(const std::string &path, unsigned outputs) {
     std::vector<Route> routes;
+    std::map<std::pair<uint32_t, uint8_t>, uint32_t> least_metric;
     for_each_line(path, "routes file", [&](std::string_view line) {
-        if (const std::optional<Route> route = parse_route(line, outputs))
+        const std::optional<Route> route = parse_route(line, outputs);
+        if (!route)
+            return;
+        uint32_t &least =
+            least_metric.try_emplace({route->prefix, route->length}, route->metric).first->second;
+        least = std::min(least, route->metric);
+        if (route->metric == least)
             routes.push_back(*route);
     });
     if (routes.empty())

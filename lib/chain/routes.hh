@@ -15,6 +15,7 @@ struct Route {
     uint8_t length = 0;
     uint32_t gateway = 0; ///< 0: the destination is on the link
     uint16_t output = 0;
+    uint32_t metric = 0; ///< from `ip route`: in a file, a route never replaces one of lower metric
 };
 
 /// The size of the table in the CacheDirector paper's service chain.

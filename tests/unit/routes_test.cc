@@ -14,6 +14,11 @@ TEST(Routes, AreReadAsPeopleWriteThem) {
     const std::vector<std::pair<const char *, const char *>> cases = {
         {"10.0.0.0/8", "10.0.0.0/8 - 0"},
         {"10.1.2.3/8 2", "10.0.0.0/8 - 2"},
+        {"18.26.4/24 1", "18.26.4.0/24 - 1"},
+        {"0/0 0", "0.0.0.0/0 - 0"},
+        {"224.0.0.0 240.0.0.0", "224.0.0.0/4 - 0"},
+        {"128.0.0.0 128.0.0.0", "128.0.0.0/1 - 0"},
+        {"10.0.0.0/8 nhid 5 via 192.0.2.1 dev eth0", "10.0.0.0/8 192.0.2.1 0"},
         {"10.1.2.3", "10.1.2.3/32 - 0"},
         {"\t10.0.0.0/255.255.0.0, 192.0.2.1, 3,  # core", "10.0.0.0/16 192.0.2.1 3"},
         {"10.0.0.0 255.255.255.0 192.0.2.1", "10.0.0.0/24 192.0.2.1 0"},
@@ -27,7 +32,7 @@ TEST(Routes, AreReadAsPeopleWriteThem) {
 
 TEST(Routes, ABadOneNamesItsFault) {
     const std::vector<std::pair<const char *, const char *>> cases = {
-        {"10.0.0/8", "not an IPv4 prefix"},        {"010.0.0.0/8", "not an IPv4 prefix"},
+        {"10.0/24", "not an IPv4 prefix"},         {"010.0.0.0/8", "not an IPv4 prefix"},
         {"10.0.0.0/33", "bad prefix length"},      {"10.0.0.0 255.0.255.0", "not a netmask"},
         {"10.0.0.0/8 1.2.3.999", "not a gateway"}, {"10.0.0.0/8 eth0", "not an output number"},
         {"10.0.0.0/8 4", "4 is not connected"},    {"10.0.0.0/8 1 2", "one route to a line"}};
@@ -39,6 +44,12 @@ TEST(Routes, AFileMayHaveAnyLineEndsAndNamesABadLine) {
     const TempFile file("\xef\xbb\xbf"
                         "1.0.0.0/8\r\n\r\n2.0.0.0/8\r3.0.0.0/8\nnonsense");
     EXPECT_TRUE(mentions(error_of([&] { read_routes(file.path, 1); }), "line 5: 'nonsense'"));
+}
+
+TEST(Routes, TheLowerMetricWins) {
+    const TempFile file(
+        "default via 1.1.1.1 dev a metric 100\ndefault via 2.2.2.2 dev b metric 600");
+    EXPECT_EQ(format_route(read_routes(file.path, 1).back()), "0.0.0.0/0 1.1.1.1 0");
 }
 
 const Route *longest_match(const std::vector<Route> &routes, uint32_t address) {
