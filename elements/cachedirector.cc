@@ -4,21 +4,21 @@
 
 #include <click/args.hh>
 #include <click/router.hh>
-#include <rte_ethdev.h>
 
 CLICK_DECLS
 using namespace nearslice;
 
 int CacheDirector::configure(Vector<String> &conf, ErrorHandler *errh) {
+    String drift = "auto";
     Args args(conf, this, errh);
-    if (finish_configure(args.read_mp("DEVICE", _device), errh) < 0)
+    if (finish_configure(args.read_mp("DEVICE", _device).read("DRIFT", WordArg(), drift), errh) < 0)
         return -1;
     if (!_device->cast("FromDPDKDevice"))
         return errh->error("DEVICE must be a FromDPDKDevice, and %s is a %s",
                            _device->name().c_str(), _device->class_name());
     if (router()->set_attachment("nearslice::CacheDirector " + _device->name(), this))
         return errh->error("%s has a CacheDirector already: remove one", _device->name().c_str());
-    return 0;
+    return report_errors(errh, [&] { set_drift(parse_drift(from_click(drift))); });
 }
 
 int CacheDirector::initialize(ErrorHandler *errh) {
@@ -32,7 +32,7 @@ int CacheDirector::initialize(ErrorHandler *errh) {
         for (const auto &[queue, thread] : _queues.thread_by_queue)
             held.try_emplace(cpus[thread], burst_in_hand + downstream).first->second +=
                 _queues.descriptors;
-        build_pools(held, rte_eth_dev_socket_id(_queues.port), "", errh);
+        build_pools(held, "", errh);
 
         std::map<uint16_t, rte_mempool *> bindings;
         for (const auto &[queue, thread] : _queues.thread_by_queue) {
@@ -42,6 +42,9 @@ int CacheDirector::initialize(ErrorHandler *errh) {
                                  _queues.descriptors, " descriptors: raise it or leave it out");
         }
         bind_rx_pools(_queues.port, _queues.descriptors, bindings);
+        for (const auto &[queue, thread] : _queues.thread_by_queue)
+            if (DriftFollower *follower = pools().follower(cpus[thread]))
+                follow_rx_queue(_queues.port, queue, *follower);
     });
 }
 
@@ -54,9 +57,32 @@ rte_mempool *CacheDirector::queue_pool(unsigned queue) const {
                      _queues.thread_by_queue.rbegin()->first);
 }
 
+int CacheDirector::write_move(const String &text, Element *element, void *, ErrorHandler *errh) {
+    const PoolSet &pools = static_cast<CacheDirector *>(element)->pools();
+    return report_errors(errh, [&] {
+        if (!pools.why_fixed().empty())
+            throw InputError("only pools that follow drift can move, and ", pools.why_fixed());
+        const Placement listed = Placement::parse("slices " + from_click(cp_uncomment(text)));
+        for (const auto &core : pools.request().mbufs_by_cpu)
+            pools.aim(core.first).move_to(listed.slices(pools.map().order(core.first)));
+    });
+}
+
 void CacheDirector::add_handlers() {
     PoolOwner::add_handlers();
-    Handlers<CacheDirector>{this}.read("queues", [](CacheDirector &self) {
+    add_write_handler("move", write_move);
+    const Handlers<CacheDirector> handlers{this};
+    handlers.read("moves", [](CacheDirector &self) {
+        uint64_t moves = 0;
+        for (const auto &core : self.pools().request().mbufs_by_cpu)
+            moves += self.pools().aim(core.first).moves();
+        return concat(moves);
+    });
+    handlers.read("drift", [](CacheDirector &self) {
+        const std::string &obstacle = self.pools().why_fixed();
+        return obstacle.empty() ? "following" : "not following: " + obstacle;
+    });
+    handlers.read("queues", [](CacheDirector &self) {
         std::string lines;
         for (const auto &[queue, thread] : self._queues.thread_by_queue)
             lines += concat("queue ", queue, " thread ", thread, " cpu ", thread_cpus()[thread],

@@ -8,7 +8,7 @@ CLICK_DECLS
 /*
 =c
 
-CacheDirector(DEVICE [, I<keywords> PLACEMENT, OFFSET, SIZE])
+CacheDirector(DEVICE [, I<keywords> PLACEMENT, DRIFT, OFFSET, SIZE])
 
 =s netdevices
 
@@ -17,8 +17,8 @@ receives each header into the cache slice nearest its core
 =d
 
 Gives each receive queue of DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
-The pools are dealt from one arena, in which lines are skipped until the one that a NIC writes the
-header to falls in the slice that a core wants. The mbufs themselves are stock, so any driver works.
+The pools are dealt from one arena on each NUMA node, in which lines are skipped until the one that
+a NIC writes the header to falls in a slice that a core wants. The mbufs themselves are stock.
 
 CacheDirector stops and restarts the port once, before any packet is read. The RSS table survives
 that; flow rules may not, and a memif peer must reconnect. It belongs in the primary process.
@@ -29,10 +29,18 @@ Keyword arguments are:
 
 =item PLACEMENT
 
-C<nearest> uses each core's nearest slice. C<farthest> is the control for experiments. C<stock>
-lays out pools of the same size as DPDK does. C<auto> times C<nearest> against C<stock> at the
-pools' real size, keeps C<nearest> only if it is at least 2% faster, and prints its choice. Where no
-slices show, every choice gives C<stock>, and says so. Default is C<auto>.
+C<nearest>, C<nearest->I<k> and C<nearest-half> use each core's nearest slices, and C<slices:0+4>
+those listed. C<farthest> is the control for experiments. C<stock> lays out pools of the same size
+as DPDK does. C<auto> times several numbers of nearest slices against C<stock> at the pools' real
+size, keeps C<stock> unless one wins, and prints its choice. Where no slices show, every choice
+gives C<stock>, and says so. Default is C<auto>.
+
+=item DRIFT
+
+C<on>, C<off>, or C<auto> for on in a guest. Whether each pool follows its core, when the host moves
+a virtual CPU. Polls that find no packet time the slices in short steps, for under 1% of the core,
+and move free mbufs. The port keeps running. It needs slices that repeat within a page, and with 8
+of them takes 1.19 times a stock pool's memory. Default is C<auto>.
 
 =item OFFSET
 
@@ -49,7 +57,23 @@ elements hold packets.
 
 =h placement read-only
 
-The layout in use: C<stock>, C<nearest> or C<farthest>.
+The layout in use, which is never C<auto>.
+
+=h slices read-only
+
+A line for each core, with the slices that its pool aims at now.
+
+=h drift read-only
+
+C<following>, or why not.
+
+=h moves read-only
+
+How many times the pools have changed slices.
+
+=h move write-only
+
+Takes slice numbers, and moves pools that follow drift there until they next measure. For tests.
 
 =h reason read-only
 
@@ -90,6 +114,8 @@ public:
     rte_mempool *queue_pool(unsigned queue) const override;
 
 private:
+    static int write_move(const String &text, Element *element, void *, ErrorHandler *errh);
+
     Element *_device = nullptr;
     nearslice::RxQueues _queues{};
 };

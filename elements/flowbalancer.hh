@@ -82,8 +82,8 @@ The number of flows whose replies could not be told from an older flow's.
 =e
 
   lb :: FlowBalancer(BACKEND 10.1.0.1, BACKEND 10.1.0.2, VIP 192.0.2.80);
-  from_clients -> CheckIPHeader(14) -> lb -> to_backends;
-  from_backends -> CheckIPHeader(14) -> [1] lb [1] -> to_clients;
+  from_clients -> CheckIPHeader(OFFSET 14) -> lb -> to_backends;
+  from_backends -> CheckIPHeader(OFFSET 14) -> [1] lb [1] -> to_clients;
 
 =a RouteLookup, NAPT, RoundRobinIPMapper
 */

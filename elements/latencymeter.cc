@@ -27,7 +27,7 @@ void LatencyMeter::measure(const Packet *packet, uint64_t now_ns) {
     _meters->receive(packet->data(), packet->length(), now_ns);
     if (unlikely(_capture.has_value())) {
         _capture_lock.acquire();
-        _capture->write(packet->data(), packet->length(), now_ns);
+        _capture->write(packet->data(), packet->length(), _clock.to_unix_ns(now_ns));
         _capture_lock.release();
     }
 }

@@ -21,12 +21,11 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     String rate = "1x";
     Timestamp duration;
     Element *pool = nullptr;
-    bool has_loops = false;
+    String loops = "auto";
     if (Args(conf, this, errh)
             .read_mp("FILE", FilenameArg(), file)
             .read("RATE", AnyArg(), rate)
-            .read("LOOPS", _plan.loops)
-            .read_status(has_loops)
+            .read("LOOPS", WordArg(), loops)
             .read("DURATION", duration)
             .read("POOL", pool)
             .read("QUEUE", _queue)
@@ -35,8 +34,11 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
             .complete() < 0)
         return -1;
     _plan.duration_ns = duration.nsecval();
-    if (_plan.duration_ns && !has_loops)
-        _plan.loops = 0;
+    if (loops.lower() == "auto")
+        _plan.loops = _plan.duration_ns ? 0 : 1;
+    else if (!IntArg().parse(loops, _plan.loops))
+        return errh->error("LOOPS %<%s%> is not a count: give a whole number, or auto",
+                           loops.c_str());
 
     return report_errors(errh, [&] {
         _plan.rate = parse_rate(from_click(cp_unquote(rate)));
@@ -61,6 +63,12 @@ int LoadGen::initialize(ErrorHandler *errh) {
         _source.emplace(*_trace, _plan,
                         _owner ? _owner->queue_pool(_queue)
                                : make_dpdk_pool(format, mbufs, SOCKET_ID_ANY).release());
+        const unsigned cpu = thread_cpus()[home_thread_id()];
+        if (_owner && _owner->cast("CacheDirector") && _owner->pools().serves(cpu) &&
+            _owner->pools().pool(cpu) == _owner->queue_pool(_queue))
+            errh->warning("too few cores: this one also polls queue %u, so headers stay in its L1 "
+                          "and placement cannot show; give DPDK another core",
+                          _queue);
     });
 }
 

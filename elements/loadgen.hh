@@ -45,7 +45,7 @@ second), or C<max>. Default is C<1x>.
 
 =item LOOPS
 
-Integer. Passes over the capture, or 0 for no limit. Default is 1, or 0 if there is a DURATION.
+Passes over the capture, or 0 for no limit. Default is C<auto>: 1, or 0 if there is a DURATION.
 
 =item DURATION
 

@@ -73,8 +73,8 @@ The number of mappings. Expired ones count until new flows reclaim them.
 =e
 
   nat :: NAPT(ADDRESS 203.0.113.1);
-  from_inside -> CheckIPHeader(14) -> nat -> to_outside;
-  from_outside -> CheckIPHeader(14) -> [1] nat [1] -> to_inside;
+  from_inside -> CheckIPHeader(OFFSET 14) -> nat -> to_outside;
+  from_outside -> CheckIPHeader(OFFSET 14) -> [1] nat [1] -> to_inside;
 
 =a RouteLookup, FlowBalancer, IPRewriter
 */

@@ -21,8 +21,8 @@ A packet leaves on its route's output, with the destination address annotation s
 gateway, or to the packet's destination if there is none. Packets are not changed, so follow this
 element with DecIPTTL.
 
-A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, as for Click's other lookup elements; OUTPUT defaults to
-0. Of two routes for one prefix the later holds, and inline routes come after the file's.
+A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults to 0.
+Of two routes for one prefix the later holds, and inline routes come after the file's.
 
 The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 32 MiB of
 DPDK's memory plus about 400 bytes a route. All threads share it.
@@ -34,7 +34,7 @@ Keyword arguments are:
 =item FILE
 
 A file with a route on each line, plain or gzip-compressed. It may have comments, netmasks, commas,
-or the output of C<ip route>. A bad line is named by number.
+or unicast routes as C<ip route> prints them. A bad line is named by number.
 
 =item GENERATE
 

@@ -19,18 +19,26 @@ int SliceCheck::configure(Vector<String> &conf, ErrorHandler *errh) {
             .complete() < 0)
         return -1;
     return report_errors(errh, [&] {
-        _owner = pool ? &PoolOwner::of(pool) : nullptr;
-        if (_owner && !has_offset)
-            _offset = _owner->packet_offset();
+        _owners =
+            pool ? std::vector<const PoolOwner *>{&PoolOwner::of(pool)} : PoolOwner::all(router());
+        if (_owners.size() == 1 && !has_offset)
+            _offset = _owners.front()->packet_offset();
     });
 }
 
 int SliceCheck::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
-        const Placement placement = _owner ? _owner->pools().placement() : Placement::nearest;
         for (const unsigned cpu : thread_cpus())
-            _tallies.emplace_back(SliceInfo::map(), cpu, placement);
+            _tallies.emplace_back(SliceInfo::map(), cpu, aim_of(cpu));
     });
+}
+
+const Aim &SliceCheck::aim_of(unsigned cpu) {
+    for (const PoolOwner *owner : _owners)
+        if (owner->pools().serves(cpu))
+            return owner->pools().aim(cpu);
+    return _own_aims.emplace_back(
+        Placement{Placement::nearest}.slices(SliceInfo::map().order(cpu)));
 }
 
 const unsigned char *SliceCheck::header(const Packet *packet) const {
@@ -60,6 +68,7 @@ void SliceCheck::add_handlers() {
     const Handlers<SliceCheck> handlers{this};
     handlers.read("count", [](SliceCheck &self) { return concat(self.total().headers); });
     handlers.read("placed", [](SliceCheck &self) { return concat(self.total().placed); });
+    handlers.read("stale", [](SliceCheck &self) { return concat(self.total().stale); });
     handlers.read("placed_fraction",
                   [](SliceCheck &self) { return concat(self.total().placed_fraction()); });
     handlers.read("per_slice", [](SliceCheck &self) { return join(self.total().per_slice); });

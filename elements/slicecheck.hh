@@ -4,6 +4,7 @@
 #include "support/pool_owner.hh"
 
 #include <click/batchelement.hh>
+#include <deque>
 
 CLICK_DECLS
 
@@ -28,12 +29,13 @@ Keyword arguments are:
 
 =item POOL
 
-A CacheDirector or SlicePool, whose OFFSET and target slice apply: the farthest under C<farthest>,
-and otherwise the nearest. Without it, the target is the thread's nearest slice.
+The CacheDirector or SlicePool whose slices are the target; for a stock layout, the nearest slice
+is. By default, the first that has a pool for the thread's core. A thread that has no pool is judged
+by its nearest slice.
 
 =item OFFSET
 
-Integer. Check this byte of the frame. Default is POOL's OFFSET, or 0.
+Integer. Check this byte of the frame. Default is that of POOL, or of the router's only one, or 0.
 
 =back
 
@@ -43,7 +45,11 @@ The number of packets seen.
 
 =h placed read-only
 
-The number that were in the target slice.
+The number that were in a slice that the pool aimed at when it posted their buffer.
+
+=h stale read-only
+
+The number of those whose buffer was posted before the pool last moved.
 
 =h placed_fraction read-only
 
@@ -82,9 +88,11 @@ public:
 
 private:
     const unsigned char *header(const Packet *packet) const;
+    const nearslice::Aim &aim_of(unsigned cpu);
     nearslice::SliceCounts total() const;
 
-    const nearslice::PoolOwner *_owner = nullptr;
+    std::vector<const nearslice::PoolOwner *> _owners;
+    std::deque<nearslice::Aim> _own_aims; ///< for threads that have no pool
     unsigned _offset = 0;
     std::vector<nearslice::SliceTally> _tallies; ///< by thread
 };

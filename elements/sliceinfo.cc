@@ -1,6 +1,5 @@
 #include "sliceinfo.hh"
 
-#include "slice/probe.hh"
 #include "summary/summary.hh"
 #include "support/host.hh"
 
@@ -19,42 +18,45 @@ SliceMap *process_map = nullptr;
 
 SliceMap &SliceInfo::map() {
     if (!process_map)
-        process_map = new SliceMap(probe_slices(thread_cpus()));
+        process_map = new SliceMap(select_map(Machine::real(), thread_cpus()));
     return *process_map;
 }
 
 int SliceInfo::configure(Vector<String> &conf, ErrorHandler *errh) {
     String method = "auto";
+    String profile;
     if (Args(conf, this, errh)
             .read("METHOD", WordArg(), method)
+            .read("PROFILE", StringArg(), profile)
             .read("SIMULATE", _simulated_slices)
             .read_status(_simulate)
             .complete() < 0)
         return -1;
     if (router()->set_attachment("nearslice::SliceInfo", this))
         return errh->error("there can be only one SliceInfo: remove the others");
-    _per_line = method.lower() == "per-line";
-    if (!_per_line && method.lower() != "auto")
-        return errh->error("unknown METHOD %<%s%>: use auto or per-line", method.c_str());
-    return 0;
+    return report_errors(errh, [&] {
+        _choice = {parse_source(from_click(method)), from_click(profile)};
+    });
 }
 
 int SliceInfo::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
-        const std::vector<unsigned> cpus = thread_cpus();
-        process_map = new SliceMap(_simulate   ? SliceMap::simulated(_simulated_slices, cpus)
-                                   : _per_line ? probe_lines(cpus)
-                                               : probe_slices(cpus));
+        const Cpus cpus = thread_cpus();
+        process_map = new SliceMap(_simulate ? SliceMap::simulated(_simulated_slices, cpus)
+                                             : select_map(Machine::real(), cpus, _choice));
+        if (const std::string &fallback = process_map->origin().fallback; !fallback.empty())
+            errh->warning("using %s: %s", method_name(process_map->method()), fallback.c_str());
     });
 }
 
 void SliceInfo::add_handlers() {
     const Handlers<SliceInfo> handlers{this};
-    handlers.read("method", [](SliceInfo &) { return std::string(map().method_name()); });
+    handlers.read("method", [](SliceInfo &) { return std::string(method_name(map().method())); });
+    handlers.read("fallback", [](SliceInfo &) { return map().origin().fallback; });
     handlers.read("slices", [](SliceInfo &) { return concat(map().slices()); });
     handlers.read("summary", [](SliceInfo &) { return summary_text(map()); });
     handlers.read("remeasure", [](SliceInfo &) {
-        const std::optional<SliceMap> now = remeasure(map());
+        const std::optional<SliceMap> now = remeasure(Machine::real(), map());
         return now ? summary_text(*now) : "null";
     });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "slice/slice_map.hh"
+#include "slice/selection.hh"
 #include "support/glue.hh"
 
 CLICK_DECLS
@@ -8,7 +8,7 @@ CLICK_DECLS
 /*
 =c
 
-SliceInfo([I<keywords> METHOD, SIMULATE])
+SliceInfo([I<keywords> METHOD, PROFILE, SIMULATE])
 
 =s information
 
@@ -19,8 +19,8 @@ chooses how last-level-cache slices are found
 Sets up the slice map that CacheDirector, SlicePool and SliceCheck share. Without a SliceInfo they
 use the defaults. There can be only one, and Click must run with B<--dpdk>.
 
-The map is measured at start-up from the CPU of each Click thread, which takes about 0.1 s a
-thread and needs no privilege. It does not change afterwards.
+Whatever the source of the map, the order of the slices is timed at start-up from the CPU of each
+Click thread, which takes about 0.1 s a core.
 
 Keyword arguments are:
 
@@ -28,8 +28,15 @@ Keyword arguments are:
 
 =item METHOD
 
-C<auto> looks for slices that repeat within a page, and times each line of the pools only if there
-are none. C<per-line> always times each line, at about 0.1 s per MiB and thread. Default is C<auto>.
+C<auto> rechecks this machine's cached profile, and without one takes the first that works of
+C<function> (a built-in one; needs root on bare metal), C<counters> (also needs an uncore PMU) and
+C<timing>. C<per-line> is timing that does not look for a period. A method that does not work falls
+back to timing, with a warning. Default is C<auto>.
+
+=item PROFILE
+
+A file from C<nearslice probe>, or the name of a built-in function. One that is damaged, newer or of
+another machine is an error. One that timing does not bear out falls back to METHOD, with a warning.
 
 =item SIMULATE
 
@@ -40,7 +47,12 @@ CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulat
 
 =h method read-only
 
-C<timing>, C<timing-per-line>, C<simulated>, or C<none> if no slices showed.
+C<function>, C<counters>, C<timing>, C<timing-per-line>, C<simulated>, or C<none> if no slices
+showed.
+
+=h fallback read-only
+
+Why the METHOD or PROFILE asked for is not in use. Empty if it is.
 
 =h slices read-only
 
@@ -71,7 +83,7 @@ public:
     static nearslice::SliceMap &map();
 
 private:
-    bool _per_line = false;
+    nearslice::MapChoice _choice;
     bool _simulate = false;
     unsigned _simulated_slices = 0;
 };

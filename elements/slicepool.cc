@@ -28,12 +28,7 @@ int SlicePool::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         constexpr size_t spare_mbufs = 1024;
         _cpu = thread_cpus()[_thread];
-        const ScopedPin pin(_cpu);
-        unsigned socket = 0;
-        getcpu(nullptr, &socket);
-        build_pools({{_cpu, spare_mbufs}},
-                    rte_eal_has_hugepages() ? static_cast<int>(socket) : SOCKET_ID_ANY,
-                    from_click(_name), errh);
+        build_pools({{_cpu, spare_mbufs}}, from_click(_name), errh);
     });
 }
 

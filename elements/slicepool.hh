@@ -17,7 +17,7 @@ a pool of mbufs placed for one core
 
 Makes a DPDK mbuf pool whose packet headers fall in the cache slice nearest one thread's core.
 LoadGen takes its buffers from it, and other DPDK code can look it up by name. For packets that a
-device receives, use CacheDirector.
+device receives, use CacheDirector, which can also follow a core that moves.
 
 Keyword arguments are:
 
@@ -42,7 +42,7 @@ that uses the pool and the elements after it can hold.
 
 =back
 
-=h placement, reason, bytes, available, summary read-only
+=h placement, slices, reason, bytes, available, summary read-only
 
 As for CacheDirector.
 

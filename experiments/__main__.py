@@ -8,7 +8,6 @@ from typing import NoReturn
 
 from .errors import CommandError, InputError
 
-PLACEMENTS = ("stock", "auto", "nearest", "farthest")
 INTERRUPTED = 130
 
 
@@ -41,13 +40,7 @@ def cpu_list(text: str) -> list[int]:
 
 
 def placement_list(text: str) -> list[str]:
-    names = [name.strip().lower() for name in text.split(",")]
-    for name in names:
-        if name not in PLACEMENTS:
-            raise argparse.ArgumentTypeError(
-                f"unknown placement {name!r}: use {', '.join(PLACEMENTS)}"
-            )
-    return list(dict.fromkeys(names))
+    return [name.strip() or "?" for name in text.split(",")]
 
 
 def add_run_options(run: Parser) -> None:
@@ -76,8 +69,17 @@ def add_run_options(run: Parser) -> None:
         type=placement_list,
         default="stock,nearest",
         metavar="LIST",
-        help=f"any of {','.join(PLACEMENTS)} (default: %(default)s)",
+        help="any of stock, auto, nearest, nearest-K, nearest-half, farthest and slices:A+B "
+        "(default: %(default)s)",
     )
+    add(
+        "--drift",
+        type=str.lower,
+        choices=("auto", "on", "off"),
+        default="auto",
+        help="whether pools follow a core that moves (default: in a guest)",
+    )
+    add("--profile", metavar="FILE", help="a slice profile (default: the cached one)")
     add("--rate", default="200kpps", help="like 10Gbps, 2x or max (default: %(default)s)")
     add("--loops", type=count, metavar="N", help="passes in each run (default: enough for 1 s)")
     add("--duration", type=seconds, metavar="SECONDS", help="the length of each run")
@@ -101,20 +103,46 @@ def parse_arguments() -> argparse.Namespace:
     bench.add_argument("name", choices=("chain", "placement"))
     bench.add_argument("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
     bench.add_argument("--json", action="store_true", help="print JSON")
+    bench.add_argument(
+        "--drift-seconds",
+        type=seconds,
+        default=60,
+        metavar="S",
+        help="how long `placement` follows drift (default: 60)",
+    )
+    doctor = commands.add_parser("doctor", description="Say what this machine offers and lacks.")
+    doctor.add_argument("--json", action="store_true", help="print JSON")
     return parser.parse_args()
 
 
 def dispatch() -> None:
+    if sys.argv[1:2] == ["probe"]:
+        from . import heat_map
+
+        parser = Parser(prog="nearslice probe", add_help=False, allow_abbrev=False)
+        parser.add_argument("--plot", type=Path, required=True)
+        parser.add_argument("--out", type=Path)
+        ours, native = parser.parse_known_args(sys.argv[2:])
+        heat_map.probe_and_plot(ours.plot, ours.out, native)
+        return
+
     arguments = vars(parse_arguments())
     command = arguments.pop("command")
-    from . import bench, job, report  # after parsing, so that bad usage is answered at once
+    from . import bench, doctor, job, report  # after parsing, so that bad usage is answered at once
 
     if command == "run":
         job.run(job.Options(**arguments))
     elif command == "report":
         report.redraw(arguments["folders"])
+    elif command == "doctor":
+        doctor.run(as_json=arguments["json"])
     else:
-        bench.run(arguments["name"], arguments["runs"], as_json=arguments["json"])
+        bench.run(
+            arguments["name"],
+            arguments["runs"],
+            arguments["drift_seconds"],
+            as_json=arguments["json"],
+        )
 
 
 def main() -> int:

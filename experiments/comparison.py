@@ -151,11 +151,20 @@ class Comparison:
                     f"{placement} used the {layout} layout in {len(using)} of {len(own)} runs: "
                     f"{using[-1]['layout_reason']}."
                 )
-            if moved := sum(run["slice_held"] is False for run in own):
+            if moves := sum(run["moves"] for run in own):
+                stale = sum(run["stale_headers"] for run in own)
+                remarks.append(
+                    f"The {placement} pool followed its core {moves} times; {stale:,} headers that "
+                    "count as placed were in buffers posted before a move."
+                )
+            fixed = [run for run in own if not run["follows_drift"]]
+            if moved := sum(run["slice_held"] is False for run in fixed):
                 remarks.append(
                     f"After {moved} of {len(own)} {placement} runs the slice order had changed, as "
                     "when a virtual CPU moves; headers count as placed by the order at the start."
                 )
+        fallbacks = {run["slice_map"]["fallback"] for run in runs} - {""}
+        remarks += [f"The slice map fell back: {fallback}." for fallback in sorted(fallbacks)]
         return remarks
 
     def text(self) -> str:

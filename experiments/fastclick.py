@@ -15,6 +15,12 @@ def quoted(text: object) -> str:
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
 
 
+def element_classes(click: Path) -> set[str]:
+    return set(
+        run_child([click, "--quit", "--handler=classes", "--expression="], 60).stdout.split()
+    )
+
+
 @dataclass(frozen=True)
 class Launch:
     configuration: Path

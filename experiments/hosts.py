@@ -21,6 +21,8 @@ class Replay:
     duration: float
     chain: str  # "forward", "router-napt-lb" or LOOPBACK
     placement: str
+    drift: str
+    profile: str | None
     routes: Path | None
     capture: Path | None
     cpus: tuple[int, int]
@@ -36,6 +38,8 @@ def in_embedded(replay: Replay) -> Json:
         "duration": replay.duration,
         "chain": replay.chain,
         "placement": replay.placement,
+        "drift": replay.drift,
+        "profile": replay.profile,
         "routes": replay.routes,
         "capture": replay.capture,
         "cpus": "{},{}".format(*replay.cpus),
@@ -52,24 +56,26 @@ class _Configuration:
     file: str
     parts: dict[str, str]  # handler of each part of the record
     drops: dict[str, str | None]  # each handler's reason; None if it lists reasons itself
+    queues: dict[str, tuple[str, str]]  # a full device's reason: packets given to it, and sent
 
 
 _GENERATOR = _Configuration(
     "loadgen.click",
     {"generator": "gen.summary", "meter": "meter.summary"},
-    {"gen.drop_reasons": None, "send.dropped": "rx_queue_full"},
+    {},
+    {"rx_queue_full": ("gen.count", "send.count")},
 )
 _FORWARD = _Configuration(
     "local/forwarding.click",
     _GENERATOR.parts
     | {"pools": "director.summary", "headers": "check.summary", "map_after": "slices.remeasure"},
-    _GENERATOR.drops | {"tx.dropped": "tx_queue_full"},
+    {},
+    _GENERATOR.queues | {"tx_queue_full": ("forwarded.count", "tx.count")},
 )
 _ROUTER_NAPT_LB = _Configuration(
     "local/router-napt-lb.click",
     _FORWARD.parts,
-    _FORWARD.drops
-    | {
+    {
         "chain/not_ipv4.count": "not_ipv4",
         "chain/header.drops": "bad_ip_header",
         "chain/ttl.drops": "ttl_expired",
@@ -78,12 +84,14 @@ _ROUTER_NAPT_LB = _Configuration(
         "chain/nat.drop_reasons": None,
         "chain/lb.drop_reasons": None,
     },
+    _FORWARD.queues,
 )
 _CONFIGURATIONS = {LOOPBACK: _GENERATOR, "forward": _FORWARD, "router-napt-lb": _ROUTER_NAPT_LB}
 
 
 def in_click(replay: Replay) -> Json:
     configuration = _CONFIGURATIONS[replay.chain]
+    counts = [handler for pair in configuration.queues.values() for handler in pair]
     threads = 1 if replay.chain == LOOPBACK else 2
     values = Launch(
         installation.CONF / configuration.file,
@@ -95,18 +103,22 @@ def in_click(replay: Replay) -> Json:
             "LOOPS": replay.loops,
             "DURATION": f"{replay.duration:.9f}",
             "PLACEMENT": replay.placement,
+            "DRIFT": replay.drift,
+            "PROFILE": quoted(replay.profile or ""),
             "ROUTES": quoted(replay.routes or ""),
             "CAPTURE": quoted(replay.capture or ""),
             "SETTLE": "20ms",
             "DRAIN": "20ms",
         },
         mebibytes=replay.mebibytes,
-    ).run([*configuration.parts.values(), *configuration.drops], replay.timeout)
+    ).run([*configuration.parts.values(), *configuration.drops, *counts], replay.timeout)
 
     dropped: Counter[str] = Counter()
     for handler, reason in configuration.drops.items():
         value = json.loads(values[handler])
         dropped += Counter({reason: value} if reason else value)
+    for reason, (given, sent) in configuration.queues.items():
+        dropped += Counter({reason: int(values[given]) - int(values[sent])})
     record = {part: json.loads(values[handler]) for part, handler in configuration.parts.items()}
     return record | {"dropped": dict(dropped)}
 

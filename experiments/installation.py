@@ -11,8 +11,13 @@ VERSION = os.environ.get("NEARSLICE_VERSION", "unknown")
 DPDK_VERSION = os.environ.get("NEARSLICE_DPDK_VERSION", "unknown")
 
 
+def click_prefix() -> Path | None:
+    prefix = os.environ.get("NEARSLICE_CLICK_PREFIX")
+    return Path(prefix) if prefix else None
+
+
 def click() -> Path | None:
     """The FastClick that the package was built for. A package fits no other."""
-    prefix = os.environ.get("NEARSLICE_CLICK_PREFIX")
-    program = Path(prefix or "/") / "bin/click"
+    prefix = click_prefix()
+    program = (prefix or Path()) / "bin/click"
     return program if prefix and program.exists() and PACKAGE.exists() else None

@@ -28,6 +28,8 @@ class Options:
     chain: str
     routes: Path | None
     placement: list[str]
+    drift: str
+    profile: str | None
     rate: str
     loops: int | None
     duration: float | None
@@ -70,6 +72,8 @@ def _replay(options: Options, plan: Json, cpus: tuple[int, int]) -> Replay:
         duration=options.duration or 0,
         chain=options.chain,
         placement=options.placement[0],
+        drift=options.drift,
+        profile=options.profile,
         routes=options.routes,
         capture=None,
         cpus=cpus,
@@ -82,10 +86,13 @@ def _check_paths(options: Options) -> None:
     for path in filter(None, [options.trace, options.routes]):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file: every run reads it again, so give a file")
-    if options.capture and options.capture.exists():
-        inputs = filter(None, [options.trace, options.routes])
-        if any(path.exists() and path.samefile(options.capture) for path in inputs):
-            raise InputError(f"--capture would overwrite {options.capture}: give another name")
+    if capture := options.capture:
+        if capture.exists() and not capture.is_file():
+            raise InputError(f"{capture} is not a file: give --capture the name of one")
+        outputs = [options.out / name for name in (results.FILE_NAME, report.FILE_NAME)]
+        taken = filter(None, [options.trace, options.routes, *outputs])
+        if capture.resolve() in (path.resolve() for path in taken):
+            raise InputError(f"--capture would overwrite {capture}: give another name")
 
 
 def _prepare_outputs(options: Options) -> None:
@@ -98,7 +105,7 @@ def _prepare_outputs(options: Options) -> None:
     if not os.access(options.out, os.W_OK):
         raise InputError(f"cannot write in {options.out}: give another --out")
     capture = options.capture
-    if capture and (capture.is_dir() or not os.access(capture.parent, os.W_OK)):
+    if capture and not os.access(capture.parent, os.W_OK):
         raise InputError(f"cannot write {capture}: give --capture a file in a writable folder")
 
 
@@ -113,6 +120,8 @@ def _new_result(options: Options, engine: str, plan: Json, replay: Replay) -> Js
         "settings": {
             "chain": options.chain,
             "placements": options.placement,
+            "drift": options.drift,
+            "profile": options.profile,
             "rate": options.rate,
             "loops": replay.loops,
             "duration": replay.duration,
@@ -148,8 +157,9 @@ def _measure(options: Options, replay: Replay, result: Json) -> None:
             one = replace(replay, chain=arm) if arm == LOOPBACK else replace(replay, placement=arm)
             entry = results.run_entry(host(one), number)
             result["loopback" if arm == LOOPBACK else "runs"].append(entry)
-            results.save(result, options.out)
-            (options.out / report.FILE_NAME).unlink(missing_ok=True)  # an earlier job's
+            if result["runs"]:  # until then, an earlier job's files are worth more
+                results.save(result, options.out)
+                (options.out / report.FILE_NAME).unlink(missing_ok=True)
             progress.step(f"round {number}, {arm}: {_outcome(entry)}")
 
     if options.capture:  # in a run of its own, because writing the file disturbs the timing
@@ -168,8 +178,13 @@ def _measure(options: Options, replay: Replay, result: Json) -> None:
 def run(options: Options) -> None:
     cpus = machine.choose_cpus(options.cpus)
     _check_paths(options)
-    routes = [f"--routes={options.routes}"] if options.routes else []
-    plan = native("plan", f"--trace={options.trace}", f"--rate={options.rate}", *routes)
+    inputs = {name: getattr(options, name) for name in ("trace", "rate", "routes", "profile")}
+    plan = native(
+        "plan",
+        *(f"--{name}={value}" for name, value in inputs.items() if value is not None),
+        *(f"--placement={placement}" for placement in options.placement),
+    )
+    options = replace(options, placement=list(dict.fromkeys(plan["placements"])))
     _prepare_outputs(options)
     engine = _choose_engine(options.engine)
     replay = _replay(options, plan, cpus)

@@ -16,6 +16,14 @@ _STYLES = {
     "farthest": ("#d55e00", "-."),
     "auto": ("#009e73", ":"),
 }
+_SPARE_COLOURS = ("#cc79a7", "#e69f00", "#56b4e9", "#000000")
+
+
+def _style(comparison: Comparison, placement: str) -> tuple[str, str]:
+    if placement in _STYLES:
+        return _STYLES[placement]
+    others = [name for name in comparison.runs if name not in _STYLES]
+    return _SPARE_COLOURS[others.index(placement) % len(_SPARE_COLOURS)], "-"
 
 
 def _png(figure: Figure) -> bytes:
@@ -39,7 +47,7 @@ def distribution(comparison: Comparison) -> bytes:
             continue
         fractions, latencies = np.median([run["latency_cdf"] for run in timed(runs)], axis=0).T
         latencies = np.maximum(latencies - comparison.loopback_ns, 1) / 1000
-        colour, line = _STYLES[placement]
+        colour, line = _style(comparison, placement)
         shown = fractions <= 0.99
         body.plot(latencies[shown], 100 * fractions[shown], line, color=colour, label=placement)
         tail.plot(latencies[:-1], 100 * (1 - fractions[:-1]), line, color=colour)
@@ -62,13 +70,13 @@ def percentiles(comparison: Comparison) -> bytes:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     axes = figure.add_subplot()
     for index, placement in enumerate(comparison.runs):
-        shift = 0.16 * (index - (len(comparison.runs) - 1) / 2)
+        shift = min(0.16, 0.8 / len(comparison.runs)) * (index - (len(comparison.runs) - 1) / 2)
         points = [
             (column + shift, max(value, 1) / 1000)
             for column, metric in enumerate(METRICS)
             for value in comparison.latency_ns(placement, metric)
         ]
-        colour = _STYLES[placement][0]
+        colour = _style(comparison, placement)[0]
         axes.plot(*zip(*points, strict=True), "o", color=colour, alpha=0.6, label=placement)
     axes.set(yscale="log", title="Each run")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -45,15 +45,16 @@ def load(folder: Path) -> Json:
     return dict(result)
 
 
-def _slice_held(record: Json) -> bool | None:
-    """Whether the pool's slice was still the nearest, or farthest, when the run had ended."""
-    pool = record["pools"]["pools"][0]
-    if pool["slice"] is None or record["map_after"] is None:
+def _slices_held(record: Json) -> bool | None:
+    """Whether the pool's slices were still the nearest, or farthest, when the run had ended."""
+    pool, layout = record["pools"]["pools"][0], record["pools"]["layout"]
+    if not pool["slices"] or layout.startswith("slices") or record["map_after"] is None:
         return None
     row = next(cpu for cpu in record["map_after"]["cpus"] if cpu["cpu"] == pool["cpu"])
     latencies = row["latency_cycles"]
-    aim = max(latencies) if record["pools"]["layout"] == "farthest" else min(latencies)
-    return bool(abs(latencies[pool["slice"]] - aim) <= _SAME_LATENCY * aim)
+    best = sum(sorted(latencies, reverse=layout == "farthest")[: len(pool["slices"])])
+    ours = sum(latencies[index] for index in pool["slices"])
+    return bool(abs(ours - best) <= _SAME_LATENCY * best)
 
 
 def run_entry(record: Json, round_number: int) -> Json:
@@ -66,7 +67,11 @@ def run_entry(record: Json, round_number: int) -> Json:
             "layout": record["pools"]["layout"],
             "layout_reason": record["pools"]["reason"],
             "placed_fraction": record["headers"]["placed_fraction"],
-            "slice_held": _slice_held(record),
+            "stale_headers": record["headers"]["stale"],
+            "follows_drift": record["pools"]["follows_drift"],
+            "moves": record["pools"]["pools"][0]["moves"],
+            "drift_cost": record["pools"]["pools"][0]["drift_cost"],
+            "slice_held": _slices_held(record),
             "pool_bytes": record["pools"]["bytes"],
             "slice_map": record["pools"]["map"],
         }

@@ -13,7 +13,7 @@ class Table:
     rows: list[list[str]]
 
     def text(self) -> str:
-        rows = [self.header, *self.rows]
+        rows = [self.header, *self.rows] if any(self.header) else self.rows
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(

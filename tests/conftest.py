@@ -2,6 +2,11 @@ import pytest
 from support import nearslice
 
 
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture(scope="session")
 def trace(tmp_path_factory):
     """2,000 synthetic packets."""

@@ -1,10 +1,11 @@
-"""probe, routes and bench. What they measure is never judged here, only what they report."""
+"""doctor, probe, routes and bench. What they measure is never judged here, only what they report."""
 
 import gzip
 import json
+from pathlib import Path
 
 import pytest
-from support import CPUS, DATA, nearslice, needs_click, needs_data, needs_two_cpus
+from support import COMMAND, CPUS, DATA, execute, nearslice, needs_click, needs_data, needs_two_cpus
 
 
 def test_probe_reports_every_cpu_and_slice():
@@ -14,6 +15,21 @@ def test_probe_reports_every_cpu_and_slice():
     for cpu in found["cpus"]:
         assert len(cpu["latency_cycles"]) == found["slices"]
         assert cpu["verified_gain_percent"] < 100
+
+
+def test_probe_keeps_to_its_cpuset():
+    found = json.loads(execute("taskset", "-c", CPUS[-1], COMMAND, "probe", "--json").stdout)
+    assert [cpu["cpu"] for cpu in found["cpus"]] == CPUS[-1:]
+
+
+def test_doctor_gives_a_remedy_for_all_that_is_lacking():
+    checks = {
+        one["name"]: one for one in json.loads(nearslice("doctor", "--json").stdout)["checks"]
+    }
+    assert {"FastClick", "huge pages", "pagemap", "PMU", "CAT", "virtualisation"} <= set(checks)
+    assert all(bool(one["remedy"]) != one["ok"] for one in checks.values())
+    assert checks["virtualisation"]["ok"] != ("hypervisor" in Path("/proc/cpuinfo").read_text())
+    assert "PMU" in nearslice("doctor").stdout
 
 
 def test_probe_names_a_cpu_that_it_cannot_use():
@@ -52,13 +68,13 @@ def test_bench_chain_reports_the_ratio_of_its_own_rates():
 @needs_two_cpus
 def test_bench_placement_reports_the_ratio_of_its_own_samples():
     try:
-        found = json.loads(nearslice("bench", "placement", "--runs=1", "--json").stdout)
+        found = json.loads(
+            nearslice("bench", "placement", "--runs=1", "--drift-seconds=1", "--json").stdout
+        )
     except AssertionError as failure:
         if "no slices" not in str(failure):
             raise
         pytest.skip("timing shows no slices on this machine")
     (headline,) = (c for c in found["cases"] if (c["case"], c["mbufs"]) == ("in_llc", 8192))
-    assert found["ratio"] == pytest.approx(
-        headline["cycles"]["stock"] / headline["cycles"]["nearest"]
-    )
+    assert found["ratio"] == pytest.approx(headline["cycles"]["stock"] / headline["cycles"]["auto"])
     assert found["memory_ratio"] > 1

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import BUILD, execute
+from support import BUILD, DATA, execute
 
 PROGRAM = BUILD / "obj/unit-tests"
 
@@ -19,6 +19,6 @@ def cases():
 
 @pytest.mark.parametrize("case", list(cases()))
 def test_engine(case, tmp_path):
-    environment = os.environ | {"RUNTIME_DIRECTORY": str(tmp_path)}
+    environment = os.environ | {"RUNTIME_DIRECTORY": str(tmp_path), "NEARSLICE_DATA": str(DATA)}
     done = execute(PROGRAM, f"--gtest_filter={case}", env=environment)
     assert "[  PASSED  ] 1 test." in done.stdout

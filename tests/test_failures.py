@@ -49,6 +49,8 @@ def folder(trace, tmp_path):
         ("--duration=nan", "number of seconds"),
         ("--colour=blue", "unrecognized arguments"),
         ("--cpus=0,0", "two different CPUs"),
+        ("--capture=out/result.json", "would overwrite"),
+        ("--profile=text", "profile text is damaged"),
         ("--capture=good", "would overwrite"),
         ("--out=good/below", "cannot create"),
     ],

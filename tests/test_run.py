@@ -128,13 +128,15 @@ def test_forwarding_swaps_the_addresses_and_nothing_else(engine, tmp_path):
 
 @each_engine
 def test_flat_out_loses_nothing_in_silence(engine, trace, tmp_path):
-    (run,) = run_job(trace, tmp_path, f"--engine={engine}", "--rate=max", "--loops=100")["runs"]
+    (run,) = run_job(
+        trace, tmp_path, f"--engine={engine}", "--chain=forward", "--rate=max", "--loops=100"
+    )["runs"]
     assert run["sent"] == 200_000
     assert accounted(run)
 
 
 def test_rounds_are_interleaved_and_reported(trace, tmp_path):
-    placements = ["stock", "auto", "nearest", "farthest"]
+    placements = ["stock", "auto", "nearest-half", "farthest"]
     options = ["--placement", ",".join(placements), "--runs=2", "--duration=0.05", "--json"]
     done = nearslice("run", "--trace", trace, "--out", tmp_path, *options)
     result = json.loads(done.stdout)

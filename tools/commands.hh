@@ -10,10 +10,16 @@ namespace nearslice {
 
 struct ProbeOptions {
     std::vector<unsigned> cpus; ///< empty: all that we may use
-    bool per_line = false;
+    std::string method = "auto";
+    std::string out;
     bool json = false;
 };
 void probe_command(const ProbeOptions &options);
+void probe_import_command(const std::string &path, const std::string &sequence,
+                          const std::string &out);
+
+/// Reads hexadecimal physical addresses from standard input, and prints their slices.
+void slice_of_command(const std::string &profile);
 
 /// Prints the routes of `path` in one form, or the generated routes if it is empty.
 void routes_command(const std::string &path);
@@ -31,18 +37,27 @@ struct ReplayOptions {
     double duration_seconds = 0;
     std::string chain = "router-napt-lb"; ///< or "forward", or "loopback" for none
     std::string placement = "nearest";
+    std::string drift = "auto";
+    std::string profile;
     std::string capture;
     std::vector<unsigned> cpus; ///< the generator's, then the chain's
     size_t mebibytes = 256;
 };
 
 /// Checks the inputs of a run as either host would read them, and describes the replay.
-void plan_command(const ReplayOptions &options);
+void plan_command(const ReplayOptions &options, const std::vector<std::string> &placements);
+
+/// Which sources of a slice map this machine offers, for `nearslice doctor`.
+void sources_command();
 
 /// One run in the embedded host.
 void embedded_command(const ReplayOptions &options);
 
-/// One round of the placement benchmark: `cpus` are the writer's, then the reader's.
+// Parts of the placement benchmark. `cpus` are the writer's, then the reader's.
 void placement_round_command(const std::vector<unsigned> &cpus, const std::vector<unsigned> &sizes);
+void start_up_command(unsigned cpu, unsigned mbufs);
+
+/// With `naps`, the core sleeps every few seconds, which invites the host to move it.
+void drift_command(unsigned cpu, unsigned mbufs, double seconds, bool naps);
 
 } // namespace nearslice

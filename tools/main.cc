@@ -17,18 +17,43 @@ struct Options {
     SynthConfig synth;
     ReplayOptions replay;
     std::vector<unsigned> sizes;
+    std::vector<std::string> placements;
     std::string path;
+    std::string sequence;
     bool json = false;
+    bool naps = false;
 };
 
-void add_probe(CLI::App &app, ProbeOptions &options) {
+void add_probe(CLI::App &app, Options &options) {
     CLI::App *probe = app.add_subcommand("probe", "Find the cache slices, and each core's order");
-    probe->add_option("--cpus", options.cpus, "Measure from these CPUs (default: all)")
+    probe->add_option("--cpus", options.probe.cpus, "Measure from these CPUs (default: all)")
         ->delimiter(',');
-    probe->add_flag("--per-line", options.per_line, "Time each line, even if slices have a period");
-    probe->add_flag("--json", options.json, "Print JSON");
-    probe->callback([&] { probe_command(options); });
-}
+    probe->add_option("--method", options.probe.method,
+                      "auto, function, counters, timing or per-line");
+    probe->add_option("--out", options.probe.out, "Save the profile here too");
+    probe->add_flag("--json", options.probe.json, "Print JSON");
+    probe->footer(
+        "--plot FILE also draws heat maps of read and write latency, as PNG, PDF or SVG.");
+    probe->callback([&, probe] {
+        if (probe->get_subcommands().empty())
+            probe_command(options.probe);
+    });
+
+    CLI::App *import = probe->add_subcommand("import", "Make a profile of a published function");
+    import->footer("");
+    import->add_option("FILE", options.path, "The function, or its masks")->required();
+    import->add_option("SEQUENCE", options.sequence,
+                       "The base sequence, if it is a file of its own");
+    import->add_option("--out", options.probe.out, "The profile to write")->required();
+    import->callback([&] { probe_import_command(options.path, options.sequence, options.probe.out);
+});
+
+CLI::App *slice_of = probe->add_subcommand(
+    "slice-of", "Give the slice of each hexadecimal physical address on standard input");
+slice_of->footer("");
+slice_of->add_option("--profile", options.path, "A file, or a built-in function")->required();
+slice_of->callback([&] { slice_of_command(options.path); });
+} // namespace
 
 void add_trace(CLI::App &app, Options &options) {
     CLI::App *trace = app.add_subcommand("trace", "Summarise or make a capture");
@@ -47,6 +72,10 @@ void add_trace(CLI::App &app, Options &options) {
     synth->add_option("--seed", options.synth.seed, "The same seed gives the same file");
     synth->add_option("--size", options.synth.frame_bytes,
                       "UDP frames of this many bytes in equal flows; 0 for the campus mix");
+    for (const char *name : {"--packets", "--flows", "--seed", "--size"})
+        synth->get_option(name)->check([](const std::string &text) {
+            return text.find('-') == 0 ? text + " is negative" : "";
+        });
     synth->callback([&] { trace_synth_command(options.synth, options.path); });
 }
 
@@ -64,21 +93,34 @@ void add_internal(CLI::App &app, Options &options) {
         command->add_option("--trace", replay.trace)->required();
         command->add_option("--rate", replay.rate);
         command->add_option("--routes", replay.routes);
+        command->add_option("--profile", replay.profile);
     }
     embedded->add_option("--loops", replay.loops);
     embedded->add_option("--duration", replay.duration_seconds);
     embedded->add_option("--chain", replay.chain);
     embedded->add_option("--placement", replay.placement);
+    embedded->add_option("--drift", replay.drift);
     embedded->add_option("--capture", replay.capture);
     embedded->add_option("--mebibytes", replay.mebibytes);
-    plan->callback([&] { plan_command(replay); });
+    plan->add_option("--placement", options.placements);
+    plan->callback([&] { plan_command(replay, options.placements); });
+    app.add_subcommand("sources")->callback(sources_command);
     embedded->callback([&] { embedded_command(replay); });
 
     CLI::App *round = app.add_subcommand("placement-round");
-    round->add_option("--sizes", options.sizes)->delimiter(',')->required();
+    CLI::App *start_up = app.add_subcommand("start-up");
+    CLI::App *drift = app.add_subcommand("drift");
+    for (CLI::App *command : {round, start_up, drift})
+        command->add_option("--sizes", options.sizes)->delimiter(',')->required();
+    drift->add_option("--duration", replay.duration_seconds)->required();
+    drift->add_flag("--naps", options.naps);
     round->callback([&] { placement_round_command(replay.cpus, options.sizes); });
+    start_up->callback([&] { start_up_command(replay.cpus[1], options.sizes[0]); });
+    drift->callback([&] {
+        drift_command(replay.cpus[1], options.sizes[0], replay.duration_seconds, options.naps);
+    });
 
-    for (CLI::App *command : {embedded, round})
+    for (CLI::App *command : {embedded, round, start_up, drift})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->expected(2)->required();
 }
 
@@ -91,7 +133,7 @@ int run(int argc, char **argv) {
     Options options;
     CLI::App app("", "nearslice");
     app.require_subcommand(1);
-    add_probe(app, options.probe);
+    add_probe(app, options);
     add_trace(app, options);
     add_routes(app, options.path);
     add_internal(app, options);

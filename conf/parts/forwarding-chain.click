@@ -3,4 +3,6 @@
 
 elementclass Chain {
     input -> EtherMirror -> output;
+
+    print_drops :: Script(TYPE PASSIVE);        // it drops nothing
 }

@@ -3,16 +3,17 @@
 
 define($TRACE trace.pcap,
        $RATE 200kpps,           // or 10Gbps, 2x, max
-       $LOOPS 1,                // 0 for no limit
+       $LOOPS auto,             // one pass, or as many as DURATION takes
        $DURATION 0,             // seconds; 0 for no limit
        $CAPTURE "");            // a file for what comes back
 
 meter :: LatencyMeter(CAPTURE $CAPTURE);
 
-// Prints the outcome. Latencies are in nanoseconds.
+// Prints the outcome. If a device is full at the end, ToDPDKDevice keeps its last packets without
+// counting them as dropped, so drops are what it was given less what it sent.
 report :: Script(TYPE PASSIVE,
     print "sent $(gen.count)",
-    print "send_queue_full $(send.dropped)",
+    print "rx_queue_full $(sub $(gen.count) $(send.count))",
     print "received $(meter.count)",
     print "requested_pps $(gen.requested_pps)",
     print "achieved_pps $(gen.achieved_pps)",

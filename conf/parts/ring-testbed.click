@@ -5,12 +5,14 @@
 // that CacheDirector bound to the chain's queue, so its core does what a NIC's DMA would.
 // BURST 1 sends each batch at once; by default ToDPDKDevice would wait for 32 packets or a timer.
 
-define($PLACEMENT nearest,      // or stock for the baseline, auto, farthest
+define($PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
+       $DRIFT auto,             // whether pools follow a core that moves
+       $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed
 
 DPDKInfo(1023);                 // FastClick's own pool goes unused
-slices :: SliceInfo;
-director :: CacheDirector(rx, PLACEMENT $PLACEMENT, OFFSET $OFFSET);
+slices :: SliceInfo(PROFILE $PROFILE);
+director :: CacheDirector(rx, PLACEMENT $PLACEMENT, DRIFT $DRIFT, OFFSET $OFFSET);
 
 gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION,
                POOL director, ACTIVE false, STOP true)
@@ -19,6 +21,7 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION,
 rx :: FromDPDKDevice(0, MAXTHREADS 1, THREADOFFSET 1, NUMA false)
     -> check :: SliceCheck(director)
     -> chain :: Chain
+    -> forwarded :: Counter
     -> tx :: ToDPDKDevice(1, BURST 1, BLOCKING false);
 
 FromDPDKDevice(1, MAXTHREADS 1, THREADOFFSET 0, NUMA false) -> meter;
@@ -32,12 +35,13 @@ DriverManager(
     set tries 0,
     label drain,
     set tries $(add $tries 1),
-    set in_flight $(add $(sub $(gen.count) $(send.dropped) $(rx.count))
-                        $(sub $(tx.count) $(meter.count))),
+    set in_flight $(add $(sub $(send.count) $(rx.count)) $(sub $(tx.count) $(meter.count))),
     wait 10ms,
     goto drain $(and $(ne $in_flight 0) $(lt $tries 200)),
 
     write report.run,
+    write chain/print_drops.run,
+    print "tx_queue_full $(sub $(forwarded.count) $(tx.count))",
     print "placement $(director.placement)",
     print "placed_fraction $(check.placed_fraction)",
     stop);

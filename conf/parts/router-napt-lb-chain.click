@@ -26,4 +26,12 @@ elementclass Chain {
 
     // Replies undo the two rewrites. Their inside destination is on the link.
     direction [0] -> reply_ttl :: DecIPTTL -> [1] lb [1] -> [1] nat [1] -> out;
+
+    print_drops :: Script(TYPE PASSIVE,
+        print "not_ipv4 $(not_ipv4.count)",
+        print "bad_ip_header $(header.drops)",
+        print "ttl_expired $(add $(ttl.drops) $(reply_ttl.drops))",
+        print "route_drops $(route.drop_reasons)",
+        print "nat_drops $(nat.drop_reasons)",
+        print "lb_drops $(lb.drop_reasons)");
 }

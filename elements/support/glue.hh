@@ -20,9 +20,10 @@ inline String to_click(const std::string &text) {
 }
 
 /// The numbers with spaces between them.
-inline std::string join(const std::vector<uint64_t> &numbers) {
+template <typename Number>
+std::string join(const std::vector<Number> &numbers) {
     std::string text;
-    for (const uint64_t number : numbers)
+    for (const Number number : numbers)
         text += concat(text.empty() ? "" : " ", number);
     return text;
 }

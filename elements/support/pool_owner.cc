@@ -6,6 +6,7 @@
 #include "support/host.hh"
 
 #include <click/args.hh>
+#include <click/router.hh>
 
 namespace nearslice {
 namespace {
@@ -26,25 +27,32 @@ PoolOwner &PoolOwner::of(Element *element) {
     return *owner;
 }
 
+std::vector<const PoolOwner *> PoolOwner::all(Router *router) {
+    std::vector<const PoolOwner *> owners;
+    for (Element *element : router->elements())
+        if (const auto *owner = static_cast<PoolOwner *>(element->cast(cast_name)))
+            owners.push_back(owner);
+    return owners;
+}
+
 int PoolOwner::finish_configure(Args &args, ErrorHandler *errh) {
-    String placement = placement_name(_request.placement);
-    if (args.read("PLACEMENT", WordArg(), placement)
+    String placement = to_click(_request.placement.name());
+    if (args.read("PLACEMENT", AnyArg(), placement)
             .read("OFFSET", _request.packet_offset)
             .read("SIZE", _size)
             .complete() < 0)
         return -1;
     return report_errors(errh, [&] {
         require_dpdk();
-        _request.placement = parse_placement(from_click(placement));
+        _request.placement = Placement::parse(from_click(cp_unquote(placement)));
     });
 }
 
-void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, int socket,
-                            const std::string &name, ErrorHandler *errh) {
+void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
+                            ErrorHandler *errh) {
     if (rte_eal_process_type() != RTE_PROC_PRIMARY)
         throw InputError("only a primary process can make pools: move this element there");
     _request.format = host_mbuf_format();
-    _request.socket = socket;
     _request.name = name;
 
     // Any thread may free an mbuf, and its cache fills to one and a half times its size.
@@ -55,17 +63,26 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, int s
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 
     _pools = new PoolSet(_request, SliceInfo::map());
-    if (_request.placement == Placement::automatic)
-        errh->message("chose %s placement: %s", placement_name(_pools->placement()),
+    if (_request.drift == Drift::on && !_pools->why_fixed().empty())
+        errh->warning("not following drift: %s", _pools->why_fixed().c_str());
+    if (_request.placement.kind == Placement::automatic)
+        errh->message("chose %s placement: %s", _pools->placement().name().c_str(),
                       _pools->reason().c_str());
-    else if (_pools->placement() != _request.placement)
+    else if (!_pools->reason().empty())
         errh->warning("using stock placement: %s", _pools->reason().c_str());
 }
 
 void PoolOwner::add_handlers() {
     const Handlers<PoolOwner> handlers{this};
-    handlers.read("placement", [](PoolOwner &self) {
-        return std::string(placement_name(self.pools().placement()));
+    handlers.read("placement", [](PoolOwner &self) { return self.pools().placement().name(); });
+    handlers.read("slices", [](PoolOwner &self) {
+        const PoolSet &pools = self.pools();
+        std::string lines;
+        if (pools.placement().kind != Placement::stock)
+            for (const auto &core : pools.request().mbufs_by_cpu)
+                lines += concat("cpu ", core.first, " slices ",
+                                join(members(pools.aim(core.first).current())), '\n');
+        return lines;
     });
     handlers.read("reason", [](PoolOwner &self) { return self.pools().reason(); });
     handlers.read("bytes", [](PoolOwner &self) { return concat(self.pools().bytes()); });

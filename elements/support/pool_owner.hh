@@ -19,6 +19,9 @@ public:
     /// Throws unless `element` is a PoolOwner.
     static PoolOwner &of(Element *element);
 
+    /// All those in the router.
+    static std::vector<const PoolOwner *> all(Router *router);
+
     /// Makes room in the pools for what `source` and the elements after it can hold. Call it while
     /// configuring.
     void add_source(Element *source) { _sources.push_back(source); }
@@ -33,10 +36,12 @@ protected:
     /// Reads PLACEMENT, OFFSET and SIZE, and completes `args`.
     int finish_configure(Args &args, ErrorHandler *errh);
 
+    void set_drift(Drift drift) { _request.drift = drift; }
+
     /// Builds a pool for each CPU, for the mbufs that its queues hold plus those of caches and
     /// sources, unless SIZE was given.
-    void build_pools(const std::map<unsigned, size_t> &held_by_cpu, int socket,
-                     const std::string &name, ErrorHandler *errh);
+    void build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
+                     ErrorHandler *errh);
 
 private:
     PoolRequest _request;

@@ -8,8 +8,8 @@ from . import chain, placement
 FORMAT = 1
 
 
-def run(name: str, rounds: int, *, as_json: bool) -> None:
-    outcome = {"chain": chain.measure, "placement": placement.measure}[name](rounds)
+def run(name: str, rounds: int, drift_seconds: float, *, as_json: bool) -> None:
+    outcome = chain.measure(rounds) if name == "chain" else placement.measure(rounds, drift_seconds)
     described = machine.describe()
     if as_json:
         head = {"format": FORMAT, "benchmark": name, "kind": "measured", "machine": described}

@@ -7,9 +7,9 @@ from statistics import median
 
 from .. import installation, machine
 from ..errors import CommandError
-from ..fastclick import Launch, quoted
+from ..fastclick import Launch, element_classes, quoted
 from ..intervals import paired_ratio
-from ..process import native_text, run_child
+from ..process import native_text
 from ..progress import Progress
 from ..tables import Table
 from .outcome import Outcome
@@ -34,8 +34,7 @@ def _require_fastclick() -> None:
     click = installation.click()
     if not click:
         raise CommandError("bench chain runs in FastClick: install it and build nearslice again")
-    classes = run_child([click, "--quit", "--handler=classes", "--expression="], 60).stdout.split()
-    if not set(STOCK_FLOW_ELEMENTS) <= set(classes):
+    if not set(STOCK_FLOW_ELEMENTS) <= element_classes(click):
         raise CommandError(
             f"the stock chain needs {', '.join(STOCK_FLOW_ELEMENTS)}: use a FastClick with the "
             "flow subsystem and C++17"

@@ -1,5 +1,6 @@
 """Header access in placed pools beside a pool that DPDK lays out."""
 
+from collections import Counter
 from statistics import median
 
 from .. import Json, machine
@@ -8,78 +9,109 @@ from ..intervals import Estimate, paired_ratio
 from ..process import native
 from ..progress import Progress
 from ..tables import Table
+from . import drift
 from .outcome import Outcome, ratio_fields, show_ratio
 
-SIZES = (2048, 8192, 32768)
+SIZES = (512, 2048, 8192, 32768, 65536)
 HEADLINE_SIZE = 8192
-LAYOUTS = ("stock", "nearest", "farthest")
+LAYOUTS = ("stock", "auto", "nearest", "farthest")
+RATIOS = (("stock", "auto"), ("stock", "nearest"), ("farthest", "nearest"))
 
 CASES = {
-    "in_llc": "read from the LLC",
-    "other_core": "just written by another core",
-    "reread": "read again and again",
-    "get_put": "allocated and freed",
+    "in_llc": "Headers read from the LLC",
+    "other_core": "Headers just written by another core",
+    "reread": "Headers read again and again",
+    "get_put": "Bursts of mbufs allocated and freed",
 }
 
 
-def _samples(rounds: list[Json], size: int, case: str, layout: str) -> list[float]:
-    return [one["sizes"][SIZES.index(size)][case][layout] for one in rounds]
+class Rounds:
+    def __init__(self, rounds: list[Json]) -> None:
+        self._rounds = rounds
+
+    def at(self, size: int) -> list[Json]:
+        return [one["sizes"][SIZES.index(size)] for one in self._rounds]
+
+    def medians(self, size: int, case: str) -> dict[str, float]:
+        return {layout: median(one[case][layout] for one in self.at(size)) for layout in LAYOUTS}
+
+    def ratio(self, size: int, case: str, first: str, second: str) -> Estimate:
+        return paired_ratio([(one[case][first], one[case][second]) for one in self.at(size)])
+
+    def choices(self, size: int) -> Counter[str]:
+        return Counter(one["auto_chose"] for one in self.at(size))
+
+    def fields(self, size: int, case: str) -> Json:
+        ratios = {"/".join(pair): ratio_fields(self.ratio(size, case, *pair)) for pair in RATIOS}
+        return {"case": case, "mbufs": size, "cycles": self.medians(size, case), **ratios}
+
+    def table(self, case: str) -> Table:
+        rows = [
+            [
+                f"{size:,}",
+                *(f"{cycles:.1f}" for cycles in self.medians(size, case).values()),
+                *(show_ratio(self.ratio(size, case, *pair)) for pair in RATIOS),
+            ]
+            for size in SIZES
+        ]
+        title = f"{CASES[case]}: median TSC cycles each, and ratios with 95% intervals"
+        return Table(title, ["mbufs", *LAYOUTS, *map("/".join, RATIOS)], rows)
 
 
-def _ratio(rounds: list[Json], size: int, case: str) -> Estimate:
-    """Stock's cost over nearest's."""
-    stock, nearest = (_samples(rounds, size, case, layout) for layout in ("stock", "nearest"))
-    return paired_ratio(list(zip(stock, nearest, strict=True)))
-
-
-def _medians(rounds: list[Json], size: int, case: str) -> dict[str, float]:
-    return {layout: median(_samples(rounds, size, case, layout)) for layout in LAYOUTS}
-
-
-def measure(round_count: int) -> Outcome:
-    cpus = "{},{}".format(*machine.choose_cpus(None))
-    sizes = ",".join(map(str, SIZES))
+def _run_rounds(cpus: str, count: int) -> list[Json]:
     rounds = []
-    progress = Progress(round_count)
-    for _ in range(round_count):
-        rounds.append(native("placement-round", f"--cpus={cpus}", f"--sizes={sizes}", timeout=600))
+    progress = Progress(count)
+    for _ in range(count):
+        sizes = ",".join(map(str, SIZES))
+        rounds.append(native("placement-round", cpus, f"--sizes={sizes}", timeout=1800))
         slice_map = rounds[-1]["map"]
         if not slice_map["slices"]:
             raise CommandError("timing shows no slices on this machine, so nothing can be placed")
         progress.step(f"{slice_map['slices']} slices, nearest {slice_map['cpus'][0]['nearest']}")
+    return rounds
 
-    cases, rows = [], []
-    for case, title in CASES.items():
-        for size in SIZES:
-            cycles, ratio = _medians(rounds, size, case), _ratio(rounds, size, case)
-            cases.append({"case": case, "mbufs": size, "cycles": cycles, **ratio_fields(ratio)})
-            rows.append(
-                [title, f"{size:,}", *(f"{c:.1f}" for c in cycles.values()), show_ratio(ratio)]
-            )
 
-    memory = _medians(rounds, HEADLINE_SIZE, "bytes")
+def measure(round_count: int, drift_seconds: float) -> Outcome:
+    pair = machine.choose_cpus(None)
+    cpus = "--cpus={},{}".format(*pair)
+    raw = _run_rounds(cpus, round_count)
+    rounds, slice_map = Rounds(raw), raw[-1]["map"]
+    start_up = {
+        size: median(
+            native("start-up", cpus, f"--sizes={size}")["seconds"]
+            for _ in range(min(round_count, 3))
+        )
+        for size in (HEADLINE_SIZE, 10 * HEADLINE_SIZE)
+    }
+    drift_fields, drift_tables = drift.measure(pair, round_count, drift_seconds)
+
+    memory = rounds.medians(HEADLINE_SIZE, "bytes")
     memory_ratio = memory["nearest"] / memory["stock"]
-    slices = rounds[-1]["map"]["slices"]
+    choices = [
+        [f"{size:,}", ", ".join(f"{name} {n}" for name, n in rounds.choices(size).most_common())]
+        for size in SIZES
+    ]
+    costs = [[f"memory with {slice_map['slices']} slices, nearest/stock", f"{memory_ratio:.3f}"]]
+    costs += [
+        [f"start-up with {size:,} mbufs, s", f"{took:.2f}"] for size, took in start_up.items()
+    ]
     return Outcome(
-        baseline=f"a stock pool of {HEADLINE_SIZE:,} mbufs, its headers {CASES['in_llc']}",
-        ratio=_ratio(rounds, HEADLINE_SIZE, "in_llc"),
+        baseline=f"a stock pool, against auto, at {HEADLINE_SIZE:,} headers read from the LLC",
+        ratio=rounds.ratio(HEADLINE_SIZE, "in_llc", "stock", "auto"),
         details={
-            "method": rounds[-1]["map"]["method"],
-            "slices": slices,
+            "method": slice_map["method"],
+            "slices": slice_map["slices"],
             "memory_ratio": memory_ratio,
             "pool_bytes": memory,
-            "cases": cases,
+            "start_up_seconds": start_up,
+            "auto_chose": {size: rounds.choices(size) for size in SIZES},
+            "cases": [rounds.fields(size, case) for case in CASES for size in SIZES],
+            "drift": drift_fields,
         },
         tables=[
-            Table(
-                "TSC cycles for each mbuf, median of the rounds",
-                ["headers", "mbufs", *LAYOUTS, "stock/nearest (95% interval)"],
-                rows,
-            ),
-            Table(
-                f"Memory for {HEADLINE_SIZE:,} mbufs with {slices} slices",
-                ["", *LAYOUTS, "nearest/stock"],
-                [["MiB", *(f"{b / 2**20:.2f}" for b in memory.values()), f"{memory_ratio:.3f}"]],
-            ),
+            *map(rounds.table, CASES),
+            Table("What auto chose", ["mbufs", "rounds"], choices),
+            Table("Costs", ["", ""], costs),
+            *drift_tables,
         ],
     )

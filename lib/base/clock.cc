@@ -35,6 +35,9 @@ NanoClock::NanoClock() {
         last = read_both();
     _ns_per_cycle = static_cast<uint64_t>((static_cast<__uint128_t>(last.ns - first.ns) << 32) /
                                           (last.cycles - first.cycles));
+    timespec wall{};
+    clock_gettime(CLOCK_REALTIME, &wall);
+    _unix_offset_ns = wall.tv_sec * ns_per_second + wall.tv_nsec - now_ns();
 }
 
 const NanoClock &NanoClock::get() {

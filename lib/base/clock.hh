@@ -37,10 +37,14 @@ public:
         return static_cast<uint64_t>(static_cast<__uint128_t>(__rdtsc()) * _ns_per_cycle >> 32);
     }
 
+    /// A reading of now_ns() as nanoseconds since 1970.
+    uint64_t to_unix_ns(uint64_t reading_ns) const { return reading_ns + _unix_offset_ns; }
+
 private:
     NanoClock();
 
     uint64_t _ns_per_cycle; // 32.32 fixed point
+    uint64_t _unix_offset_ns;
 };
 
 } // namespace nearslice

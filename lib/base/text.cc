@@ -1,6 +1,7 @@
 #include "base/text.hh"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 
@@ -31,6 +32,21 @@ std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit) {
     if (error != std::errc() || stop != end || value > limit)
         return std::nullopt;
     return value;
+}
+
+std::optional<uint64_t> parse_hex(std::string_view text) {
+    if (lower_case(text.substr(0, 2)) == "0x")
+        text.remove_prefix(2);
+    uint64_t value = 0;
+    const char *end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value, 16);
+    return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+std::string format_hex(uint64_t value) {
+    std::array<char, 16> digits{};
+    return "0x" +
+           std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
 }
 
 std::string quote(std::string_view text) {

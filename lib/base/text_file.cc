@@ -40,9 +40,13 @@ std::string without_mark(const std::string &text) {
 
 } // namespace
 
+std::string read_text(const std::string &path, const char *kind) {
+    return without_mark(read_all(path, kind));
+}
+
 void for_each_line(const std::string &path, const char *kind,
                    const std::function<void(std::string_view)> &take) {
-    const std::string text = without_mark(read_all(path, kind));
+    const std::string text = read_text(path, kind);
     size_t number = 1;
     for (size_t start = 0; start < text.size(); ++number) {
         const size_t end = std::min(text.find_first_of("\r\n", start), text.size());

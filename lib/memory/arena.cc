@@ -2,6 +2,7 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/topology.hh"
 
 #include <cstring>
 #include <fstream>
@@ -41,6 +42,10 @@ std::string unique_dpdk_name() {
     // Never click_mempool_*: a secondary FastClick takes every pool of that name for its own.
     static unsigned count = 0;
     return concat("nearslice_", count++);
+}
+
+int local_socket(unsigned cpu) {
+    return rte_eal_has_hugepages() ? Topology().node_of(cpu) : SOCKET_ID_ANY;
 }
 
 void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket) {

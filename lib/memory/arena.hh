@@ -12,6 +12,9 @@ namespace nearslice {
 /// A name that no other DPDK object of this process has.
 std::string unique_dpdk_name();
 
+/// The DPDK socket whose memory is nearest `cpu`. Without huge pages there is only one.
+int local_socket(unsigned cpu);
+
 /// Says that `bytes` for `purpose` could not be had from DPDK: how much can, and how to get more.
 [[noreturn]] void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket);
 

@@ -48,7 +48,7 @@ size_t arena_bytes(const SliceMap &map, const ObjectShape &shape,
     for (const Demand &demand : demands) {
         size_t stride = shape.bytes;
         if (demand.slice && map.needs_survey())
-            stride += 3 * period_bytes / 2; // the mean skip is under one period
+            stride += 2 * period_bytes; // the nearest band may be half the size of the others
         else if (demand.slice)
             stride = round_up(stride, period_bytes);
         // Passing from one core's slice to another's can cost up to a period more.

@@ -25,7 +25,8 @@ struct Deal {
 };
 
 /// Walks the arena from `base`. Each position goes to the core that still needs the most objects
-/// among those that want its slice; where no core does, the walk skips a line.
+/// among those that want its slice, so rivals for a slice take turns at it. Where no core wants
+/// it, the walk skips a line.
 Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &shape,
           const std::vector<Demand> &demands);
 

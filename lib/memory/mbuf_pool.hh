@@ -31,6 +31,10 @@ using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
 MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const Arena &arena,
                       const std::vector<size_t> &offsets, int socket);
 
+/// A cacheless pool with no mbufs of its own, into which up to `capacity` others can be freed.
+MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
+                          int socket);
+
 /// A pool that DPDK lays out itself, as densely as it does on huge pages. Without them,
 /// rte_pktmbuf_pool_create() would give each mbuf a page, and all headers the same cache sets.
 MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket);

@@ -3,28 +3,92 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
-#include <array>
-
 namespace nearslice {
-namespace {
 
-constexpr std::array<const char *, 4> names = {"stock", "auto", "nearest", "farthest"};
-
-} // namespace
-
-Placement parse_placement(std::string_view name) {
-    for (size_t i = 0; i < names.size(); ++i)
-        if (lower_case(name) == names[i])
-            return static_cast<Placement>(i);
-    throw InputError("unknown placement ", quote(name), ": use stock, auto, nearest or farthest");
+std::vector<unsigned> members(SliceSet set) {
+    std::vector<unsigned> slices;
+    for (; set; set &= set - 1)
+        slices.push_back(__builtin_ctzll(set));
+    return slices;
 }
 
-const char *placement_name(Placement placement) {
-    return names[static_cast<size_t>(placement)];
+Placement Placement::parse(std::string_view name) {
+    const std::string text = lower_case(name);
+    const std::vector<std::string_view> words = split(text, " \t-:+");
+    const auto is = [&](std::string_view first, size_t count) {
+        return words.size() == count && words[0] == first;
+    };
+    for (const Kind kind : {stock, automatic, nearest, farthest})
+        if (is(Placement{kind}.name(), 1))
+            return {kind};
+    if (is("nearest", 2) && words[1] == "half")
+        return {nearest_half};
+    if (is("nearest", 2))
+        if (const unsigned count = parse_unsigned(words[1], SliceMap::most_slices).value_or(0))
+            return {nearest, count};
+    // A dash between numbers could be taken for a range.
+    if (words.size() > 1 && words[0] == "slices" && text.find('-') == std::string::npos) {
+        Placement placement{listed};
+        for (size_t i = 1; i < words.size(); ++i) {
+            const std::optional<uint32_t> slice =
+                parse_unsigned(words[i], SliceMap::most_slices - 1);
+            if (!slice)
+                throw InputError(quote(words[i]), " in placement ", quote(name),
+                                 " is not a slice number");
+            placement.list |= SliceSet{1} << *slice;
+        }
+        return placement;
+    }
+    throw InputError("unknown placement ", quote(name),
+                     ": use stock, auto, nearest, nearest-K, nearest-half, farthest or slices:A+B");
 }
 
-unsigned target_slice(const SliceMap &map, unsigned cpu, Placement placement) {
-    return placement == Placement::farthest ? map.farthest(cpu) : map.nearest(cpu);
+std::string Placement::name() const {
+    switch (kind) {
+    case stock:
+        return "stock";
+    case automatic:
+        return "auto";
+    case nearest:
+        return count == 1 ? "nearest" : concat("nearest-", count);
+    case nearest_half:
+        return "nearest-half";
+    case farthest:
+        return "farthest";
+    case listed:
+        break;
+    }
+    std::string text;
+    for (const unsigned slice : members(list))
+        text += concat(text.empty() ? "slices:" : "+", slice);
+    return text;
+}
+
+SliceSet Placement::slices(const std::vector<unsigned> &order) const {
+    if (order.empty())
+        return 0;
+    if (kind == farthest)
+        return SliceSet{1} << order.back();
+    if (kind == listed ? members(list).back() >= order.size() : count > order.size())
+        throw InputError("placement ", name(), " is out of range: this map has slices 0 to ",
+                         order.size() - 1);
+    if (kind == listed)
+        return list;
+    SliceSet set = 0;
+    for (size_t rank = 0; rank < (kind == nearest_half ? order.size() / 2 : count); ++rank)
+        set |= SliceSet{1} << order[rank];
+    return set;
+}
+
+Drift parse_drift(std::string_view text) {
+    const std::string word = lower_case(text);
+    if (word == "auto")
+        return Drift::automatic;
+    if (word == "on" || word == "true" || word == "yes" || word == "1")
+        return Drift::on;
+    if (word == "off" || word == "false" || word == "no" || word == "0")
+        return Drift::off;
+    throw InputError("drift cannot be ", quote(text), ": use auto, on or off");
 }
 
 } // namespace nearslice

@@ -3,22 +3,72 @@
 
 #include "slice/slice_map.hh"
 
+#include <atomic>
 #include <string_view>
 
 namespace nearslice {
 
-enum class Placement {
-    stock,     ///< back to back, as DPDK lays a pool out
-    automatic, ///< nearest if that measures faster, else stock
-    nearest,
-    farthest, ///< the control for experiments
+/// Bit n stands for slice n.
+using SliceSet = uint64_t;
+
+inline bool contains(SliceSet set, unsigned slice) {
+    return slice < SliceMap::most_slices && set >> slice & 1;
+}
+
+std::vector<unsigned> members(SliceSet set);
+
+struct Placement {
+    enum Kind {
+        stock,     ///< back to back, as DPDK lays a pool out
+        automatic, ///< the nearest few if that measures faster, else stock
+        nearest,   ///< the nearest `count`
+        nearest_half,
+        farthest, ///< the control for experiments
+        listed,   ///< `list`, for every core
+    };
+
+    Kind kind = automatic;
+    unsigned count = 1;
+    SliceSet list = 0;
+
+    /// Reads what name() gives, in any letter case: stock, auto, nearest, nearest-3, nearest-half,
+    /// farthest or slices:0+4.
+    static Placement parse(std::string_view name);
+    std::string name() const;
+
+    /// The slices for a core with this `order`, nearest first. Stock aims at none, and is judged
+    /// by the nearest. Throws InputError if the machine has too few.
+    SliceSet slices(const std::vector<unsigned> &order) const;
 };
 
-/// Accepts the names that placement_name() gives, in any letter case.
-Placement parse_placement(std::string_view name);
-const char *placement_name(Placement placement);
+/// The slices that one core's pool aims at. Any thread may read it, and one at a time move it.
+class Aim {
+public:
+    explicit Aim(SliceSet slices = 0) : _current(slices), _previous(slices) {}
 
-/// The slice in which `cpu` should find headers. Stock aims at none, and is judged by the nearest.
-unsigned target_slice(const SliceMap &map, unsigned cpu, Placement placement);
+    SliceSet current() const { return _current.load(std::memory_order_relaxed); }
+
+    /// Buffers that were posted before the last move are still in these.
+    SliceSet previous() const { return _previous.load(std::memory_order_relaxed); }
+
+    uint64_t moves() const { return _moves.load(std::memory_order_relaxed); }
+
+    void move_to(SliceSet slices) {
+        _previous = current();
+        _current = slices;
+        ++_moves;
+    }
+
+private:
+    std::atomic<SliceSet> _current;
+    std::atomic<SliceSet> _previous;
+    std::atomic<uint64_t> _moves{0};
+};
+
+/// Whether a pool follows a core that moves.
+enum class Drift { automatic, on, off };
+
+/// Reads auto, or a Boolean as people write it.
+Drift parse_drift(std::string_view text);
 
 } // namespace nearslice

@@ -2,83 +2,209 @@
 
 #include "base/error.hh"
 #include "memory/trial.hh"
+#include "slice/machine.hh"
 
+#include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace nearslice {
+namespace {
+
+constexpr Placement stock{Placement::stock};
+
+/// Fewer slices are nearer; more leave the pool more of L1, L2 and the last-level cache.
+std::vector<Placement> auto_candidates(unsigned slices) {
+    const std::set<unsigned> counts = {1, slices / 4, slices / 2, slices * 5 / 8, slices * 3 / 4};
+    std::vector<Placement> candidates;
+    for (const unsigned count : counts)
+        if (count > 0)
+            candidates.push_back({Placement::nearest, count});
+    return candidates;
+}
+
+std::string against_stock(double gain_percent) {
+    return concat(std::lround(std::abs(gain_percent)), gain_percent < 0 ? "% more" : "% less");
+}
+
+} // namespace
 
 PoolSet::PoolSet(PoolRequest request, SliceMap &map)
     : _request(std::move(request)), _map(map),
-      _shape(_request.format.shape(_request.packet_offset)) {
-    Deal dealt;
-    if (_request.placement != Placement::stock && !map.slices()) {
-        _reason = "timing shows no slices on this machine";
-        dealt = lay_out(Placement::stock);
-    } else if (_request.placement == Placement::automatic) {
-        dealt = lay_out_the_faster();
-    } else {
-        dealt = lay_out(_request.placement);
-    }
-
-    auto offsets = dealt.offsets.begin();
+      _shape(_request.format.shape(_request.packet_offset)), _placement(_request.placement) {
     for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu)
-        _pools[cpu] = make_pool_at(_request.name.empty() ? unique_dpdk_name() : _request.name,
-                                   _request.format, *_arena, *offsets++, _request.socket);
+        _cores[cpu].socket = _request.socket_of(cpu);
+
+    std::optional<Layout> layout = lay_out_requested();
+    if (!layout) {
+        _placement = stock;
+        layout = lay_out(stock, _shape);
+    }
+    _why_fixed = obstacle_to_drift();
+    if (_why_fixed.empty())
+        layout = lay_out(stock, MovablePool::slot_shape(_shape, _map.slices()));
+    make_pools(layout.value());
 }
 
 PoolSet::~PoolSet() {
-    _pools.clear();
-    release_arena();
+    _cores.clear();
+    release_arenas();
 }
 
-std::vector<Demand> PoolSet::demands(Placement placement) const {
+rte_mempool *PoolSet::pool(unsigned cpu) const {
+    const Core &core = _cores.at(cpu);
+    return core.follower ? core.follower->pool() : core.fixed_pool.get();
+}
+
+size_t PoolSet::bytes() const {
+    size_t total = 0;
+    for (const auto &[socket, arena] : _arenas)
+        total += arena->region().bytes;
+    return total;
+}
+
+/// A core that wants several slices makes an equal demand for each.
+std::vector<Demand> PoolSet::demands(int socket, Placement placement) const {
     std::vector<Demand> demands;
     for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
-        demands.push_back({cpu, mbufs, std::nullopt});
-        if (placement != Placement::stock)
-            demands.back().slice = target_slice(_map, cpu, placement);
+        if (_cores.at(cpu).socket != socket)
+            continue;
+        if (placement.kind == Placement::stock) {
+            demands.push_back({cpu, mbufs, std::nullopt});
+            continue;
+        }
+        const std::vector<unsigned> slices = members(placement.slices(_map.order(cpu)));
+        for (size_t i = 0; i < slices.size(); ++i)
+            demands.push_back({cpu, (mbufs + i) / slices.size(), slices[i]});
     }
     return demands;
 }
 
-Deal PoolSet::deal_arena(Placement placement) const {
-    const Region region = _arena->region();
-    return deal(_map, reinterpret_cast<uintptr_t>(region.base), region.bytes, _shape,
-                demands(placement));
+std::optional<PoolSet::Layout> PoolSet::deal_arenas(Placement placement,
+                                                    const ObjectShape &shape) const {
+    Layout layout;
+    for (const auto &[socket, arena] : _arenas) {
+        const std::vector<Demand> wanted = demands(socket, placement);
+        const Region region = arena->region();
+        const Deal dealt =
+            deal(_map, reinterpret_cast<uintptr_t>(region.base), region.bytes, shape, wanted);
+        if (!dealt.complete || wanted.empty())
+            return std::nullopt;
+        for (size_t i = 0; i < wanted.size(); ++i) {
+            std::vector<size_t> &offsets = layout[wanted[i].cpu];
+            offsets.insert(offsets.end(), dealt.offsets[i].begin(), dealt.offsets[i].end());
+            std::sort(offsets.begin(), offsets.end());
+        }
+    }
+    return layout;
 }
 
-Deal PoolSet::lay_out(Placement placement) {
-    size_t total = 0;
-    for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu)
-        total += mbufs;
-    _placement = placement;
-    // Only an estimate can fall short. Every page has lines in every band, so more always helps.
-    for (size_t bytes = arena_bytes(_map, _shape, demands(placement));;
-         bytes = round_up(bytes + bytes / 4, page_bytes)) {
-        release_arena();
-        _arena = std::make_unique<Arena>(bytes, _request.socket, concat(total, " mbufs"));
-        for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu)
-            _map.survey(cpu, _arena->region());
-        if (Deal dealt = deal_arena(placement); dealt.complete)
-            return dealt;
+std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const ObjectShape &shape) {
+    // For a map that needs a survey the size is an estimate, and may fall short.
+    for (const double allowance : {1.0, 1.5, 3.0}) {
+        release_arenas();
+        for (const auto &[cpu, core] : _cores) {
+            std::unique_ptr<Arena> &arena = _arenas[core.socket];
+            if (!arena) {
+                const std::vector<Demand> wanted = demands(core.socket, placement);
+                size_t mbufs = 0;
+                for (const Demand &demand : wanted)
+                    mbufs += demand.objects;
+                const auto bytes =
+                    static_cast<size_t>(allowance * arena_bytes(_map, shape, wanted));
+                arena = std::make_unique<Arena>(round_up(bytes, page_bytes), core.socket,
+                                                concat(mbufs, " mbufs"));
+            }
+            _map.survey(cpu, arena->region());
+        }
+        if (std::optional<Layout> layout = deal_arenas(placement, shape))
+            return layout;
+    }
+    _reason = "the slice map does not cover the pools' memory";
+    return std::nullopt;
+}
+
+std::optional<PoolSet::Layout> PoolSet::lay_out_requested() {
+    if (_placement.kind == Placement::stock)
+        return std::nullopt;
+    if (!_map.slices()) {
+        _reason = "timing shows no slices on this machine";
+        return std::nullopt;
+    }
+    return _placement.kind == Placement::automatic ? lay_out_the_fastest()
+                                                   : lay_out(_placement, _shape);
+}
+
+std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
+    if (!lay_out({Placement::nearest}, _shape)) // the sparsest, so that all the others fit too
+        return std::nullopt;
+    const auto header_lines = [&](const Layout &layout, unsigned cpu) {
+        char *base = _arenas.at(_cores.at(cpu).socket)->region().base;
+        Lines lines;
+        for (const size_t offset : layout.at(cpu))
+            lines.push_back(base + (offset + _shape.hot_byte) / line_bytes * line_bytes);
+        return lines;
+    };
+    const Layout dense = deal_arenas(stock, _shape).value();
+    const std::vector<Placement> candidates = auto_candidates(_map.slices());
+    const auto [best, trial] = hold_contest(candidates.size(), [&](size_t candidate) {
+        const std::optional<Layout> layout = deal_arenas(candidates[candidate], _shape);
+        if (!layout)
+            return Trial{-100, -100};
+        Trial worst;
+        for (const auto &[cpu, core] : _cores)
+            worst.include(run_trial(cpu, header_lines(*layout, cpu), header_lines(dense, cpu)));
+        return worst;
+    });
+
+    _placement = candidates[best];
+    _reason = concat(trial.wins() ? "" : "no layout won; ", "at this pool size ", _placement.name(),
+                     " took ", against_stock(trial.llc_gain),
+                     " time than stock to read headers from the LLC, and ",
+                     against_stock(trial.reread_gain), " to read them again");
+    return trial.wins() ? deal_arenas(_placement, _shape) : std::nullopt;
+}
+
+std::string PoolSet::obstacle_to_drift() const {
+    if (_request.drift == Drift::off)
+        return "it is turned off";
+    if (_placement.kind == Placement::stock || _placement.kind == Placement::listed)
+        return "this layout does not depend on where the core is";
+    if (_map.needs_survey())
+        return "it needs slices that repeat within a page";
+    if (_request.drift == Drift::automatic &&
+        (_map.method() == Method::simulated || !Machine::real().is_guest()))
+        return "cores move only in a guest";
+    return "";
+}
+
+void PoolSet::make_pools(const Layout &layout) {
+    for (auto &[cpu, core] : _cores) {
+        const std::string name = _request.name.empty() ? unique_dpdk_name() : _request.name;
+        const Arena &arena = *_arenas.at(core.socket);
+        core.aim = std::make_unique<Aim>(_placement.slices(_map.order(cpu)));
+        if (!_why_fixed.empty()) {
+            core.fixed_pool =
+                make_pool_at(name, _request.format, arena, layout.at(cpu), core.socket);
+            continue;
+        }
+        auto pool = std::make_unique<MovablePool>(name, _request.format, _request.packet_offset,
+                                                  arena, layout.at(cpu), _map.slices(),
+                                                  core.aim->current(), core.socket);
+        const bool measured = _map.method() == Method::period;
+        std::optional<ScopedPin> for_local_memory;
+        if (measured)
+            for_local_memory.emplace(cpu);
+        core.follower = std::make_unique<DriftFollower>(std::move(pool), _placement, _map.slices(),
+                                                        *core.aim, measured);
     }
 }
 
-Deal PoolSet::lay_out_the_faster() {
-    constexpr double least_gain_percent = 2;
-    Deal placed = lay_out(Placement::nearest);
-    const double gain = trial_gain_percent(_arena->region(), _shape, demands(Placement::nearest),
-                                           placed, deal_arena(Placement::stock));
-    _reason =
-        concat("at this pool size, headers in the nearest slice took ", std::lround(std::abs(gain)),
-               gain < 0 ? "% more" : "% less", " time to read than stock ones");
-    return gain >= least_gain_percent ? placed : lay_out(Placement::stock);
-}
-
-void PoolSet::release_arena() {
-    if (_arena)
-        _map.forget(_arena->region());
-    _arena.reset();
+void PoolSet::release_arenas() {
+    for (const auto &[socket, arena] : _arenas)
+        if (arena)
+            _map.forget(arena->region());
+    _arenas.clear();
 }
 
 } // namespace nearslice

@@ -1,6 +1,7 @@
-// One arena, dealt into an mbuf pool for each core.
+// An arena on each NUMA node, dealt into an mbuf pool for each of its cores.
 #pragma once
 
+#include "memory/drift_follower.hh"
 #include "memory/mbuf_pool.hh"
 #include "memory/placement.hh"
 
@@ -8,10 +9,11 @@ namespace nearslice {
 
 struct PoolRequest {
     std::map<unsigned, size_t> mbufs_by_cpu;
-    Placement placement = Placement::automatic;
+    Placement placement;
+    Drift drift = Drift::off;   ///< unless off, the owner must call each follower's poll()
     unsigned packet_offset = 0; ///< the line that holds this byte of the packet is placed
     MbufFormat format;
-    int socket = SOCKET_ID_ANY;
+    std::function<int(unsigned cpu)> socket_of = local_socket; ///< whose memory a core gets
     std::string name; ///< the DPDK name of a lone pool; empty to have names made up
 };
 
@@ -23,7 +25,12 @@ public:
     PoolSet(const PoolSet &) = delete;
     PoolSet &operator=(const PoolSet &) = delete;
 
-    rte_mempool *pool(unsigned cpu) const { return _pools.at(cpu).get(); }
+    bool serves(unsigned cpu) const { return _cores.count(cpu); }
+    rte_mempool *pool(unsigned cpu) const;
+    Aim &aim(unsigned cpu) const { return *_cores.at(cpu).aim; }
+
+    /// Null unless the pools follow drift.
+    DriftFollower *follower(unsigned cpu) const { return _cores.at(cpu).follower.get(); }
 
     const PoolRequest &request() const { return _request; }
     const SliceMap &map() const { return _map; }
@@ -34,22 +41,39 @@ public:
     /// Why that is not simply the layout requested; empty if it is.
     const std::string &reason() const { return _reason; }
 
-    size_t bytes() const { return _arena->region().bytes; }
+    /// Why the pools do not follow drift; empty if they do.
+    const std::string &why_fixed() const { return _why_fixed; }
+
+    size_t bytes() const;
 
 private:
-    std::vector<Demand> demands(Placement placement) const;
-    Deal deal_arena(Placement placement) const;
-    Deal lay_out(Placement placement);
-    Deal lay_out_the_faster();
-    void release_arena();
+    /// For each CPU, the rising offsets of its objects in its node's arena.
+    using Layout = std::map<unsigned, std::vector<size_t>>;
+
+    struct Core {
+        int socket = 0;
+        std::unique_ptr<Aim> aim;
+        MbufPool fixed_pool;
+        std::unique_ptr<DriftFollower> follower;
+    };
+
+    std::vector<Demand> demands(int socket, Placement placement) const;
+    std::optional<Layout> deal_arenas(Placement placement, const ObjectShape &shape) const;
+    std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape);
+    std::optional<Layout> lay_out_the_fastest();
+    std::optional<Layout> lay_out_requested();
+    std::string obstacle_to_drift() const;
+    void make_pools(const Layout &layout);
+    void release_arenas();
 
     PoolRequest _request;
     SliceMap &_map;
     ObjectShape _shape;
-    Placement _placement = Placement::stock;
+    Placement _placement;
     std::string _reason;
-    std::unique_ptr<Arena> _arena;
-    std::map<unsigned, MbufPool> _pools;
+    std::string _why_fixed;
+    std::map<int, std::unique_ptr<Arena>> _arenas; ///< by socket
+    std::map<unsigned, Core> _cores;
 };
 
 } // namespace nearslice

@@ -1,6 +1,7 @@
 #include "memory/rx_binding.hh"
 
 #include "base/error.hh"
+#include "memory/drift_follower.hh"
 
 #include <rte_ethdev.h>
 #include <vector>
@@ -48,6 +49,17 @@ void bind_rx_pools(uint16_t port, uint16_t descriptors,
     if (!rss_table.empty())
         check(rte_eth_dev_rss_reta_update(port, rss_table.data(), device.reta_size), port,
               "restore the RSS table of");
+}
+
+void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower) {
+    const auto after_poll = [](uint16_t, uint16_t, rte_mbuf **received, uint16_t count, uint16_t,
+                               void *self) {
+        static_cast<DriftFollower *>(self)->poll(received, count);
+        return count;
+    };
+    if (!rte_eth_add_rx_callback(port, queue, after_poll, &follower))
+        throw Error("cannot watch queue ", queue, " of port ", port, ": ", rte_strerror(rte_errno),
+                    "; give DRIFT off");
 }
 
 } // namespace nearslice

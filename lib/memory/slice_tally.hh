@@ -9,7 +9,8 @@ namespace nearslice {
 
 struct SliceCounts {
     uint64_t headers = 0;
-    uint64_t placed = 0;             ///< in the slice that the placement aims at
+    uint64_t placed = 0; ///< in a slice that the pool aimed at when it posted the buffer
+    uint64_t stale = 0;  ///< those of them that were posted before the pool last moved
     std::vector<uint64_t> per_slice; ///< without headers whose slice is unknown
 
     double placed_fraction() const {
@@ -19,27 +20,37 @@ struct SliceCounts {
 
 class alignas(line_bytes) SliceTally {
 public:
-    SliceTally(const SliceMap &map, unsigned cpu, Placement placement)
-        : _map(&map), _cpu(cpu), _target(target_slice(map, cpu, placement)) {}
+    SliceTally(const SliceMap &map, unsigned cpu, const Aim &aim)
+        : _map(&map), _cpu(cpu), _aim(&aim) {}
 
-    void count(const void *header) { ++_counts[_map->slice_of(_cpu, header)]; }
-    void reset() { _counts = {}; }
+    void count(const void *header) {
+        const unsigned slice = _map->slice_of(_cpu, header);
+        ++_per_slice[slice];
+        const bool current = contains(_aim->current(), slice);
+        _current += current;
+        _stale += !current & contains(_aim->previous(), slice);
+    }
+
+    void reset() { *this = {*_map, _cpu, *_aim}; }
 
     void add_to(SliceCounts &total) const {
+        total.placed += _current + _stale;
+        total.stale += _stale;
         total.per_slice.resize(_map->slices());
-        total.headers += _counts[SliceMap::unknown];
+        total.headers += _per_slice[SliceMap::unknown];
         for (unsigned slice = 0; slice < _map->slices(); ++slice) {
-            total.headers += _counts[slice];
-            total.per_slice[slice] += _counts[slice];
-            total.placed += slice == _target ? _counts[slice] : 0;
+            total.headers += _per_slice[slice];
+            total.per_slice[slice] += _per_slice[slice];
         }
     }
 
 private:
     const SliceMap *_map;
     unsigned _cpu;
-    unsigned _target;
-    std::array<uint64_t, SliceMap::unknown + 1> _counts{};
+    const Aim *_aim;
+    uint64_t _current = 0;
+    uint64_t _stale = 0;
+    std::array<uint64_t, SliceMap::unknown + 1> _per_slice{};
 };
 
 } // namespace nearslice

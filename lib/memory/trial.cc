@@ -1,33 +1,47 @@
 #include "memory/trial.hh"
 
+#include "base/cpu.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
-#include "slice/chase.hh"
+
+#include <tuple>
 
 namespace nearslice {
 
-double trial_gain_percent(Region arena, const ObjectShape &shape,
-                          const std::vector<Demand> &demands, const Deal &placed,
-                          const Deal &stock) {
-    const auto hot_lines = [&](const std::vector<size_t> &offsets) {
-        Lines lines;
-        for (const size_t offset : offsets)
-            lines.push_back(arena.base + (offset + shape.hot_byte) / line_bytes * line_bytes);
-        return lines;
-    };
-    constexpr int rounds = 15;
-    double least = 100;
-    for (size_t i = 0; i < demands.size(); ++i) {
-        const ScopedPin pin(demands[i].cpu);
-        Random random(i);
-        const Chase candidate(hot_lines(placed.offsets[i]), random, 0);
-        const Chase baseline(hot_lines(stock.offsets[i]), random, 1);
-        std::vector<double> ratios(rounds);
-        for (double &ratio : ratios)
-            ratio = candidate.settled_lap() / baseline.settled_lap();
-        least = std::min(least, 100 * (1 - median(ratios)));
+Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock) {
+    constexpr size_t lines_to_time = 100'000; // so that large pools do not take much longer
+    const ScopedPin pin(cpu);
+    Random random(cpu);
+    const Chase candidate(placed, random, 0);
+    const Chase baseline(stock, random, 1);
+    const Evictor evictor;
+    std::vector<double> from_llc;
+    std::vector<double> reread;
+    for (size_t left = std::clamp<size_t>(lines_to_time / placed.size(), 1, 15); left > 0; --left) {
+        from_llc.push_back(evictor.llc_lap(candidate) / evictor.llc_lap(baseline));
+        reread.push_back(candidate.settled_lap() / baseline.settled_lap());
     }
-    return least;
+    return {100 * (1 - median(from_llc)), 100 * (1 - median(reread))};
+}
+
+Contest hold_contest(size_t count, const std::function<Trial(size_t)> &try_candidate) {
+    std::vector<Contest> ranking;
+    for (size_t candidate = 0; candidate < count; ++candidate)
+        ranking.push_back({candidate, try_candidate(candidate)});
+    const auto merit = [](const Contest &entry) {
+        const Trial &trial = entry.trial;
+        return std::tuple(trial.wins(), trial.wins() ? trial.llc_gain
+                                                     : std::min(trial.llc_gain, trial.reread_gain));
+    };
+    std::sort(ranking.begin(), ranking.end(),
+              [&](const Contest &a, const Contest &b) { return merit(a) > merit(b); });
+    for (Contest &entry : ranking) {
+        if (entry.trial.wins())
+            entry.trial.include(try_candidate(entry.candidate));
+        if (entry.trial.wins())
+            return entry;
+    }
+    return ranking.front();
 }
 
 } // namespace nearslice

@@ -1,17 +1,40 @@
 // The measurement behind `auto` placement.
 #pragma once
 
-#include "memory/dealer.hh"
+#include "slice/chase.hh"
+
+#include <functional>
 
 namespace nearslice {
 
-/// How much sooner, in percent, the worst-served core reads its headers as `placed` deals them
-/// than as `stock` does. It overwrites part of `arena`, in which both deals lie.
-///
-/// The chase runs at the pool's real size and lets the caches keep what they can. Where slice
-/// bits are also set bits, one slice leaves the headers a fraction of L1 and L2, and that counts.
-double trial_gain_percent(Region arena, const ObjectShape &shape,
-                          const std::vector<Demand> &demands, const Deal &placed,
-                          const Deal &stock);
+/// How much less time a layout's headers take to read than stock's, in percent.
+struct Trial {
+    /// From the last-level cache, where a NIC leaves them: what placement is for.
+    double llc_gain = 100;
+
+    /// With the caches keeping what they can. Where slice bits are also set bits, a few slices
+    /// leave the pool a fraction of L1 and L2, and that shows here.
+    double reread_gain = 100;
+
+    bool wins() const { return llc_gain >= 2 && reread_gain >= -2; }
+
+    /// Keeps the worse of each gain.
+    void include(const Trial &other) {
+        llc_gain = std::min(llc_gain, other.llc_gain);
+        reread_gain = std::min(reread_gain, other.reread_gain);
+    }
+};
+
+/// Chases the header lines of two whole pools from `cpu`, in turns. It overwrites part of each.
+Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock);
+
+struct Contest {
+    size_t candidate; ///< the winner, or else the one that came closest
+    Trial trial;
+};
+
+/// Tries each of `count` candidates. The best must then win a second time, because among several
+/// one may have been lucky.
+Contest hold_contest(size_t count, const std::function<Trial(size_t)> &try_candidate);
 
 } // namespace nearslice

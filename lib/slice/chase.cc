@@ -6,6 +6,13 @@
 
 namespace nearslice {
 
+Lines same_line_of_each_page(Region region, size_t line) {
+    Lines lines;
+    for (size_t at = line * line_bytes; at < region.bytes; at += page_bytes)
+        lines.push_back(region.base + at);
+    return lines;
+}
+
 Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines.size()) {
     random.shuffle(lines);
     const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };
@@ -15,11 +22,17 @@ Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines.size()) 
 }
 
 double Chase::lap() const {
+    return static_cast<double>(Chase(*this).advance(_lines)) / static_cast<double>(_lines);
+}
+
+uint64_t Chase::advance(size_t lines) {
     void *at = _start;
     const uint64_t start = fenced_cycles();
-    for (size_t left = _lines; left > 0; --left)
+    for (; lines > 0; --lines)
         at = *static_cast<void *volatile *>(at);
-    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines);
+    const uint64_t cycles = fenced_cycles() - start;
+    _start = at;
+    return cycles;
 }
 
 double Chase::settled_lap() const {

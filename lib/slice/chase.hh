@@ -3,6 +3,7 @@
 
 #include "base/pages.hh"
 
+#include <cstdint>
 #include <vector>
 
 namespace nearslice {
@@ -11,6 +12,9 @@ class Random;
 
 /// Cache lines, each named by the address of its first byte.
 using Lines = std::vector<char *>;
+
+/// Lines at one offset in their pages share a 64th of L2's sets, which a few megabytes overflow.
+Lines same_line_of_each_page(Region region, size_t line);
 
 /// A cycle through some lines in random order. It overwrites one word of each.
 class Chase {
@@ -23,6 +27,11 @@ public:
 
     /// Times a lap once the caches have settled on which of the lines they keep.
     double settled_lap() const;
+
+    /// Goes `lines` further than the last call did, and returns the cycles that this took.
+    uint64_t advance(size_t lines);
+
+    size_t size() const { return _lines; }
 
 private:
     void *_start;

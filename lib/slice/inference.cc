@@ -35,6 +35,27 @@ unsigned period_of(const OffsetProfile &profile) {
     return period;
 }
 
+std::vector<double> less_page_means(std::vector<double> cycles) {
+    for (auto page = cycles.begin(); page != cycles.end(); page += lines_per_page) {
+        const double mean = std::accumulate(page, page + lines_per_page, 0.0) / lines_per_page;
+        std::for_each(page, page + lines_per_page, [&](double &line) { line -= mean; });
+    }
+    return cycles;
+}
+
+std::vector<double> means_by_slice(const std::vector<uint8_t> &slices, unsigned count,
+                                   const std::vector<double> &values) {
+    std::vector<double> sums(count);
+    std::vector<double> lines(count);
+    for (size_t line = 0; line < slices.size(); ++line) {
+        sums[slices[line]] += values[line];
+        ++lines[slices[line]];
+    }
+    for (unsigned slice = 0; slice < count; ++slice)
+        sums[slice] /= std::max(lines[slice], 1.0);
+    return sums;
+}
+
 } // namespace
 
 unsigned find_period(const std::vector<OffsetProfile> &profiles) {
@@ -56,26 +77,73 @@ std::vector<double> fold_profile(const OffsetProfile &profile, unsigned period) 
     return latencies;
 }
 
-std::vector<uint8_t> band_lines(const std::vector<double> &latencies) {
-    std::vector<uint8_t> bands(latencies.size());
-    for (size_t first = 0; first + lines_per_page <= latencies.size(); first += lines_per_page) {
+LineLatencies combine_halves(const std::vector<double> &first, const std::vector<double> &second) {
+    constexpr double deviations_per_median = 1.4826; // of a normal distribution's absolute value
+    LineLatencies latencies{};
+    std::vector<double> errors;
+    const std::vector<double> a = less_page_means(first);
+    const std::vector<double> b = less_page_means(second);
+    for (size_t line = 0; line < first.size(); ++line) {
+        latencies.cycles.push_back((first[line] + second[line]) / 2);
+        errors.push_back(std::abs(a[line] - b[line]) / 2);
+    }
+    latencies.noise = deviations_per_median * median(errors);
+    return latencies;
+}
+
+std::vector<uint8_t> band_lines(const LineLatencies &latencies) {
+    constexpr size_t fewest_nearest = 4;
+    constexpr size_t most_nearest = lines_per_page / 2;
+    const std::vector<double> &cycles = latencies.cycles;
+    std::vector<uint8_t> bands(cycles.size());
+    for (size_t first = 0; first + lines_per_page <= cycles.size(); first += lines_per_page) {
         std::array<size_t, lines_per_page> lines{};
         std::iota(lines.begin(), lines.end(), first);
         std::sort(lines.begin(), lines.end(),
-                  [&](size_t a, size_t b) { return latencies[a] < latencies[b]; });
-        for (size_t rank = 0; rank < lines_per_page; ++rank)
-            bands[lines[rank]] = static_cast<uint8_t>(rank * band_count / lines_per_page);
+                  [&](size_t a, size_t b) { return cycles[a] < cycles[b]; });
+
+        // Where noise is large beside the page's range, the range sets the limit instead.
+        const double fastest = cycles[lines[1]];
+        const double range = cycles[lines[lines_per_page - 4]] - fastest;
+        const double limit = fastest + std::min(3.5 * latencies.noise, range / 4);
+        size_t nearest = fewest_nearest;
+        while (nearest < most_nearest && cycles[lines[nearest]] <= limit)
+            ++nearest;
+        for (size_t rank = nearest; rank < lines_per_page; ++rank)
+            bands[lines[rank]] = static_cast<uint8_t>(1 + (rank - nearest) * (band_count - 1) /
+                                                              (lines_per_page - nearest));
     }
     return bands;
 }
 
-std::vector<double> band_latencies(const std::vector<uint8_t> &bands,
-                                   const std::vector<double> &latencies) {
-    const double lines_per_band = static_cast<double>(bands.size()) / band_count;
-    std::vector<double> means(band_count);
-    for (size_t line = 0; line < bands.size(); ++line)
-        means[bands[line]] += latencies[line] / lines_per_band;
+std::vector<double> slice_latencies(const std::vector<uint8_t> &slices, unsigned count,
+                                    const LineLatencies &latencies) {
+    const std::vector<double> &cycles = latencies.cycles;
+    const double overall =
+        std::accumulate(cycles.begin(), cycles.end(), 0.0) / static_cast<double>(cycles.size());
+    std::vector<double> means = means_by_slice(slices, count, less_page_means(cycles));
+    for (double &mean : means)
+        mean += overall;
     return means;
+}
+
+double explained_share(const std::vector<uint8_t> &slices, unsigned count,
+                       const LineLatencies &latencies) {
+    const std::vector<double> measured = less_page_means(latencies.cycles);
+    const std::vector<double> means = means_by_slice(slices, count, measured);
+    std::vector<double> predicted(slices.size());
+    std::transform(slices.begin(), slices.end(), predicted.begin(),
+                   [&](uint8_t slice) { return means[slice]; });
+    predicted = less_page_means(predicted);
+
+    const double noise = latencies.noise * latencies.noise;
+    double real = 0;
+    double left = 0;
+    for (size_t line = 0; line < slices.size(); ++line) {
+        real += std::pow(measured[line], 2) - noise;
+        left += std::pow(measured[line] - predicted[line], 2) - noise;
+    }
+    return real > noise * static_cast<double>(slices.size()) / 2 ? 1 - left / real : 0;
 }
 
 bool bands_differ(const std::vector<double> &latencies) {

@@ -1,4 +1,4 @@
-// From latencies to slices. Arithmetic only: timing.hh takes the measurements.
+// From latencies to slices. Arithmetic only: a Machine takes the measurements.
 #pragma once
 
 #include <cstdint>
@@ -16,16 +16,31 @@ unsigned find_period(const std::vector<OffsetProfile> &profiles);
 /// The latency of each of the `period` slices.
 std::vector<double> fold_profile(const OffsetProfile &profile, unsigned period);
 
+struct LineLatencies {
+    std::vector<double> cycles; ///< for each line of some whole pages
+    double noise;               ///< the standard error of each
+};
+
+/// Averages two independent measurements, and takes the noise from how they differ.
+LineLatencies combine_halves(const std::vector<double> &first, const std::vector<double> &second);
+
 inline constexpr unsigned band_count = 8;
 
-/// Sorts the lines of each page into equal bands by `latencies`, one per line; band 0 is the
-/// nearest. Comparing only within a page cancels TLB misses and changes of clock speed.
-std::vector<uint8_t> band_lines(const std::vector<double> &latencies);
+/// Sorts the lines of each page into bands. Band 0 has the lines that noise cannot tell from the
+/// fastest few, so it is a whole slice where slices are few, and the nearest several where they are
+/// many. The other bands share the rest equally. Comparing only within a page assumes nothing of
+/// the layout, and cancels TLB misses and changes of clock speed.
+std::vector<uint8_t> band_lines(const LineLatencies &latencies);
 
-/// The mean of `latencies` in each band. Given a second measurement of the same lines, it is
-/// flat if the bands were noise.
-std::vector<double> band_latencies(const std::vector<uint8_t> &bands,
-                                   const std::vector<double> &latencies);
+/// The mean latency of each of `count` slices or bands, given the one of each line. For bands, use
+/// a second measurement: the result is then flat if they were noise.
+std::vector<double> slice_latencies(const std::vector<uint8_t> &slices, unsigned count,
+                                    const LineLatencies &latencies);
+
+/// The share of the real differences between lines of a page that their `slices` account for:
+/// near 1 for the machine's true function.
+double explained_share(const std::vector<uint8_t> &slices, unsigned count,
+                       const LineLatencies &latencies);
 
 /// Whether the nearest band is far enough ahead of the farthest to be more than noise.
 bool bands_differ(const std::vector<double> &latencies);

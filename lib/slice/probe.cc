@@ -1,99 +1,236 @@
 #include "slice/probe.hh"
 
-#include "base/quantile.hh"
-#include "base/random.hh"
-#include "slice/chase.hh"
+#include "base/error.hh"
+#include "base/text.hh"
+#include "slice/solver.hh"
 #include "slice/timing.hh"
+
+#include <algorithm>
+#include <array>
 
 namespace nearslice {
 namespace {
 
-std::optional<SliceMap> probe_period(const std::vector<unsigned> &cpus) {
-    std::vector<OffsetProfile> profiles;
-    profiles.reserve(cpus.size());
-    for (const unsigned cpu : cpus)
-        profiles.push_back(time_offsets(cpu));
-    const unsigned period = find_period(profiles);
-    if (!period)
-        return std::nullopt;
-    SliceMap::Latencies latencies;
-    for (size_t i = 0; i < cpus.size(); ++i)
-        latencies[cpus[i]] = fold_profile(profiles[i], period);
-    return SliceMap(SliceMap::Method::period, latencies);
+constexpr int thorough_rounds = 12;
+constexpr std::array<const char *, 5> source_names = {"auto", "function", "counters", "timing",
+                                                      "per-line"};
+
+/// Runs `measure` once on each core, and gives its row to all of that core's CPUs.
+SliceMap::Latencies on_each_core(Machine &machine, const Cpus &cpus,
+                                 const std::function<std::vector<double>()> &measure) {
+    std::map<unsigned, std::vector<double>> by_core;
+    SliceMap::Latencies rows;
+    for (const unsigned cpu : cpus) {
+        const auto [core, is_new] = by_core.try_emplace(machine.core_of(cpu));
+        if (is_new)
+            machine.run_on(cpu, [&, &row = core->second] { row = measure(); });
+        rows[cpu] = core->second;
+    }
+    return rows;
+}
+
+size_t sample_bytes() {
+    return round_up(l2_bytes(), page_bytes);
+}
+
+/// Empty if the function does not cover every page.
+std::vector<uint8_t> slices_of(const SliceFunction &function, const std::vector<uint64_t> &frames) {
+    std::vector<uint8_t> slices;
+    for (const uint64_t frame : frames) {
+        if (!function.covers(frame))
+            return {};
+        for (size_t offset = 0; offset < page_bytes; offset += line_bytes)
+            slices.push_back(function.slice_of(frame + offset));
+    }
+    return slices;
+}
+
+void require_bare_metal(const Machine &machine) {
+    if (machine.is_guest())
+        throw Error(
+            "this is a guest, whose physical addresses are not those that the cache hashes");
+}
+
+/// A lesser function also predicts something of a greater one's cache, so the best must predict
+/// nearly all.
+const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunction> &candidates) {
+    constexpr double least_share = 0.8;
+    constexpr double clearly_better = 0.02;
+    const Pages sample(sample_bytes());
+    const std::vector<uint64_t> frames = machine.frames(sample.region());
+    const LineLatencies latencies = time_lines(machine, sample.region());
+    const SliceFunction *best = nullptr;
+    double best_share = least_share - clearly_better;
+    bool covered = false;
+    for (const SliceFunction &candidate : candidates) {
+        const std::vector<uint8_t> slices = slices_of(candidate, frames);
+        covered |= !slices.empty();
+        const double share =
+            slices.empty() ? 0 : explained_share(slices, candidate.slices, latencies);
+        if (share > best_share + clearly_better) {
+            best = &candidate;
+            best_share = share;
+        }
+    }
+    if (!best)
+        throw Error(covered ? "timing does not bear it out"
+                            : "this machine's memory is out of its address range");
+    return *best;
+}
+
+SliceFunction solve_from_counters(Machine &machine) {
+    constexpr size_t pages_per_extent = huge_page_bytes / page_bytes;
+    constexpr size_t memory_bytes = size_t{256} << 20;
+    const std::unique_ptr<SliceCounters> counters = machine.open_counters();
+    const Pages memory(memory_bytes);
+    const std::vector<uint64_t> frames = machine.frames(memory.region());
+
+    std::map<uint64_t, const char *> mapped; // whole huge pages, by physical address
+    std::vector<uint64_t> extents;
+    for (size_t first = 0; first < frames.size(); first += pages_per_extent) {
+        bool whole = frames[first] % huge_page_bytes == 0;
+        for (size_t page = 1; page < pages_per_extent; ++page)
+            whole &= frames[first + page] == frames[first] + page * page_bytes;
+        if (whole && mapped.emplace(frames[first], memory.as<char>() + first * page_bytes).second)
+            extents.push_back(frames[first]);
+    }
+    if (extents.empty())
+        throw Error("solving needs contiguous memory: turn transparent huge pages on");
+
+    const SliceOracle oracle = [&](uint64_t physical) {
+        const uint64_t offset = physical % huge_page_bytes;
+        return counters->poll(mapped.at(physical - offset) + offset);
+    };
+    const std::optional<SliceFunction> function =
+        solve_function(oracle, counters->slices(), extents);
+    if (!function)
+        throw Error("no linear or table function fits the counts");
+    function->validate();
+    return *function;
+}
+
+SliceMap map_by_counters(Machine &machine, const Cpus &cpus) {
+    require_bare_metal(machine);
+    SliceFunction function;
+    machine.run_on(cpus.front(), [&] { function = solve_from_counters(machine); });
+    return map_by_function(machine, cpus, {function}, Method::counters);
+}
+
+SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
+    SliceMap::Latencies rows = on_each_core(machine, cpus, [&] {
+        const Pages sample(sample_bytes());
+        const std::vector<uint8_t> bands = band_lines(time_lines(machine, sample.region()));
+        return slice_latencies(bands, band_count, time_lines(machine, sample.region()));
+    });
+    if (std::none_of(rows.begin(), rows.end(),
+                     [](const auto &row) { return bands_differ(row.second); })) {
+        for (auto &row : rows)
+            row.second.clear();
+        return {Method::none, rows};
+    }
+    return {Method::lines, rows, [&machine](unsigned cpu, Region region) {
+                std::vector<uint8_t> bands;
+                machine.run_on(cpu, [&] { bands = band_lines(time_lines(machine, region)); });
+                return bands;
+            }};
+}
+
+SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
+    constexpr int attempts = 3; // a neighbour's burst of work can drown one measurement
+    for (int attempt = 0; attempt < attempts && !per_line; ++attempt)
+        if (std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds))
+            return *map;
+    return map_by_lines(machine, cpus);
 }
 
 } // namespace
 
-SliceMap probe_slices(const std::vector<unsigned> &cpus) {
-    constexpr int attempts = 3; // a neighbour's burst of work can drown one measurement
-    for (int attempt = 0; attempt < attempts; ++attempt)
-        if (std::optional<SliceMap> map = probe_period(cpus))
-            return *map;
-    return probe_lines(cpus);
+Source parse_source(std::string_view name) {
+    for (size_t i = 0; i < source_names.size(); ++i)
+        if (lower_case(name) == source_names[i])
+            return static_cast<Source>(i);
+    throw InputError("unknown method ", quote(name),
+                     ": use auto, function, counters, timing or per-line");
 }
 
-SliceMap probe_lines(const std::vector<unsigned> &cpus) {
-    const Pages sample(round_up(l2_bytes(), page_bytes));
-    SliceMap::Latencies latencies;
-    bool differ = false;
-    for (const unsigned cpu : cpus) {
-        const std::vector<uint8_t> bands = band_lines(time_lines(cpu, sample.region()));
-        latencies[cpu] = band_latencies(bands, time_lines(cpu, sample.region()));
-        differ |= bands_differ(latencies[cpu]);
+SliceMap map_by_function(Machine &machine, const Cpus &cpus,
+                         const std::vector<SliceFunction> &candidates, Method method) {
+    require_bare_metal(machine);
+    SliceFunction function;
+    machine.run_on(cpus.front(), [&] { function = best_function(machine, candidates); });
+    const auto surveyor = [&machine, function](unsigned, Region region) {
+        return slices_of(function, machine.frames(region));
+    };
+    const SliceMap::Latencies latencies = on_each_core(machine, cpus, [&] {
+        const Pages sample(sample_bytes());
+        const std::vector<uint8_t> slices = surveyor(0, sample.region());
+        if (slices.empty())
+            throw Error("a core's own memory is out of its address range");
+        return slice_latencies(slices, function.slices, time_lines(machine, sample.region()));
+    });
+
+    SliceMap map(method, latencies, surveyor);
+    map.origin().function = function;
+    map.set_substitute([&machine, cpus, name = function.name] {
+        SliceMap timed = map_by_timing(machine, cpus, false);
+        timed.origin().fallback = "the pools lie outside the address range of function " + name;
+        return timed;
+    });
+    return map;
+}
+
+std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds) {
+    SliceMap::Latencies rows =
+        on_each_core(machine, cpus, [&] { return machine.time_offsets(rounds); });
+    std::vector<OffsetProfile> profiles;
+    for (const auto &row : rows)
+        profiles.push_back(row.second);
+    const unsigned period = find_period(profiles);
+    if (!period)
+        return std::nullopt;
+    for (auto &row : rows)
+        row.second = fold_profile(row.second, period);
+    return SliceMap(Method::period, rows);
+}
+
+SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
+    std::vector<std::string> notes;
+    std::optional<SliceMap> map;
+    for (const Source better : {Source::function, Source::counters})
+        if (!map && (source == better || source == Source::automatic))
+            try {
+                map = better == Source::counters
+                          ? map_by_counters(machine, cpus)
+                          : map_by_function(machine, cpus, builtin_functions(), Method::function);
+            } catch (const Error &error) {
+                notes.push_back(
+                    concat(better == Source::counters ? "no counters: " : "no known function: ",
+                           error.what()));
+            }
+    if (!map) {
+        map = map_by_timing(machine, cpus, source == Source::per_line);
+        if (source != Source::automatic && !notes.empty())
+            map->origin().fallback = notes.front();
     }
-    if (differ)
-        return {SliceMap::Method::lines, latencies};
-    for (auto &row : latencies)
-        row.second.clear();
-    return {SliceMap::Method::none, latencies};
+    map->origin().notes = notes;
+    return *map;
 }
 
-void refresh_order(SliceMap &map, unsigned cpu) {
-    if (map.method() == SliceMap::Method::period)
-        map.set_latencies(cpu, fold_profile(time_offsets(cpu), map.slices()));
+void refresh_order(Machine &machine, SliceMap &map, unsigned cpu) {
+    if (map.method() == Method::period)
+        machine.run_on(cpu, [&] {
+            map.set_latencies(
+                cpu, fold_profile(machine.time_offsets(thorough_rounds / 2), map.slices()));
+        });
 }
 
-std::optional<SliceMap> remeasure(const SliceMap &map) {
-    if (map.method() != SliceMap::Method::period)
+std::optional<SliceMap> remeasure(Machine &machine, const SliceMap &map) {
+    if (map.method() != Method::period)
         return std::nullopt;
     SliceMap fresh = map;
     for (const auto &row : map.latencies())
-        refresh_order(fresh, row.first);
+        refresh_order(machine, fresh, row.first);
     return fresh;
-}
-
-double verified_gain_percent(SliceMap &map, unsigned cpu) {
-    if (!map.slices())
-        return 0;
-    const ScopedPin pin(cpu);
-    const Pages pages(llc_resident_bytes());
-    const Region region = pages.region();
-    Random random(cpu);
-
-    map.survey(cpu, region);
-    const unsigned nearest = map.nearest(cpu);
-    Lines chosen;
-    Lines ordinary;
-    for (char *page = region.base; page < region.base + region.bytes; page += page_bytes) {
-        Lines lines;
-        for (size_t offset = 0; offset < page_bytes; offset += line_bytes)
-            lines.push_back(page + offset);
-        random.shuffle(lines);
-        ordinary.push_back(lines.front());
-        chosen.push_back(*std::find_if(lines.rbegin(), lines.rend(), [&](const char *line) {
-            return map.slice_of(cpu, line) == nearest;
-        }));
-    }
-    map.forget(region);
-
-    constexpr int rounds = 41;
-    const Chase near(chosen, random, 0);
-    const Chase anywhere(ordinary, random, 1);
-    const Evictor evictor;
-    std::vector<double> ratios(rounds);
-    for (double &ratio : ratios)
-        ratio = evictor.llc_lap(near) / evictor.llc_lap(anywhere);
-    return 100 * (1 - median(ratios));
 }
 
 } // namespace nearslice

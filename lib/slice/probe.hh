@@ -1,26 +1,39 @@
-// Finds the slice map of the machine at hand, and checks that it is worth having.
+// Finds a machine's slice map. Whatever the source, each CPU's order is measured by timing.
 #pragma once
 
+#include "slice/machine.hh"
 #include "slice/slice_map.hh"
+
+#include <string_view>
 
 namespace nearslice {
 
-/// Times the cache from each of `cpus`. It looks for a period, which is quick and holds for all
-/// memory; then for differences line by line; and otherwise returns a map without slices.
-SliceMap probe_slices(const std::vector<unsigned> &cpus);
+using Cpus = std::vector<unsigned>;
 
-/// As probe_slices(), without looking for a period.
-SliceMap probe_lines(const std::vector<unsigned> &cpus);
+enum class Source { automatic, function, counters, timing, per_line };
+
+/// Reads auto, function, counters, timing or per-line.
+Source parse_source(std::string_view name);
+
+/// Tries the built-in functions, then the counters, then timing; or just `source`, with timing as
+/// the fallback. The map's origin says why each was passed over. `machine` must outlive the map.
+SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source = Source::automatic);
+
+// The steps, for rechecking a profile.
+
+/// The one of `candidates` that timing confirms; of equally good ones, the earliest. Throws Error
+/// with the reason if there is none.
+SliceMap map_by_function(Machine &machine, const Cpus &cpus,
+                         const std::vector<SliceFunction> &candidates, Method method);
+
+/// Nothing if the slices do not repeat within a page.
+std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds);
 
 /// Measures one CPU's order again, if the map has a period. A virtual CPU that has slept often
 /// wakes on another core.
-void refresh_order(SliceMap &map, unsigned cpu);
+void refresh_order(Machine &machine, SliceMap &map, unsigned cpu);
 
 /// A copy of the map with every order refreshed, if it has a period.
-std::optional<SliceMap> remeasure(const SliceMap &map);
-
-/// How much sooner `cpu` reads lines of its nearest slice than random lines of the same pages,
-/// in percent, by a chase over fresh memory. 0 for a map without slices.
-double verified_gain_percent(SliceMap &map, unsigned cpu);
+std::optional<SliceMap> remeasure(Machine &machine, const SliceMap &map);
 
 } // namespace nearslice

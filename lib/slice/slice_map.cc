@@ -1,15 +1,42 @@
 #include "slice/slice_map.hh"
 
 #include "base/error.hh"
-#include "slice/timing.hh"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 namespace nearslice {
+namespace {
 
-SliceMap::SliceMap(Method method, Latencies latencies)
+constexpr std::array<const char *, 6> method_names = {"none",     "timing",   "timing-per-line",
+                                                      "function", "counters", "simulated"};
+
+} // namespace
+
+const char *method_name(Method method) {
+    return method_names[static_cast<size_t>(method)];
+}
+
+std::optional<Method> method_named(const std::string &name) {
+    for (size_t i = 0; i < method_names.size(); ++i)
+        if (name == method_names[i])
+            return static_cast<Method>(i);
+    return std::nullopt;
+}
+
+std::vector<unsigned> nearest_first(const std::vector<double> &latencies) {
+    std::vector<unsigned> order(latencies.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](unsigned a, unsigned b) { return latencies[a] < latencies[b]; });
+    return order;
+}
+
+SliceMap::SliceMap(Method method, Latencies latencies, Surveyor surveyor)
     : _method(method), _latencies(std::move(latencies)),
-      _slices(_latencies.empty() ? 0 : static_cast<unsigned>(_latencies.begin()->second.size())) {}
+      _slices(_latencies.empty() ? 0 : static_cast<unsigned>(_latencies.begin()->second.size())),
+      _surveyor(std::move(surveyor)) {}
 
 SliceMap SliceMap::simulated(unsigned slices, const std::vector<unsigned> &cpus) {
     if (slices < 2 || slices > most_slices || (slices & (slices - 1)))
@@ -24,42 +51,22 @@ SliceMap SliceMap::simulated(unsigned slices, const std::vector<unsigned> &cpus)
     return {Method::simulated, latencies};
 }
 
-const char *SliceMap::method_name() const {
-    switch (_method) {
-    case Method::period:
-        return "timing";
-    case Method::lines:
-        return "timing-per-line";
-    case Method::simulated:
-        return "simulated";
-    case Method::none:
-        break;
-    }
-    return "none";
-}
-
-unsigned SliceMap::nearest(unsigned cpu) const {
-    if (!_slices)
-        return unknown;
-    if (needs_survey())
-        return 0;
-    const std::vector<double> &row = _latencies.at(cpu);
-    return static_cast<unsigned>(std::min_element(row.begin(), row.end()) - row.begin());
-}
-
-unsigned SliceMap::farthest(unsigned cpu) const {
-    if (!_slices)
-        return unknown;
-    if (needs_survey())
-        return _slices - 1;
-    const std::vector<double> &row = _latencies.at(cpu);
-    return static_cast<unsigned>(std::max_element(row.begin(), row.end()) - row.begin());
+std::vector<unsigned> SliceMap::order(unsigned cpu) const {
+    // Bands are numbered by distance already.
+    return nearest_first(_method == Method::lines ? std::vector<double>(_slices)
+                                                  : _latencies.at(cpu));
 }
 
 void SliceMap::survey(unsigned cpu, Region region) {
-    if (needs_survey())
-        _surveys.push_back(
-            {cpu, reinterpret_cast<uintptr_t>(region.base), band_lines(time_lines(cpu, region))});
+    if (!needs_survey())
+        return;
+    std::vector<uint8_t> slices = _surveyor(cpu, region);
+    if (!slices.empty()) {
+        _surveys.push_back({cpu, reinterpret_cast<uintptr_t>(region.base), std::move(slices)});
+    } else if (_substitute && _surveys.empty()) {
+        *this = _substitute();
+        survey(cpu, region);
+    }
 }
 
 void SliceMap::forget(Region region) {
@@ -72,8 +79,8 @@ void SliceMap::forget(Region region) {
 unsigned SliceMap::surveyed_slice_of(unsigned cpu, uintptr_t address) const {
     for (const Survey &survey : _surveys) {
         const size_t line = (address - survey.base) / line_bytes;
-        if (survey.cpu == cpu && line < survey.bands.size())
-            return survey.bands[line];
+        if (survey.cpu == cpu && line < survey.slices.size())
+            return survey.slices[line];
     }
     return unknown;
 }

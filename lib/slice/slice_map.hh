@@ -3,50 +3,75 @@
 
 #include "base/cpu.hh"
 #include "base/pages.hh"
+#include "slice/function.hh"
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
 namespace nearslice {
 
+enum class Method {
+    none,      ///< no slices showed
+    period,    ///< by timing: the offset in the page decides the slice
+    lines,     ///< by timing each line; a "slice" is then a latency band as one CPU sees it
+    function,  ///< a published function of the physical address
+    counters,  ///< a function solved from uncore counters
+    simulated, ///< a made-up period, for tests
+};
+
+const char *method_name(Method method);
+std::optional<Method> method_named(const std::string &name);
+
+/// The indices of `latencies`, the lowest first.
+std::vector<unsigned> nearest_first(const std::vector<double> &latencies);
+
 /// Built at start-up and only read afterwards, when any thread may use it.
 class SliceMap {
 public:
-    enum class Method {
-        none,      ///< no slices showed
-        period,    ///< the offset in the page decides the slice
-        lines,     ///< each line is timed; a "slice" is then a latency band as one CPU sees it
-        simulated, ///< a made-up period, for tests
-    };
-
-    /// For each CPU, the load latency of each slice in time-stamp-counter cycles.
+    /// For each CPU, the load latency of each slice of its own cache, in TSC cycles.
     using Latencies = std::map<unsigned, std::vector<double>>;
+
+    /// Gives the slice of each line of a region, or nothing if it cannot tell for some.
+    using Surveyor = std::function<std::vector<uint8_t>(unsigned cpu, Region region)>;
+
+    /// How the map came about.
+    struct Origin {
+        std::optional<SliceFunction> function;
+        std::vector<std::string> notes; ///< why each better source was passed over
+        std::string fallback;           ///< why what was asked for is not in use; else empty
+        bool from_profile = false;
+    };
 
     static constexpr unsigned most_slices = lines_per_page;
     static constexpr unsigned unknown = most_slices;
 
-    SliceMap(Method method, Latencies latencies);
+    /// Without a `surveyor`, the slices repeat in order from the start of each page.
+    SliceMap(Method method, Latencies latencies, Surveyor surveyor = nullptr);
 
     /// A map of `slices` (a power of two) in which CPU n is nearest slice n, as on a ring.
     static SliceMap simulated(unsigned slices, const std::vector<unsigned> &cpus);
 
     Method method() const { return _method; }
-    const char *method_name() const;
     unsigned slices() const { return _slices; }
     const Latencies &latencies() const { return _latencies; }
     void set_latencies(unsigned cpu, std::vector<double> row) { _latencies[cpu] = std::move(row); }
+    Origin &origin() { return _origin; }
+    const Origin &origin() const { return _origin; }
 
-    /// Both give `unknown` for a map without slices.
-    unsigned nearest(unsigned cpu) const;
-    unsigned farthest(unsigned cpu) const;
+    /// The slices, nearest first.
+    std::vector<unsigned> order(unsigned cpu) const;
 
     /// Whether slice_of() knows only memory that survey() has seen.
-    bool needs_survey() const { return _method == Method::lines; }
+    bool needs_survey() const { return _surveyor != nullptr; }
 
-    /// Learns `region`, which is page-aligned and faulted in, as `cpu` sees it.
+    /// Learns `region`, which is page-aligned and faulted in, as `cpu` sees it. If the surveyor
+    /// cannot, and nothing depends on this map yet, the map becomes its substitute. Otherwise the
+    /// region stays unknown.
     void survey(unsigned cpu, Region region);
+    void set_substitute(std::function<SliceMap()> make) { _substitute = std::move(make); }
 
     /// Drops what was learnt of a region that is about to be freed.
     void forget(Region region);
@@ -65,7 +90,7 @@ private:
     struct Survey {
         unsigned cpu;
         uintptr_t base;
-        std::vector<uint8_t> bands;
+        std::vector<uint8_t> slices;
     };
 
     unsigned surveyed_slice_of(unsigned cpu, uintptr_t address) const;
@@ -73,7 +98,10 @@ private:
     Method _method;
     Latencies _latencies;
     unsigned _slices;
+    Surveyor _surveyor;
+    std::function<SliceMap()> _substitute;
     std::vector<Survey> _surveys;
+    Origin _origin;
 };
 
 } // namespace nearslice

@@ -1,5 +1,6 @@
 #include "summary/summary.hh"
 
+#include "base/topology.hh"
 #include "chain/drop.hh"
 #include "loadgen/meter.hh"
 #include "loadgen/replayer.hh"
@@ -11,10 +12,6 @@
 
 namespace nearslice {
 namespace {
-
-double to_tenths(double value) {
-    return std::round(value * 10) / 10;
-}
 
 Json statistics(const Histogram &samples) {
     if (samples.count() == 0)
@@ -45,31 +42,50 @@ Json distribution(const Histogram &samples) {
 
 } // namespace
 
+Json to_tenths(const std::vector<double> &values) {
+    Json rounded = Json::array();
+    for (const double value : values)
+        rounded.push_back(to_tenths(value));
+    return rounded;
+}
+
 Json summary(const SliceMap &map) {
+    const Topology topology;
     Json cpus = Json::array();
-    for (const auto &[cpu, latencies] : map.latencies()) {
-        Json cycles = Json::array();
-        for (const double latency : latencies)
-            cycles.push_back(to_tenths(latency));
+    for (const auto &[cpu, latencies] : map.latencies())
         cpus.push_back({{"cpu", cpu},
-                        {"latency_cycles", cycles},
-                        {"nearest", map.slices() ? Json(map.nearest(cpu)) : Json()}});
-    }
-    return {{"method", map.method_name()}, {"slices", map.slices()}, {"cpus", cpus}};
+                        {"core", topology.core_of(cpu)},
+                        {"llc", topology.llc_of(cpu)},
+                        {"node", topology.node_of(cpu)},
+                        {"latency_cycles", to_tenths(latencies)},
+                        {"nearest", map.slices() ? Json(map.order(cpu).front()) : Json()}});
+    const SliceMap::Origin &origin = map.origin();
+    return {{"method", method_name(map.method())},
+            {"slices", map.slices()},
+            {"function", origin.function ? Json(origin.function->name) : Json()},
+            {"from_profile", origin.from_profile},
+            {"fallback", origin.fallback},
+            {"notes", origin.notes},
+            {"cpus", cpus}};
 }
 
 Json summary(const PoolSet &pools) {
-    const bool placed = pools.placement() != Placement::stock;
+    const bool placed = pools.placement().kind != Placement::stock;
     Json cores = Json::array();
-    for (const auto &[cpu, mbufs] : pools.request().mbufs_by_cpu)
-        cores.push_back(
-            {{"cpu", cpu},
-             {"name", std::string(pools.pool(cpu)->name)},
-             {"mbufs", mbufs},
-             {"slice", placed ? Json(target_slice(pools.map(), cpu, pools.placement())) : Json()}});
-    return {{"requested", placement_name(pools.request().placement)},
-            {"layout", placement_name(pools.placement())},
+    for (const auto &[cpu, mbufs] : pools.request().mbufs_by_cpu) {
+        const DriftFollower *follower = pools.follower(cpu);
+        cores.push_back({{"cpu", cpu},
+                         {"name", std::string(pools.pool(cpu)->name)},
+                         {"mbufs", mbufs},
+                         {"slices", members(placed ? pools.aim(cpu).current() : 0)},
+                         {"moves", pools.aim(cpu).moves()},
+                         {"drift_cost", follower ? follower->cost() : 0}});
+    }
+    return {{"requested", pools.request().placement.name()},
+            {"layout", pools.placement().name()},
             {"reason", pools.reason()},
+            {"follows_drift", pools.why_fixed().empty()},
+            {"why_fixed", pools.why_fixed()},
             {"bytes", pools.bytes()},
             {"pools", cores},
             {"map", summary(pools.map())}};
@@ -78,6 +94,7 @@ Json summary(const PoolSet &pools) {
 Json summary(const SliceCounts &counts) {
     return {{"headers", counts.headers},
             {"placed", counts.placed},
+            {"stale", counts.stale},
             {"placed_fraction", counts.placed_fraction()},
             {"per_slice", counts.per_slice}};
 }

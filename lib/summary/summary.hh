@@ -2,8 +2,10 @@
 // whatever reads them cannot tell the hosts apart. docs/formats.md lists the fields.
 #pragma once
 
+#include <cmath>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
+#include <vector>
 
 namespace nearslice {
 
@@ -16,6 +18,11 @@ struct ReplayCounts;
 struct SliceCounts;
 
 using Json = nlohmann::ordered_json;
+
+inline double to_tenths(double value) {
+    return std::round(value * 10) / 10;
+}
+Json to_tenths(const std::vector<double> &values);
 
 Json summary(const SliceMap &map);
 Json summary(const PoolSet &pools);

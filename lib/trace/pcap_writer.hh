@@ -1,32 +1,33 @@
 // Writes Ethernet frames as nanosecond pcap.
 #pragma once
 
-#include <cstdint>
-#include <cstdio>
-#include <string>
+#include "base/clock.hh"
+#include "base/output_file.hh"
+#include "trace/pcap_format.hh"
 
 namespace nearslice {
 
-/// A regular file appears under its name only when finish() succeeds, so it is never partial.
 class PcapWriter {
 public:
-    explicit PcapWriter(const std::string &path);
-    ~PcapWriter();
-    PcapWriter(const PcapWriter &) = delete;
-    PcapWriter &operator=(const PcapWriter &) = delete;
+    explicit PcapWriter(const std::string &path) : _file(path) {
+        const PcapFileHeader header;
+        _file.write(&header, sizeof header);
+    }
 
     /// Never throws: finish() reports a failed write.
-    void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns);
+    void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
+        const PcapRecordHeader header = {static_cast<uint32_t>(time_ns / ns_per_second),
+                                         static_cast<uint32_t>(time_ns % ns_per_second), bytes,
+                                         bytes};
+        _file.write(&header, sizeof header);
+        _file.write(frame, bytes);
+    }
 
-    void finish();
+    /// Gives the file its name.
+    void finish() { _file.finish(); }
 
 private:
-    void put(const void *data, size_t bytes);
-
-    std::string _path;
-    std::string _draft; ///< the name while it is being written; `_path` for a pipe or a device
-    FILE *_file;
-    int _error = 0;
+    OutputFile _file;
 };
 
 } // namespace nearslice

@@ -1,6 +1,8 @@
 #include "base/random.hh"
 #include "memory/pool_set.hh"
 #include "memory/posted_buffers.hh"
+#include "memory/private_eal.hh"
+#include "memory/trial.hh"
 #include "support.hh"
 
 #include <set>
@@ -50,10 +52,10 @@ std::vector<rte_mbuf *> drain(rte_mempool *pool) {
     return mbufs;
 }
 
-PoolRequest request_for(std::map<unsigned, size_t> mbufs_by_cpu, Placement placement) {
+PoolRequest request_for(std::map<unsigned, size_t> mbufs_by_cpu, const char *placement) {
     PoolRequest request;
     request.mbufs_by_cpu = std::move(mbufs_by_cpu);
-    request.placement = placement;
+    request.placement = Placement::parse(placement);
     return request;
 }
 
@@ -62,9 +64,8 @@ TEST(PoolSet, EveryMbufIsStockAndPlacedForItsCore) {
     const MbufPool reference(
         rte_pktmbuf_pool_create("reference", 1, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY));
     const rte_mbuf *stock = drain(reference.get()).at(0);
-    for (const auto &[placement, offset, turn] : {std::tuple{Placement::nearest, 0U, 0U},
-                                                  {Placement::nearest, 64U, 0U},
-                                                  {Placement::farthest, 0U, 4U}}) {
+    for (const auto &[placement, offset, turn] :
+         {std::tuple{"nearest", 0U, 0U}, {"nearest", 64U, 0U}, {"farthest", 0U, 4U}}) {
         PoolRequest request = request_for({{1, 1000}, {6, 700}}, placement);
         request.packet_offset = offset;
         const PoolSet pools(request, map);
@@ -90,33 +91,80 @@ TEST(PoolSet, StockIsDpdksLayoutAndPlacingCostsUnderFifteenPercentMore) {
         return reinterpret_cast<char *>(mbufs.back()) - reinterpret_cast<char *>(mbufs.front());
     };
     const auto dpdk_span = span(make_dpdk_pool({}, 4096, SOCKET_ID_ANY).get());
-    EXPECT_EQ(span(PoolSet(request_for({{0, 4096}}, Placement::stock), map).pool(0)), dpdk_span);
-    EXPECT_LE(PoolSet(request_for({{0, 4096}}, Placement::nearest), map).bytes(),
-              dpdk_span * 115 / 100);
+    EXPECT_EQ(span(PoolSet(request_for({{0, 4096}}, "stock"), map).pool(0)), dpdk_span);
+    EXPECT_LE(PoolSet(request_for({{0, 4096}}, "nearest"), map).bytes(), dpdk_span * 115 / 100);
 }
 
 TEST(PoolSet, WithoutSlicesItFallsBackVisibly) {
-    SliceMap map(SliceMap::Method::none, {{0, {}}});
-    const PoolSet pools(request_for({{0, 64}}, Placement::nearest), map);
-    EXPECT_EQ(pools.placement(), Placement::stock);
+    SliceMap map(Method::none, {{0, {}}});
+    const PoolSet pools(request_for({{0, 64}}, "nearest"), map);
+    EXPECT_EQ(pools.placement().name(), "stock");
     EXPECT_TRUE(mentions(pools.reason(), "no slices"));
 }
 
-TEST(PoolSet, APerLineMapPlacesByItsSurvey) {
-    const unsigned cpu = allowed_cpus().front();
-    SliceMap map(SliceMap::Method::lines, {{cpu, std::vector<double>(8)}});
-    const PoolSet pools(request_for({{cpu, 200}}, Placement::farthest), map);
-    const std::vector<rte_mbuf *> mbufs = drain(pools.pool(cpu));
-    ASSERT_EQ(mbufs.size(), 200U);
-    for (rte_mbuf *mbuf : mbufs)
-        ASSERT_EQ(map.slice_of(cpu, rte_pktmbuf_mtod(mbuf, void *)), 7U);
-    EXPECT_EQ(map.slice_of(cpu, &map), SliceMap::unknown);
+std::map<unsigned, size_t> mbufs_by_slice(rte_mempool *pool) {
+    std::map<unsigned, size_t> counts;
+    for (rte_mbuf *mbuf : drain(pool))
+        ++counts[rte_pktmbuf_mtod(mbuf, uintptr_t) / 64 % 8];
+    return counts;
+}
+
+TEST(PoolSet, EachPolicySpreadsEvenlyOverItsSlices) {
+    SliceMap map(Method::simulated, {{0, {50, 44, 41, 40, 42, 45, 55, 60}}});
+    using Counts = std::map<unsigned, size_t>;
+    const std::map<const char *, Counts> cases = {
+        {"Nearest-3", {{2, 200}, {3, 200}, {4, 200}}},
+        {"nearest half", {{1, 150}, {2, 150}, {3, 150}, {4, 150}}},
+        {"slices:7+0", {{0, 300}, {7, 300}}},
+        {"farthest", {{7, 600}}}};
+    for (const auto &[name, expected] : cases)
+        EXPECT_EQ(mbufs_by_slice(PoolSet(request_for({{0, 600}}, name), map).pool(0)), expected);
+    for (const char *beyond : {"slices:8", "nearest-9"})
+        EXPECT_TRUE(mentions(error_of([&] {
+                                 PoolSet(request_for({{0, 9}}, beyond), map);
+                             }),
+                             "slices 0 to 7"));
+    for (const char *bad : {"nearest-0", "slices:", "slices:1-3", "slices:x", ""})
+        EXPECT_THROW(Placement::parse(bad), InputError) << bad;
+}
+
+TEST(Dealer, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
+    const Deal dealt = deal(SliceMap::simulated(8, {0}), 0, 1 << 20, {2368, 320, 0},
+                            {{0, 1000, 3}, {1, 1000, 3}, {2, 1000, 3}});
+    EXPECT_FALSE(dealt.complete);
+    for (const std::vector<size_t> &offsets : dealt.offsets)
+        EXPECT_NEAR(offsets.size(), (1 << 20) / 2560.0 / 3, 1);
+}
+
+TEST(PoolSet, EachCoreGetsTheMemoryOfItsOwnNode) {
+    const std::array<int, 2> sockets = {add_transparent_heap(8), add_transparent_heap(8)};
+    SliceMap map = SliceMap::simulated(8, {0, 1, 2});
+    PoolRequest request = request_for({{0, 100}, {1, 100}, {2, 100}}, "nearest");
+    request.socket_of = [&](unsigned cpu) { return sockets[cpu % 2]; };
+    const PoolSet pools(request, map);
+    for (const unsigned cpu : {0, 1, 2})
+        for (rte_mbuf *mbuf : drain(pools.pool(cpu)))
+            ASSERT_EQ(rte_mem_virt2memseg_list(mbuf)->socket_id, sockets[cpu % 2]);
+}
+
+TEST(Contest, StockStaysUnlessACandidateWinsTwiceAndLosesNowhere) {
+    const auto winner = [](std::vector<std::vector<Trial>> trials) {
+        const Contest contest = hold_contest(trials.size(), [&](size_t candidate) {
+            const Trial trial = trials[candidate].at(0);
+            trials[candidate].erase(trials[candidate].begin());
+            return trial;
+        });
+        return contest.trial.wins() ? static_cast<int>(contest.candidate) : -1;
+    };
+    EXPECT_EQ(winner({{{15, -40}}, {{6, 0}, {5, 1}}, {{3, 0}}}), 1);
+    EXPECT_EQ(winner({{{9, 0}, {0, 0}}, {{4, 0}, {4, 0}}}), 1);
+    EXPECT_EQ(winner({{{15, -40}}, {{1, 5}}}), -1);
 }
 
 TEST(PoolSet, TooLittleMemoryGivesBothAmounts) {
     SliceMap map = SliceMap::simulated(8, {0});
     const std::string message = error_of([&] {
-        PoolSet(request_for({{0, 409'500}}, Placement::nearest), map);
+        PoolSet(request_for({{0, 409'500}}, "nearest"), map);
     });
     EXPECT_TRUE(mentions(message, "1000 MiB needed")); // 40 lines each
     EXPECT_TRUE(mentions(message, "MiB available"));

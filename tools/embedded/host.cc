@@ -8,13 +8,14 @@
 #include "memory/pool_set.hh"
 #include "memory/private_eal.hh"
 #include "memory/slice_tally.hh"
-#include "slice/probe.hh"
+#include "slice/selection.hh"
 #include "summary/summary.hh"
 #include "trace/pcap_writer.hh"
 
 #include <atomic>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <rte_cycles.h>
 #include <rte_launch.h>
 
 namespace nearslice {
@@ -55,7 +56,7 @@ public:
             const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
             _meter.receive(frame, mbufs[i]->data_len, now_ns);
             if (_capture)
-                _capture->write(frame, mbufs[i]->data_len, now_ns);
+                _capture->write(frame, mbufs[i]->data_len, _clock.to_unix_ns(now_ns));
         }
         rte_pktmbuf_free_bulk(mbufs.data(), count);
         return true;
@@ -84,6 +85,7 @@ struct alignas(line_bytes) Worker {
     Link &in;
     Link &out;
     RouterNaptLb *chain; ///< null for simple forwarding
+    DriftFollower *follower;
     SliceTally tally;
     Verdicts verdicts{};
     alignas(line_bytes) std::atomic<State> state{State::starting};
@@ -105,6 +107,8 @@ struct alignas(line_bytes) Worker {
     bool poll() {
         MbufSource::Mbufs mbufs;
         const unsigned received = in.receive(mbufs.data(), mbufs.size());
+        if (follower)
+            follower->poll(mbufs.data(), received);
         if (received == 0)
             return false;
         for (unsigned i = 0; i < received; ++i) {
@@ -136,19 +140,22 @@ Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
         chain.emplace(routes_or_default(options.routes, 1));
 
     const unsigned cpu = options.cpus[1];
-    SliceMap map = probe_slices({cpu});
+    SliceMap map = select_map(Machine::real(), {cpu}, {Source::automatic, options.profile});
     PoolRequest request;
     request.mbufs_by_cpu[cpu] = pool_mbufs;
-    request.placement = parse_placement(options.placement);
+    request.placement = Placement::parse(options.placement);
+    request.drift = parse_drift(options.drift);
     const PoolSet pools(request, map);
 
     Link out;
     Link back;
     Generator generator(options, trace, pools.pool(cpu));
-    Worker worker{out, back, chain ? &*chain : nullptr, {map, cpu, pools.placement()}};
+    Worker worker{
+        out, back, chain ? &*chain : nullptr, pools.follower(cpu), {map, cpu, pools.aim(cpu)}};
     rte_eal_remote_launch(Worker::main, &worker, 1);
     while (worker.state == Worker::State::starting)
         rte_pause();
+    rte_delay_us_block(20'000); // as in conf/parts/ring-testbed.click
     generator.replay(out, back);
     worker.state = Worker::State::draining;
     while (worker.state != Worker::State::finished)
@@ -159,7 +166,7 @@ Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
 
     SliceCounts headers;
     worker.tally.add_to(headers);
-    const std::optional<SliceMap> map_after = remeasure(map);
+    const std::optional<SliceMap> map_after = remeasure(Machine::real(), map);
     Json result = generator.finish(worker.verdicts);
     result["pools"] = summary(pools);
     result["headers"] = summary(headers);

@@ -1,0 +1,132 @@
+"""`nearslice doctor`: what this machine offers, and how to get the rest. It changes nothing."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from . import Json, installation, machine
+from .bench.chain import STOCK_FLOW_ELEMENTS
+from .fastclick import element_classes
+from .process import native
+
+FORMAT = 1
+
+_CLICK_FEATURES = {
+    "HAVE_DPDK": "DPDK",
+    "HAVE_BATCH": "batching",
+    "HAVE_USER_MULTITHREAD": "threads",
+    "HAVE_DYNAMIC_LINKING": "dynamic linking",
+    "HAVE_ZEROCOPY": "zero copy",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    remedy: str
+
+
+def _finding(name: str, ok: object, detail: str, remedy: str) -> Finding:
+    return Finding(name, bool(ok), detail, "" if ok else remedy)
+
+
+def _fastclick() -> Iterator[Finding]:
+    prefix = installation.click_prefix()
+    if not prefix and (buildtool := shutil.which("click-buildtool")):
+        prefix = Path(buildtool).resolve().parents[1]
+    if not prefix or not (prefix / "bin/click").exists():
+        remedy = (
+            "install it as the README says and build again; until then, runs use the embedded host"
+        )
+        yield _finding("FastClick", False, "not found", remedy)
+        return
+    headers = "".join(path.read_text() for path in prefix.glob("include/click/config*.h"))
+    has = {
+        name: re.search(rf"^#define {macro} 1", headers, re.MULTILINE)
+        for macro, name in _CLICK_FEATURES.items()
+    }
+    yield _finding(
+        "FastClick",
+        all(has.values()),
+        f"under {prefix}, with {', '.join(name for name in has if has[name]) or 'no needed feature'}",
+        f"install it again with {', '.join(name for name in has if not has[name])}",
+    )
+    built = installation.click()
+    yield _finding(
+        "package", built, str(installation.PACKAGE) if built else "not built", "./dev build"
+    )
+    lacking = sorted(set(STOCK_FLOW_ELEMENTS) - element_classes(prefix / "bin/click"))
+    yield _finding(
+        "flow elements",
+        not lacking,
+        f"no {', '.join(lacking)}" if lacking else "present, for bench chain",
+        "only bench chain needs them: use a FastClick with the flow subsystem and C++17",
+    )
+
+
+def _huge_pages() -> Finding:
+    meminfo = dict(re.findall(r"^(\w+):\s+(\d+)", Path("/proc/meminfo").read_text(), re.MULTILINE))
+    free, total = (int(meminfo.get(f"HugePages_{kind}", 0)) for kind in ("Free", "Total"))
+    return _finding(
+        "huge pages",
+        free,
+        f"{free} free of {total}",
+        "NICs and memif need them, runs do not: as root, dpdk-hugepages.py --setup 1G",
+    )
+
+
+def _cat(guest: bool) -> Finding:
+    if Path("/sys/fs/resctrl/info/L3").exists():
+        return _finding("CAT", True, "resctrl is mounted", "")
+    if "cat_l3" in Path("/proc/cpuinfo").read_text().split():
+        remedy = "as root, mount -t resctrl resctrl /sys/fs/resctrl"
+        return _finding("CAT", False, "the processor has it, but resctrl is not mounted", remedy)
+    remedy = "use bare metal" if guest else "if the processor has it, boot with rdt=l3cat"
+    return _finding("CAT", False, "not offered", f"placement does not need it; {remedy}")
+
+
+def _findings() -> Iterator[Finding]:
+    sources: Json = native("sources")
+    guest, cpus = sources["guest"], len(machine.allowed_cpus())
+    yield _finding(
+        "cores", cpus >= 2, f"{cpus} usable", "runs need 2: widen the affinity or cpuset"
+    )
+    yield from _fastclick()
+    yield _huge_pages()
+    yield _finding(
+        "virtualisation",
+        not guest,
+        "a guest" if guest else "none: bare metal",
+        "slices are found by timing, and pools follow drift; pin the virtual CPUs on the host",
+    )
+    yield _finding(
+        "pagemap",
+        not sources["pagemap"],
+        sources["pagemap"] or ("readable, but only guest-physical" if guest else "readable"),
+        "run as root to use known functions and counters; timing needs neither",
+    )
+    yield _finding(
+        "PMU",
+        not sources["counters"],
+        sources["counters"] or "a lookup counter for each slice",
+        "timing works without; on bare metal, load intel_uncore or amd_uncore and run as root",
+    )
+    yield _cat(guest)
+
+
+def run(*, as_json: bool) -> None:
+    described, findings = machine.describe(), list(_findings())
+    if as_json:
+        checks = [asdict(finding) for finding in findings]
+        print(json.dumps({"format": FORMAT, "machine": described, "checks": checks}, indent=1))
+        return
+    print(f"{machine.one_line(described)}\n")
+    for finding in findings:
+        print(f"{'ok' if finding.ok else '--'}  {finding.name:<16}{finding.detail}")
+        if finding.remedy:
+            print(f"{'':<20}-> {finding.remedy}")

@@ -1,0 +1,50 @@
+"""`nearslice probe --plot`: each core's latency to each slice, for reads and for writes."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from . import Json
+from .errors import CommandError, InputError
+from .process import native_text
+
+_SUFFIXES = (".png", ".pdf", ".svg")
+_MOST_LABELLED_CELLS = 400
+
+
+def _draw(profile: Json) -> Figure:
+    cpus, slices = profile["cpus"], profile["slices"]
+    size = (max(6, 2 + 0.5 * slices), 2 * max(1.8, 1.2 + 0.3 * len(cpus)))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = {"Reads": "latency_cycles", "Writes (atomic stores)": "write_latency_cycles"}
+    for position, (title, field) in enumerate(panels.items(), start=1):
+        cycles = np.array([cpu[field] or [np.nan] * slices for cpu in cpus])
+        axes = figure.add_subplot(2, 1, position)
+        image = axes.imshow(cycles, aspect="auto", cmap="viridis_r")
+        column = "Latency band" if profile["method"] == "timing-per-line" else "Slice"
+        axes.set(title=title, xlabel=column, ylabel="CPU", xticks=range(slices))
+        axes.set_yticks(range(len(cpus)), [str(cpu["cpu"]) for cpu in cpus])
+        figure.colorbar(image, label="TSC cycles")
+        middle = (np.nanmin(cycles) + np.nanmax(cycles)) / 2
+        if cycles.size <= _MOST_LABELLED_CELLS:
+            for (row, index), value in np.ndenumerate(cycles):
+                colour = "white" if value > middle else "black"
+                axes.text(index, row, f"{value:.0f}", ha="center", va="center", color=colour)
+    return figure
+
+
+def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
+    if plot.suffix.lower() not in _SUFFIXES or not plot.parent.is_dir():
+        raise InputError(
+            f"cannot plot to {plot}: give a PNG, PDF or SVG file in a folder that exists"
+        )
+    with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
+        saved = out or Path(scratch) / "profile"
+        print(native_text("probe", f"--out={saved}", *options), end="", flush=True)
+        profile = json.loads(saved.read_text())
+    if not profile["slices"]:
+        raise CommandError("there are no slices to plot")
+    _draw(profile).savefig(plot, dpi=150)

@@ -1,0 +1,46 @@
+#include "base/topology.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+
+#include <filesystem>
+#include <fstream>
+
+namespace nearslice {
+namespace {
+
+/// The first number of a list such as "4-7,12".
+unsigned first_in_list(const std::string &path, unsigned otherwise) {
+    const std::string list = first_line(path).value_or("");
+    return parse_unsigned(list.substr(0, list.find_first_of(",-")), UINT32_MAX).value_or(otherwise);
+}
+
+} // namespace
+
+std::optional<std::string> first_line(const std::string &path) {
+    std::ifstream file(path);
+    std::string line;
+    return std::getline(file, line) ? std::optional(line) : std::nullopt;
+}
+
+std::string Topology::folder(unsigned cpu) const {
+    return concat(_sysfs, "/devices/system/cpu/cpu", cpu);
+}
+
+unsigned Topology::core_of(unsigned cpu) const {
+    return first_in_list(folder(cpu) + "/topology/thread_siblings_list", cpu);
+}
+
+unsigned Topology::llc_of(unsigned cpu) const {
+    return first_in_list(folder(cpu) + "/cache/index3/shared_cpu_list", 0);
+}
+
+int Topology::node_of(unsigned cpu) const {
+    std::error_code absent;
+    for (const auto &entry : std::filesystem::directory_iterator(folder(cpu), absent))
+        if (const std::string name = entry.path().filename(); name.rfind("node", 0) == 0)
+            return static_cast<int>(parse_unsigned(name.substr(4), INT32_MAX).value_or(0));
+    return 0;
+}
+
+} // namespace nearslice

@@ -1,0 +1,55 @@
+// All that finding slices asks of the hardware, so that tests can stand a simulated machine in.
+#pragma once
+
+#include "base/pages.hh"
+#include "slice/counters.hh"
+#include "slice/inference.hh"
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace nearslice {
+
+class Machine {
+public:
+    virtual ~Machine() = default;
+
+    /// The one that we run on.
+    static Machine &real();
+
+    /// Tells this machine from others, those of the same model too.
+    virtual std::string identity() const = 0;
+
+    /// A guest's physical addresses are not the ones that the hardware hashes.
+    virtual bool is_guest() const = 0;
+
+    /// A number that SMT siblings share.
+    virtual unsigned core_of(unsigned cpu) const = 0;
+
+    /// Runs `work` on `cpu`. Memory that it touches first is local to that CPU.
+    virtual void run_on(unsigned cpu, const std::function<void()> &work) = 0;
+
+    // The rest act on the current CPU.
+
+    /// Latency by offset in the page, from `rounds` chases over the same line of many pages.
+    virtual OffsetProfile time_offsets(int rounds) = 0;
+
+    /// Pushes `chunk`, of at most L2's size, out of L2, and times a load of each of its lines in
+    /// the given `order`.
+    virtual std::vector<double> time_loads(Region chunk, const std::vector<uint32_t> &order) = 0;
+
+    /// The physical address of each page of `region`. Throws Error if they are hidden.
+    virtual std::vector<uint64_t> frames(Region region) const = 0;
+
+    /// Throws Error if there are none to be had.
+    virtual std::unique_ptr<SliceCounters> open_counters() = 0;
+};
+
+/// How much memory overflows L2 several times and still fits the last-level cache.
+size_t llc_resident_bytes();
+
+/// Reads physical addresses from a file in the format of /proc/self/pagemap.
+std::vector<uint64_t> read_frames(const std::string &pagemap, Region region);
+
+} // namespace nearslice

@@ -1,0 +1,140 @@
+#include "slice/profile.hh"
+
+#include "base/error.hh"
+#include "base/output_file.hh"
+#include "base/text.hh"
+#include "base/text_file.hh"
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace nearslice {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char *kind = "nearslice profile";
+
+// JSON readers often keep only 53 bits of a number, so masks are hexadecimal strings.
+Json hex_list(const std::vector<uint64_t> &values) {
+    Json list = Json::array();
+    for (const uint64_t value : values)
+        list.push_back(format_hex(value));
+    return list;
+}
+
+uint64_t from_hex(const Json &text) {
+    if (const std::optional<uint64_t> value = parse_hex(text.get<std::string>()))
+        return *value;
+    throw InputError(quote(text.get<std::string>()), " is not hexadecimal");
+}
+
+unsigned small_number(const Json &value, unsigned limit) {
+    if (!value.is_number_unsigned() || value.get<uint64_t>() > limit)
+        throw InputError(quote(value.dump()), " is not a number up to ", limit);
+    return value.get<unsigned>();
+}
+
+SliceFunction read_function(const Json &json, unsigned slices) {
+    SliceFunction function;
+    function.name = json.at("name");
+    function.slices = slices;
+    function.address_bits = small_number(json.at("address_bits"), 63);
+    function.origin = from_hex(json.at("origin"));
+    for (const Json &mask : json.at("masks"))
+        function.masks.push_back(from_hex(mask));
+    for (const Json &mask : json.at("fixed_masks"))
+        function.fixed_masks.push_back(from_hex(mask));
+    for (const Json &slice : json.at("sequence"))
+        function.sequence.push_back(small_number(slice, SliceMap::most_slices));
+    function.validate();
+    return function;
+}
+
+Profile read_profile(const Json &json) {
+    Profile profile;
+    profile.machine = json.at("machine");
+    const std::optional<Method> method = method_named(json.at("method"));
+    if (!method)
+        throw InputError("its method is unknown");
+    profile.method = *method;
+    profile.slices = small_number(json.at("slices"), SliceMap::most_slices);
+    if (*method == Method::function || *method == Method::counters)
+        profile.function = read_function(json.at("function"), profile.slices);
+    if (*method == Method::period && (profile.slices < 2 || profile.slices & (profile.slices - 1)))
+        throw InputError("its period is not a power of two");
+    for (const Json &cpu : json.at("cpus")) {
+        const unsigned number = small_number(cpu.at("cpu"), UINT16_MAX);
+        cpu.at("latency_cycles").get_to(profile.read_cycles[number]);
+        cpu.at("write_latency_cycles").get_to(profile.write_cycles[number]);
+    }
+    return profile;
+}
+
+} // namespace
+
+Profile Profile::of(const SliceMap &map, const std::string &machine) {
+    return {machine, map.method(), map.slices(), map.origin().function, map.latencies(), {}};
+}
+
+Profile Profile::of(const SliceFunction &function) {
+    return {"", Method::function, function.slices, function, {}, {}};
+}
+
+std::optional<SliceFunction> Profile::address_function() const {
+    if (method != Method::period)
+        return function;
+    SliceFunction period{"period", slices, 63, {}, {}, 0, {}};
+    for (uint64_t bit = line_bytes; bit < slices * line_bytes; bit *= 2)
+        period.masks.push_back(bit);
+    return period;
+}
+
+Profile load_profile(const std::string &name) {
+    if (access(name.c_str(), F_OK) != 0)
+        for (const SliceFunction &function : builtin_functions())
+            if (function.name == lower_case(name))
+                return Profile::of(function);
+
+    const Json json = Json::parse(read_text(name, "profile"), nullptr, false);
+    const char *remedy = "; make it again with `nearslice probe --out` or `nearslice probe import`";
+    if (!json.is_object() || !json.contains("format") || !json["format"].is_number_unsigned())
+        throw InputError("profile ", name, " is damaged, or is no profile", remedy);
+    if (json["format"] > Profile::format)
+        throw InputError("profile ", name, " has the newer format ", json["format"],
+                         ", and this nearslice reads ", Profile::format, ": upgrade nearslice");
+    try {
+        if (json.at("kind") != kind)
+            throw InputError("it is some other kind of file");
+        return read_profile(json);
+    } catch (const std::exception &error) {
+        throw InputError("profile ", name, " is damaged: ", error.what(), remedy);
+    }
+}
+
+void save_profile(const Profile &profile, const std::string &path) {
+    Json json = {{"format", Profile::format},  {"kind", kind},
+                 {"machine", profile.machine}, {"method", method_name(profile.method)},
+                 {"slices", profile.slices},   {"cpus", Json::array()}};
+    for (const auto &[cpu, reads] : profile.read_cycles) {
+        const auto writes = profile.write_cycles.find(cpu);
+        json["cpus"].push_back(
+            {{"cpu", cpu},
+             {"latency_cycles", reads},
+             {"write_latency_cycles",
+              writes == profile.write_cycles.end() ? Json::array() : Json(writes->second)}});
+    }
+    if (const std::optional<SliceFunction> &function = profile.function)
+        json["function"] = {{"name", function->name},
+                            {"address_bits", function->address_bits},
+                            {"masks", hex_list(function->masks)},
+                            {"origin", format_hex(function->origin)},
+                            {"fixed_masks", hex_list(function->fixed_masks)},
+                            {"sequence", function->sequence}};
+    const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    OutputFile file(path);
+    file.write(text.data(), text.size());
+    file.finish();
+}
+
+} // namespace nearslice

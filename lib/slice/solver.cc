@@ -1,0 +1,133 @@
+#include "slice/solver.hh"
+
+#include "base/cpu.hh"
+#include "base/random.hh"
+#include "slice/gf2.hh"
+
+#include <algorithm>
+
+namespace nearslice {
+namespace {
+
+constexpr unsigned line_bits = 6;
+constexpr unsigned extent_bits = 21;
+constexpr unsigned longest_sequence_bits = 14; // as on the largest published parts
+
+class Solver {
+public:
+    Solver(const SliceOracle &oracle, unsigned slices, const std::vector<uint64_t> &extents)
+        : _oracle(oracle), _slices(slices), _extents(extents), _origin(extents.front()) {}
+
+    std::optional<SliceFunction> linear() {
+        if (_slices & (_slices - 1))
+            return std::nullopt;
+        const unsigned at_origin = _oracle(_origin);
+        SliceFunction function = learn(line_bits, __builtin_ctz(_slices),
+                                       [&](uint64_t line) { return _oracle(line) ^ at_origin; });
+        // The counters may number the slices so that a constant is left over. A table absorbs it.
+        return checked(std::move(function));
+    }
+
+    /// Every aligned block of 2^`bits` lines holds the origin's sequence with its index XORed by a
+    /// number that is linear in the block's address.
+    std::optional<SliceFunction> table(unsigned bits) {
+        while (_sequence.size() < size_t{1} << bits)
+            _sequence.push_back(_oracle(_origin + _sequence.size() * line_bytes));
+        const std::vector<unsigned> shifts = distinct_shifts();
+        SliceFunction function =
+            learn(line_bits + bits, bits, [&](uint64_t block) { return shift_of(block, shifts); });
+        const unsigned origin_shift = parities(_origin, function.masks);
+        for (size_t i = 0; i < _sequence.size(); ++i)
+            function.sequence.push_back(_sequence[i ^ origin_shift]);
+        return checked(std::move(function));
+    }
+
+private:
+    /// Learns `measure`, which is linear in an address's difference from the origin, by asking for
+    /// each address bit from `first_bit` within an extent, and each extent that adds something.
+    SliceFunction learn(unsigned first_bit, unsigned output_bits,
+                        const std::function<unsigned(uint64_t)> &measure) const {
+        LinearMap map;
+        for (unsigned bit = first_bit; bit < extent_bits; ++bit)
+            map.add(uint64_t{1} << bit, measure(_origin | uint64_t{1} << bit));
+        for (const uint64_t extent : _extents)
+            if (map.remainder(extent ^ _origin))
+                map.add(extent ^ _origin, measure(extent));
+        const unsigned address_bits =
+            64 - __builtin_clzll(*std::max_element(_extents.begin(), _extents.end()) |
+                                 (huge_page_bytes - 1));
+        return {"solved from counters",
+                _slices,
+                address_bits,
+                map.masks(output_bits),
+                {},
+                _origin,
+                map.undecided(first_bit, address_bits)};
+    }
+
+    /// The first index at which the sequence differs under two shifts; its length if none.
+    size_t first_difference(unsigned first, unsigned second) const {
+        size_t index = 0;
+        while (index < _sequence.size() && _sequence[index ^ first] == _sequence[index ^ second])
+            ++index;
+        return index;
+    }
+
+    /// One of each set of shifts that give the same sequence, chosen so as to stay linear.
+    std::vector<unsigned> distinct_shifts() const {
+        LinearMap symmetries;
+        for (unsigned shift = 1; shift < _sequence.size(); ++shift)
+            if (symmetries.remainder(shift) && first_difference(0, shift) == _sequence.size())
+                symmetries.add(shift, 0);
+        std::vector<unsigned> shifts;
+        for (unsigned shift = 0; shift < _sequence.size(); ++shift)
+            if (symmetries.remainder(shift) == shift)
+                shifts.push_back(shift);
+        return shifts;
+    }
+
+    /// Asks about lines on which the remaining shifts disagree. If none fits, the sequence is too
+    /// short, and the final check will refuse whatever is returned.
+    unsigned shift_of(uint64_t block, std::vector<unsigned> shifts) const {
+        while (shifts.size() > 1) {
+            const size_t index = first_difference(shifts.front(), shifts.back());
+            const unsigned slice = _oracle(block + index * line_bytes);
+            shifts.erase(
+                std::remove_if(shifts.begin(), shifts.end(),
+                               [&](unsigned shift) { return _sequence[index ^ shift] != slice; }),
+                shifts.end());
+        }
+        return shifts.empty() ? 0 : shifts.front();
+    }
+
+    std::optional<SliceFunction> checked(SliceFunction function) {
+        constexpr int fresh_addresses = 1000;
+        for (int i = 0; i < fresh_addresses; ++i) {
+            const uint64_t line = _extents[_random.below(_extents.size())] +
+                                  _random.below(huge_page_bytes / line_bytes) * line_bytes;
+            if (function.slice_of(line) != _oracle(line))
+                return std::nullopt;
+        }
+        return function;
+    }
+
+    const SliceOracle &_oracle;
+    unsigned _slices;
+    const std::vector<uint64_t> &_extents;
+    uint64_t _origin;
+    std::vector<uint8_t> _sequence; ///< the slices of the lines from the origin on
+    Random _random{1};
+};
+
+} // namespace
+
+std::optional<SliceFunction> solve_function(const SliceOracle &oracle, unsigned slices,
+                                            const std::vector<uint64_t> &extents) {
+    Solver solver(oracle, slices, extents);
+    std::optional<SliceFunction> function = solver.linear();
+    for (unsigned bits = 1; !function && bits <= longest_sequence_bits; ++bits)
+        function = solver.table(bits);
+    return function;
+}
+
+} // namespace nearslice

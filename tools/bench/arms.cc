@@ -1,0 +1,83 @@
+#include "bench/arms.hh"
+
+#include "base/quantile.hh"
+#include "memory/private_eal.hh"
+#include "slice/probe.hh"
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+namespace nearslice {
+namespace {
+
+int start_dpdk(unsigned cpu, size_t most_mbufs) {
+    constexpr size_t mbufs_per_mebibyte = 240; // with room to skip lines
+    start_private_eal({cpu}, 64);
+    return add_transparent_heap(32 + most_mbufs / mbufs_per_mebibyte);
+}
+
+} // namespace
+
+Testbed::Testbed(unsigned cpu, size_t most_mbufs)
+    : _cpu(cpu), _socket(start_dpdk(cpu, most_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
+      _random(std::random_device{}()) {}
+
+PoolSet &Testbed::add_pools(unsigned mbufs, Placement placement, Drift drift) {
+    PoolRequest request;
+    request.mbufs_by_cpu[_cpu] = mbufs;
+    request.placement = placement;
+    request.drift = drift;
+    request.socket_of = [this](unsigned) { return _socket; };
+    return *_placed.emplace_back(std::make_unique<PoolSet>(request, _map));
+}
+
+Arm Testbed::add_stock(unsigned mbufs) {
+    rte_mempool *pool = _stock.emplace_back(make_dpdk_pool({}, mbufs, _socket)).get();
+    size_t bytes = 0;
+    rte_mempool_mem_iter(
+        pool,
+        [](rte_mempool *, void *sum, rte_mempool_memhdr *chunk, unsigned) {
+            *static_cast<size_t *>(sum) += chunk->len;
+        },
+        &bytes);
+    return arm_of("stock", pool, bytes);
+}
+
+void Testbed::clear() {
+    _stock.clear();
+    _placed.clear();
+}
+
+Arm Testbed::arm_of(const char *name, const PoolSet &pools) {
+    return arm_of(name, pools.pool(_cpu), pools.bytes());
+}
+
+Arm Testbed::arm_of(const char *name, rte_mempool *pool, size_t bytes) {
+    Lines headers;
+    rte_mempool_obj_iter(
+        pool,
+        [](rte_mempool *, void *lines, void *mbuf, unsigned) {
+            static_cast<Lines *>(lines)->push_back(
+                rte_pktmbuf_mtod(static_cast<rte_mbuf *>(mbuf), char *));
+        },
+        &headers);
+    return {name, pool, bytes, headers, Chase(headers, _random)};
+}
+
+Json Testbed::interleave(const std::vector<Arm> &arms, size_t repeats,
+                         const std::function<double(const Arm &)> &sample) {
+    std::vector<size_t> order(arms.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::vector<double>> samples(arms.size());
+    for (size_t repeat = 0; repeat < repeats; ++repeat) {
+        _random.shuffle(order);
+        for (const size_t arm : order)
+            samples[arm].push_back(sample(arms[arm]));
+    }
+    Json medians;
+    for (size_t arm = 0; arm < arms.size(); ++arm)
+        medians[arms[arm].name] = median(samples[arm]);
+    return medians;
+}
+
+} // namespace nearslice
