@@ -28,6 +28,7 @@ class Launch:
     devices: Sequence[str]
     parameters: Mapping[str, object]
     mebibytes: int
+    environment: Mapping[str, str] | None = None
 
     def run(self, handlers: Sequence[str], timeout: float) -> dict[str, str]:
         """Returns the value of each of two or more `handlers` once the router has stopped."""
@@ -37,7 +38,7 @@ class Launch:
         command += ["-m", self.mebibytes, *(f"--vdev={device}" for device in self.devices), "--"]
         command += ["-f", self.configuration, *(f"{k}={v}" for k, v in self.parameters.items())]
         command += [f"--handler={handler}" for handler in handlers]
-        done = run_child(command, timeout)
+        done = run_child(command, timeout, self.environment)
 
         # An element that fails while the router is taken down cannot change Click's status.
         if done.returncode != 0 or "cannot write" in done.stderr:

@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import Json, installation
@@ -20,7 +20,9 @@ def _die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def run_child(command: Sequence[object], timeout: float | None) -> subprocess.CompletedProcess[str]:
+def run_child(
+    command: Sequence[object], timeout: float | None, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """Runs a program to its end. An interruption or a time-out kills it."""
     arguments = [str(argument) for argument in command]
     name = Path(arguments[0]).name
@@ -34,7 +36,7 @@ def run_child(command: Sequence[object], timeout: float | None) -> subprocess.Co
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            env=os.environ | settings,
+            env={**os.environ, **settings, **(environment or {})},
             start_new_session=True,  # Ctrl-C reaches only us, and we decide what ends
             preexec_fn=_die_with_parent,  # noqa: PLW1509 (no threads of ours exist)
         ) as child:

@@ -62,6 +62,9 @@ def _mpps(configuration: Path, trace: Path) -> float:
         devices=[f"net_pcap0,rx_pcap={trace},infinite_rx=1"],
         parameters={},
         mebibytes=512,
+        # Zeroes new memory: FlowIPManager_CuckooPP reads an index that it never sets, and crashes
+        # on some heaps. No pipeline allocates while it is being timed.
+        environment={"MALLOC_PERTURB_": "255"},
     ).run(["rate.pps", "rx.count", "tx.count"], timeout=120)
     if values["rx.count"] != values["tx.count"]:
         raise CommandError(f"a pipeline dropped packets, so its rate means nothing: {values}")

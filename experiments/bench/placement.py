@@ -12,7 +12,7 @@ from ..tables import Table
 from . import drift
 from .outcome import Outcome, ratio_fields, show_ratio
 
-SIZES = (512, 2048, 8192, 32768, 65536)
+SIZES = (512, 2048, 8192, 16384, 32768, 65536)
 HEADLINE_SIZE = 8192
 LAYOUTS = ("stock", "auto", "nearest", "farthest")
 RATIOS = (("stock", "auto"), ("stock", "nearest"), ("farthest", "nearest"))

@@ -17,11 +17,13 @@ Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock) {
     const Evictor evictor;
     std::vector<double> from_llc;
     std::vector<double> reread;
-    for (size_t left = std::clamp<size_t>(lines_to_time / placed.size(), 1, 15); left > 0; --left) {
+    const size_t rounds = std::clamp<size_t>(lines_to_time / placed.size(), 5, 15);
+    for (size_t lost = 0; from_llc.size() < rounds && 3 * lost <= rounds;) {
         from_llc.push_back(evictor.llc_lap(candidate) / evictor.llc_lap(baseline));
         reread.push_back(candidate.settled_lap() / baseline.settled_lap());
+        lost += from_llc.back() > 1;
     }
-    return {100 * (1 - median(from_llc)), 100 * (1 - median(reread))};
+    return {100 * (1 - quantile(from_llc, 0.75)), 100 * (1 - median(reread))};
 }
 
 Contest hold_contest(size_t count, const std::function<Trial(size_t)> &try_candidate) {

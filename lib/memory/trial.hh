@@ -16,7 +16,7 @@ struct Trial {
     /// leave the pool a fraction of L1 and L2, and that shows here.
     double reread_gain = 100;
 
-    bool wins() const { return llc_gain >= 2 && reread_gain >= -2; }
+    bool wins() const { return llc_gain >= 2 && reread_gain >= -1; }
 
     /// Keeps the worse of each gain.
     void include(const Trial &other) {
@@ -25,7 +25,8 @@ struct Trial {
     }
 };
 
-/// Chases the header lines of two whole pools from `cpu`, in turns. It overwrites part of each.
+/// Chases the header lines of two whole pools from `cpu`, in turns. It overwrites part of each. The
+/// gain from the LLC is one that most rounds reached, so that noise seldom passes for a win.
 Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock);
 
 struct Contest {

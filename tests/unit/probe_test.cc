@@ -55,8 +55,6 @@ TEST(Timing, FindsTheNearestLinesOfEveryPublishedFunctionInAGuest) {
             truly_nearest += slice == order[0];
             found += is_called && slice == order[0];
         }
-        printf("%-42s precision %.3f recall %.3f\n", truth.name.c_str(), in_quarter / called,
-               found / truly_nearest);
         EXPECT_GE(in_quarter / called, 0.95) << truth.name;
         EXPECT_GE(found / truly_nearest, 0.8) << truth.name;
     }
