@@ -4,6 +4,7 @@
 
 #include <click/args.hh>
 #include <click/router.hh>
+#include <set>
 
 CLICK_DECLS
 using namespace nearslice;
@@ -32,6 +33,14 @@ int CacheDirector::initialize(ErrorHandler *errh) {
         for (const auto &[queue, thread] : _queues.thread_by_queue)
             held.try_emplace(cpus[thread], burst_in_hand + downstream).first->second +=
                 _queues.descriptors;
+        std::set<unsigned> threads;
+        for (const auto &[queue, thread] : _queues.thread_by_queue)
+            threads.insert(thread);
+        if (threads.size() > held.size()) { // a follower is for one thread
+            errh->warning("threads share a CPU, so they share a pool and it cannot follow drift: "
+                          "give each DPDK lcore one CPU of its own");
+            set_drift(Drift::off);
+        }
         build_pools(held, "", errh);
 
         std::map<uint16_t, rte_mempool *> bindings;

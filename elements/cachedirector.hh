@@ -40,7 +40,8 @@ gives C<stock>, and says so. Default is C<auto>.
 C<on>, C<off>, or C<auto> for on in a guest. Whether each pool follows its core, when the host moves
 a virtual CPU. Polls that find no packet time the slices in short steps, for under 1% of the core,
 and move free mbufs. The port keeps running. It needs slices that repeat within a page, and with 8
-of them takes 1.19 times a stock pool's memory. Default is C<auto>.
+of them takes 1.19 times a stock pool's memory, plus a buffer to time of six times L2's size for
+each core. Default is C<auto>.
 
 =item OFFSET
 
@@ -81,7 +82,7 @@ Why C<auto> chose it, or why the layout asked for was not used.
 
 =h bytes read-only
 
-The size of the arena.
+The size of the arenas.
 
 =h available read-only
 

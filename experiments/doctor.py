@@ -53,7 +53,7 @@ def _fastclick() -> Iterator[Finding]:
     yield _finding(
         "FastClick",
         all(has.values()),
-        f"under {prefix}, with {', '.join(name for name in has if has[name]) or 'no needed feature'}",
+        f"under {prefix}, with {', '.join(name for name in has if has[name]) or 'too little'}",
         f"install it again with {', '.join(name for name in has if not has[name])}",
     )
     built = installation.click()
@@ -102,7 +102,7 @@ def _findings() -> Iterator[Finding]:
         "virtualisation",
         not guest,
         "a guest" if guest else "none: bare metal",
-        "slices are found by timing, and pools follow drift; pin the virtual CPUs on the host",
+        "slices are found by timing alone; pin the virtual CPUs on the host, so that they stay put",
     )
     yield _finding(
         "pagemap",

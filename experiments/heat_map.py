@@ -1,6 +1,7 @@
 """`nearslice probe --plot`: each core's latency to each slice, for reads and for writes."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -37,14 +38,16 @@ def _draw(profile: Json) -> Figure:
 
 
 def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
-    if plot.suffix.lower() not in _SUFFIXES or not plot.parent.is_dir():
-        raise InputError(
-            f"cannot plot to {plot}: give a PNG, PDF or SVG file in a folder that exists"
-        )
+    if plot.suffix.lower() not in _SUFFIXES or not os.access(plot.parent, os.W_OK):
+        raise InputError(f"cannot plot to {plot}: give a PNG, PDF or SVG file in a writable folder")
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
-        saved = out or Path(scratch) / "profile"
+        saved = Path(scratch) / "profile"
         print(native_text("probe", f"--out={saved}", *options), end="", flush=True)
+        if not saved.exists():  # --help
+            return
         profile = json.loads(saved.read_text())
+        if out:
+            out.write_bytes(saved.read_bytes())
     if not profile["slices"]:
         raise CommandError("there are no slices to plot")
     _draw(profile).savefig(plot, dpi=150)

@@ -1,4 +1,4 @@
-"""doctor, probe, routes and bench. What they measure is never judged here, only what they report."""
+"""doctor, probe, routes and bench. What they measure is never judged here."""
 
 import gzip
 import json

@@ -96,6 +96,8 @@ def test_a_bad_table_is_refused(contents, cause, tmp_path):
         ({"format": 2}, "newer format 2"),
         ({"slices": 6}, "is damaged"),
         ({"method": "function"}, "is damaged"),
+        ({"slices": 4}, "a latency for each slice"),
+        ({"machine": ""}, "names no machine"),
         ({"cpus": [7]}, "is damaged"),
         (None, "is damaged"),
     ],

@@ -56,8 +56,6 @@ void embedded_command(const ReplayOptions &options);
 // Parts of the placement benchmark. `cpus` are the writer's, then the reader's.
 void placement_round_command(const std::vector<unsigned> &cpus, const std::vector<unsigned> &sizes);
 void start_up_command(unsigned cpu, unsigned mbufs);
-
-/// With `naps`, the core sleeps every few seconds, which invites the host to move it.
-void drift_command(unsigned cpu, unsigned mbufs, double seconds, bool naps);
+void drift_command(unsigned cpu, unsigned mbufs, double seconds);
 
 } // namespace nearslice

@@ -21,7 +21,6 @@ struct Options {
     std::string path;
     std::string sequence;
     bool json = false;
-    bool naps = false;
 };
 
 void add_probe(CLI::App &app, Options &options) {
@@ -113,12 +112,10 @@ void add_internal(CLI::App &app, Options &options) {
     for (CLI::App *command : {round, start_up, drift})
         command->add_option("--sizes", options.sizes)->delimiter(',')->required();
     drift->add_option("--duration", replay.duration_seconds)->required();
-    drift->add_flag("--naps", options.naps);
     round->callback([&] { placement_round_command(replay.cpus, options.sizes); });
     start_up->callback([&] { start_up_command(replay.cpus[1], options.sizes[0]); });
-    drift->callback([&] {
-        drift_command(replay.cpus[1], options.sizes[0], replay.duration_seconds, options.naps);
-    });
+    drift->callback(
+        [&] { drift_command(replay.cpus[1], options.sizes[0], replay.duration_seconds); });
 
     for (CLI::App *command : {embedded, round, start_up, drift})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->expected(2)->required();

@@ -1,3 +1,4 @@
+#include "base/error.hh"
 #include "base/topology.hh"
 #include "commands.hh"
 #include "slice/selection.hh"
@@ -17,8 +18,7 @@ void print_source(const SliceMap &map) {
     if (map.method() == Method::none)
         std::puts("No slices show by timing: every placement will use the stock layout.");
     else if (map.method() == Method::lines)
-        std::printf("Slices found by timing each line. They do not repeat within a page, so each "
-                    "CPU sorts lines into %u bands.\n",
+        std::printf("Slices found by timing each line: each CPU sorts lines into %u bands.\n",
                     map.slices());
     else if (map.method() == Method::period)
         std::printf("%u slices, found by timing. They repeat every %u cache lines.\n", map.slices(),
@@ -77,6 +77,11 @@ void probe_command(const ProbeOptions &options) {
     Machine &machine = Machine::real();
     const Source source = parse_source(options.method);
     const Cpus cpus = options.cpus.empty() ? allowed_cpus() : options.cpus;
+    const Cpus allowed = allowed_cpus();
+    for (const unsigned cpu : cpus)
+        if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end())
+            throw InputError("CPU ", cpu,
+                             " is absent or outside this process's affinity: choose another");
     SliceMap map = probe_slices(machine, cpus, source);
     Verifications verified;
     for (const auto &row : SliceMap::Latencies(map.latencies()))

@@ -46,10 +46,10 @@ def _p99_pairs(cpus: tuple[int, int], rounds: int) -> list[tuple[float, float]]:
         return [(one["off"], one["on"]) for one in both]
 
 
-def _follow(cpus: tuple[int, int], seconds: float, *options: str) -> Json:
+def _follow(cpus: tuple[int, int], seconds: float) -> Json:
     """One long run. Ratios are of read times, so above 1 the second is faster."""
     sizes = ["--cpus={},{}".format(*cpus), f"--sizes={MBUFS}", f"--duration={seconds}"]
-    found = native("drift", *sizes, *options, timeout=seconds + 120)
+    found = native("drift", *sizes, timeout=seconds + 120)
     if why := found["pools"]["why_fixed"]:
         return {"skipped": why}
     samples, pool = found["samples"], found["pools"]["pools"][0]
@@ -69,27 +69,26 @@ def _follow(cpus: tuple[int, int], seconds: float, *options: str) -> Json:
     }
 
 
-def _row(name: str, run: Json) -> list[str]:
+def _row(run: Json) -> list[str]:
     ratios = (run["/".join(pair)] for pair in _RATIOS)
     shown = (show_ratio(Estimate(one["ratio"], one["interval"])) for one in ratios)
-    return [name, str(run["moves"]), f"{run['cost']:.2%}", f"{run['memory_ratio']:.3f}", *shown]
+    return [str(run["moves"]), f"{run['cost']:.2%}", f"{run['memory_ratio']:.3f}", *shown]
 
 
 def measure(cpus: tuple[int, int], rounds: int, seconds: float) -> tuple[Json, list[Table]]:
-    note(f"Following drift for {seconds:g} s on a busy core, then on one that naps")
-    busy = _follow(cpus, seconds)
-    if "skipped" in busy:
-        return busy, [Table("Drift", ["skipped"], [[busy["skipped"]]])]
-    napping = _follow(cpus, seconds, "--naps")
+    note(f"Following drift for {seconds:g} s")
+    followed = _follow(cpus, seconds)
+    if "skipped" in followed:
+        return followed, [Table("Drift", ["skipped"], [[followed["skipped"]]])]
     note("Comparing the tail with and without drift checks")
     tails = _p99_pairs(cpus, rounds)
     tail = paired_ratio(tails)
     medians = (f"{median(arm) / 1000:.1f}" for arm in zip(*tails, strict=True))
-    return {"busy": busy, "napping": napping, "p99_off/on": ratio_fields(tail)}, [
+    return followed | {"p99_off/on": ratio_fields(tail)}, [
         Table(
             f"Drift over {seconds:g} s: time to read {MBUFS:,} headers in the nearest slice",
-            ["core", "moves", "share of core", "memory/stock", *map("/".join, _RATIOS)],
-            [_row("always busy", busy), _row("naps every 5 s", napping)],
+            ["moves", "share of core", "memory/stock", *map("/".join, _RATIOS)],
+            [_row(followed)],
         ),
         Table(
             "The chain's 99th percentile with drift checks off and on, in µs",

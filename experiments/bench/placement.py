@@ -95,8 +95,10 @@ def measure(round_count: int, drift_seconds: float) -> Outcome:
     costs += [
         [f"start-up with {size:,} mbufs, s", f"{took:.2f}"] for size, took in start_up.items()
     ]
+    kept = rounds.choices(HEADLINE_SIZE)["stock"]
     return Outcome(
-        baseline=f"a stock pool, against auto, at {HEADLINE_SIZE:,} headers read from the LLC",
+        baseline=f"a stock pool, against auto, at {HEADLINE_SIZE:,} headers read from the LLC; "
+        f"auto kept the stock layout in {kept} of {round_count} rounds",
         ratio=rounds.ratio(HEADLINE_SIZE, "in_llc", "stock", "auto"),
         details={
             "method": slice_map["method"],

@@ -1,15 +1,18 @@
 #include "base/cpu.hh"
 
 #include "base/error.hh"
-
-#include <unistd.h>
+#include "base/text.hh"
+#include "base/topology.hh"
 
 namespace nearslice {
 namespace {
 
-size_t cache_bytes(int name, size_t otherwise) {
-    const long bytes = sysconf(name);
-    return bytes > 0 ? static_cast<size_t>(bytes) : otherwise;
+/// From sysfs: the C library gives an AMD package's whole L3, which no core can use.
+size_t cache_bytes(int level, size_t otherwise) {
+    const std::string size =
+        first_line(concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size")).value_or("");
+    const size_t kibibytes = parse_unsigned(size.substr(0, size.find('K')), UINT32_MAX).value_or(0);
+    return kibibytes ? kibibytes << 10 : otherwise;
 }
 
 } // namespace
@@ -25,11 +28,13 @@ std::vector<unsigned> allowed_cpus() {
 }
 
 size_t l2_bytes() {
-    return cache_bytes(_SC_LEVEL2_CACHE_SIZE, size_t{1} << 20);
+    static const size_t bytes = cache_bytes(2, size_t{1} << 20);
+    return bytes;
 }
 
 size_t llc_bytes() {
-    return cache_bytes(_SC_LEVEL3_CACHE_SIZE, size_t{32} << 20);
+    static const size_t bytes = cache_bytes(3, size_t{32} << 20);
+    return bytes;
 }
 
 ScopedPin::ScopedPin(unsigned cpu) {

@@ -39,6 +39,8 @@ public:
     /// nothing may be used for one short step.
     void poll(rte_mbuf **received, unsigned count) {
         if (count > 0) {
+            if (__builtin_expect(_aim.current() != _pool->slices(), 0))
+                _pool->aim_at(_aim.current());
             if (__builtin_expect(_pool->settling(), 0))
                 _pool->catch_strays(received, count);
         } else if (--_polls_to_skip == 0) {

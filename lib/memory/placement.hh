@@ -44,7 +44,8 @@ struct Placement {
 /// The slices that one core's pool aims at. Any thread may read it, and one at a time move it.
 class Aim {
 public:
-    explicit Aim(SliceSet slices = 0) : _current(slices), _previous(slices) {}
+    explicit Aim(SliceSet slices, size_t buffers = 0)
+        : _current(slices), _previous(slices), _buffers(buffers) {}
 
     SliceSet current() const { return _current.load(std::memory_order_relaxed); }
 
@@ -52,6 +53,9 @@ public:
     SliceSet previous() const { return _previous.load(std::memory_order_relaxed); }
 
     uint64_t moves() const { return _moves.load(std::memory_order_relaxed); }
+
+    /// Each buffer may arrive once in the old slices after each move.
+    uint64_t stale_allowance() const { return moves() * _buffers; }
 
     void move_to(SliceSet slices) {
         _previous = current();
@@ -63,6 +67,7 @@ private:
     std::atomic<SliceSet> _current;
     std::atomic<SliceSet> _previous;
     std::atomic<uint64_t> _moves{0};
+    size_t _buffers;
 };
 
 /// Whether a pool follows a core that moves.

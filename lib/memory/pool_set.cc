@@ -27,13 +27,30 @@ std::string against_stock(double gain_percent) {
     return concat(std::lround(std::abs(gain_percent)), gain_percent < 0 ? "% more" : "% less");
 }
 
+/// Only the mbufs at the front of a pool may ever circulate, so the slices must alternate there.
+void alternate_slices(rte_mempool *pool, const std::function<unsigned(const char *)> &slice_of) {
+    std::map<unsigned, std::vector<void *>> by_slice;
+    for (void *mbuf = nullptr; rte_mempool_generic_get(pool, &mbuf, 1, nullptr) == 0;)
+        by_slice[slice_of(static_cast<char *>(mbuf) - pool->header_size)].push_back(mbuf);
+    for (size_t turn = 0, left = pool->size; left > 0; ++turn)
+        for (auto &[slice, mbufs] : by_slice)
+            if (turn < mbufs.size()) {
+                rte_mempool_generic_put(pool, &mbufs[turn], 1, nullptr);
+                --left;
+            }
+}
+
 } // namespace
 
 PoolSet::PoolSet(PoolRequest request, SliceMap &map)
     : _request(std::move(request)), _map(map),
       _shape(_request.format.shape(_request.packet_offset)), _placement(_request.placement) {
-    for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu)
-        _cores[cpu].socket = _request.socket_of(cpu);
+    for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
+        Core &core = _cores[cpu];
+        core.socket = _request.socket_of(cpu);
+        // Every core of an arena would have to time all of its lines.
+        core.arena = _map.method() == Method::lines ? static_cast<int>(cpu) : core.socket;
+    }
 
     std::optional<Layout> layout = lay_out_requested();
     if (!layout) {
@@ -58,16 +75,16 @@ rte_mempool *PoolSet::pool(unsigned cpu) const {
 
 size_t PoolSet::bytes() const {
     size_t total = 0;
-    for (const auto &[socket, arena] : _arenas)
+    for (const auto &[key, arena] : _arenas)
         total += arena->region().bytes;
     return total;
 }
 
 /// A core that wants several slices makes an equal demand for each.
-std::vector<Demand> PoolSet::demands(int socket, Placement placement) const {
+std::vector<Demand> PoolSet::demands(int arena, Placement placement) const {
     std::vector<Demand> demands;
     for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
-        if (_cores.at(cpu).socket != socket)
+        if (_cores.at(cpu).arena != arena)
             continue;
         if (placement.kind == Placement::stock) {
             demands.push_back({cpu, mbufs, std::nullopt});
@@ -83,8 +100,8 @@ std::vector<Demand> PoolSet::demands(int socket, Placement placement) const {
 std::optional<PoolSet::Layout> PoolSet::deal_arenas(Placement placement,
                                                     const ObjectShape &shape) const {
     Layout layout;
-    for (const auto &[socket, arena] : _arenas) {
-        const std::vector<Demand> wanted = demands(socket, placement);
+    for (const auto &[key, arena] : _arenas) {
+        const std::vector<Demand> wanted = demands(key, placement);
         const Region region = arena->region();
         const Deal dealt =
             deal(_map, reinterpret_cast<uintptr_t>(region.base), region.bytes, shape, wanted);
@@ -104,9 +121,9 @@ std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const Objec
     for (const double allowance : {1.0, 1.5, 3.0}) {
         release_arenas();
         for (const auto &[cpu, core] : _cores) {
-            std::unique_ptr<Arena> &arena = _arenas[core.socket];
+            std::unique_ptr<Arena> &arena = _arenas[core.arena];
             if (!arena) {
-                const std::vector<Demand> wanted = demands(core.socket, placement);
+                const std::vector<Demand> wanted = demands(core.arena, placement);
                 size_t mbufs = 0;
                 for (const Demand &demand : wanted)
                     mbufs += demand.objects;
@@ -139,7 +156,7 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
     if (!lay_out({Placement::nearest}, _shape)) // the sparsest, so that all the others fit too
         return std::nullopt;
     const auto header_lines = [&](const Layout &layout, unsigned cpu) {
-        char *base = _arenas.at(_cores.at(cpu).socket)->region().base;
+        char *base = _arenas.at(_cores.at(cpu).arena)->region().base;
         Lines lines;
         for (const size_t offset : layout.at(cpu))
             lines.push_back(base + (offset + _shape.hot_byte) / line_bytes * line_bytes);
@@ -162,7 +179,10 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
                      " took ", against_stock(trial.llc_gain),
                      " time than stock to read headers from the LLC, and ",
                      against_stock(trial.reread_gain), " to read them again");
-    return trial.wins() ? deal_arenas(_placement, _shape) : std::nullopt;
+    if (!trial.wins())
+        _placement = stock;
+    // A smaller arena for stock is not worth a second survey.
+    return trial.wins() || _map.needs_survey() ? deal_arenas(_placement, _shape) : std::nullopt;
 }
 
 std::string PoolSet::obstacle_to_drift() const {
@@ -181,11 +201,15 @@ std::string PoolSet::obstacle_to_drift() const {
 void PoolSet::make_pools(const Layout &layout) {
     for (auto &[cpu, core] : _cores) {
         const std::string name = _request.name.empty() ? unique_dpdk_name() : _request.name;
-        const Arena &arena = *_arenas.at(core.socket);
-        core.aim = std::make_unique<Aim>(_placement.slices(_map.order(cpu)));
+        const Arena &arena = *_arenas.at(core.arena);
+        core.aim = std::make_unique<Aim>(_placement.slices(_map.order(cpu)), layout.at(cpu).size());
         if (!_why_fixed.empty()) {
             core.fixed_pool =
                 make_pool_at(name, _request.format, arena, layout.at(cpu), core.socket);
+            if (_placement.kind != Placement::stock)
+                alternate_slices(core.fixed_pool.get(), [&, &cpu = cpu](const char *object) {
+                    return _map.slice_of(cpu, object + _shape.hot_byte);
+                });
             continue;
         }
         auto pool = std::make_unique<MovablePool>(name, _request.format, _request.packet_offset,
@@ -201,7 +225,7 @@ void PoolSet::make_pools(const Layout &layout) {
 }
 
 void PoolSet::release_arenas() {
-    for (const auto &[socket, arena] : _arenas)
+    for (const auto &[key, arena] : _arenas)
         if (arena)
             _map.forget(arena->region());
     _arenas.clear();

@@ -52,12 +52,13 @@ private:
 
     struct Core {
         int socket = 0;
+        int arena = 0;
         std::unique_ptr<Aim> aim;
         MbufPool fixed_pool;
         std::unique_ptr<DriftFollower> follower;
     };
 
-    std::vector<Demand> demands(int socket, Placement placement) const;
+    std::vector<Demand> demands(int arena, Placement placement) const;
     std::optional<Layout> deal_arenas(Placement placement, const ObjectShape &shape) const;
     std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape);
     std::optional<Layout> lay_out_the_fastest();
@@ -72,7 +73,7 @@ private:
     Placement _placement;
     std::string _reason;
     std::string _why_fixed;
-    std::map<int, std::unique_ptr<Arena>> _arenas; ///< by socket
+    std::map<int, std::unique_ptr<Arena>> _arenas;
     std::map<unsigned, Core> _cores;
 };
 

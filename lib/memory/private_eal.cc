@@ -4,6 +4,7 @@
 #include "base/error.hh"
 #include "memory/arena.hh"
 
+#include <deque>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_malloc.h>
@@ -30,7 +31,8 @@ void start_private_eal(const std::vector<unsigned> &cpus, size_t mebibytes) {
 
 int add_transparent_heap(size_t mebibytes) {
     const std::string name = unique_dpdk_name();
-    const Region region = (new Pages(round_up(mebibytes << 20, huge_page_bytes)))->region();
+    static std::deque<Pages> heaps;
+    const Region region = heaps.emplace_back(round_up(mebibytes << 20, huge_page_bytes)).region();
     if (rte_malloc_heap_create(name.c_str()) != 0 ||
         rte_malloc_heap_memory_add(name.c_str(), region.base, region.bytes, nullptr, 0,
                                    huge_page_bytes) != 0)

@@ -34,8 +34,9 @@ public:
     void reset() { *this = {*_map, _cpu, *_aim}; }
 
     void add_to(SliceCounts &total) const {
-        total.placed += _current + _stale;
-        total.stale += _stale;
+        const uint64_t stale = std::min(_stale, _aim->stale_allowance());
+        total.placed += _current + stale;
+        total.stale += stale;
         total.per_slice.resize(_map->slices());
         total.headers += _per_slice[SliceMap::unknown];
         for (unsigned slice = 0; slice < _map->slices(); ++slice) {

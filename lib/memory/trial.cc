@@ -21,7 +21,7 @@ Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock) {
     for (size_t lost = 0; from_llc.size() < rounds && 3 * lost <= rounds;) {
         from_llc.push_back(evictor.llc_lap(candidate) / evictor.llc_lap(baseline));
         reread.push_back(candidate.settled_lap() / baseline.settled_lap());
-        lost += from_llc.back() > 1;
+        lost += !Trial{100 * (1 - from_llc.back())}.wins();
     }
     return {100 * (1 - quantile(from_llc, 0.75)), 100 * (1 - median(reread))};
 }

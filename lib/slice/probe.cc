@@ -136,10 +136,14 @@ SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
 }
 
 SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
-    constexpr int attempts = 3; // a neighbour's burst of work can drown one measurement
-    for (int attempt = 0; attempt < attempts && !per_line; ++attempt)
-        if (std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds))
+    // A neighbour's burst of work can hide the period or double it, so it must show twice.
+    constexpr int attempts = 5;
+    std::map<unsigned, int> sightings;
+    for (int attempt = 0; attempt < attempts && !per_line && sightings[0] < 3; ++attempt) {
+        const std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds);
+        if (++sightings[map ? map->slices() : 0] == 2 && map)
             return *map;
+    }
     return map_by_lines(machine, cpus);
 }
 

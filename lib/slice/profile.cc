@@ -63,10 +63,14 @@ Profile read_profile(const Json &json) {
         profile.function = read_function(json.at("function"), profile.slices);
     if (*method == Method::period && (profile.slices < 2 || profile.slices & (profile.slices - 1)))
         throw InputError("its period is not a power of two");
+    if (profile.machine.empty() && *method != Method::function)
+        throw InputError("it names no machine");
     for (const Json &cpu : json.at("cpus")) {
         const unsigned number = small_number(cpu.at("cpu"), UINT16_MAX);
         cpu.at("latency_cycles").get_to(profile.read_cycles[number]);
         cpu.at("write_latency_cycles").get_to(profile.write_cycles[number]);
+        if (profile.read_cycles[number].size() != profile.slices)
+            throw InputError("CPU ", number, " does not have a latency for each slice");
     }
     return profile;
 }

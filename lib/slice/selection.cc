@@ -14,7 +14,9 @@ std::filesystem::path cache_path(const Machine &machine) {
     const std::string folder = cache && *cache ? cache
                                : home && *home ? concat(home, "/.cache")
                                                : "";
-    return folder.empty() ? "" : concat(folder, "/nearslice/", machine.identity(), ".json");
+    return folder.empty()
+               ? ""
+               : concat(folder, "/nearslice/", machine.identity(), ".v", Profile::format, ".json");
 }
 
 /// Throws Error with the reason if the profile does not hold.
@@ -47,14 +49,18 @@ SliceMap from_named_profile(Machine &machine, const Cpus &cpus, const MapChoice 
 
 SliceMap from_cache(Machine &machine, const Cpus &cpus) {
     std::string note;
+    bool refused = false;
     std::error_code unreadable;
     if (const std::filesystem::path path = cache_path(machine); exists(path, unreadable))
         try {
             return recheck(machine, cpus, load_profile_for(machine, path));
         } catch (const Error &error) {
             note = concat("the cached profile was replaced: ", error.what());
+            refused = dynamic_cast<const InputError *>(&error);
         }
     SliceMap map = probe_slices(machine, cpus);
+    if (refused)
+        map.origin().fallback = note;
     if (!note.empty())
         map.origin().notes.push_back(note);
     cache_profile(machine, Profile::of(map, machine.identity()));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <set>
 
 namespace nearslice {
 namespace {
@@ -43,7 +44,7 @@ SliceMap SliceMap::simulated(unsigned slices, const std::vector<unsigned> &cpus)
         throw InputError("cannot simulate ", slices, " slices: give a power of two from 2 to ",
                          most_slices);
     Latencies latencies;
-    for (const unsigned cpu : cpus)
+    for (const unsigned cpu : std::set<unsigned>(cpus.begin(), cpus.end()))
         for (unsigned slice = 0; slice < slices; ++slice) {
             const unsigned clockwise = (slice - cpu) % slices;
             latencies[cpu].push_back(40 + 2 * std::min(clockwise, slices - clockwise));

@@ -27,16 +27,24 @@ void time_chunk(Machine &machine, Region chunk, Random &random,
     std::vector<uint32_t> order(chunk.bytes / line_bytes);
     std::iota(order.begin(), order.end(), 0);
     std::vector<std::array<Mean, 2>> means(order.size());
-    double typical = 0;
+    double typical = HUGE_VAL;
+    int kept = 0;
     machine.time_loads(chunk, order); // from DRAM
     for (int round = 0; round < rounds; ++round) {
         random.shuffle(order); // a fixed order would show the prefetchers, not the slices
         const std::vector<double> cycles = machine.time_loads(chunk, order);
-        typical = median(cycles);
+        const double middle = median(cycles);
+        if (middle > miss_above * typical)
+            continue; // a neighbour pushed most of the chunk out of the last-level cache
+        if (miss_above * middle < typical)
+            std::fill(means.begin(), means.end(),
+                      std::array<Mean, 2>{}); // and in all rounds so far
+        typical = std::min(typical, middle);
+        const int half = kept++ % 2;
         for (size_t i = 0; i < order.size(); ++i)
-            if (cycles[i] > l2_hit_below * typical && cycles[i] < miss_above * typical) {
-                means[order[i]][round % 2].sum += cycles[i];
-                ++means[order[i]][round % 2].count;
+            if (cycles[i] > l2_hit_below * middle && cycles[i] < miss_above * middle) {
+                means[order[i]][half].sum += cycles[i];
+                ++means[order[i]][half].count;
             }
     }
     for (const std::array<Mean, 2> &line : means)

@@ -2,6 +2,7 @@
 #include "memory/pool_set.hh"
 #include "memory/posted_buffers.hh"
 #include "memory/private_eal.hh"
+#include "memory/slice_tally.hh"
 #include "memory/trial.hh"
 #include "support.hh"
 
@@ -126,6 +127,30 @@ TEST(PoolSet, EachPolicySpreadsEvenlyOverItsSlices) {
                              "slices 0 to 7"));
     for (const char *bad : {"nearest-0", "slices:", "slices:1-3", "slices:x", ""})
         EXPECT_THROW(Placement::parse(bad), InputError) << bad;
+}
+
+TEST(PoolSet, TheFirstMbufsOutAlreadyCoverEverySlice) {
+    SliceMap map = SliceMap::simulated(8, {0});
+    const PoolSet pools(request_for({{0, 4096}}, "slices:0+4"), map);
+    int in_slice_0 = 0;
+    for (int i = 0; i < 100; ++i) {
+        const rte_mbuf *mbuf = rte_pktmbuf_alloc(pools.pool(0));
+        in_slice_0 += map.slice_of(0, rte_pktmbuf_mtod(mbuf, char *)) == 0;
+    }
+    EXPECT_NEAR(in_slice_0, 50, 1);
+}
+
+TEST(SliceTally, BuffersThatNeverMoveStopCountingAsPlaced) {
+    const SliceMap map = SliceMap::simulated(8, {0});
+    Aim aim(0b1, 100);
+    aim.move_to(0b10);
+    SliceTally tally(map, 0, aim);
+    for (int i = 0; i < 1000; ++i)
+        tally.count(nullptr);
+    SliceCounts counts;
+    tally.add_to(counts);
+    EXPECT_EQ(std::tuple(counts.headers, counts.placed, counts.stale),
+              std::tuple(1000U, 100U, 100U));
 }
 
 TEST(Dealer, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {

@@ -178,7 +178,7 @@ TEST(Profiles, AreCachedRecheckedAndReplacedWhenTheyFail) {
     EXPECT_EQ(replaced.slices(), 6U);
     EXPECT_TRUE(mentions(all_notes(replaced), "cached profile was replaced"));
 
-    const std::string path = cache + "/nearslice/simulated.json";
+    const std::string path = cache + "/nearslice/simulated.v1.json";
     machine.name = "elsewhere";
     EXPECT_TRUE(mentions(error_of([&] {
                              select_map(machine, {0}, {Source::automatic, path});

@@ -5,12 +5,10 @@
 
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 namespace nearslice {
 
-void drift_command(unsigned cpu, unsigned mbufs, double seconds, bool naps) {
-    constexpr size_t samples_between_naps = 25;
+void drift_command(unsigned cpu, unsigned mbufs, double seconds) {
     constexpr uint64_t polling_ns = 200'000'000; // between samples
     const NanoClock &clock = NanoClock::get();
     Testbed testbed(cpu, size_t{3} * mbufs);
@@ -31,8 +29,6 @@ void drift_command(unsigned cpu, unsigned mbufs, double seconds, bool naps) {
                                        testbed.arm_of("following", following)};
         samples.push_back(testbed.interleave(
             arms, 15, [&](const Arm &arm) { return evictor.llc_lap(arm.chase); }));
-        if (naps && samples.size() % samples_between_naps == 0)
-            std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
     std::cout << Json{{"pools", summary(following)},
                       {"stock_bytes", stock.bytes},
