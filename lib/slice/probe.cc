@@ -136,14 +136,15 @@ SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
 }
 
 SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
-    // A neighbour's burst of work can hide the period or double it, so it must show twice.
-    constexpr int attempts = 5;
-    std::map<unsigned, int> sightings;
-    for (int attempt = 0; attempt < attempts && !per_line && sightings[0] < 3; ++attempt) {
-        const std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds);
-        if (++sightings[map ? map->slices() : 0] == 2 && map)
-            return *map;
-    }
+    // A neighbour's burst of work can hide the period or double it, so look until one shows twice,
+    // and otherwise take the shortest. Only a machine that has shown one gets more attempts.
+    std::map<unsigned, SliceMap> seen; // by period
+    for (int attempt = 0; !per_line && attempt < (seen.empty() ? 5 : 8); ++attempt)
+        if (const std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds))
+            if (!seen.emplace(map->slices(), *map).second)
+                return *map;
+    if (!seen.empty())
+        return seen.begin()->second;
     return map_by_lines(machine, cpus);
 }
 

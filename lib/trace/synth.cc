@@ -65,12 +65,14 @@ std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows, bool equal, R
     }
     std::vector<uint32_t> order(packets);
     for (uint64_t i = 0; i < packets; ++i)
-        order[i] =
-            equal || i < flows
-                ? static_cast<uint32_t>(i % flows)
-                : static_cast<uint32_t>(std::lower_bound(cumulative.begin(), cumulative.end(),
-                                                         random.fraction() * total) -
-                                        cumulative.begin());
+        if (i < flows)
+            order[i] = static_cast<uint32_t>(i);
+        else if (equal)
+            order[i] = order[i - flows];
+        else
+            order[i] = static_cast<uint32_t>(
+                std::lower_bound(cumulative.begin(), cumulative.end(), random.fraction() * total) -
+                cumulative.begin());
     random.shuffle(order);
     return order;
 }
