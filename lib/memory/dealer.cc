@@ -1,6 +1,16 @@
 #include "memory/dealer.hh"
 
 namespace nearslice {
+namespace {
+
+bool suits(const Demand &demand, const SliceMap &map, uintptr_t hot_address, size_t spare_lines) {
+    for (size_t shift = 0; demand.slice && shift <= spare_lines; ++shift)
+        if (*demand.slice == map.slice_of(demand.cpu, hot_address + shift * line_bytes))
+            return true;
+    return !demand.slice;
+}
+
+} // namespace
 
 Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &shape,
           const std::vector<Demand> &demands) {
@@ -22,8 +32,7 @@ Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &
             const Demand &demand = demands[i];
             const size_t need = demand.objects - result.offsets[i].size();
             if (need > greatest_need &&
-                (!demand.slice ||
-                 *demand.slice == map.slice_of(demand.cpu, address + shape.hot_byte))) {
+                suits(demand, map, address + shape.hot_byte, shape.spare_lines)) {
                 taker = i;
                 greatest_need = need;
             }
@@ -34,7 +43,6 @@ Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &
         }
         result.offsets[taker].push_back(offset);
         offset += shape.bytes;
-        result.bytes_used = offset;
         --owed;
     }
     result.complete = owed == 0;
@@ -49,7 +57,7 @@ size_t arena_bytes(const SliceMap &map, const ObjectShape &shape,
         size_t stride = shape.bytes;
         if (demand.slice && map.needs_survey())
             stride += 2 * period_bytes; // the nearest band may be half the size of the others
-        else if (demand.slice)
+        else if (demand.slice && shape.spare_lines + 1 < map.slices())
             stride = round_up(stride, period_bytes);
         // Passing from one core's slice to another's can cost up to a period more.
         bytes += demand.objects * stride + period_bytes;

@@ -10,6 +10,8 @@ struct ObjectShape {
     size_t bytes;    ///< a whole number of lines
     size_t hot_byte; ///< from the object's start: the line that holds it is the one to place
     size_t boundary; ///< no object crosses a multiple of this address; 0 for no such limit
+    size_t spare_lines =
+        0; ///< of `bytes`: the hot line may shift by so many, and any shift will do
 };
 
 struct Demand {
@@ -20,7 +22,6 @@ struct Demand {
 
 struct Deal {
     std::vector<std::vector<size_t>> offsets; ///< into the arena, rising; a list for each demand
-    size_t bytes_used = 0;
     bool complete = false;
 };
 

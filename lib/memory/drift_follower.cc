@@ -36,12 +36,9 @@ std::optional<SliceSet> DriftJudge::consider(const std::vector<double> &latencie
     return std::nullopt;
 }
 
-DriftFollower::DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement,
-                             unsigned slices, Aim &aim, bool measured)
-    : _pool(std::move(pool)), _aim(aim), _judge(placement) {
-    if (measured)
-        _watch.emplace(slices);
-}
+DriftFollower::DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement, Aim &aim,
+                             std::optional<DriftWatch> watch)
+    : _pool(std::move(pool)), _aim(aim), _watch(std::move(watch)), _judge(placement) {}
 
 void DriftFollower::idle() {
     constexpr unsigned polls_between_looks = 256; // reading the clock delays a packet too

@@ -29,9 +29,9 @@ private:
 
 class alignas(line_bytes) DriftFollower {
 public:
-    /// Without `measured`, the pool moves only when something else moves `aim`.
-    DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement, unsigned slices, Aim &aim,
-                  bool measured);
+    /// Without a `watch`, the pool moves only when something else moves `aim`.
+    DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement, Aim &aim,
+                  std::optional<DriftWatch> watch);
 
     rte_mempool *pool() const { return _pool->pool(); }
 

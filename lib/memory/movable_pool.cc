@@ -9,16 +9,17 @@ constexpr unsigned mbufs_per_step = 2;
 
 } // namespace
 
-ObjectShape MovablePool::slot_shape(ObjectShape mbuf, unsigned period) {
-    mbuf.bytes += (period - 1) * line_bytes;
+ObjectShape MovablePool::slot_shape(ObjectShape mbuf, unsigned slices) {
+    mbuf.spare_lines = slices - 1;
+    mbuf.bytes += mbuf.spare_lines * line_bytes;
     return mbuf;
 }
 
 MovablePool::MovablePool(const std::string &name, const MbufFormat &format, unsigned packet_offset,
-                         const Arena &arena, std::vector<size_t> slots, unsigned period,
-                         SliceSet slices, int socket)
-    : _arena(arena.region().base), _shape(format.shape(packet_offset)), _period(period),
-      _slots(std::move(slots)) {
+                         const Arena &arena, std::vector<size_t> slots, const SliceMap &map,
+                         unsigned cpu, SliceSet slices, int socket)
+    : _arena(arena.region().base), _shape(format.shape(packet_offset)), _map(map), _cpu(cpu),
+      _slots(std::move(slots)), _moved_for(_slots.size()) {
     aim_at(slices);
     for (size_t slot = 0; slot < _slots.size(); ++slot) {
         _offsets.push_back(offset_in(slot));
@@ -30,9 +31,10 @@ MovablePool::MovablePool(const std::string &name, const MbufFormat &format, unsi
 
 void MovablePool::aim_at(SliceSet slices) {
     _slices = slices;
+    ++_aims;
     _member_count = 0;
     _misplaced = 0;
-    for (unsigned slice = 0; slice < _period; ++slice)
+    for (unsigned slice = 0; slice < _map.slices(); ++slice)
         if (contains(slices, slice))
             _members[_member_count++] = slice;
         else
@@ -44,14 +46,30 @@ void MovablePool::aim_at(SliceSet slices) {
 }
 
 unsigned MovablePool::slice_at(size_t offset) const {
-    return (offset + _shape.hot_byte) / line_bytes & (_period - 1); // the arena is page-aligned
+    return _map.slice_of(_cpu, _arena + offset + _shape.hot_byte);
 }
 
 /// Slots take the wanted slices in turn.
 size_t MovablePool::offset_in(size_t slot) const {
-    const unsigned shift =
-        (_members[slot % _member_count] - slice_at(_slots[slot])) & (_period - 1);
-    return _slots[slot] + shift * line_bytes;
+    const int wanted = _members[slot % _member_count];
+    const auto unfitness = [&](size_t offset) {
+        const unsigned slice = slice_at(offset);
+        return std::pair(!contains(_slices, slice), std::abs(static_cast<int>(slice) - wanted));
+    };
+    size_t best = _slots[slot];
+    for (unsigned shift = 1; shift < _map.slices(); ++shift)
+        if (const size_t offset = _slots[slot] + shift * line_bytes;
+            unfitness(offset) < unfitness(best))
+            best = offset;
+    return best;
+}
+
+size_t MovablePool::slot_at(size_t offset) const {
+    return std::upper_bound(_slots.begin(), _slots.end(), offset) - _slots.begin() - 1;
+}
+
+bool MovablePool::is_stray(size_t offset) const {
+    return !contains(_slices, slice_at(offset)) && _moved_for[slot_at(offset)] != _aims;
 }
 
 size_t MovablePool::offset_of(const rte_mbuf *mbuf) const {
@@ -64,9 +82,10 @@ rte_mbuf *MovablePool::mbuf_in(size_t slot) const {
 
 rte_mbuf *MovablePool::move(rte_mbuf *mbuf) {
     const size_t from = offset_of(mbuf);
-    const size_t slot = std::upper_bound(_slots.begin(), _slots.end(), from) - _slots.begin() - 1;
+    const size_t slot = slot_at(from);
     const size_t to = offset_in(slot);
-    _misplaced -= !contains(_slices, slice_at(from));
+    _misplaced -= is_stray(from);
+    _moved_for[slot] = _aims;
     --_population[slice_at(from)];
     ++_population[slice_at(to)];
 
@@ -104,8 +123,7 @@ bool MovablePool::take_back(unsigned most) {
 void MovablePool::catch_strays(rte_mbuf **received, unsigned count) {
     take_back(count); // even with no idle poll, so that the pool cannot run dry
     for (unsigned i = 0; i < count; ++i)
-        if (!contains(_slices, slice_at(offset_of(received[i]))) &&
-            received[i]->pool == _pool.get()) {
+        if (is_stray(offset_of(received[i])) && received[i]->pool == _pool.get()) {
             received[i]->pool = _returns.get();
             ++_caught;
         }

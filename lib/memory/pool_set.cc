@@ -58,8 +58,11 @@ PoolSet::PoolSet(PoolRequest request, SliceMap &map)
         layout = lay_out(stock, _shape);
     }
     _why_fixed = obstacle_to_drift();
-    if (_why_fixed.empty())
-        layout = lay_out(stock, MovablePool::slot_shape(_shape, _map.slices()));
+    if (_why_fixed.empty() && !(layout = lay_out_slots())) {
+        _placement = stock;
+        _why_fixed = obstacle_to_drift();
+        layout = lay_out(stock, _shape);
+    }
     make_pools(layout.value());
 }
 
@@ -116,7 +119,8 @@ std::optional<PoolSet::Layout> PoolSet::deal_arenas(Placement placement,
     return layout;
 }
 
-std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const ObjectShape &shape) {
+std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const ObjectShape &shape,
+                                                size_t least_bytes) {
     // For a map that needs a survey the size is an estimate, and may fall short.
     for (const double allowance : {1.0, 1.5, 3.0}) {
         release_arenas();
@@ -127,8 +131,8 @@ std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const Objec
                 size_t mbufs = 0;
                 for (const Demand &demand : wanted)
                     mbufs += demand.objects;
-                const auto bytes =
-                    static_cast<size_t>(allowance * arena_bytes(_map, shape, wanted));
+                const auto bytes = std::max(
+                    least_bytes, static_cast<size_t>(allowance * arena_bytes(_map, shape, wanted)));
                 arena = std::make_unique<Arena>(round_up(bytes, page_bytes), core.socket,
                                                 concat(mbufs, " mbufs"));
             }
@@ -185,13 +189,25 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
     return trial.wins() || _map.needs_survey() ? deal_arenas(_placement, _shape) : std::nullopt;
 }
 
+/// Slots in which mbufs can move, in arenas that are large enough to watch.
+std::optional<PoolSet::Layout> PoolSet::lay_out_slots() {
+    const ObjectShape slot = MovablePool::slot_shape(_shape, _map.slices());
+    const size_t watched = _map.method() == Method::simulated ? 0 : DriftWatch::span_bytes();
+    const bool surveyed =
+        _map.needs_survey() && std::all_of(_arenas.begin(), _arenas.end(), [&](const auto &arena) {
+            return arena.second->region().bytes >= watched;
+        });
+    const std::optional<Layout> layout = surveyed ? deal_arenas(_placement, slot) : std::nullopt;
+    return layout ? layout : lay_out(_placement, slot, watched);
+}
+
 std::string PoolSet::obstacle_to_drift() const {
     if (_request.drift == Drift::off)
         return "it is turned off";
     if (_placement.kind == Placement::stock || _placement.kind == Placement::listed)
         return "this layout does not depend on where the core is";
-    if (_map.needs_survey())
-        return "it needs slices that repeat within a page";
+    if (_map.origin().function)
+        return "this map is of bare metal, where cores do not move";
     if (_request.drift == Drift::automatic &&
         (_map.method() == Method::simulated || !Machine::real().is_guest()))
         return "cores move only in a guest";
@@ -213,14 +229,13 @@ void PoolSet::make_pools(const Layout &layout) {
             continue;
         }
         auto pool = std::make_unique<MovablePool>(name, _request.format, _request.packet_offset,
-                                                  arena, layout.at(cpu), _map.slices(),
+                                                  arena, layout.at(cpu), _map, cpu,
                                                   core.aim->current(), core.socket);
-        const bool measured = _map.method() == Method::period;
-        std::optional<ScopedPin> for_local_memory;
-        if (measured)
-            for_local_memory.emplace(cpu);
-        core.follower = std::make_unique<DriftFollower>(std::move(pool), _placement, _map.slices(),
-                                                        *core.aim, measured);
+        std::optional<DriftWatch> watch;
+        if (_map.method() != Method::simulated)
+            watch.emplace(_map, cpu, arena.region().base);
+        core.follower = std::make_unique<DriftFollower>(std::move(pool), _placement, *core.aim,
+                                                        std::move(watch));
     }
 }
 

@@ -60,7 +60,9 @@ private:
 
     std::vector<Demand> demands(int arena, Placement placement) const;
     std::optional<Layout> deal_arenas(Placement placement, const ObjectShape &shape) const;
-    std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape);
+    std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape,
+                                  size_t least_bytes = 0);
+    std::optional<Layout> lay_out_slots();
     std::optional<Layout> lay_out_the_fastest();
     std::optional<Layout> lay_out_requested();
     std::string obstacle_to_drift() const;

@@ -22,17 +22,11 @@ Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines.size()) 
 }
 
 double Chase::lap() const {
-    return static_cast<double>(Chase(*this).advance(_lines)) / static_cast<double>(_lines);
-}
-
-uint64_t Chase::advance(size_t lines) {
     void *at = _start;
     const uint64_t start = fenced_cycles();
-    for (; lines > 0; --lines)
+    for (size_t left = _lines; left > 0; --left)
         at = *static_cast<void *volatile *>(at);
-    const uint64_t cycles = fenced_cycles() - start;
-    _start = at;
-    return cycles;
+    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines);
 }
 
 double Chase::settled_lap() const {

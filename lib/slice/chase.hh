@@ -28,11 +28,6 @@ public:
     /// Times a lap once the caches have settled on which of the lines they keep.
     double settled_lap() const;
 
-    /// Goes `lines` further than the last call did, and returns the cycles that this took.
-    uint64_t advance(size_t lines);
-
-    size_t size() const { return _lines; }
-
 private:
     void *_start;
     size_t _lines;

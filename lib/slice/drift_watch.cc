@@ -1,7 +1,6 @@
 #include "slice/drift_watch.hh"
 
-#include "base/cpu.hh"
-#include "base/random.hh"
+#include "base/clock.hh"
 
 #include <algorithm>
 #include <numeric>
@@ -9,57 +8,94 @@
 namespace nearslice {
 namespace {
 
-constexpr size_t lines_per_step = 16;
 constexpr size_t laps_per_visit = 3;
 constexpr size_t visits = 3;
 
 } // namespace
 
-DriftWatch::DriftWatch(unsigned slices)
-    : _pages(round_up(6 * l2_bytes(), page_bytes)),
-      _steps_per_lap(_pages.region().bytes / page_bytes / lines_per_step),
-      _timed(slices, std::vector<uint64_t>(visits * _steps_per_lap)), _latencies(slices) {
-    Random random(1);
-    for (unsigned slice = 0; slice < slices; ++slice)
-        _chases.emplace_back(same_line_of_each_page(_pages.region(), line_of(slice)), random);
+size_t DriftWatch::span_bytes() {
+    return round_up(6 * l2_bytes(), page_bytes);
 }
 
-/// Never line 0, whose sets page-aligned structures crowd.
-size_t DriftWatch::line_of(size_t slice) const {
-    return (_latencies.size() + slice) % lines_per_page;
+DriftWatch::DriftWatch(const SliceMap &map, unsigned cpu, const char *base)
+    : _base(base), _timed(map.slices()), _latencies(map.slices()) {
+    Random random(1);
+    std::vector<uint16_t> lane_starts = {0};
+    for (unsigned lane = 0; lane < map.slices(); ++lane) {
+        // Never line 0, whose sets page-aligned structures crowd.
+        add_lane(map, cpu, (map.slices() + lane) % lines_per_page, random);
+        lane_starts.push_back(_legs.size());
+    }
+
+    for (uint16_t leg = 0; leg < lane_starts.back(); ++leg) {
+        _round.push_back({leg, Step::fetch}); // a walk through DRAM would make a long step
+        _timed[_legs[leg].slice].resize(_timed[_legs[leg].slice].size() + visits);
+    }
+    for (std::vector<uint64_t> &legs : _timed)
+        legs.clear(); // they keep their room, so steps never allocate
+    for (size_t visit = 0; visit < visits * map.slices(); ++visit)
+        for (size_t lap = 1, lane = visit % map.slices(); lap <= laps_per_visit; ++lap)
+            for (uint16_t leg = lane_starts[lane]; leg < lane_starts[lane + 1]; ++leg)
+                _round.push_back({leg, lap == laps_per_visit ? Step::time : Step::walk});
+}
+
+void DriftWatch::add_lane(const SliceMap &map, unsigned cpu, size_t line, Random &random) {
+    std::vector<uint32_t> offsets;
+    for (size_t at = line * line_bytes; at < span_bytes(); at += page_bytes)
+        offsets.push_back(at);
+    random.shuffle(offsets);
+    std::vector<Leg> open(map.slices());
+    std::vector<size_t> lengths(map.slices());
+    for (const uint32_t offset : offsets) {
+        const unsigned slice = map.slice_of(cpu, _base + offset);
+        Leg &leg = open.at(slice);
+        leg.slice = slice;
+        leg.offsets[lengths[slice]++ % leg.offsets.size()] = offset;
+        if (lengths[slice] % leg.offsets.size() == 0)
+            _legs.push_back(leg);
+    }
+}
+
+/// Each address depends on the last load, whatever that read.
+uint64_t DriftWatch::walk(const Leg &leg) const {
+    const std::array<uint32_t, 16> offsets = leg.offsets; // into L1 before the clock starts
+    uint64_t zero = 0;
+    const uint64_t start = fenced_cycles();
+    for (const uint32_t offset : offsets) {
+        zero = *reinterpret_cast<const volatile uint64_t *>(_base + offset + zero);
+        asm("and $0, %0" : "+r"(zero));
+    }
+    return fenced_cycles() - start;
 }
 
 bool DriftWatch::step() {
-    const size_t slices = _latencies.size();
-    const Region region = _pages.region();
-    if (_fetched_pages * page_bytes < region.bytes) { // a chase from DRAM would make a long step
-        for (size_t slice = 0; slice < slices; ++slice)
-            __builtin_prefetch(region.base + _fetched_pages * page_bytes +
-                               line_of(slice) * line_bytes);
-        ++_fetched_pages;
-        return false;
-    }
-
-    const size_t visit = _step / (laps_per_visit * _steps_per_lap);
-    const size_t slice = visit % slices;
-    _timed[slice][visit / slices * _steps_per_lap + _step % _steps_per_lap] =
-        _chases[slice].advance(lines_per_step); // each lap overwrites the one before
-    if (++_step < visits * slices * laps_per_visit * _steps_per_lap)
+    const Step step = _round[_next++];
+    const Leg &leg = _legs[step.leg];
+    if (step.kind == Step::fetch)
+        for (const uint32_t offset : leg.offsets)
+            __builtin_prefetch(_base + offset);
+    else if (const uint64_t cycles = walk(leg); step.kind == Step::time)
+        _timed[leg.slice].push_back(cycles);
+    if (_next < _round.size())
         return false;
     conclude();
     return true;
 }
 
 void DriftWatch::conclude() {
+    double slowest = 0;
     for (size_t slice = 0; slice < _latencies.size(); ++slice) {
-        // The slower half holds the steps that met an interrupt or a line that had left the cache.
-        std::vector<uint64_t> &steps = _timed[slice];
-        const size_t kept = steps.size() / 2;
-        std::nth_element(steps.begin(), steps.begin() + kept, steps.end());
-        _latencies[slice] = std::accumulate(steps.begin(), steps.begin() + kept, 0.0) /
-                            static_cast<double>(kept * lines_per_step);
+        // The slower half holds the legs that met an interrupt or a line that had left the cache.
+        std::vector<uint64_t> &legs = _timed[slice];
+        const size_t kept = legs.size() / 2;
+        std::nth_element(legs.begin(), legs.begin() + kept, legs.end());
+        _latencies[slice] = std::accumulate(legs.begin(), legs.begin() + kept, 0.0) /
+                            static_cast<double>(std::max<size_t>(kept, 1) * Leg{}.offsets.size());
+        slowest = std::max(slowest, _latencies[slice]);
+        legs.clear();
     }
-    _fetched_pages = _step = 0;
+    std::replace(_latencies.begin(), _latencies.end(), 0.0, slowest); // a band with too few lines
+    _next = 0;
 }
 
 } // namespace nearslice

@@ -1,19 +1,25 @@
 // Measures the calling core's slice order again and again, in steps short enough for an idle poll.
 #pragma once
 
-#include "slice/chase.hh"
+#include "base/random.hh"
+#include "slice/slice_map.hh"
 
-#include <cstdint>
+#include <array>
 
 namespace nearslice {
 
-/// For maps with a period. Each slice has a chase over one line of many pages, which overflows that
-/// line's L2 sets and disturbs no others. A round fetches the lines, and then visits each slice
-/// three times, so that a neighbour's burst of work cannot single one out. A visit goes three times
-/// round the chase, and times the last lap.
+/// It only reads, so it can time memory that is in use, and needs none of its own.
+///
+/// A lane is one line of many pages, which overflows that line's L2 sets and disturbs no others. A
+/// round fetches the lines, and then visits each lane three times, so that a neighbour's burst of
+/// work cannot single one out. A visit goes three times along the lane, and times the last lap.
 class DriftWatch {
 public:
-    explicit DriftWatch(unsigned slices);
+    /// The memory that a watch reads a few lines of.
+    static size_t span_bytes();
+
+    /// `map` must know the span_bytes() from `base`, as `cpu` sees them.
+    DriftWatch(const SliceMap &map, unsigned cpu, const char *base);
 
     /// Takes a few hundred nanoseconds. Returns true when it completes a round.
     bool step();
@@ -22,16 +28,28 @@ public:
     const std::vector<double> &latencies() const { return _latencies; }
 
 private:
-    size_t line_of(size_t slice) const;
+    /// Lines of one slice and one lane.
+    struct Leg {
+        std::array<uint32_t, 16> offsets;
+        unsigned slice;
+    };
+
+    struct Step {
+        enum Kind : uint8_t { fetch, walk, time };
+        uint16_t leg;
+        Kind kind;
+    };
+
+    void add_lane(const SliceMap &map, unsigned cpu, size_t line, Random &random);
+    uint64_t walk(const Leg &leg) const;
     void conclude();
 
-    Pages _pages;
-    size_t _steps_per_lap;
-    std::vector<Chase> _chases;
-    std::vector<std::vector<uint64_t>> _timed; ///< this round's timed steps, by slice
+    const char *_base;
+    std::vector<Leg> _legs;
+    std::vector<Step> _round;
+    size_t _next = 0;
+    std::vector<std::vector<uint64_t>> _timed; ///< this round's legs, by slice
     std::vector<double> _latencies;
-    size_t _fetched_pages = 0;
-    size_t _step = 0;
 };
 
 } // namespace nearslice

@@ -1,5 +1,9 @@
 #include "base/random.hh"
 #include "memory/pool_set.hh"
+#include "simulated_machine.hh"
+#include "slice/chase.hh"
+#include "slice/probe.hh"
+#include "slice/timing.hh"
 #include "support.hh"
 
 #include <deque>
@@ -105,6 +109,70 @@ TEST(MovablePool, MovesUnderTrafficWithoutLosingOrDamagingAnMbuf) {
 
 TEST(MovablePool, KeepsGoingWhenNoPollIsIdle) {
     expect_moves_under_traffic(false);
+}
+
+/// An Intel guest's map has latency bands as the core saw them before it moved.
+TEST(MovablePool, FollowsACoreAcrossASimulatedIntelGuest) {
+    const std::vector<SliceFunction> functions = builtin_functions();
+    SimulatedMachine machine(*std::find_if(functions.begin(), functions.end(),
+                                           [](const auto &one) { return one.slices == 16; }));
+    const SliceMap bands = probe_slices(machine, {0}, Source::per_line);
+    ASSERT_EQ(bands.method(), Method::lines);
+    SliceMap map(Method::simulated, bands.latencies(),
+                 [&](unsigned, Region region) { return band_lines(time_lines(machine, region)); });
+    PoolRequest request;
+    request.mbufs_by_cpu[0] = 600;
+    request.placement = {Placement::nearest};
+    request.drift = Drift::on;
+    const PoolSet pools(request, map);
+    ASSERT_EQ(pools.why_fixed(), "");
+
+    const auto headers = [&] {
+        Lines lines;
+        rte_mempool_obj_iter(
+            pools.pool(0),
+            [](rte_mempool *, void *list, void *mbuf, unsigned) {
+                static_cast<Lines *>(list)->push_back(
+                    rte_pktmbuf_mtod(static_cast<rte_mbuf *>(mbuf), char *));
+            },
+            &lines);
+        return lines;
+    };
+    const auto true_latency = [&](unsigned core, const Lines &lines) {
+        double sum = 0;
+        for (const char *line : lines)
+            sum += machine.latency(core, machine.slice_of(line));
+        return sum / lines.size();
+    };
+    const Lines fixed = headers();
+    std::vector<Lines> by_band(map.slices());
+    Lines all;
+    for (char *header : fixed) {
+        ASSERT_EQ(map.slice_of(0, header), 0U);
+        for (char *line = header; line < header + 32 * line_bytes; line += line_bytes) {
+            by_band.at(map.slice_of(0, line)).push_back(line);
+            all.push_back(line);
+        }
+    }
+
+    double following_gain = 0;
+    double fixed_gain = 0;
+    DriftJudge judge(request.placement);
+    for (unsigned core = 1; core < 16; ++core) {
+        std::vector<double> watched;
+        for (const Lines &band : by_band)
+            watched.push_back(true_latency(core, band));
+        for (int round = 0; round < 2; ++round)
+            if (const auto slices = judge.consider(watched, pools.aim(0).current()))
+                pools.aim(0).move_to(*slices);
+        for (int poll = 0; poll < 2000; ++poll)
+            pools.follower(0)->poll(nullptr, 0);
+        const double stock = true_latency(core, all);
+        EXPECT_LT(true_latency(core, headers()), 1.02 * stock) << core;
+        following_gain += (1 - true_latency(core, headers()) / stock) / 15;
+        fixed_gain += (1 - true_latency(core, fixed) / stock) / 15;
+    }
+    EXPECT_GT(following_gain, std::max(fixed_gain, 0.0) + 0.02);
 }
 
 } // namespace
