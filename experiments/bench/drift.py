@@ -81,7 +81,7 @@ def measure(cpus: tuple[int, int], rounds: int, seconds: float) -> tuple[Json, l
     if "skipped" in followed:
         return followed, [Table("Drift", ["skipped"], [[followed["skipped"]]])]
     note("Comparing the tail with and without drift checks")
-    tails = _p99_pairs(cpus, rounds)
+    tails = _p99_pairs(cpus, 3 * rounds)  # a tail is far noisier than a median
     tail = paired_ratio(tails)
     medians = (f"{median(arm) / 1000:.1f}" for arm in zip(*tails, strict=True))
     return followed | {"p99_off/on": ratio_fields(tail)}, [

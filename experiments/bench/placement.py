@@ -95,6 +95,8 @@ def measure(round_count: int, drift_seconds: float) -> Outcome:
     costs += [
         [f"start-up with {size:,} mbufs, s", f"{took:.2f}"] for size, took in start_up.items()
     ]
+    repeated = sum(one["attempts"] - 1 for size in SIZES for one in rounds.at(size))
+    costs.append(["sizes measured again because the core had moved", str(repeated)])
     kept = rounds.choices(HEADLINE_SIZE)["stock"]
     return Outcome(
         baseline=f"a stock pool, against auto, at {HEADLINE_SIZE:,} headers read from the LLC; "
@@ -106,6 +108,7 @@ def measure(round_count: int, drift_seconds: float) -> Outcome:
             "memory_ratio": memory_ratio,
             "pool_bytes": memory,
             "start_up_seconds": start_up,
+            "repeated_after_moves": repeated,
             "auto_chose": {size: rounds.choices(size) for size in SIZES},
             "cases": [rounds.fields(size, case) for case in CASES for size in SIZES],
             "drift": drift_fields,

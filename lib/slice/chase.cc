@@ -13,23 +13,30 @@ Lines same_line_of_each_page(Region region, size_t line) {
     return lines;
 }
 
-Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines.size()) {
+Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines) {
     random.shuffle(lines);
     const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };
-    for (size_t i = 0; i < _lines; ++i)
-        *link(i) = link((i + 1) % _lines);
+    for (size_t i = 0; i < lines.size(); ++i)
+        *link(i) = link((i + 1) % lines.size());
     _start = link(0);
 }
 
 double Chase::lap() const {
     void *at = _start;
     const uint64_t start = fenced_cycles();
-    for (size_t left = _lines; left > 0; --left)
+    for (size_t left = _lines.size(); left > 0; --left)
         at = *static_cast<void *volatile *>(at);
-    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines);
+    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines.size());
+}
+
+void Chase::warm() const {
+    for (int pass = 0; pass < 8; ++pass)
+        for (const volatile char *line : _lines)
+            static_cast<void>(*line);
 }
 
 double Chase::settled_lap() const {
+    warm();
     lap();
     lap();
     return lap();
@@ -47,6 +54,7 @@ void Evictor::evict() const {
 }
 
 double Evictor::llc_lap(const Chase &chase) const {
+    chase.warm();
     for (int warm_up = 0; warm_up < 2; ++warm_up) {
         chase.lap();
         evict();

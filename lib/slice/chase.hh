@@ -28,9 +28,13 @@ public:
     /// Times a lap once the caches have settled on which of the lines they keep.
     double settled_lap() const;
 
+    /// Brings the lines in from DRAM to stay. A last-level cache that resists streams keeps only
+    /// lines that come back several times.
+    void warm() const;
+
 private:
+    Lines _lines;
     void *_start;
-    size_t _lines;
 };
 
 /// Pushes the calling core's data out of L1 and L2, into the last-level cache.

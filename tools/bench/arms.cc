@@ -48,11 +48,11 @@ void Testbed::clear() {
     _placed.clear();
 }
 
-Arm Testbed::arm_of(const char *name, const PoolSet &pools) {
+Arm Testbed::arm_of(const std::string &name, const PoolSet &pools) {
     return arm_of(name, pools.pool(_cpu), pools.bytes());
 }
 
-Arm Testbed::arm_of(const char *name, rte_mempool *pool, size_t bytes) {
+Arm Testbed::arm_of(const std::string &name, rte_mempool *pool, size_t bytes) {
     Lines headers;
     rte_mempool_obj_iter(
         pool,

@@ -9,7 +9,7 @@
 namespace nearslice {
 
 struct Arm {
-    const char *name;
+    std::string name;
     rte_mempool *pool;
     size_t bytes;
     Lines headers; ///< as they lay when the arm was made
@@ -22,14 +22,15 @@ public:
     Testbed(unsigned cpu, size_t most_mbufs);
 
     SliceMap &map() { return _map; }
+    Random &random() { return _random; }
 
     /// These keep their pools until clear().
     PoolSet &add_pools(unsigned mbufs, Placement placement, Drift drift = Drift::off);
     Arm add_stock(unsigned mbufs);
     void clear();
 
-    Arm arm_of(const char *name, const PoolSet &pools);
-    Arm arm_of(const char *name, rte_mempool *pool, size_t bytes);
+    Arm arm_of(const std::string &name, const PoolSet &pools);
+    Arm arm_of(const std::string &name, rte_mempool *pool, size_t bytes);
 
     /// The median of each arm's samples, taken in a new order each time round.
     Json interleave(const std::vector<Arm> &arms, size_t repeats,

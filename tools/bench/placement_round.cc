@@ -60,19 +60,29 @@ double get_put_cycles(rte_mempool *pool) {
 Json measure_size(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer) {
     constexpr size_t lines_to_time = 150'000;
     testbed.clear();
-    std::vector<Arm> arms = {testbed.add_stock(mbufs)};
-    refresh_order(Machine::real(), testbed.map(), cpu);
-    arms.push_back(testbed.arm_of("nearest", testbed.add_pools(mbufs, {Placement::nearest})));
-    arms.push_back(testbed.arm_of("farthest", testbed.add_pools(mbufs, {Placement::farthest})));
-    const PoolSet &automatic = testbed.add_pools(mbufs, {Placement::automatic});
-    arms.push_back(testbed.arm_of("auto", automatic));
+    std::vector<Arm> arms;
+    std::string chosen;
+    // In a new order each time, because a host backs some of a guest's memory better than the rest.
+    std::array kinds = {Placement::stock, Placement::nearest, Placement::farthest,
+                        Placement::automatic};
+    testbed.random().shuffle(kinds);
+    for (const Placement::Kind kind : kinds) {
+        if (kind == Placement::stock) {
+            arms.push_back(testbed.add_stock(mbufs));
+            continue;
+        }
+        const PoolSet &pools = testbed.add_pools(mbufs, {kind});
+        arms.push_back(testbed.arm_of(Placement{kind}.name(), pools));
+        if (kind == Placement::automatic)
+            chosen = pools.placement().name();
+    }
 
     const Evictor evictor;
     const auto measure = [&](const std::function<double(const Arm &)> &sample) {
-        return testbed.interleave(arms, std::clamp<size_t>(lines_to_time / mbufs, 3, 31), sample);
+        return testbed.interleave(arms, std::clamp<size_t>(lines_to_time / mbufs, 5, 31), sample);
     };
     return {{"mbufs", mbufs},
-            {"auto_chose", automatic.placement().name()},
+            {"auto_chose", chosen},
             {"bytes", measure([](const Arm &arm) { return arm.bytes; })},
             {"in_llc", measure([&](const Arm &arm) { return evictor.llc_lap(arm.chase); })},
             {"reread", measure([](const Arm &arm) { return arm.chase.settled_lap(); })},
@@ -84,6 +94,21 @@ Json measure_size(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer
             {"get_put", measure([](const Arm &arm) { return get_put_cycles(arm.pool); })}};
 }
 
+/// These pools do not follow drift, so "nearest" means nothing once the host has moved the core.
+Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer) {
+    constexpr int most_attempts = 4;
+    SliceMap &map = testbed.map();
+    refresh_order(Machine::real(), map, cpu);
+    for (int attempt = 1;; ++attempt) {
+        const std::vector<unsigned> before = map.order(cpu);
+        Json result = measure_size(testbed, mbufs, cpu, writer);
+        refresh_order(Machine::real(), map, cpu);
+        result["attempts"] = attempt;
+        if (before.empty() || before.front() == map.order(cpu).front() || attempt == most_attempts)
+            return result;
+    }
+}
+
 } // namespace
 
 void placement_round_command(const std::vector<unsigned> &cpus,
@@ -93,7 +118,7 @@ void placement_round_command(const std::vector<unsigned> &cpus,
     Writer writer(cpus[0]);
     Json result = {{"map", summary(testbed.map())}};
     for (const unsigned mbufs : sizes)
-        result["sizes"].push_back(measure_size(testbed, mbufs, cpus[1], writer));
+        result["sizes"].push_back(measure_size_in_one_place(testbed, mbufs, cpus[1], writer));
     std::cout << result << '\n';
 }
 
