@@ -66,21 +66,17 @@ rte_mempool *CacheDirector::queue_pool(unsigned queue) const {
                      _queues.thread_by_queue.rbegin()->first);
 }
 
-int CacheDirector::write_move(const String &text, Element *element, void *, ErrorHandler *errh) {
-    const PoolSet &pools = static_cast<CacheDirector *>(element)->pools();
-    return report_errors(errh, [&] {
+void CacheDirector::add_handlers() {
+    PoolOwner::add_handlers();
+    const Handlers<CacheDirector> handlers{this};
+    handlers.write("move", [](CacheDirector &self, const String &text) {
+        const PoolSet &pools = self.pools();
         if (!pools.why_fixed().empty())
             throw InputError("only pools that follow drift can move, and ", pools.why_fixed());
-        const Placement listed = Placement::parse("slices " + from_click(cp_uncomment(text)));
+        const Placement listed = Placement::parse("slices " + from_click(text));
         for (const auto &core : pools.request().mbufs_by_cpu)
             pools.aim(core.first).move_to(listed.slices(pools.map().order(core.first)));
     });
-}
-
-void CacheDirector::add_handlers() {
-    PoolOwner::add_handlers();
-    add_write_handler("move", write_move);
-    const Handlers<CacheDirector> handlers{this};
     handlers.read("moves", [](CacheDirector &self) {
         uint64_t moves = 0;
         for (const auto &core : self.pools().request().mbufs_by_cpu)

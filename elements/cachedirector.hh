@@ -39,9 +39,8 @@ gives C<stock>, and says so. Default is C<auto>.
 
 C<on>, C<off>, or C<auto> for on in a guest. Whether each pool follows its core, when the host moves
 a virtual CPU. Polls that find no packet time the slices in short steps, for under 1% of the core,
-and move free mbufs. The port keeps running. It needs slices that repeat within a page, and with 8
-of them takes 1.19 times a stock pool's memory, plus a buffer to time of six times L2's size for
-each core. Default is C<auto>.
+and move free mbufs. The port keeps running. With 8 slices that repeat within a page, it takes 1.19
+times a stock pool's memory, and at least six times L2's size. Default is C<auto>.
 
 =item OFFSET
 
@@ -51,8 +50,8 @@ VXLAN. Default is 0.
 =item SIZE
 
 Integer. The mbufs in each core's pool. The default covers the core's receive descriptors, the
-pool's caches, and every Queue, Pipeliner, ToDPDKDevice and ToDPDKRing downstream. Set it if other
-elements hold packets.
+pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
+downstream. Set it if other elements hold packets.
 
 =back
 
@@ -115,8 +114,6 @@ public:
     rte_mempool *queue_pool(unsigned queue) const override;
 
 private:
-    static int write_move(const String &text, Element *element, void *, ErrorHandler *errh);
-
     Element *_device = nullptr;
     nearslice::RxQueues _queues{};
 };

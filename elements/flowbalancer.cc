@@ -1,60 +1,93 @@
 #include "flowbalancer.hh"
 
-#include "base/clock.hh"
-#include "support/timeouts.hh"
+#include "net/address.hh"
+
+#include <click/args.hh>
 
 CLICK_DECLS
 using namespace nearslice;
 
+Backend FlowBalancer::parse_backend(const String &text) {
+    String rest = text;
+    const String first = cp_shift_spacevec(rest);
+    IPAddress named; // by AddressInfo
+    return Backend::parse(from_click(is_name(first) && IPAddressArg().parse(first, named, this)
+                                         ? named.unparse() + " " + rest
+                                         : text));
+}
+
 int FlowBalancer::configure(Vector<String> &conf, ErrorHandler *errh) {
-    Vector<IPAddress> backends;
+    Vector<String> backends;
+    String policy = "round-robin";
     IPAddress vip;
     bool has_vip = false;
     Args args(conf, this, errh);
-    if (read_timeouts(args, _config.timeouts)
-            .read_all("BACKEND", backends)
-            .read("VIP", vip)
-            .read_status(has_vip)
-            .read("CAPACITY", _config.flows_per_core)
-            .complete() < 0)
+    args.read_all("BACKEND", AnyArg(), backends)
+        .read("POLICY", AnyArg(), policy)
+        .read("BYPASS", _config.bypass)
+        .read("VIP", vip)
+        .read_status(has_vip);
+    if (finish_configure(args, _config.capacity, _config.timeouts, errh) < 0)
         return -1;
-    for (const IPAddress backend : backends)
-        _config.backends.push_back(backend.addr());
     if (has_vip)
         _config.vip = vip.addr();
     _config.takes_replies = ninputs() == 2;
-    return 0;
-}
-
-int FlowBalancer::initialize(ErrorHandler *errh) {
-    return report_errors(errh, [&] { _engine.emplace(_config, _cores.assign(this, 0)); });
-}
-
-void FlowBalancer::process(int port, PacketBurst &burst) {
-    const int core = _cores.current();
-    if (port == 1) {
-        _engine->reverse(std::max(core, 0), burst);
-    } else if (likely(core >= 0)) {
-        _engine->forward(core, burst, coarse_seconds());
-        annotate_destinations(burst);
-    } else {
-        burst.verdict.fill(Drop::unexpected_thread);
-    }
-    emit(port, burst);
-}
-
-void FlowBalancer::add_handlers() {
-    ChainElement::add_handlers();
-    const Handlers<FlowBalancer> handlers{this};
-    handlers.read("flows", [](FlowBalancer &self) { return concat(self._engine->counts().flows); });
-    handlers.read("backend_flows",
-                  [](FlowBalancer &self) { return join(self._engine->counts().opened); });
-    handlers.read("ambiguous_flows", [](FlowBalancer &self) {
-        return concat(self._engine->counts().ambiguous_flows);
+    return report_errors(errh, [&] {
+        _config.policy = parse_policy(from_click(policy));
+        for (const String &text : backends)
+            _config.backends.push_back(parse_backend(text));
     });
 }
 
+int FlowBalancer::initialize(ErrorHandler *errh) {
+    return report_errors(errh, [&] { start(_engine.emplace(_config, assign_cores()), errh); });
+}
+
+void FlowBalancer::finish(unsigned, Direction direction, Burst &burst, Links links) {
+    if (direction == requests)
+        annotate_destinations(burst);
+    emit(direction, burst, links);
+}
+
+std::vector<BackendReport> FlowBalancer::present_backends() {
+    std::vector<BackendReport> present;
+    for (const BackendReport &report : _engine->backends().report())
+        if (report.backend.state != Backend::removed)
+            present.push_back(report);
+    return present;
+}
+
+void FlowBalancer::add_handlers() {
+    StatefulElement::add_handlers();
+    const Handlers<FlowBalancer> handlers{this};
+    handlers.write("add", [](FlowBalancer &self, const String &text) {
+        self._engine->backends().add(self.parse_backend(text));
+    });
+    handlers.write("drain", [](FlowBalancer &self, const String &text) {
+        self._engine->backends().set_state(self.parse_backend(text).address, Backend::draining);
+    });
+    handlers.write("remove", [](FlowBalancer &self, const String &text) {
+        self._engine->backends().set_state(self.parse_backend(text).address, Backend::removed);
+    });
+    handlers.read("backends", [](FlowBalancer &self) {
+        std::string lines;
+        for (const auto &[backend, flows, opened] : self.present_backends())
+            lines +=
+                concat(format_address(net32(backend.address)), ' ', backend.weight,
+                       backend.state == Backend::active ? " active " : " draining ", flows, '\n');
+        return lines;
+    });
+    handlers.read("backend_flows", [](FlowBalancer &self) {
+        std::vector<uint64_t> opened;
+        for (const BackendReport &report : self.present_backends())
+            opened.push_back(report.opened);
+        return join(opened);
+    });
+    handlers.read("ambiguous_flows",
+                  [](FlowBalancer &self) { return concat(self._engine->ambiguous_flows()); });
+}
+
 CLICK_ENDDECLS
-ELEMENT_REQUIRES(userlevel)
+ELEMENT_REQUIRES(userlevel dpdk)
 EXPORT_ELEMENT(FlowBalancer)
 ELEMENT_MT_SAFE(FlowBalancer)

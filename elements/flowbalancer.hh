@@ -1,34 +1,34 @@
 #pragma once
 
 #include "chain/balancer.hh"
-#include "support/chain_element.hh"
+#include "support/stateful_element.hh"
 
 CLICK_DECLS
 
 /*
 =c
 
-FlowBalancer(BACKEND, ... [, I<keywords> VIP, CAPACITY, TCP_TIMEOUT, UDP_TIMEOUT])
+FlowBalancer(BACKEND, ... [, I<keywords> POLICY, VIP, BYPASS, CAPACITY, ...])
 
 =s nat
 
-spreads IPv4 TCP and UDP flows over backends, round robin
+spreads IPv4 flows over backends
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set. Each new flow on input 0 goes to the next
-backend in turn and stays there: its packets leave on output 0 with the backend as their
-destination, in the header and in the destination address annotation. Replies pass from the
-optional input 1 to output 1 with the source that the client wrote to. Checksums are updated, and a
-zero UDP checksum stays zero.
+Takes IPv4 packets whose IP header annotation is set. Each new flow on input 0 is given a backend
+and stays there: its packets leave on output 0 with the backend as their destination, in the header
+and in the destination address annotation. Replies pass from the optional input 1 to output 1 with
+the source that the client wrote to. It carries what NAPT does, ICMP and fragments included.
 
 Each thread keeps its own flows without locks and takes its own turns, so a flow's requests must
-stay on one thread, as RSS ensures. Replies find their flow on any thread.
+stay on one thread, as RSS or a NAPT ensures. Fragments, ICMP errors and replies find their flow on
+any thread.
 
 Without a VIP, two flows that differ only in their destination would have identical replies from a
-common backend. When input 1 is connected, the second flow therefore passes over that backend. If
-it has to pass over all of them, it is forwarded but counted in C<ambiguous_flows>, and its replies
-get the older flow's source.
+common backend. When input 1 is connected, the second flow therefore passes over up to 16 such
+turns. If that is not enough, it is forwarded but counted in C<ambiguous_flows>, and its replies get
+the older flow's source.
 
 Keyword arguments are:
 
@@ -36,44 +36,70 @@ Keyword arguments are:
 
 =item BACKEND
 
-An IP address. Give it once for each backend.
+An IP address, and perhaps a weight from 1 to 1000. Give it once for each backend, up to 4096.
+
+=item POLICY
+
+C<round-robin>; C<weighted>, which spreads each backend's turns evenly; or C<maglev>, where the
+flow's hash and the weights decide, alike on every machine, and a change of backends moves few
+hashes. Default is C<round-robin>.
 
 =item VIP
 
-An IP address. Balance only packets sent to it, and drop the others. By default every flow is
-balanced.
+An IP address. Balance only packets sent to it. By default every flow is balanced.
+
+=item BYPASS
+
+Boolean. If true, packets for other addresses, and replies that belong to no flow, pass unchanged
+instead of being dropped. Default is false.
 
 =item CAPACITY
 
-Integer. The most flows that each thread holds. Each takes 64 bytes, twice that when input 1 is
-connected, with the capacity rounded up to a power of two. Default is 131072.
+Integer. The most flows that each thread holds. Each takes 64 bytes, or 112 when input 1 is
+connected. Default is 131072.
 
-=item TCP_TIMEOUT, UDP_TIMEOUT
+=item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT, PLACEMENT
 
-How long after its last request a flow may be forgotten, in whole seconds. Defaults are 7440 and
-300.
+As for NAPT, but only requests keep a flow alive, and the client's FIN makes it closing.
 
 =back
 
-Packets are dropped as C<not_vip>, C<table_full> or C<no_flow> (a reply), or for the reasons that
-NAPT shares: C<not_tcp_udp>, C<fragment>, C<truncated>, C<bad_ip_header>, C<no_buffer> and
-C<unexpected_thread>.
+Packets are dropped as C<not_vip>, C<no_backend>, C<table_full> or C<no_flow> (a reply or an ICMP
+error), or for the reasons that NAPT shares: C<unsupported_protocol>, C<truncated>,
+C<bad_ip_header>, C<bad_icmp_error>, C<orphan_fragment>, C<no_buffer> and C<unexpected_thread>.
 
-=h count, drops, drop_reasons read-only
+=h add write-only
 
-As for RouteLookup.
+Takes what BACKEND does. Adds a backend, or gives one a new weight and makes it active again. No
+change to one backend moves the flows of another.
 
-=h reset_counts write-only
+=h drain write-only
 
-Sets those counts to zero.
+Takes an address. That backend keeps its flows, and gets no new ones.
 
-=h flows read-only
+=h remove write-only
 
-The number of flows. Expired ones count until new flows reclaim them.
+Takes an address. Each flow of that backend gets another at its next packet.
+
+=h backends read-only
+
+A line for each backend: address, weight, C<active> or C<draining>, and its flows.
 
 =h backend_flows read-only
 
-The number of flows ever given to each backend.
+The number of flows ever given to each of them.
+
+=h table read-only
+
+A line for each flow: protocol, client, destination, backend, TCP state and idle seconds.
+
+=h count, drops, drop_reasons, held, flows, bytes, placement read-only
+
+As for NAPT.
+
+=h reset_counts write-only
+
+Sets the first three to zero.
 
 =h ambiguous_flows read-only
 
@@ -81,16 +107,14 @@ The number of flows whose replies could not be told from an older flow's.
 
 =e
 
-  lb :: FlowBalancer(BACKEND 10.1.0.1, BACKEND 10.1.0.2, VIP 192.0.2.80);
-  from_clients -> CheckIPHeader(OFFSET 14) -> lb -> to_backends;
-  from_backends -> CheckIPHeader(OFFSET 14) -> [1] lb [1] -> to_clients;
+  lb :: FlowBalancer(BACKEND 10.1.0.1, BACKEND 10.1.0.2 3, POLICY maglev, VIP 192.0.2.80);
+  from_clients -> CheckFrame -> lb -> to_backends;
+  from_backends -> CheckFrame -> [1] lb [1] -> to_clients;
 
-=a RouteLookup, NAPT, RoundRobinIPMapper
+=a CheckFrame, RouteLookup, NAPT, RoundRobinIPMapper
 */
-class FlowBalancer : public nearslice::ChainElement {
+class FlowBalancer : public nearslice::StatefulElement {
 public:
-    FlowBalancer() : ChainElement(true) {}
-
     const char *class_name() const override { return "FlowBalancer"; }
     const char *port_count() const override { return "1-2/="; }
     const char *flow_code() const override { return "#/#"; }
@@ -100,10 +124,12 @@ public:
     void add_handlers() override CLICK_COLD;
 
 private:
-    void process(int port, nearslice::PacketBurst &burst) override;
+    void finish(unsigned core, nearslice::Direction direction, nearslice::Burst &burst,
+                Links links) override;
+    nearslice::Backend parse_backend(const String &text);
+    std::vector<nearslice::BackendReport> present_backends();
 
     nearslice::BalancerConfig _config;
-    nearslice::CoreNumbers _cores;
     std::optional<nearslice::Balancer> _engine;
 };
 

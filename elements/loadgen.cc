@@ -91,7 +91,7 @@ void LoadGen::send(const MbufSource::Mbufs &mbufs, unsigned count) {
     for (unsigned i = 0; i < count; ++i) {
         Packet *packet = wrap_mbuf(mbufs[i]);
         if (unlikely(!packet)) {
-            ++_verdicts[Drop::no_buffer];
+            ++_verdicts[Verdict::no_buffer];
             rte_pktmbuf_free(mbufs[i]);
             continue;
         }

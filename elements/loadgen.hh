@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chain/drop.hh"
+#include "chain/verdict.hh"
 #include "loadgen/mbuf_source.hh"
 #include "support/pool_owner.hh"
 

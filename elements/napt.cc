@@ -1,59 +1,167 @@
 #include "napt.hh"
 
-#include "base/clock.hh"
-#include "base/text.hh"
-#include "support/timeouts.hh"
+#include "chain/steering.hh"
+#include "support/host.hh"
+
+#include <click/args.hh>
+#include <click/bitvector.hh>
+#include <click/master.hh>
+#include <click/routervisitor.hh>
 
 CLICK_DECLS
 using namespace nearslice;
 
 int NAPT::configure(Vector<String> &conf, ErrorHandler *errh) {
-    IPAddress address;
+    String address;
+    Vector<String> addresses;
+    Vector<String> forwards;
     String ports = to_click(concat(_config.first_port, '-', _config.last_port));
+    String filtering = "endpoint-independent";
+    uint64_t seed = 0;
+    bool seeded = false;
     Args args(conf, this, errh);
-    if (read_timeouts(args.read_mp("ADDRESS", address), _config.timeouts)
-            .read("PORTS", AnyArg(), ports)
-            .read("SYN_ONLY", _config.syn_only)
-            .complete() < 0)
+    args.read_all("ADDRESS", AnyArg(), addresses)
+        .read_p("ADDRESS", AnyArg(), address)
+        .read_all("FORWARD", AnyArg(), forwards)
+        .read("PORTS", AnyArg(), ports)
+        .read("FILTERING", AnyArg(), filtering)
+        .read("PAIRED", _config.paired)
+        .read("SYN_ONLY", _config.syn_only)
+        .read("STEER", _steer)
+        .read("SEED", seed)
+        .read_status(seeded);
+    if (finish_configure(args, _config.capacity, _config.timeouts, errh) < 0)
         return -1;
-    _config.address = address.addr();
+    if (std::min(noutputs(), 2) != ninputs())
+        return errh->error("input 1 and output 1 go together: connect both or neither");
+    if (noutputs() == 3)
+        divert(bit(Verdict::no_free_port) | bit(Verdict::table_full), 2);
+    _config.hairpins = ninputs() == 2;
+    _config.seed = seeded ? std::optional(seed) : std::nullopt;
 
-    const std::string range = from_click(ports);
-    const std::vector<std::string_view> ends = split(range, "- ");
-    const auto end = [&](size_t i) {
-        return ends.size() == 2 ? parse_unsigned(ends[i], UINT16_MAX).value_or(0) : 0;
-    };
-    if (end(0) == 0 || end(1) < end(0))
-        return errh->error("PORTS %<%s%> is no range: give FIRST-LAST, rising, within 1-65535",
-                           range.c_str());
-    _config.first_port = end(0);
-    _config.last_port = end(1);
-    return 0;
+    return report_errors(errh, [&] {
+        addresses.push_front(address);
+        for (const String &text : addresses) {
+            IPAddress named; // by AddressInfo
+            _config.add_addresses(from_click(
+                is_name(text) && IPAddressArg().parse(text, named, this) ? named.unparse() : text));
+        }
+        _config.set_ports(from_click(ports));
+        _config.set_filtering(from_click(filtering));
+        for (const String &text : forwards)
+            _config.add_forward(from_click(text));
+    });
+}
+
+/// Tells the elements downstream that a packet may leave on a thread other than its own.
+bool NAPT::get_spawning_threads(Bitvector &threads, bool is_output, int) {
+    if (is_output && !_asking_upstream) { // the graph may lead back here
+        _asking_upstream = true;
+        threads |= arriving_threads();
+        _asking_upstream = false;
+    }
+    return true;
 }
 
 int NAPT::initialize(ErrorHandler *errh) {
-    return report_errors(errh, [&] { _engine.emplace(_config, _cores.assign(this, 0)); });
+    return report_errors(errh, [&] {
+        const std::vector<TableSite> sites = assign_cores();
+        start(_engine.emplace(_config, sites), errh);
+        if (sites.size() > 1) {
+            _handover.emplace(sites.size(), [this](unsigned core) { wake(core); });
+            _steering = _steer ? steer_devices() : "by handover: STEER is off";
+        }
+    });
 }
 
-void NAPT::process(int port, PacketBurst &burst) {
-    if (port == 1) {
-        _engine->inbound(burst, coarse_seconds());
-        annotate_destinations(burst);
-    } else if (const int core = _cores.current(); likely(core >= 0)) {
-        _engine->outbound(core, burst, coarse_seconds());
-    } else {
-        burst.verdict.fill(Drop::unexpected_thread);
+std::string NAPT::steer_devices() {
+    std::map<uint16_t, SteeredPort> ports;
+    for (int input = 0; input < ninputs(); ++input) {
+        ElementCastTracker devices(router(), "FromDPDKDevice");
+        router()->visit_upstream(this, input, &devices);
+        for (Element *device : devices.elements()) {
+            const RxQueues queues = rx_queues(device);
+            SteeredPort &port = ports[queues.port];
+            port.port = queues.port;
+            port.carries[input] = true;
+            for (const auto &[queue, thread] : queues.thread_by_queue)
+                if (core_of_thread(thread) >= 0)
+                    port.queue_by_core.emplace(core_of_thread(thread), queue);
+        }
     }
-    emit(port, burst);
+    std::string objections = ports.empty() ? "no DPDK port is upstream" : "";
+    for (const auto &[number, port] : ports)
+        if (const std::string objection = steer(*_engine, port); !objection.empty())
+            objections += (objections.empty() ? "" : "; ") + objection;
+    return objections.empty() ? "by the device" : "by handover: " + objections;
+}
+
+void NAPT::finish(unsigned core, Direction direction, Burst &burst, Links links) {
+    if (burst.exceptions & bit(Verdict::elsewhere))
+        verdicts()[Verdict::elsewhere] += _handover->send(direction, burst);
+    if (direction == replies)
+        annotate_destinations(burst);
+    if (likely(!(burst.exceptions & bit(Verdict::hairpin))))
+        return emit(direction, burst, links);
+    Burst turning;
+    burst.move_to(turning, Verdict::hairpin);
+    emit(direction, burst, links);
+    translate(core, replies, turning, Links::broken);
+}
+
+bool NAPT::poll(unsigned core, bool &worked) {
+    if (!_handover)
+        return false;
+    for (const Direction direction : {requests, replies}) {
+        Burst::Column<void *> packets;
+        const unsigned count = _handover->receive(core, direction, packets);
+        if (count == 0)
+            continue;
+        for (unsigned i = 0; i < count; ++i) { // they are in the sender's cache
+            __builtin_prefetch(packets[i], 1);
+            __builtin_prefetch(static_cast<char *>(packets[i]) + line_bytes, 1);
+        }
+        Burst burst;
+        for (unsigned i = 0; i < count; ++i) {
+            add_packet(burst, static_cast<Packet *>(packets[i]));
+            __builtin_prefetch(burst.ip[i], 1);
+        }
+        translate(core, direction, burst, Links::broken);
+        worked = true;
+    }
+    return _handover->keep_polling(core, worked);
+}
+
+size_t NAPT::held() const {
+    return StatefulElement::held() + (_handover ? _handover->queued() : 0);
+}
+
+size_t NAPT::most_held() const {
+    const size_t other_threads = master()->nthreads() - 1;
+    return StatefulElement::most_held() +
+           2 * Handover::capacity * std::min<size_t>(other_threads, 2);
+}
+
+void NAPT::cleanup(CleanupStage stage) {
+    Burst::Column<void *> packets;
+    for (unsigned core = 0; _handover && core < _engine->ownership().cores(); ++core)
+        for (const Direction direction : {requests, replies})
+            while (const unsigned count = _handover->receive(core, direction, packets))
+                for (unsigned i = 0; i < count; ++i)
+                    static_cast<Packet *>(packets[i])->kill();
+    StatefulElement::cleanup(stage);
 }
 
 void NAPT::add_handlers() {
-    ChainElement::add_handlers();
-    Handlers<NAPT>{this}.read("mappings",
-                              [](NAPT &self) { return concat(self._engine->mappings()); });
+    StatefulElement::add_handlers();
+    const Handlers<NAPT> handlers{this};
+    handlers.read("mappings", [](NAPT &self) { return concat(self._engine->mappings()); });
+    handlers.read("steering", [](NAPT &self) { return self._steering; });
+    handlers.read("handed_over",
+                  [](NAPT &self) { return concat(self.total()[Verdict::elsewhere]); });
 }
 
 CLICK_ENDDECLS
-ELEMENT_REQUIRES(userlevel)
+ELEMENT_REQUIRES(userlevel dpdk)
 EXPORT_ELEMENT(NAPT)
 ELEMENT_MT_SAFE(NAPT)

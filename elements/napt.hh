@@ -1,34 +1,38 @@
 #pragma once
 
+#include "chain/handover.hh"
 #include "chain/napt.hh"
-#include "support/chain_element.hh"
-
-#include <optional>
+#include "support/stateful_element.hh"
 
 CLICK_DECLS
 
 /*
 =c
 
-NAPT(ADDRESS [, I<keywords> PORTS, TCP_TIMEOUT, UDP_TIMEOUT, SYN_ONLY])
+NAPT(ADDRESS, ... [, I<keywords> PORTS, FILTERING, FORWARD, CAPACITY, STEER, ...])
 
 =s nat
 
-translates IPv4 TCP and UDP addresses and ports
+translates IPv4 addresses and ports
 
 =d
 
 Takes IPv4 packets whose IP header annotation is set. Outbound packets pass from input 0 to output
-0 with ADDRESS and a public port as their source. Inbound packets pass from the optional input 1 to
+0 with a public address and port as their source. Inbound packets pass from the optional input 1 to
 output 1 with their inside destination restored, in the header and in the destination address
-annotation. Checksums are updated, and a zero UDP checksum stays zero.
+annotation. An outbound packet for a public address leaves on output 1, translated both ways
+(hairpinning).
 
-An inside address and port keep one public port for all peers, and any peer may send to it
-(endpoint-independent mapping and filtering, RFC 4787). Only outbound packets keep a mapping alive.
+It carries TCP, UDP, ICMP queries, and ICMP errors about any of them, with IP options and in
+fragments. Checksums are updated, and a zero UDP checksum stays zero. An inside address and port
+keep one public port for all peers.
 
-The threads that reach input 0 share the ports equally, and each keeps its own mappings without
-locks, so an inside port whose packets reach two threads gets two public ports. Inbound packets
-find their mapping on any thread.
+Packets that are refused for want of a port or of room leave on the optional output 2, for an
+ICMPError. They count as drops.
+
+Each thread that reaches an input owns some of the inside hosts and a range of ports, and keeps
+their flows without locks. A packet that arrives on another thread is handed over to its owner, so
+any of those threads may push to any output.
 
 Keyword arguments are:
 
@@ -36,27 +40,66 @@ Keyword arguments are:
 
 =item ADDRESS
 
-The public IP address.
+A public address, a prefix, or a range like 192.0.2.1-192.0.2.9. It may be repeated, for up to 256
+addresses. Each inside host keeps to one of them while that has ports.
+
+=item PAIRED
+
+Boolean. If true, a host whose address has no port left is refused, instead of being given one on
+the next address. Default is false.
 
 =item PORTS
 
-The public ports, as I<first>-I<last>, for each of TCP and UDP. Default is 1024-65535.
+The public ports, as I<first>-I<last>, for each address and each of TCP, UDP and ICMP. Default is
+1024-65535.
 
-=item TCP_TIMEOUT, UDP_TIMEOUT
+=item SEED
 
-How long an idle mapping lasts, in whole seconds. Defaults are 7440 (RFC 5382) and 300 (RFC 4787).
-FIN and RST do not shorten it.
+Integer. Ports are given out in a random order; this makes it the same in every run.
+
+=item FILTERING
+
+Who may send to a mapping: anyone (C<endpoint-independent>), the addresses that it has sent to
+(C<address-dependent>), or only those ports of them (C<address-and-port-dependent>). Default is
+C<endpoint-independent>.
+
+=item FORWARD
+
+A static forward, open to all, like C<tcp 80 10.0.0.2:8080> or C<udp 192.0.2.1:53 10.0.0.2>. It may
+be repeated.
 
 =item SYN_ONLY
 
 Boolean. If true, only a SYN opens a TCP mapping. Default is false, because captures start in the
 middle of connections.
 
+=item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT
+
+How long an idle flow lasts, in whole seconds. Defaults are 7440, 240, 240, 300 and 60. A TCP
+connection is closing after a FIN each way, or a RST. A task forgets flows in steps of four at most,
+within 10 seconds more, or sooner if a timeout is short.
+
+=item CAPACITY
+
+Integer. The most flows that each thread holds. Each takes 109 bytes, or 143 with
+C<address-dependent> filtering, and each address takes 378 KiB. Default is 131072.
+
+=item PLACEMENT
+
+The cache slices for each thread's flow table, as for CacheDirector. One slice of 8 takes 8 times
+the memory, and does not follow drift. Default is C<auto>, which is C<stock>, since that measures
+fastest.
+
+=item STEER
+
+Boolean. If true, give each FromDPDKDevice upstream flow rules that deliver packets straight to
+their owners, if it takes them. They apply to all of the port's IPv4 traffic. Default is false.
+
 =back
 
-Packets are dropped as C<not_tcp_udp>, C<fragment>, C<truncated> (no whole transport header),
-C<bad_ip_header>, C<not_syn>, C<no_free_port>, C<no_mapping>, C<no_buffer> (a shared packet could
-not be copied) or C<unexpected_thread> (a task moved to a thread that has no ports).
+Packets are dropped as C<unsupported_protocol>, C<truncated>, C<bad_ip_header>, C<bad_icmp_error>,
+C<orphan_fragment>, C<not_syn>, C<no_free_port>, C<table_full>, C<no_mapping>, C<filtered>,
+C<handover_full>, C<no_buffer> or C<unexpected_thread>.
 
 =h count, drops, drop_reasons read-only
 
@@ -66,36 +109,67 @@ As for RouteLookup.
 
 Sets those counts to zero.
 
-=h mappings read-only
+=h held read-only
 
-The number of mappings. Expired ones count until new flows reclaim them.
+The packets that are waiting for their first fragment or their owner. With C<count> and C<drops>,
+they are all that came in.
+
+=h flows, mappings read-only
+
+The number of each. A mapping has a flow for each peer.
+
+=h table read-only
+
+A line for each flow: protocol, inside endpoint, peer, public endpoint, TCP state and idle seconds.
+It holds up its thread while it reads.
+
+=h bytes, placement read-only
+
+The tables' memory, and their layout.
+
+=h steering read-only
+
+How packets reach their owners, and any device's objection.
+
+=h handed_over read-only
+
+The number of packets that went to another thread.
 
 =e
 
-  nat :: NAPT(ADDRESS 203.0.113.1);
-  from_inside -> CheckIPHeader(OFFSET 14) -> nat -> to_outside;
-  from_outside -> CheckIPHeader(OFFSET 14) -> [1] nat [1] -> to_inside;
+  nat :: NAPT(ADDRESS 203.0.113.1, FORWARD tcp 80 10.0.0.2:8080);
+  from_inside -> CheckFrame -> nat -> to_outside;
+  from_outside -> CheckFrame -> [1] nat [1] -> to_inside;
 
-=a RouteLookup, FlowBalancer, IPRewriter
+=a CheckFrame, RouteLookup, FlowBalancer, IPRewriter
 */
-class NAPT : public nearslice::ChainElement {
+class NAPT : public nearslice::StatefulElement {
 public:
-    NAPT() : ChainElement(true) {}
-
     const char *class_name() const override { return "NAPT"; }
-    const char *port_count() const override { return "1-2/="; }
-    const char *flow_code() const override { return "#/#"; }
+    const char *port_count() const override { return "1-2/1-3"; }
+    const char *flow_code() const override { return "xy/xyx"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
+    bool get_spawning_threads(Bitvector &threads, bool is_output, int port) override;
+
+    size_t most_held() const override;
 
 private:
-    void process(int port, nearslice::PacketBurst &burst) override;
+    void finish(unsigned core, nearslice::Direction direction, nearslice::Burst &burst,
+                Links links) override;
+    bool poll(unsigned core, bool &worked) override;
+    size_t held() const override;
+    std::string steer_devices();
 
     nearslice::NaptConfig _config;
-    nearslice::CoreNumbers _cores;
+    bool _steer = false;
+    bool _asking_upstream = false;
+    std::string _steering = "one thread";
     std::optional<nearslice::Napt> _engine;
+    std::optional<nearslice::Handover> _handover;
 };
 
 CLICK_ENDDECLS

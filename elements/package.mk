@@ -11,10 +11,10 @@ ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 # FastClick's own flags decide the layout of its classes. Ours follow for the language standard.
 ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
 	$(call as_system,$(CLICKINCLUDES))
-build/obj/elements/%.o: EXTRA_FLAGS = $(CLICKCXXFLAGS) -std=gnu++17 $(ELEMENT_FLAGS)
+build/obj/elements/%.o: EXTRA_FLAGS = $(CLICKCXXFLAGS) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
 
-TIDIED += $(ELEMENT_SOURCES)
-tidy/elements/%: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
+TIDIED += elements elements/support
+tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
 	-include $(srcdir)/elements/support/for_clang.hh
 
 all: build/lib/nearslice.uo build/obj/manual-pages

@@ -8,7 +8,7 @@ CLICK_DECLS
 /*
 =c
 
-RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE])
+RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE, SPARE, UNROUTED])
 
 =s iproute
 
@@ -22,10 +22,12 @@ gateway, or to the packet's destination if there is none. Packets are not change
 element with DecIPTTL.
 
 A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults to 0.
+C<blackhole PREFIX> drops a prefix's packets.
 Of two routes for one prefix the later holds, and inline routes come after the file's.
 
-The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 32 MiB of
-DPDK's memory plus about 400 bytes a route. All threads share it.
+The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 40 MiB of
+DPDK's memory plus about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads
+share it, and handlers change it while they forward.
 
 Keyword arguments are:
 
@@ -34,12 +36,20 @@ Keyword arguments are:
 =item FILE
 
 A file with a route on each line, plain or gzip-compressed. It may have comments, netmasks, commas,
-or unicast routes as C<ip route> prints them. A bad line is named by number.
+or routes as C<ip route> prints them. A bad line is named by number.
 
 =item GENERATE
 
 Integer. If there is no other route, make up this many and a default route, all to output 0. They
 are the same on every run.
+
+=item SPARE
+
+Integer. How many routes can be added later, at 900 bytes each. Default is 8192.
+
+=item UNROUTED
+
+An output for packets that have no route, such as one to an ICMPError. They count as drops.
 
 =back
 
@@ -65,27 +75,43 @@ Sets these counts to zero.
 
 The routes, one to a line.
 
+=h routes read-only
+
+Their number.
+
+=h lookup read-only with parameters
+
+Takes an address, and gives its output and any gateway, or -1.
+
+=h add, set write-only
+
+Take a ROUTE. C<set> may replace one, and C<add> may not.
+
+=h remove write-only
+
+Takes a PREFIX.
+
 =e
 
   rt :: RouteLookup(10.0.0.0/8 0, 0.0.0.0/0 192.0.2.1 1);
 
-=a NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecIPTTL
+=a CheckFrame, NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecIPTTL
 */
 class RouteLookup : public nearslice::ChainElement {
 public:
-    RouteLookup() : ChainElement(false) {}
-
     const char *class_name() const override { return "RouteLookup"; }
     const char *port_count() const override { return "1/1-"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
+    void push_batch(int port, PacketBatch *batch) override;
+
 private:
     using Hops = nearslice::Burst::Column<nearslice::NextHop>;
 
-    void process(int port, nearslice::PacketBurst &burst) override;
-    void emit_by_output(nearslice::PacketBurst &burst, Hops &hops);
+    void emit_by_output(nearslice::Burst &burst, const Hops &hops);
+    nearslice::Route parse_written(const String &text) const;
 
     std::optional<nearslice::RouteTable> _table;
 };

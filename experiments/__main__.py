@@ -102,6 +102,7 @@ def parse_arguments() -> argparse.Namespace:
     bench = commands.add_parser("bench", description="Measure ours beside stock, interleaved.")
     bench.add_argument("name", choices=("chain", "placement"))
     bench.add_argument("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
+    bench.add_argument("--quick", action="store_true", help="of `chain`, only the headline case")
     bench.add_argument("--json", action="store_true", help="print JSON")
     bench.add_argument(
         "--drift-seconds",
@@ -141,6 +142,7 @@ def dispatch() -> None:
             arguments["name"],
             arguments["runs"],
             arguments["drift_seconds"],
+            quick=arguments["quick"],
             as_json=arguments["json"],
         )
 

@@ -76,13 +76,14 @@ _ROUTER_NAPT_LB = _Configuration(
     "local/router-napt-lb.click",
     _FORWARD.parts,
     {
-        "chain/not_ipv4.count": "not_ipv4",
-        "chain/header.drops": "bad_ip_header",
+        "chain/frames.drop_reasons": None,
         "chain/ttl.drops": "ttl_expired",
         "chain/reply_ttl.drops": "ttl_expired",
         "chain/route.drop_reasons": None,
         "chain/nat.drop_reasons": None,
         "chain/lb.drop_reasons": None,
+        "chain/nat.held": "orphan_fragment",
+        "chain/lb.held": "orphan_fragment",
     },
     _FORWARD.queues,
 )

@@ -1,24 +1,25 @@
-"""The GoogleTest cases in unit/, one by one."""
+"""The GoogleTest cases in unit/, and under the sanitizers those in chain/, one by one."""
 
 import os
 
 import pytest
 from support import BUILD, DATA, execute
 
-PROGRAM = BUILD / "obj/unit-tests"
-
 
 def cases():
-    suite = ""
-    for line in execute(PROGRAM, "--gtest_list_tests").stdout.splitlines():
-        if line.startswith(" "):
-            yield suite + line.strip()
-        else:
-            suite = line
+    for program in (BUILD / "obj/unit-tests", BUILD / "obj/chain-tests"):
+        suite = ""
+        for line in execute(program, "--gtest_list_tests").stdout.splitlines():
+            if line.startswith(" "):
+                yield pytest.param(program, suite + line.strip(), id=suite + line.strip())
+            else:
+                suite = line
 
 
-@pytest.mark.parametrize("case", list(cases()))
-def test_engine(case, tmp_path):
+@pytest.mark.parametrize(("program", "case"), list(cases()))
+def test_engine(program, case, tmp_path):
     environment = os.environ | {"RUNTIME_DIRECTORY": str(tmp_path), "NEARSLICE_DATA": str(DATA)}
-    done = execute(PROGRAM, f"--gtest_filter={case}", env=environment)
+    done = execute(program, f"--gtest_filter={case}", env=environment)
+    if "[  SKIPPED ]" in done.stdout:
+        pytest.skip("no public data in ../shared/data")
     assert "[  PASSED  ] 1 test." in done.stdout

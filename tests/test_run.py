@@ -1,7 +1,6 @@
 """The main job, end to end, in each host."""
 
 import json
-import struct
 
 import pytest
 from support import (
@@ -44,7 +43,7 @@ def test_a_real_capture_comes_back_valid_and_placed(engine, tmp_path):
     assert result["engine"] == engine
     assert result["trace"]["checksums_repaired"] == bad_checksums(TLS) == 3133
     assert accounted(run)
-    assert (run["sent"], run["received"], run["dropped"]) == (7451, 3011, {"not_ipv4": 4440})
+    assert (run["sent"], run["received"], run["dropped"]) == (7451, 3011, {"ipv6": 4440})
     assert run["unstamped"] == 0
     assert run["placed_fraction"] >= 0.99 or run["slice_map"]["slices"] == 0
 
@@ -55,7 +54,7 @@ def test_a_real_capture_comes_back_valid_and_placed(engine, tmp_path):
     assert [row[2:] for row in fields] == [(str(int(ttl) - 1), id_) for ttl, id_ in before]
 
 
-def awkward_frames(trace):
+def awkward_frames(trace, public_port):
     """Good frames, and then one for each way in which the chain drops or reverses."""
 
     def changed(frame, at, data):
@@ -64,7 +63,7 @@ def awkward_frames(trace):
     good = read_frames(trace)[:300]
     first = good[0]
     backend, public = bytes([198, 51, 100, 1]), bytes([203, 0, 113, 1])
-    reply = changed(first, 26, backend + public + first[36:38] + struct.pack("!H", 1024))
+    reply = changed(first, 26, backend + public + first[36:38] + public_port)
     return [
         *good,
         changed(first, 12, b"\x08\x06"),
@@ -83,17 +82,19 @@ def awkward_frames(trace):
 def test_every_drop_has_its_reason_and_replies_return(engine, trace, tmp_path):
     folder = tmp_path / 'odd, "$name" (1)'
     folder.mkdir()
-    frames = awkward_frames(trace)
+    write_frames(folder / "in.pcap", read_frames(trace)[:1])
+    run_job(folder / "in.pcap", folder, "--placement=stock", "--capture", folder / "back")
+    frames = awkward_frames(trace, public_port=read_frames(folder / "back")[0][34:36])
     write_frames(folder / "in.pcap", frames)
     (folder / "routes").write_text("0.0.0.0/1\n128.0.0.0/2\n192.0.0.0/3\n")
     options = [f"--engine={engine}", "--routes", folder / "routes", "--capture", folder / "back"]
     (run,) = run_job(folder / "in.pcap", folder, *options)["runs"]
     assert run["dropped"] == {
-        "not_ipv4": 1,
+        "not_ip": 1,
         "bad_ip_header": 1,
         "ttl_expired": 2,
-        "not_tcp_udp": 1,
-        "fragment": 1,
+        "unsupported_protocol": 1,
+        "orphan_fragment": 1,
         "no_route": 1,
         "no_flow": 1,
     }

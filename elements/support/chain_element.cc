@@ -2,91 +2,67 @@
 
 #include "summary/summary.hh"
 
-#include <click/bitvector.hh>
-
 namespace nearslice {
-namespace {
-
-/// The bytes from the IP header annotation on; not positive if there is none.
-int ip_bytes(const Packet *packet) {
-    return packet->has_network_header() ? packet->network_length() : 0;
-}
-
-} // namespace
-
-unsigned CoreNumbers::assign(Element *element, int input) {
-    bool full_push = true;
-    const Bitvector passing = element->get_passing_threads(false, input, element, full_push);
-    int cores = 0;
-    for (int thread = 0; thread < passing.size(); ++thread)
-        _by_thread.push_back(passing[thread] || passing.zero() ? cores++ : -1);
-    return cores;
-}
 
 void ChainElement::push(int port, Packet *packet) {
     packet->set_next(nullptr);
     push_batch(port, PacketBatch::start_head(packet));
 }
 
-void ChainElement::push_batch(int port, PacketBatch *batch) {
-    const bool rewrites = _rewrites;
-    for (Packet *next = batch->first(); next;) {
-        PacketBurst burst;
-        unsigned size = 0;
-        while (next && size < Burst::capacity) {
-            Packet *packet = next;
-            next = packet->next();
-            if (unlikely(ip_bytes(packet) < static_cast<int>(sizeof(Ipv4Header)) ||
-                         (rewrites && packet->shared())) &&
-                !(packet = admit(packet)))
-                continue;
-            burst.packet[size] = packet;
-            burst.ip[size] =
-                reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header()));
-            burst.bytes[size++] = packet->network_length();
-        }
-        burst.size = size;
-        process(port, burst);
-    }
-}
-
 /// The slow way in, for a packet that is shared or has no IP header. Null if it was dropped.
-[[gnu::noinline]] Packet *ChainElement::admit(Packet *packet) {
-    if (ip_bytes(packet) < static_cast<int>(sizeof(Ipv4Header))) {
-        ++(*_verdicts)[Drop::bad_ip_header];
+Packet *ChainElement::admit(Packet *packet) {
+    if (!has_ip_header(packet)) {
+        ++verdicts()[Verdict::bad_ip_header];
         packet->kill();
         return nullptr;
     }
     packet = packet->uniqueify();
     if (!packet)
-        ++(*_verdicts)[Drop::no_buffer];
+        ++verdicts()[Verdict::no_buffer];
     return packet;
 }
 
-void ChainElement::emit(int port, PacketBurst &burst) {
-    Verdicts &verdicts = *_verdicts;
-    unsigned passed = 0;
+void ChainElement::emit(int port, Burst &burst, Links links) {
+    if (unlikely(burst.exceptions))
+        return sort_out(port, burst);
+    verdicts()[Verdict::pass] += burst.size;
+    send(port, burst.handle.data(), burst.size, links);
+}
+
+void ChainElement::sort_out(int port, Burst &burst) {
+    const VerdictSet passing = (bit(Verdict::pass) | bit(Verdict::bypass)) & ~_diverted;
+    Verdicts &counts = verdicts();
+    Burst::Column<void *> diverted;
+    unsigned passed_count = 0;
+    unsigned diverted_count = 0;
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
-        if (likely(burst.verdict[i] == Drop::none)) {
-            burst.packet[passed++] = burst.packet[i];
-        } else {
-            ++verdicts[burst.verdict[i]];
-            burst.packet[i]->kill();
-        }
+        const VerdictSet verdict = bit(burst.verdict[i]);
+        ++counts[burst.verdict[i]];
+        if (unlikely(verdict & _diverted))
+            diverted[diverted_count++] = burst.handle[i];
+        else if (unlikely(!(verdict & (passing | bit(Verdict::taken)))))
+            packet_of(burst, i)->kill();
+        burst.handle[passed_count] = burst.handle[i];
+        passed_count += (verdict & passing) != 0;
     }
-    verdicts[Drop::none] += passed;
-    if (passed == 0)
+    send(port, burst.handle.data(), passed_count, Links::broken);
+    send(_diversion, diverted.data(), diverted_count, Links::broken);
+}
+
+void ChainElement::send(int port, void *const *packets, unsigned count, Links links) {
+    const auto packet = [&](unsigned i) { return static_cast<Packet *>(packets[i]); };
+    if (count == 0)
         return;
     if (unlikely(in_batch_mode != BATCH_MODE_YES)) {
-        for (unsigned i = 0; i < passed; ++i)
-            output(port).push(burst.packet[i]);
+        for (unsigned i = 0; i < count; ++i)
+            output(port).push(packet(i));
         return;
     }
-    for (unsigned i = 1; i < passed; ++i)
-        burst.packet[i - 1]->set_next(burst.packet[i]);
-    output_push_batch(
-        port,
-        PacketBatch::start_head(burst.packet[0])->make_tail(burst.packet[passed - 1], passed));
+    if (links == Links::broken)
+        for (unsigned i = 1; i < count; ++i)
+            packet(i - 1)->set_next(packet(i));
+    output_push_batch(port,
+                      PacketBatch::start_head(packet(0))->make_tail(packet(count - 1), count));
 }
 
 Verdicts ChainElement::total() const {
@@ -98,7 +74,10 @@ Verdicts ChainElement::total() const {
 
 void ChainElement::add_handlers() {
     const Handlers<ChainElement> handlers{this};
-    handlers.read("count", [](ChainElement &self) { return concat(self.total()[Drop::none]); });
+    handlers.read("count", [](ChainElement &self) {
+        const Verdicts total = self.total();
+        return concat(total[Verdict::pass] + total[Verdict::bypass]);
+    });
     handlers.read("drops", [](ChainElement &self) { return concat(self.total().dropped()); });
     handlers.read("drop_reasons", [](ChainElement &self) { return summary_text(self.total()); });
     handlers.button("reset_counts", [](ChainElement &self) {

@@ -1,5 +1,5 @@
-// The part that RouteLookup, NAPT and FlowBalancer share: it cuts Click's batches into the bursts
-// that engines take, and counts and frees what they drop.
+// The part that the chain's elements share: it cuts Click's batches into the bursts that engines
+// take, and acts on their verdicts.
 #pragma once
 
 #include "chain/burst.hh"
@@ -7,33 +7,19 @@
 
 #include <click/batchelement.hh>
 #include <click/sync.hh>
-#include <vector>
 
 namespace nearslice {
 
-/// A burst and the Click packets behind it.
-struct PacketBurst : Burst {
-    Column<Packet *> packet;
-};
-
-/// Copies each packet's destination to its annotation, where ARPQuerier and the like look.
-inline void annotate_destinations(PacketBurst &burst) {
-    for (unsigned i = 0, size = burst.size; i < size; ++i)
-        burst.packet[i]->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
+inline Packet *packet_of(const Burst &burst, unsigned i) {
+    return static_cast<Packet *>(burst.handle[i]);
 }
 
-/// Numbers the threads that can reach an input from 0, for engines with state per core.
-class CoreNumbers {
-public:
-    /// Returns how many there are.
-    unsigned assign(Element *element, int input);
-
-    /// Negative for a thread that the configuration did not lead us to expect.
-    int current() const { return _by_thread[click_current_cpu_id()]; }
-
-private:
-    std::vector<int> _by_thread;
-};
+/// The packet must have an IP header annotation.
+inline void add_packet(Burst &burst, Packet *packet) {
+    burst.add(packet,
+              reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header())),
+              packet->network_length());
+}
 
 class ChainElement : public BatchElement {
 public:
@@ -41,24 +27,62 @@ public:
     void add_handlers() override CLICK_COLD;
 
     void push(int port, Packet *packet) final;
-    void push_batch(int port, PacketBatch *batch) final;
 
 protected:
-    /// An element that `rewrites` packets gets each one unshared.
-    explicit ChainElement(bool rewrites) : _rewrites(rewrites) {}
+    /// Whether the packets of a burst still point to each other in order, as their batch had them.
+    enum class Links { intact, broken };
 
-    /// Runs the engine over packets from input `port`, then calls emit().
-    virtual void process(int port, PacketBurst &burst) = 0;
+    /// Calls `process(burst, links)` for each burst of the batch. Packets with no IP header are
+    /// dropped, and an element that `rewrites` gets the others unshared.
+    template <bool rewrites, typename Process>
+    void for_each_burst(PacketBatch *batch, Process process) {
+        for (Packet *next = batch->first(); next;) {
+            Burst burst;
+            Links links = Links::intact;
+            unsigned size = 0;
+            while (next && size < Burst::capacity) {
+                Packet *packet = next;
+                next = packet->next();
+                if (unlikely(!has_ip_header(packet) || (rewrites && packet->shared()))) {
+                    links = Links::broken;
+                    if (!(packet = admit(packet)))
+                        continue;
+                }
+                burst.handle[size] = packet;
+                burst.ip[size] =
+                    reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header()));
+                burst.bytes[size++] = packet->network_length();
+            }
+            burst.size = size;
+            process(burst, links);
+        }
+    }
 
     /// Sends the packets that passed to one output, and drops the others.
-    void emit(int port, PacketBurst &burst);
+    void emit(int port, Burst &burst, Links links);
 
-private:
-    Packet *admit(Packet *packet);
+    /// Has packets with any of `verdicts` sent to `port`, and not freed. Drops still count as such.
+    void divert(VerdictSet verdicts, int port) {
+        _diverted = verdicts;
+        _diversion = port;
+    }
+
+    Verdicts &verdicts() { return *_verdicts; }
     Verdicts total() const;
 
-    bool _rewrites;
+private:
+    static bool has_ip_header(const Packet *packet) {
+        return packet->has_network_header() &&
+               packet->network_length() >= static_cast<int>(sizeof(Ipv4Header));
+    }
+
+    Packet *admit(Packet *packet);
+    void sort_out(int port, Burst &burst);
+    void send(int port, void *const *packets, unsigned count, Links links);
+
     per_thread<Verdicts> _verdicts;
+    VerdictSet _diverted = 0;
+    int _diversion = 0;
 };
 
 } // namespace nearslice

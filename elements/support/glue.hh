@@ -5,6 +5,7 @@
 
 #include "base/error.hh"
 
+#include <click/confparse.hh>
 #include <click/element.hh>
 #include <click/error.hh>
 #include <vector>
@@ -17,6 +18,11 @@ inline std::string from_click(const String &text) {
 
 inline String to_click(const std::string &text) {
     return {text.data(), static_cast<int>(text.size())};
+}
+
+/// Whether an argument may be a name from AddressInfo, and is no number.
+inline bool is_name(const String &text) {
+    return text && !isdigit(static_cast<unsigned char>(text[0]));
 }
 
 /// The numbers with spaces between them.
@@ -54,6 +60,30 @@ struct Handlers {
                 return to_click(reader(*static_cast<E *>(self)));
             },
             reinterpret_cast<void *>(get));
+    }
+
+    /// Adds a read handler that takes a parameter, and reports what `get` throws.
+    void query(const char *name, std::string (*get)(E &, const String &)) const {
+        element->set_handler(
+            name, Handler::f_read | Handler::f_read_param,
+            [](int, String &text, Element *self, const Handler *handler, ErrorHandler *errh) {
+                const auto reader = reinterpret_cast<decltype(get)>(handler->read_user_data());
+                return report_errors(
+                    errh, [&] { text = to_click(reader(*static_cast<E *>(self), text)); });
+            },
+            reinterpret_cast<void *>(get));
+    }
+
+    /// Adds a write handler that calls `set` with its text, and reports what that throws.
+    void write(const char *name, void (*set)(E &, const String &)) const {
+        element->add_write_handler(
+            name,
+            [](const String &text, Element *self, void *thunk, ErrorHandler *errh) {
+                const auto writer = reinterpret_cast<decltype(set)>(thunk);
+                return report_errors(errh,
+                                     [&] { writer(*static_cast<E *>(self), cp_uncomment(text)); });
+            },
+            reinterpret_cast<void *>(set));
     }
 
     /// Adds a write handler that takes no argument.

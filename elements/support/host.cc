@@ -1,5 +1,7 @@
 #include "support/host.hh"
 
+#include "support/stateful_element.hh"
+
 #include <click/args.hh>
 #include <click/bitvector.hh>
 #include <click/dpdkdevice.hh>
@@ -42,6 +44,8 @@ private:
         unsigned queued = usual_size;
         if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
             return storage->capacity();
+        if (const StatefulElement *flows = StatefulElement::of(element))
+            return flows->most_held();
         if (element->cast("Pipeliner")) {
             arguments_of(element).read_p("CAPACITY", queued).execute();
             return size_t{queued} * DPDKDevice::DEF_BURST_SIZE; // it queues whole batches
@@ -96,6 +100,16 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
     if (packet)
         packet->set_mac_header(data);
     return packet;
+}
+
+const rte_mbuf *mbuf_of(Packet *packet) {
+#if CLICK_PACKET_USE_DPDK
+    return packet->mb();
+#else
+    Packet *owner = packet->data_packet() ? packet->data_packet() : packet;
+    return DPDKDevice::is_dpdk_packet(owner) ? static_cast<rte_mbuf *>(owner->destructor_argument())
+                                             : nullptr;
+#endif
 }
 
 RxQueues rx_queues(Element *from_device) {

@@ -20,6 +20,9 @@ MbufFormat host_mbuf_format();
 /// A packet that owns `mbuf`, as FromDPDKDevice would make it. Null if memory has run out.
 WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
 
+/// The mbuf that a packet arrived in, or null.
+const rte_mbuf *mbuf_of(Packet *packet);
+
 struct RxQueues {
     uint16_t port;
     uint16_t descriptors;

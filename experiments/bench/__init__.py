@@ -8,8 +8,11 @@ from . import chain, placement
 FORMAT = 1
 
 
-def run(name: str, rounds: int, drift_seconds: float, *, as_json: bool) -> None:
-    outcome = chain.measure(rounds) if name == "chain" else placement.measure(rounds, drift_seconds)
+def run(name: str, rounds: int, drift_seconds: float, *, quick: bool, as_json: bool) -> None:
+    if name == "chain":
+        outcome = chain.measure(rounds, headline_only=quick)
+    else:
+        outcome = placement.measure(rounds, drift_seconds)
     described = machine.describe()
     if as_json:
         head = {"format": FORMAT, "benchmark": name, "kind": "measured", "machine": described}

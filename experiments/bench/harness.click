@@ -1,12 +1,10 @@
-// Drives Pipeline flat out from a looping capture device, and leaves its packets per second in rate.pps.
-
-rx :: FromDPDKDevice(0) -> Pipeline -> tx :: ToDPDKDevice(0);
+// Leaves in rate.pps the packets per second that the element tx sends.
 
 rate :: DriverManager(
     export pps 0,
-    wait 300ms,                 // until every flow has been seen
+    wait $WARM_UP,
     set first $(tx.count),
     set start $(now),
-    wait 1s,
+    wait 700ms,
     set pps $(div $(sub $(tx.count) $first) $(sub $(now) $start)),
     stop);

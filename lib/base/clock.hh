@@ -17,11 +17,12 @@ inline uint64_t fenced_cycles() {
     return cycles;
 }
 
-/// Whole seconds since boot: cheap enough for every burst, fine enough for flow timeouts.
-inline uint32_t coarse_seconds() {
+/// Milliseconds since boot, in steps of a few: cheap enough for every burst.
+inline uint64_t coarse_ms() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return static_cast<uint32_t>(now.tv_sec);
+    return static_cast<uint64_t>(now.tv_sec) * 1000 +
+           static_cast<uint32_t>(now.tv_nsec) / 1'000'000;
 }
 
 /// Nanoseconds from the time-stamp counter.

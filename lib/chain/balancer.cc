@@ -1,178 +1,340 @@
 #include "chain/balancer.hh"
 
-#include "base/cpu.hh"
 #include "base/error.hh"
+#include "chain/flow_packet.hh"
 #include "chain/flow_table.hh"
+#include "chain/plain_packet.hh"
+#include "net/address.hh"
+
+#include <utility>
 
 namespace nearslice {
 namespace {
 
-/// A five-tuple as the client sends it. The protocol keeps `ports` from being zero.
-struct FlowKey {
-    uint64_t addresses; ///< client, server
-    uint64_t ports;     ///< client's, server's, protocol
-
-    static FlowKey of(uint32_t client, uint32_t server, uint16_t client_port, uint16_t server_port,
-                      uint8_t protocol) {
-        return {client | uint64_t{server} << 32,
-                client_port | uint64_t{server_port} << 16 | uint64_t{protocol} << 32};
-    }
-    static FlowKey of_request(const Ipv4Header *ip) {
-        return of(ip->source, ip->destination, source_port(ip), destination_port(ip), ip->protocol);
-    }
-    static FlowKey of_reply(const Ipv4Header *ip) {
-        return of(ip->destination, ip->source, destination_port(ip), source_port(ip), ip->protocol);
-    }
-
-    uint32_t server() const { return static_cast<uint32_t>(addresses >> 32); }
-    FlowKey with_server(uint32_t server) const {
-        return {(addresses & UINT32_MAX) | uint64_t{server} << 32, ports};
-    }
-
-    bool operator==(const FlowKey &other) const {
-        return ((addresses ^ other.addresses) | (ports ^ other.ports)) == 0;
-    }
-    bool empty() const { return ports == 0; }
-    uint32_t hash(const FlowHasher &hasher) const { return hasher(addresses, ports); }
-};
-
-/// Keyed by the flow as its backend sees it.
-struct alignas(32) Reply {
-    FlowKey key;
-    uint32_t source; ///< the address that the client wrote to
-};
+/// Only requests are tracked, so the client's FIN stands for both.
+FlowState after_request(FlowState state, uint8_t tcp_flags) {
+    const FlowState next = next_state(state, tcp_flags, true);
+    return next == FlowState::fin_out ? FlowState::closed : next;
+}
 
 } // namespace
 
+/// Keyed by the request as its backend sees it.
+struct Balancer::Reply {
+    FlowKey key;
+    uint32_t source; ///< the address that the client wrote to
+    ChecksumChange change;
+};
+
 struct alignas(32) Balancer::Flow {
     FlowKey key;
-    uint32_t backend;
-    uint32_t deadline;
+    uint32_t seen;    ///< the second of the last request
+    uint32_t stamp;   ///< Core::stamp() at the last request, unless the next may change the state
+    uint32_t address; ///< the backend's
+    uint16_t change;
+    uint16_t backend : 12;
+    FlowState state : 4;
+
+    static_assert(Schedule::most_backends <= 1 << 12);
 };
 
 struct alignas(line_bytes) Balancer::Core {
-    Core(const BalancerConfig &config, size_t first_turn)
-        : flows(config.flows_per_core), replies(config.takes_replies ? config.flows_per_core : 0),
-          opened(config.backends.size()), turn(first_turn) {}
+    Core(const BalancerConfig &config, unsigned core, const TableSite &site)
+        : number(core), flows(config.capacity, site),
+          replies(config.takes_replies ? config.capacity : 0, {site.cpu}), turns(core) {}
 
+    const Backend &backend(uint16_t backend_number) const {
+        return schedule->backends()[backend_number];
+    }
+
+    /// It rises with the time and with each change of backends, so one comparison notices both.
+    uint32_t stamp(uint32_t now) const { return now + static_cast<uint32_t>(schedule->version()); }
+
+    unsigned number;
     FlowTable<Flow> flows;
     FlowTable<Reply> replies;
-    std::vector<uint64_t> opened;
+    const Schedule *schedule = nullptr; ///< for this burst
+    uint64_t turns;
     uint64_t ambiguous_flows = 0;
-    size_t turn;
 };
 
-Balancer::Balancer(BalancerConfig config, unsigned cores) : _config(std::move(config)) {
-    if (_config.backends.empty())
-        throw InputError("there is no backend: give at least one BACKEND address");
-    if (_config.flows_per_core == 0 || _config.flows_per_core > BalancerConfig::most_flows)
-        throw InputError("a capacity of ", _config.flows_per_core,
-                         " flows is out of range: give 1 to ", BalancerConfig::most_flows);
-    for (unsigned core = 0; core < cores; ++core)
-        _cores.push_back(std::make_unique<Core>(_config, core % _config.backends.size()));
+Balancer::Balancer(BalancerConfig config, const std::vector<TableSite> &sites)
+    : FlowEngine(sites.size(), config.capacity), _config(std::move(config)),
+      _backends(_config.policy, _config.backends, sites.size()) {
+    if (_config.bypass && !_config.vip)
+        throw InputError("without a VIP every flow is balanced, so nothing can bypass: give a VIP");
+    for (unsigned core = 0; core < sites.size(); ++core)
+        _cores.push_back(std::make_unique<Core>(_config, core, sites[core]));
 }
 
 Balancer::~Balancer() = default;
 
-void Balancer::forward(unsigned core_index, Burst &burst, uint32_t now) {
-    Core &core = *_cores[core_index];
+void Balancer::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
+    if (direction == requests)
+        forward(*_cores[core], burst, seconds(now_ms));
+    else
+        reverse(*_cores[core], burst, seconds(now_ms));
+}
+
+void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
+    core.schedule = &_backends.current(core.number);
+    const uint32_t stamp = core.stamp(now);
+    const auto prefetch = core.flows.prefetcher();
     const unsigned size = burst.size;
-    const std::optional<uint32_t> vip = _config.vip;
     Burst::Column<FlowKey> keys;
-    Burst::Column<uint32_t> slots;
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Flow *> guesses;
 
+    // A packet for another address than the VIP finds no flow, so only a miss checks that.
     for (unsigned i = 0; i < size; ++i) {
-        const Ipv4Header *ip = burst.ip[i];
-        burst.verdict[i] =
-            vip && ip->destination != *vip ? Drop::not_vip : check_transport(ip, burst.bytes[i]);
-        if (burst.verdict[i] == Drop::none) {
-            keys[i] = FlowKey::of_request(ip);
-            slots[i] = core.flows.prefetch(keys[i]);
-        }
-    }
-
-    const Timeouts timeouts = _config.timeouts;
-    for (unsigned i = 0; i < size; ++i) {
-        if (burst.verdict[i] != Drop::none)
-            continue;
         Ipv4Header *ip = burst.ip[i];
-        Flow *flow = core.flows.find(keys[i], slots[i]);
-        if (!flow && !(flow = open(core, ip, now))) {
-            burst.verdict[i] = Drop::table_full;
-            continue;
+        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key()
+                                                                           : PlainPacket::no_key);
+    }
+    core.flows.guess(hashes.data(), guesses.data(), size);
+
+    bool opening = false;
+    for (unsigned i = 0; i < size; ++i) {
+        Flow *flow = guesses[i];
+        PlainPacket packet(burst.ip[i]);
+        const bool hit = flow->key == keys[i];
+        // Most packets leave the line clean.
+        if (__builtin_expect(!hit || (packet.state_flags() | (flow->stamp ^ stamp)), 0)) {
+            if (!hit && (keys[i] == PlainPacket::no_key || !is_ours(burst.ip[i]))) {
+                burst.judge(i, take_slowly(core, requests, burst, i, now));
+                continue;
+            }
+            if (!hit && !(flow = core.flows.find(keys[i])) && !std::exchange(opening, true))
+                prepare_to_open(core, &keys[i], size - i);
+            Verdict refusal{};
+            if (!(flow = place(core, flow, keys[i], packet.tcp_flags(), now, refusal))) {
+                burst.judge(i, refusal);
+                continue;
+            }
         }
-        const uint32_t deadline = timeouts.deadline(ip, now);
-        if (__builtin_expect(flow->deadline != deadline, 0)) // most packets leave the line clean
-            flow->deadline = deadline;
-        set_destination(ip, flow->backend);
+        packet.set_destination(flow->address, {flow->change, flow->change});
     }
 }
 
-[[gnu::noinline]] Balancer::Flow *Balancer::open(Core &core, const Ipv4Header *ip, uint32_t now) {
-    core.flows.sweep([&](const Flow &old) {
-        if (old.deadline >= now)
-            return false;
-        Reply *reply = core.replies.find(old.key.with_server(old.backend));
-        if (reply && reply->source == old.key.server())
-            core.replies.erase(reply);
-        return true;
-    });
-    if (core.flows.full())
-        return nullptr;
+/// New flows come in crowds. Starts to fetch what they will need if they all are.
+[[gnu::noinline]] void Balancer::prepare_to_open(const Core &core, const FlowKey *keys,
+                                                 unsigned count) const {
+    const std::vector<uint16_t> &cycle = core.schedule->cycle();
+    const auto prefetch = core.replies.prefetcher();
+    for (unsigned i = 0; _config.takes_replies && !cycle.empty() && i < count; ++i)
+        prefetch(keys[i].to(
+            core.backend(cycle[core.schedule->position(keys[i], core.turns + i)]).address));
+}
 
-    const std::vector<uint32_t> &backends = _config.backends;
-    const auto after = [&](size_t index) { return index + 1 == backends.size() ? 0 : index + 1; };
-    const FlowKey key = FlowKey::of_request(ip);
-    size_t chosen = core.turn;
-    core.turn = after(core.turn);
+void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
+    const auto prefetch = core.replies.prefetcher();
+    const unsigned size = burst.size;
+    Burst::Column<FlowKey> keys;
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Reply *> guesses;
 
-    if (_config.takes_replies) {
-        // Without a VIP, flows that differ only in their destination would have identical replies
-        // from a common backend. Pass over such backends; after a full circle there is no other.
-        size_t tried = 0;
-        for (; tried < backends.size() && core.replies.find(key.with_server(backends[chosen]));
-             ++tried)
-            chosen = after(chosen);
-        if (tried < backends.size())
-            core.replies.insert({key.with_server(backends[chosen]), key.server()});
+    for (unsigned i = 0; i < size; ++i) {
+        Ipv4Header *ip = burst.ip[i];
+        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i])
+                                           ? PlainPacket(ip).key().reversed()
+                                           : PlainPacket::no_key);
+    }
+    core.replies.guess(hashes.data(), guesses.data(), size);
+
+    for (unsigned i = 0; i < size; ++i)
+        if (const Reply *reply = guesses[i]; __builtin_expect(reply->key == keys[i], 1))
+            PlainPacket(burst.ip[i]).set_source(reply->source, reply->change);
         else
-            ++core.ambiguous_flows;
-    }
-    ++core.opened[chosen];
-    return core.flows.insert({key, backends[chosen], _config.timeouts.deadline(ip, now)});
+            burst.judge(i, take_slowly(core, replies, burst, i, now));
 }
 
-void Balancer::reverse(unsigned core_index, Burst &burst) const {
-    for (unsigned i = 0; i < burst.size; ++i) {
-        burst.verdict[i] = check_transport(burst.ip[i], burst.bytes[i]);
-        if (burst.verdict[i] == Drop::none)
-            _cores[core_index]->replies.prefetch(FlowKey::of_reply(burst.ip[i]));
-    }
+[[gnu::noinline]] Verdict Balancer::take_slowly(Core &core, Direction direction, Burst &burst,
+                                                unsigned i, uint32_t now) {
+    Ipv4Header *ip = burst.ip[i];
+    const auto unless_bypassed = [&](Verdict verdict) {
+        const bool foreign =
+            verdict == Verdict::no_flow || verdict == Verdict::unsupported_protocol;
+        return _config.bypass && (direction == replies ? foreign : verdict == Verdict::not_vip)
+                   ? Verdict::bypass
+                   : verdict;
+    };
+    if (direction == requests && !is_ours(ip))
+        return unless_bypassed(Verdict::not_vip);
+    if (const Verdict verdict = check_protocol(ip, burst.bytes[i]); verdict != Verdict::pass)
+        return unless_bypassed(verdict);
+    Fragments &fragments = this->fragments(core.number, direction);
+    if (ip->is_later_fragment())
+        return fragments.follow(burst.handle[i], ip, burst.bytes[i], now);
 
-    for (unsigned i = 0; i < burst.size; ++i) {
-        if (burst.verdict[i] != Drop::none)
-            continue;
-        const FlowKey key = FlowKey::of_reply(burst.ip[i]);
-        std::optional<Reply> reply = _cores[core_index]->replies.find_from_afar(key);
-        for (size_t step = 1; !reply && step < _cores.size(); ++step)
-            reply = _cores[(core_index + step) % _cores.size()]->replies.find_from_afar(key);
-        if (reply)
-            set_source(burst.ip[i], reply->source);
+    const FlowKey datagram = Fragments::datagram_of(ip);
+    FlowPacket packet(ip, burst.bytes[i]);
+    Verdict verdict = packet.verdict();
+    if (verdict == Verdict::pass && direction == requests) {
+        verdict = forward_one(core, packet, ip->is_fragment(), now);
+    } else if (verdict == Verdict::pass) {
+        if (const std::optional<uint32_t> source = source_of_reply(core, packet.key()))
+            packet.set_source(packet.key().source().at(*source));
         else
-            burst.verdict[i] = Drop::no_flow;
+            verdict = Verdict::no_flow;
     }
+    verdict = unless_bypassed(verdict);
+    if (ip->is_fragment())
+        fragments.lead(datagram, ip, verdict, now);
+    return verdict;
 }
 
-BalancerCounts Balancer::counts() const {
-    BalancerCounts counts;
-    counts.opened.resize(_config.backends.size());
-    for (const auto &core : _cores) {
-        counts.flows += core->flows.size();
-        counts.ambiguous_flows += core->ambiguous_flows;
-        for (size_t backend = 0; backend < counts.opened.size(); ++backend)
-            counts.opened[backend] += core->opened[backend];
+Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uint32_t now) {
+    const FlowKey &key = packet.key();
+    if (fragment && _cores.size() > 1 && !_seen_fragments.load(std::memory_order_relaxed))
+        _seen_fragments = true;
+    Verdict refusal = Verdict::no_flow;
+    std::optional<uint16_t> backend;
+    if (packet.is_error())
+        backend = backend_on_any_core(core, key);
+    else if (const Flow *flow =
+                 place(core, core.flows.find(key), key, packet.tcp_flags(), now, refusal))
+        backend = flow->backend;
+    if (!backend)
+        return refusal;
+    packet.set_destination(key.destination().at(core.backend(*backend).address));
+    return Verdict::pass;
+}
+
+/// Notes a request. If `flow` is null or has lost its backend, it gets one.
+[[gnu::noinline]] Balancer::Flow *Balancer::place(Core &core, Flow *flow, const FlowKey &key,
+                                                  uint8_t tcp_flags, uint32_t now,
+                                                  Verdict &refusal) {
+    constexpr uint32_t slots_to_search = 16;
+    if (!flow || core.backend(flow->backend).state == Backend::removed) {
+        if (!flow && core.flows.full())
+            core.flows.sweep(slots_to_search,
+                             [&](const Flow &old) { return reclaim(core, old, now); });
+        const std::optional<uint16_t> known = _seen_fragments.load(std::memory_order_relaxed)
+                                                  ? backend_on_any_core(core, key)
+                                                  : std::nullopt;
+        if ((!known && core.schedule->cycle().empty()) || (!flow && core.flows.full())) {
+            refusal = core.schedule->cycle().empty() ? Verdict::no_backend : Verdict::table_full;
+            return nullptr;
+        }
+        if (flow) {
+            detach(core, *flow);
+        } else {
+            Flow fresh{};
+            fresh.key = key;
+            fresh.state = first_state(key.protocol(), tcp_flags);
+            flow = core.flows.insert(fresh);
+        }
+        flow->backend = known ? *known : choose(core, key);
+        attach(core, *flow);
     }
-    return counts;
+    flow->state = after_request(flow->state, tcp_flags);
+    flow->seen = now;
+    flow->stamp = core.stamp(now) - !is_steady(flow->state);
+    return flow;
+}
+
+/// Without a VIP, flows that differ only in their destination would have identical replies from a
+/// common backend, so it passes over a few such backends.
+uint16_t Balancer::choose(Core &core, const FlowKey &key) {
+    constexpr size_t most_tries = 16;
+    const std::vector<uint16_t> &cycle = core.schedule->cycle();
+    const size_t first = core.schedule->position(key, core.turns++);
+    if (_config.takes_replies && !_config.vip)
+        for (size_t tried = 0, at = first; tried < std::min(most_tries, cycle.size());
+             ++tried, at = at + 1 == cycle.size() ? 0 : at + 1)
+            if (!core.replies.find(key.to(core.backend(cycle[at]).address)))
+                return cycle[at];
+    return cycle[first];
+}
+
+std::optional<uint16_t> Balancer::backend_on_any_core(const Core &core, const FlowKey &key) const {
+    for (const auto &other : _cores)
+        if (const std::optional<Flow> flow = other->flows.find_from_afar(key);
+            flow && flow->backend < core.schedule->backends().size() &&
+            core.backend(flow->backend).state != Backend::removed)
+            return flow->backend;
+    return std::nullopt;
+}
+
+std::optional<uint32_t> Balancer::source_of_reply(const Core &core, const FlowKey &reply) const {
+    for (size_t step = 0; step < _cores.size(); ++step)
+        if (const std::optional<Reply> found =
+                _cores[(core.number + step) % _cores.size()]->replies.find_from_afar(
+                    reply.reversed()))
+            return found->source;
+    return std::nullopt;
+}
+
+void Balancer::attach(Core &core, Flow &flow) {
+    const Endpoint wanted = flow.key.destination();
+    flow.address = core.backend(flow.backend).address;
+    flow.change = ChecksumChange::between(wanted, wanted.at(flow.address)).ip;
+    _backends.count_opened(core.number, flow.backend);
+    if (!_config.takes_replies)
+        return;
+    if (const FlowKey reply = flow.key.to(flow.address); core.replies.find(reply))
+        ++core.ambiguous_flows;
+    else
+        core.replies.insert(
+            {reply, wanted.address(), ChecksumChange::between(wanted.at(flow.address), wanted)});
+}
+
+void Balancer::detach(Core &core, const Flow &flow) {
+    const Reply *reply = core.replies.find(flow.key.to(flow.address));
+    if (reply && reply->source == flow.key.destination().address())
+        core.replies.erase(reply->key);
+    _backends.count_closed(core.number, flow.backend);
+}
+
+bool Balancer::reclaim(Core &core, const Flow &flow, uint32_t now) {
+    const bool expired = _config.timeouts.expired(flow.state, flow.seen, now);
+    if (expired)
+        detach(core, flow);
+    return expired;
+}
+
+bool Balancer::expire(unsigned core_number, uint64_t now_ms) {
+    Core &core = *_cores[core_number];
+    core.schedule = &_backends.current(core_number);
+    return core.flows.sweep_on_schedule(
+        now_ms, _config.timeouts.sweep_period_ms(),
+        [&](const Flow &old) { return reclaim(core, old, seconds(now_ms)); });
+}
+
+size_t Balancer::flows() const {
+    size_t total = 0;
+    for (const auto &core : _cores)
+        total += core->flows.size();
+    return total;
+}
+
+uint64_t Balancer::ambiguous_flows() const {
+    uint64_t total = 0;
+    for (const auto &core : _cores)
+        total += core->ambiguous_flows;
+    return total;
+}
+
+size_t Balancer::table_bytes() const {
+    size_t total = 0;
+    for (const auto &core : _cores)
+        total += core->flows.bytes() + core->replies.bytes();
+    return total;
+}
+
+bool Balancer::placed() const {
+    return _cores.front()->flows.placed();
+}
+
+std::string Balancer::table(uint64_t now_ms) const {
+    const uint32_t now = seconds(now_ms);
+    std::string lines;
+    for (const auto &core : _cores)
+        core->flows.for_each([&](const Flow &flow) {
+            lines += concat(format_flow(flow.key), ' ', format_address(net32(flow.address)), ' ',
+                            state_name(flow.state), ' ', now - std::min(now, flow.seen), '\n');
+        });
+    return lines;
 }
 
 } // namespace nearslice

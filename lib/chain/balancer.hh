@@ -1,58 +1,77 @@
-// Flow-based round-robin load balancing for IPv4 TCP and UDP.
+// Per-flow load balancing.
 //
 // Each core keeps the flows that it saw first, and takes its own turns round the backends. For
 // replies it keeps a second table, which the other cores search when their own has no answer.
 #pragma once
 
-#include "chain/burst.hh"
-#include "chain/transport.hh"
+#include "chain/backend_set.hh"
+#include "chain/flow_engine.hh"
+#include "chain/flow_state.hh"
+#include "memory/table_memory.hh"
 
 #include <memory>
-#include <optional>
-#include <vector>
 
 namespace nearslice {
 
-struct BalancerConfig {
-    static constexpr uint32_t most_flows = 1U << 26;
+class FlowPacket;
 
-    std::vector<uint32_t> backends; ///< network order, like `vip`
-    std::optional<uint32_t> vip;    ///< none: every flow is balanced
-    uint32_t flows_per_core = 131072;
+struct BalancerConfig {
+    std::vector<Backend> backends;
+    Policy policy = Policy::round_robin;
+    std::optional<uint32_t> vip; ///< network order; none: every flow is balanced
+    bool bypass = false;         ///< whether what is not the VIP's passes instead of being dropped
+    uint32_t capacity = FlowEngine::default_capacity;
     Timeouts timeouts;
     bool takes_replies = false;
 };
 
-struct BalancerCounts {
-    uint64_t flows = 0;           ///< held, with expired ones that have not been reclaimed yet
-    uint64_t ambiguous_flows = 0; ///< opened with replies that look like an older flow's
-    std::vector<uint64_t> opened; ///< flows ever given to each backend
-};
-
-class Balancer {
+class Balancer final : public FlowEngine {
 public:
-    Balancer(BalancerConfig config, unsigned cores);
-    ~Balancer();
-    Balancer(const Balancer &) = delete;
-    Balancer &operator=(const Balancer &) = delete;
+    /// There is a core for each of `sites`.
+    Balancer(BalancerConfig config, const std::vector<TableSite> &sites);
+    ~Balancer() override;
 
-    /// Sends each flow to its backend. One thread at a time for each `core`.
-    void forward(unsigned core, Burst &burst, uint32_t now_seconds);
+    void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
+    bool expire(unsigned core, uint64_t now_ms) override;
 
-    /// Gives replies the source that the client wrote to. Any thread; the search starts at `core`.
-    /// It needs `takes_replies`.
-    void reverse(unsigned core, Burst &burst) const;
+    size_t flows() const override;
+    size_t table_bytes() const override;
+    bool placed() const override;
+    std::string table(uint64_t now_ms) const override;
 
-    BalancerCounts counts() const;
+    BackendSet &backends() { return _backends; }
+
+    /// Flows that were opened with replies that look like an older flow's.
+    uint64_t ambiguous_flows() const;
 
 private:
     struct Flow;
+    struct Reply;
     struct Core;
 
-    Flow *open(Core &core, const Ipv4Header *ip, uint32_t now);
+    bool is_ours(const Ipv4Header *ip) const {
+        return !_config.vip || ip->destination == *_config.vip;
+    }
+    void prepare_to_open(const Core &core, const FlowKey *keys, unsigned count) const;
+    void forward(Core &core, Burst &burst, uint32_t now);
+    void reverse(Core &core, Burst &burst, uint32_t now);
+    Verdict take_slowly(Core &core, Direction direction, Burst &burst, unsigned i, uint32_t now);
+    Verdict forward_one(Core &core, FlowPacket &packet, bool fragment, uint32_t now);
+    Flow *place(Core &core, Flow *flow, const FlowKey &key, uint8_t tcp_flags, uint32_t now,
+                Verdict &refusal);
+    uint16_t choose(Core &core, const FlowKey &key);
+    std::optional<uint16_t> backend_on_any_core(const Core &core, const FlowKey &key) const;
+    std::optional<uint32_t> source_of_reply(const Core &core, const FlowKey &reply) const;
+    void attach(Core &core, Flow &flow);
+    void detach(Core &core, const Flow &flow);
+    bool reclaim(Core &core, const Flow &flow, uint32_t now);
 
     BalancerConfig _config;
+    BackendSet _backends;
     std::vector<std::unique_ptr<Core>> _cores;
+
+    /// A NIC spreads fragments by address alone, so their flows may then show on two cores.
+    std::atomic<bool> _seen_fragments{false};
 };
 
 } // namespace nearslice

@@ -1,13 +1,13 @@
 // The unit of work of every chain engine.
 #pragma once
 
-#include "chain/drop.hh"
+#include "chain/verdict.hh"
 #include "net/headers.hh"
 
 namespace nearslice {
 
 /// The host fills in the packets, each with at least a whole fixed IP header. An engine changes
-/// them in place and gives each a verdict; the host frees those dropped.
+/// them in place and judges those that do not simply pass; the host acts on that.
 struct Burst {
     static constexpr unsigned capacity = 64;
 
@@ -15,9 +15,33 @@ struct Burst {
     using Column = std::array<T, capacity>;
 
     unsigned size = 0;
+    VerdictSet exceptions = 0; ///< the verdicts given, other than `pass`
+    Column<Verdict> verdict{};
+    Column<void *> handle; ///< the host's own name for the packet
     Column<Ipv4Header *> ip;
     Column<uint32_t> bytes; ///< that the buffer holds from the IP header on
-    Column<Drop> verdict;
+    Column<uint16_t> owner; ///< with Verdict::elsewhere
+
+    void add(void *packet, Ipv4Header *header, uint32_t header_on_bytes) {
+        handle[size] = packet;
+        ip[size] = header;
+        verdict[size] = Verdict::pass;
+        bytes[size++] = header_on_bytes;
+    }
+
+    void judge(unsigned i, Verdict outcome) {
+        verdict[i] = outcome;
+        exceptions |= bit(outcome) & ~bit(Verdict::pass);
+    }
+
+    /// Adds the packets that were given `outcome` to `other`, and marks them taken here.
+    void move_to(Burst &other, Verdict outcome) {
+        for (unsigned i = 0; i < size; ++i)
+            if (verdict[i] == outcome) {
+                other.add(handle[i], ip[i], bytes[i]);
+                judge(i, Verdict::taken);
+            }
+    }
 };
 
 } // namespace nearslice

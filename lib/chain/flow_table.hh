@@ -1,129 +1,115 @@
 // A hash table of flows that one core owns.
 //
-// Hand-written because a hit must cost one cache line that can be prefetched from the hash alone;
-// rte_hash keeps keys and values apart from its buckets, and takes two dependent misses.
+// Entries lie densely and never move, behind an index of 8 bytes a flow, so that the caches and the
+// TLB hold what is in use and not what might be. Hand-written because a burst's lookups must run as
+// three tight loops that each prefetch for the next, with the rewrite fused into the last.
 #pragma once
 
-#include "base/pages.hh"
+#include "chain/flow_index.hh"
 
 #include <atomic>
-#include <cstdint>
+#include <cstring>
 #include <optional>
-#include <random>
 
 namespace nearslice {
 
-/// Mixes up to 128 bits of key. The seeds keep senders from aiming flows at one slot.
-class FlowHasher {
-public:
-    FlowHasher() : _first_seed(random_word()), _second_seed(random_word()) {}
-
-    uint32_t operator()(uint64_t first, uint64_t second = 0) const {
-        const __uint128_t product =
-            static_cast<__uint128_t>(first ^ _first_seed) * (second ^ _second_seed);
-        const auto mixed = static_cast<uint64_t>(product ^ product >> 64);
-        return static_cast<uint32_t>(mixed * 0x9e3779b97f4a7c15 >> 32);
-    }
-
-private:
-    static uint64_t random_word() {
-        std::random_device entropy;
-        return uint64_t{entropy()} << 32 | entropy();
-    }
-
-    uint64_t _first_seed;
-    uint64_t _second_seed;
-};
-
-/// Open addressing with linear probing, never more than half full, so every probe ends at an
-/// empty slot. `Entry` is plain data with a `key`, which has `==`, `hash(FlowHasher)` and
-/// `empty()`, true when it is all zeros.
+/// `Entry` is plain data that starts with a `key` and has at least four bytes more. The key has
+/// `==`, `hash(FlowHasher)` and `empty()`, true when it is all zeros.
 ///
-/// Only the owner may change the table. Other threads use find_from_afar().
+/// Only the owner may change the table. Other threads use find_from_afar() and for_each().
 template <typename Entry>
 class FlowTable {
 public:
     using Key = decltype(Entry::key);
 
-    explicit FlowTable(uint32_t capacity)
-        : _capacity(capacity), _mask(slots_for(capacity) - 1),
-          _memory((size_t{_mask} + 1) * sizeof(Entry)), _slots(_memory.as<Entry>()) {}
+    /// A placed table's entries must divide a line.
+    explicit FlowTable(uint32_t capacity, const TableSite &site = {})
+        : _capacity(capacity), _index(capacity, site),
+          _memory((size_t{capacity} + 1) * sizeof(Entry), site) {}
 
     uint32_t size() const { return _size; }
     bool full() const { return _size == _capacity; }
+    bool placed() const { return _memory.placed(); }
+    size_t bytes() const { return _index.bytes() + _memory.bytes(); }
 
-    /// Where the search for `key` starts; that slot is on its way into the cache on return.
-    uint32_t prefetch(const Key &key) const {
-        const uint32_t slot = home(key);
-        __builtin_prefetch(&_slots[slot]);
-        return slot;
+    /// The first step of a burst's lookups: it hashes keys and starts to fetch their buckets.
+    FlowIndex::Prefetcher prefetcher() const { return _index.prefetcher(); }
+
+    /// The second: it starts to fetch the entry that each hash most likely belongs to. That may be
+    /// any entry or an empty one, so compare its key, and call find() if it differs.
+    void guess(const uint32_t *hashes, Entry **entries, unsigned count) const {
+        if (count > 0)
+            _index.guess(hashes, _memory.layout(), sizeof(Entry),
+                         reinterpret_cast<char **>(entries), count);
     }
 
-    /// `slot` is what prefetch() returned. The entry stays put until the next erase or sweep.
-    Entry *find(const Key &key, uint32_t slot) const {
-        for (;; slot = (slot + 1) & _mask) {
-            if (__builtin_expect(_slots[slot].key == key, 1))
-                return &_slots[slot];
-            if (_slots[slot].key.empty())
-                return nullptr;
-        }
+    /// The entry stays put until it is erased.
+    Entry *find(const Key &key) const {
+        const uint32_t number = number_of(key);
+        return number ? &at(number) : nullptr;
     }
 
-    Entry *find(const Key &key) const { return find(key, home(key)); }
-
-    /// A copy of the entry, for any thread. It searches again if the owner moved entries meanwhile.
+    /// A copy of the entry, for any thread.
     std::optional<Entry> find_from_afar(const Key &key) const {
-        for (;;) {
-            const uint32_t version = _version.load(std::memory_order_acquire);
+        return read_from_afar([&] {
             const Entry *entry = find(key);
-            const std::optional<Entry> copy = entry ? std::optional(*entry) : std::nullopt;
-            std::atomic_thread_fence(std::memory_order_acquire);
-            if (version % 2 == 0 && version == _version.load(std::memory_order_relaxed))
-                return copy;
-        }
+            return entry ? std::optional(*entry) : std::nullopt;
+        });
+    }
+
+    /// Visits a copy of each entry. Any thread.
+    template <typename Visit>
+    void for_each(Visit visit) const {
+        for (uint32_t number = 1, last = _highest; number <= last; ++number)
+            if (const Entry entry = read_from_afar([&] { return at(number); }); !entry.key.empty())
+                visit(entry);
     }
 
     /// The key must be absent, and the table not full.
     Entry *insert(const Entry &entry) {
         const Change change(_version);
-        uint32_t slot = home(entry.key);
-        while (!_slots[slot].key.empty())
-            slot = (slot + 1) & _mask;
-        _slots[slot] = entry;
+        const uint32_t number = _free ? _free : ++_highest;
+        std::memcpy(&_free, free_link(number),
+                    sizeof _free); // zero in an entry that was never used
+        at(number) = entry;
+        _index.insert(_index.hash(entry.key), number);
         ++_size;
-        return &_slots[slot];
+        return &at(number);
     }
 
-    /// Closes the gap by moving later entries back, so the table never fills with tombstones.
-    void erase(Entry *entry) {
-        const Change change(_version);
-        auto gap = static_cast<uint32_t>(entry - _slots);
-        for (uint32_t slot = (gap + 1) & _mask; !_slots[slot].key.empty();
-             slot = (slot + 1) & _mask)
-            if (((slot - home(_slots[slot].key)) & _mask) >= ((slot - gap) & _mask)) {
-                _slots[gap] = _slots[slot];
-                gap = slot;
-            }
-        _slots[gap] = Entry{};
-        --_size;
-    }
+    /// The key must be present.
+    void erase(const Key &key) { erase_number(number_of(key)); }
 
-    /// Offers the next few entries to `reclaim`, and erases those for which it returns true.
-    /// Called for each new flow, it frees slots faster than they are taken, with no long pause.
+    /// Offers the next `count` places to `reclaim`, and erases the entries for which it returns
+    /// true. It stops early after a few of those, and returns how many places it has passed.
     template <typename Reclaim>
-    void sweep(Reclaim reclaim) {
-        constexpr int steps = 16;
-        for (int step = 0; step < steps; ++step) {
-            Entry &entry = _slots[_hand];
-            if (!entry.key.empty() && reclaim(entry))
-                erase(&entry);
-            else
-                _hand = (_hand + 1) & _mask;
+    uint32_t sweep(uint32_t count, Reclaim reclaim) {
+        constexpr int most_erased = 4;
+        uint32_t passed = 0;
+        for (int erased = 0; passed < std::min(count, _highest) && erased < most_erased; ++passed) {
+            _hand = _hand == _highest ? 1 : _hand + 1;
+            if (const Entry &entry = at(_hand); !entry.key.empty() && reclaim(entry)) {
+                erase_number(_hand);
+                ++erased;
+            }
         }
+        return passed;
+    }
+
+    /// One short step of a sweep that goes round every `period_ms`. Returns whether it is behind.
+    template <typename Reclaim>
+    bool sweep_on_schedule(uint64_t now_ms, uint32_t period_ms, Reclaim reclaim) {
+        constexpr uint64_t places_per_step = 64;
+        const uint64_t round = _size ? uint64_t{_highest} * period_ms : 0;
+        _debt =
+            std::min(_debt + std::min<uint64_t>(now_ms - _paced_ms, period_ms) * _highest, round);
+        _paced_ms = now_ms;
+        _debt -= uint64_t{period_ms} * sweep(std::min(_debt / period_ms, places_per_step), reclaim);
+        return _debt >= period_ms;
     }
 
 private:
-    /// Keeps the version odd while entries move.
+    /// Keeps the version odd while the table changes.
     class Change {
     public:
         explicit Change(std::atomic<uint32_t> &version) : _version(version) {
@@ -140,22 +126,52 @@ private:
         std::atomic<uint32_t> &_version;
     };
 
-    static uint32_t slots_for(uint32_t capacity) {
-        uint32_t slots = 2;
-        while (slots < 2 * capacity)
-            slots *= 2;
-        return slots;
+    /// Number 0 is always empty.
+    Entry &at(uint32_t number) const {
+        return *reinterpret_cast<Entry *>(_memory.layout().at(size_t{number} * sizeof(Entry)));
     }
 
-    uint32_t home(const Key &key) const { return key.hash(_hasher) & _mask; }
+    /// Where an empty entry keeps the number of the next.
+    char *free_link(uint32_t number) const {
+        static_assert(sizeof(Entry) >= sizeof(Key) + sizeof _free);
+        return reinterpret_cast<char *>(&at(number)) + sizeof(Key);
+    }
+
+    uint32_t number_of(const Key &key) const {
+        return _index.find(_index.hash(key),
+                           [&](uint32_t number) { return at(number).key == key; });
+    }
+
+    void erase_number(uint32_t number) {
+        const Change change(_version);
+        _index.erase(_index.hash(at(number).key), number);
+        at(number).key = {};
+        std::memcpy(free_link(number), &_free, sizeof _free);
+        _free = number;
+        --_size;
+    }
+
+    /// Reads again if the owner changed the table meanwhile.
+    template <typename Read>
+    auto read_from_afar(Read read) const {
+        for (;;) {
+            const uint32_t version = _version.load(std::memory_order_acquire);
+            const auto copy = read();
+            std::atomic_thread_fence(std::memory_order_acquire);
+            if (version % 2 == 0 && version == _version.load(std::memory_order_relaxed))
+                return copy;
+        }
+    }
 
     uint32_t _capacity;
-    uint32_t _mask;
-    Pages _memory;
-    Entry *_slots;
-    FlowHasher _hasher;
+    FlowIndex _index;
+    TableMemory _memory;
     uint32_t _size = 0;
+    uint32_t _highest = 0; ///< number ever used
+    uint32_t _free = 0;
     uint32_t _hand = 0;
+    uint64_t _debt = 0; ///< places that the sweep is behind by, times its period
+    uint64_t _paced_ms = 0;
     std::atomic<uint32_t> _version{0};
 };
 

@@ -1,185 +1,238 @@
 #include "chain/napt.hh"
 
-#include "base/cpu.hh"
 #include "base/error.hh"
-#include "chain/flow_table.hh"
+#include "chain/flow_packet.hh"
+
+#include <utility>
 
 namespace nearslice {
 namespace {
 
-constexpr size_t ports_per_protocol = 65536;
-constexpr auto relaxed = std::memory_order_relaxed;
+Verdict hand_over(Burst &burst, unsigned i, unsigned owner) {
+    burst.owner[i] = owner;
+    return Verdict::elsewhere;
+}
 
-/// An inside address, port and protocol in one word, which the protocol keeps from being zero.
-struct Endpoint {
-    uint64_t bits;
-
-    static Endpoint source_of(const Ipv4Header *ip) {
-        return {ip->source | uint64_t{source_port(ip)} << 32 | uint64_t{ip->protocol} << 48};
-    }
-
-    uint32_t address() const { return static_cast<uint32_t>(bits); }
-    uint16_t port() const { return static_cast<uint16_t>(bits >> 32); }
-    bool is_tcp() const { return bits >> 48 == protocol_tcp; }
-
-    bool operator==(const Endpoint &other) const { return bits == other.bits; }
-    bool empty() const { return bits == 0; }
-    uint32_t hash(const FlowHasher &hasher) const { return hasher(bits); }
-};
-
-/// Free ports, in network order. The one that has rested longest is reused first.
-class PortQueue {
-public:
-    PortQueue(unsigned first, unsigned count) : _given(count) {
-        for (unsigned port = first; port < first + count; ++port)
-            _ring.push_back(net16(static_cast<uint16_t>(port)));
-    }
-
-    bool empty() const { return _taken == _given; }
-    uint16_t take() { return _ring[_taken++ % _ring.size()]; }
-    void give(uint16_t port) { _ring[_given++ % _ring.size()] = port; }
-
-private:
-    std::vector<uint16_t> _ring;
-    uint64_t _taken = 0;
-    uint64_t _given;
-};
-
-bool is_opening_syn(const Ipv4Header *ip) {
-    return (ip->payload()[tcp_flags_at] & (tcp_syn | tcp_ack)) == tcp_syn;
+/// Only TCP is kept alive from outside, and only by its own peer (RFC 7857, section 7).
+void note_inbound(Session *session, uint8_t tcp_flags, uint32_t now) {
+    if (session && session->key.protocol() == protocol_tcp)
+        session->note(tcp_flags, false, now);
 }
 
 } // namespace
 
-struct Napt::Mapping {
-    Endpoint key;
-    uint32_t deadline;
-    uint16_t public_port;
-};
-
-/// Written by the core that owns the port, read by all.
-struct Napt::PublicPort {
-    std::atomic<uint64_t> inside; ///< an Endpoint; zero while the port is free
-    std::atomic<uint32_t> deadline;
-};
-
-struct alignas(line_bytes) Napt::Core {
-    static_assert(line_bytes % sizeof(Mapping) == 0, "no mapping straddles two lines");
-
-    Core(unsigned first_port, unsigned ports)
-        : table(2 * ports), free_ports{PortQueue(first_port, ports), PortQueue(first_port, ports)} {
-    }
-
-    FlowTable<Mapping> table;
-    std::array<PortQueue, 2> free_ports; ///< UDP's, then TCP's
-};
-
-Napt::Napt(const NaptConfig &config, unsigned cores)
-    : _config(config), _public_ports(2 * ports_per_protocol * sizeof(PublicPort)) {
-    if (config.first_port == 0 || config.last_port < config.first_port)
-        throw InputError("ports ", config.first_port, "-", config.last_port,
-                         " are no range: give FIRST-LAST, rising, within 1-65535");
-    const unsigned ports = config.last_port - config.first_port + 1U;
-    if (ports < cores)
-        throw InputError("the port range is too small: each of ", cores, " threads needs a port");
-    for (unsigned core = 0; core < cores; ++core) {
-        const unsigned start = ports * core / cores;
-        _cores.push_back(
-            std::make_unique<Core>(config.first_port + start, ports * (core + 1) / cores - start));
-    }
+Napt::Napt(NaptConfig config, const std::vector<TableSite> &sites)
+    : FlowEngine(sites.size(), config.capacity), _config(std::move(config)),
+      _ownership(_config, sites.size()) {
+    if (_config.addresses.empty())
+        throw InputError("there is no public address: give at least one ADDRESS");
+    for (unsigned core = 0; core < sites.size(); ++core)
+        _cores.push_back(std::make_unique<NaptTables>(_config, _ownership, core, sites[core]));
 }
 
-Napt::~Napt() = default;
-
-Napt::PublicPort &Napt::public_port(bool tcp, uint16_t port) const {
-    return _public_ports.as<PublicPort>()[tcp * ports_per_protocol + net16(port)];
+void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
+    if (direction == requests)
+        outbound(core, burst, seconds(now_ms));
+    else
+        inbound(core, burst, seconds(now_ms));
 }
 
-void Napt::outbound(unsigned core_index, Burst &burst, uint32_t now) {
-    Core &core = *_cores[core_index];
+void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
+    const FlowTable<Session> &sessions = _cores[core]->sessions();
+    const auto prefetch = sessions.prefetcher();
     const unsigned size = burst.size;
-    Burst::Column<Endpoint> keys;
-    Burst::Column<uint32_t> slots;
+    Burst::Column<FlowKey> keys;
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Session *> guesses;
 
+    // Another core's packet finds no session here, so only a miss asks whose it is.
     for (unsigned i = 0; i < size; ++i) {
-        burst.verdict[i] = check_transport(burst.ip[i], burst.bytes[i]);
-        if (burst.verdict[i] == Drop::none) {
-            keys[i] = Endpoint::source_of(burst.ip[i]);
-            slots[i] = core.table.prefetch(keys[i]);
-        }
-    }
-
-    const NaptConfig config = _config; // a local cannot alias the packets, so it stays in registers
-    for (unsigned i = 0; i < size; ++i) {
-        if (burst.verdict[i] != Drop::none)
-            continue;
         Ipv4Header *ip = burst.ip[i];
-        Mapping *mapping = core.table.find(keys[i], slots[i]);
-        if (!mapping && !(mapping = open(core, ip, now, burst.verdict[i])))
+        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key()
+                                                                           : PlainPacket::no_key);
+    }
+    sessions.guess(hashes.data(), guesses.data(), size);
+
+    bool opening = false;
+    for (unsigned i = 0; i < size; ++i) {
+        Session *session = guesses[i];
+        if (__builtin_expect(!(session->key == keys[i]), 0) &&
+            !(session = find_or_open(core, burst, i, keys.data(), opening, now)))
             continue;
-        const uint32_t deadline = config.timeouts.deadline(ip, now);
-        if (__builtin_expect(mapping->deadline != deadline, 0)) {
-            mapping->deadline = deadline;
-            public_port(ip->is_tcp(), mapping->public_port).deadline.store(deadline, relaxed);
+        PlainPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0)) {
+            session->note(packet.tcp_flags(), true, now);
+            burst.judge(i, session->verdict);
         }
-        set_source(ip, config.address, mapping->public_port);
+        const uint16_t port = session->public_port;
+        packet.set_source(session->public_address, session->change);
+        packet.set_source_port(port);
     }
 }
 
-[[gnu::noinline]] Napt::Mapping *Napt::open(Core &core, const Ipv4Header *ip, uint32_t now,
-                                            Drop &verdict) {
-    if (_config.syn_only && ip->is_tcp() && !is_opening_syn(ip)) {
-        verdict = Drop::not_syn;
-        return nullptr;
+/// Null if it has dealt with packet `i` in another way.
+[[gnu::noinline]] Session *Napt::find_or_open(unsigned core, Burst &burst, unsigned i,
+                                              const FlowKey *keys, bool &opening, uint32_t now) {
+    NaptTables &tables = *_cores[core];
+    Session *session = nullptr;
+    Verdict verdict = Verdict::pass;
+    if (keys[i] == PlainPacket::no_key) {
+        verdict = take_slowly(core, requests, burst, i, now);
+    } else if (const unsigned owner = _ownership.of_host(burst.ip[i]->source); owner != core) {
+        verdict = hand_over(burst, i, owner);
+    } else if (!(session = tables.sessions().find(keys[i]))) {
+        if (!std::exchange(opening, true)) // new flows come in crowds
+            std::for_each(keys + i, keys + burst.size,
+                          [&](const FlowKey &key) { tables.prepare_to_open(key); });
+        session = tables.open(keys[i], PlainPacket(burst.ip[i]).tcp_flags(), now, verdict);
     }
-    core.table.sweep([&](const Mapping &old) {
-        if (old.deadline >= now)
-            return false;
-        public_port(old.key.is_tcp(), old.public_port).inside.store(0, relaxed);
-        core.free_ports[old.key.is_tcp()].give(old.public_port);
-        return true;
-    });
-    PortQueue &free_ports = core.free_ports[ip->is_tcp()];
-    if (free_ports.empty()) {
-        verdict = Drop::no_free_port;
-        return nullptr;
-    }
-    const Mapping mapping{Endpoint::source_of(ip), _config.timeouts.deadline(ip, now),
-                          free_ports.take()};
-    PublicPort &port = public_port(ip->is_tcp(), mapping.public_port);
-    port.deadline.store(mapping.deadline, relaxed);
-    port.inside.store(mapping.key.bits, std::memory_order_release);
-    return core.table.insert(mapping);
+    if (!session)
+        burst.judge(i, verdict);
+    return session;
 }
 
-void Napt::inbound(Burst &burst, uint32_t now) const {
-    Burst::Column<const PublicPort *> ports;
-    for (unsigned i = 0; i < burst.size; ++i) {
-        const Ipv4Header *ip = burst.ip[i];
-        burst.verdict[i] = check_transport(ip, burst.bytes[i]);
-        if (burst.verdict[i] == Drop::none) {
-            ports[i] = &public_port(ip->is_tcp(), destination_port(ip));
-            __builtin_prefetch(ports[i]);
-        }
-    }
+void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
+    const NaptTables &tables = *_cores[core];
+    const auto prefetch_opening = tables.openings().prefetcher();
+    const auto prefetch_session = tables.sessions().prefetcher();
+    const unsigned size = burst.size;
+    Burst::Column<FlowKey> keys;
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Opening *> openings;
+    Burst::Column<Session *> guesses;
 
-    for (unsigned i = 0; i < burst.size; ++i) {
-        if (burst.verdict[i] != Drop::none)
-            continue;
-        const Endpoint inside{ports[i]->inside.load(std::memory_order_acquire)};
-        if (inside.empty() || ports[i]->deadline.load(relaxed) < now ||
-            burst.ip[i]->destination != _config.address)
-            burst.verdict[i] = Drop::no_mapping;
-        else
-            set_destination(burst.ip[i], inside.address(), inside.port());
+    for (unsigned i = 0; i < size; ++i) {
+        Ipv4Header *ip = burst.ip[i];
+        keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key() : PlainPacket::no_key;
+        hashes[i] = prefetch_opening(keys[i].destination());
     }
+    tables.openings().guess(hashes.data(), openings.data(), size);
+    for (unsigned i = 0; i < size; ++i)
+        hashes[i] = prefetch_session(FlowKey::of(openings[i]->inside(), keys[i].source()));
+    tables.sessions().guess(hashes.data(), guesses.data(), size);
+
+    for (unsigned i = 0; i < size; ++i) {
+        const Endpoint outside = keys[i].destination();
+        const Endpoint inside = openings[i]->inside();
+        Session *session = guesses[i];
+        if (__builtin_expect(!(openings[i]->key == outside &&
+                               session->key == FlowKey::of(inside, keys[i].source())),
+                             0)) {
+            burst.judge(i, take_slowly(core, replies, burst, i, now));
+            continue;
+        }
+        PlainPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0))
+            note_inbound(session, packet.tcp_flags(), now);
+        packet.set_destination(inside.address(), ChecksumChange::between(outside, inside));
+        packet.set_destination_port(inside.port());
+    }
+}
+
+[[gnu::noinline]] Verdict Napt::take_slowly(unsigned core, Direction direction, Burst &burst,
+                                            unsigned i, uint32_t now) {
+    Ipv4Header *ip = burst.ip[i];
+    if (const Verdict verdict = check_protocol(ip, burst.bytes[i]); verdict != Verdict::pass)
+        return verdict;
+    // A datagram's fragments must meet, and only the addresses are in all of them.
+    if (ip->is_fragment() && _ownership.of_host(ip->source) != core)
+        return hand_over(burst, i, _ownership.of_host(ip->source));
+    Fragments &fragments = this->fragments(core, direction);
+    if (ip->is_later_fragment())
+        return fragments.follow(burst.handle[i], ip, burst.bytes[i], now);
+
+    const FlowKey datagram = Fragments::datagram_of(ip);
+    FlowPacket packet(ip, burst.bytes[i]);
+    Verdict verdict = packet.verdict();
+    if (verdict == Verdict::pass) {
+        const unsigned owner = direction == requests
+                                   ? _ownership.of_host(packet.key().source().address())
+                                   : _ownership.of_public(packet.key().destination());
+        if (owner != core && !ip->is_fragment())
+            return hand_over(burst, i, owner);
+        verdict = direction == requests ? translate_outbound(*_cores[core], packet, ip, now)
+                                        : translate_inbound(core, packet, now);
+    }
+    if (ip->is_fragment()) {
+        if (direction == requests && (verdict == Verdict::pass || verdict == Verdict::hairpin))
+            fragments.make_distinct(datagram, ip, core, _cores.size(), now);
+        fragments.lead(datagram, ip, verdict, now);
+    }
+    return verdict;
+}
+
+Verdict Napt::translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
+                                 uint32_t now) {
+    const FlowKey &key = packet.key();
+    if (packet.is_error()) { // it neither opens nor refreshes anything (RFC 5508, REQ-6)
+        const std::optional<Endpoint> outside = tables.outside_of(key.source());
+        if (!outside)
+            return Verdict::no_mapping;
+        packet.set_source(*outside);
+        set_addresses(ip, outside->address(), ip->destination);
+        return tables.outbound_verdict(ip->destination);
+    }
+    if (packet.is_icmp_reply())
+        return Verdict::no_mapping; // no request can have come in
+
+    Verdict refusal{};
+    Session *session = tables.sessions().find(key);
+    if (!session && !(session = tables.open(key, packet.tcp_flags(), now, refusal)))
+        return refusal;
+    session->note(packet.tcp_flags(), true, now);
+    packet.set_source(session->outside());
+    return session->verdict;
+}
+
+/// A first fragment may be on a core other than its mapping's. It then only reads.
+Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now) {
+    const Endpoint peer = packet.key().source();
+    const unsigned owner = _ownership.of_public(packet.key().destination());
+    const NaptTables &tables = *_cores[owner];
+    const std::optional<Opening> opening =
+        tables.openings().find_from_afar(packet.key().destination());
+    if (!opening)
+        return Verdict::no_mapping;
+    if (!tables.admits(*opening, peer))
+        return Verdict::filtered;
+    if (owner == core && !packet.is_error())
+        note_inbound(tables.sessions().find(FlowKey::of(opening->inside(), peer)),
+                     packet.tcp_flags(), now);
+    packet.set_destination(opening->inside());
+    return Verdict::pass;
+}
+
+size_t Napt::flows() const {
+    size_t total = 0;
+    for (const auto &core : _cores)
+        total += core->sessions().size();
+    return total;
 }
 
 size_t Napt::mappings() const {
     size_t total = 0;
     for (const auto &core : _cores)
-        total += core->table.size();
+        total += core->openings().size();
     return total;
+}
+
+size_t Napt::table_bytes() const {
+    size_t total = 0;
+    for (const auto &core : _cores)
+        total += core->bytes();
+    return total;
+}
+
+std::string Napt::table(uint64_t now_ms) const {
+    const uint32_t now = seconds(now_ms);
+    std::string lines;
+    for (const auto &core : _cores)
+        core->sessions().for_each([&](const Session &session) {
+            lines +=
+                concat(format_flow(session.key), ' ', format_endpoint(session.outside()), ' ',
+                       state_name(session.state), ' ', now - std::min(now, session.seen()), '\n');
+        });
+    return lines;
 }
 
 } // namespace nearslice

@@ -1,54 +1,50 @@
-// Network address and port translation for IPv4 TCP and UDP (RFC 3022).
+// Network address and port translation (RFC 3022). docs/napt.md lists what it meets of the later
+// RFCs.
 //
-// A mapping ties an inside address, port and protocol to one public port, whoever the peer is.
-// Each core owns a range of public ports and a table of the mappings that it opened. A second,
-// shared table is indexed by public port, so that a reply finds its mapping on any core.
+// Requests are outbound and replies inbound. A packet that reaches a core other than its owner
+// comes back untouched, as Verdict::elsewhere.
 #pragma once
 
-#include "base/pages.hh"
-#include "chain/burst.hh"
-#include "chain/transport.hh"
+#include "chain/napt_tables.hh"
 
 #include <memory>
-#include <vector>
 
 namespace nearslice {
 
-struct NaptConfig {
-    uint32_t address = 0; ///< network order
-    uint16_t first_port = 1024;
-    uint16_t last_port = 65535;
-    Timeouts timeouts;
-    bool syn_only = false; ///< whether only a SYN opens a TCP mapping
-};
+class FlowPacket;
 
-class Napt {
+class Napt final : public FlowEngine {
 public:
-    Napt(const NaptConfig &config, unsigned cores);
-    ~Napt();
-    Napt(const Napt &) = delete;
-    Napt &operator=(const Napt &) = delete;
+    /// There is a core for each of `sites`.
+    Napt(NaptConfig config, const std::vector<TableSite> &sites);
 
-    /// Rewrites sources, opening and refreshing mappings. One thread at a time for each `core`.
-    void outbound(unsigned core, Burst &burst, uint32_t now_seconds);
+    void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
+    bool expire(unsigned core, uint64_t now_ms) override { return _cores[core]->expire(now_ms); }
 
-    /// Restores destinations. Any thread.
-    void inbound(Burst &burst, uint32_t now_seconds) const;
+    size_t flows() const override;
+    size_t table_bytes() const override;
+    bool placed() const override { return _cores.front()->sessions().placed(); }
+    std::string table(uint64_t now_ms) const override;
 
-    /// Mappings held, with expired ones that have not been reclaimed yet.
+    /// Forwards are among them.
     size_t mappings() const;
 
-private:
-    struct Mapping;
-    struct PublicPort;
-    struct Core;
+    const NaptConfig &config() const { return _config; }
+    const Ownership &ownership() const { return _ownership; }
 
-    PublicPort &public_port(bool tcp, uint16_t port) const;
-    Mapping *open(Core &core, const Ipv4Header *ip, uint32_t now, Drop &verdict);
+private:
+    void outbound(unsigned core, Burst &burst, uint32_t now);
+    void inbound(unsigned core, Burst &burst, uint32_t now);
+    Session *find_or_open(unsigned core, Burst &burst, unsigned i, const FlowKey *keys,
+                          bool &opening, uint32_t now);
+    Verdict take_slowly(unsigned core, Direction direction, Burst &burst, unsigned i, uint32_t now);
+    Verdict translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
+                               uint32_t now);
+    Verdict translate_inbound(unsigned core, FlowPacket &packet, uint32_t now);
 
     NaptConfig _config;
-    Pages _public_ports;
-    std::vector<std::unique_ptr<Core>> _cores;
+    Ownership _ownership;
+    std::vector<std::unique_ptr<NaptTables>> _cores;
 };
 
 } // namespace nearslice

@@ -3,8 +3,9 @@
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "memory/arena.hh"
+#include "net/address.hh"
 
-#include <map>
+#include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_fib.h>
 #include <rte_memory.h>
@@ -16,40 +17,38 @@ namespace {
 /// Two-byte FIB entries have 15 bits for a next hop, or for a group that splits a /24.
 constexpr size_t most_per_entry = 32767;
 
-std::vector<Route> latest_by_prefix(const std::vector<Route> &routes) {
-    std::map<std::pair<uint32_t, uint8_t>, Route> latest;
-    for (const Route &route : routes)
-        latest[{route.prefix, route.length}] = route;
-    std::vector<Route> sorted;
-    sorted.reserve(latest.size());
-    for (const auto &entry : latest)
-        sorted.push_back(entry.second);
-    return sorted;
+/// The FIB's answer where no prefix matches. It is fixed, so the default route lives in its hop.
+constexpr uint32_t default_hop = 0;
+constexpr uint32_t scratch_hop = 1;
+constexpr uint32_t reserved_hops = 2;
+
+constexpr NextHop no_hop = {0, Route::nowhere};
+
+NextHop hop_of(const Route &route) {
+    return {net32(route.gateway), route.output};
 }
 
-rte_fib *make_fib(const std::vector<Route> &routes, size_t hops, uint64_t default_hop) {
-    std::set<uint32_t> split_blocks;
-    for (const Route &route : routes)
-        if (route.length > 24)
-            split_blocks.insert(route.prefix >> 8);
-    const size_t groups = round_up(split_blocks.size() + 1, 64);
-    const bool wide = hops > most_per_entry || groups > most_per_entry;
-
-    rte_fib_conf config{};
-    config.type = RTE_FIB_DIR24_8;
-    config.default_nh = default_hop;
-    config.max_routes = static_cast<int>(routes.size() + 1);
-    config.dir24_8.nh_sz = wide ? RTE_FIB_DIR24_8_4B : RTE_FIB_DIR24_8_2B;
-    config.dir24_8.num_tbl8 = static_cast<uint32_t>(groups);
-    rte_fib *fib = rte_fib_create(unique_dpdk_name().c_str(), SOCKET_ID_ANY, &config);
-    if (!fib) {
-        constexpr size_t trie_bytes_per_route = 400;
-        throw_out_of_dpdk_memory(((size_t{1} << 24) + groups * 256) * (wide ? 4 : 2) +
-                                     routes.size() * trie_bytes_per_route,
-                                 concat(routes.size(), " routes"), SOCKET_ID_ANY);
-    }
-    return fib;
+std::string prefix_of(const Route &route) {
+    return concat(format_address(route.prefix), '/', unsigned{route.length});
 }
+
+void check(int status, const Route &route) {
+    if (status != 0)
+        throw Error("DPDK refused the change to route ", prefix_of(route), ": ",
+                    rte_strerror(-status));
+}
+
+/// Keeps the version odd for a scope.
+class Change {
+public:
+    explicit Change(std::atomic<uint32_t> &version) : _version(version) { ++_version; }
+    ~Change() { ++_version; }
+    Change(const Change &) = delete;
+    Change &operator=(const Change &) = delete;
+
+private:
+    std::atomic<uint32_t> &_version;
+};
 
 } // namespace
 
@@ -57,35 +56,200 @@ void RouteTable::FreeFib::operator()(rte_fib *fib) const {
     rte_fib_free(fib);
 }
 
-RouteTable::RouteTable(const std::vector<Route> &routes)
-    : _routes(latest_by_prefix(routes)), _hops(1) {
-    std::map<std::pair<uint32_t, uint16_t>, uint64_t> numbers;
-    for (const Route &route : _routes)
-        if (numbers.try_emplace({route.gateway, route.output}, _hops.size()).second)
-            _hops.push_back({net32(route.gateway), route.output});
-    const auto hop_of = [&](const Route &route) { return numbers[{route.gateway, route.output}]; };
+RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
+    constexpr uint32_t most_spare = 1U << 22;
+    if (spare > most_spare)
+        throw InputError("room for ", spare, " more routes is too much: give at most ", most_spare);
+    std::set<HopName> hops;
+    std::set<uint32_t> split_blocks;
+    for (const Route &route : routes)
+        _routes.insert_or_assign(_routes.end(), {route.prefix, route.length}, route);
+    for (const auto &[prefix, route] : _routes) {
+        hops.emplace(route.gateway, route.output);
+        if (route.length > 24)
+            split_blocks.insert(route.prefix >> 8);
+    }
+    _most_routes = _routes.size() + spare;
+    _most_split_blocks = split_blocks.size() + spare;
+    const size_t groups = round_up(_most_split_blocks + 2, 64); // DPDK borrows one while it adds
+    const bool wide = std::max(hops.size() + spare + reserved_hops, groups) >= most_per_entry;
+    make_fib(groups, wide);
 
-    const bool has_default = !_routes.empty() && _routes.front().length == 0;
-    _fib.reset(make_fib(_routes, _hops.size(), has_default ? hop_of(_routes.front()) : 0));
-    for (const Route &route : _routes)
-        if (route.length > 0)
-            if (const int status =
-                    rte_fib_add(_fib.get(), route.prefix, route.length, hop_of(route)))
-                throw Error("DPDK refused route ", format_route(route), ": ",
-                            rte_strerror(-status));
+    _hops =
+        std::vector<std::atomic<NextHop>>(wide ? _most_routes + reserved_hops + 1 : most_per_entry);
+    _hops[default_hop] = no_hop;
+    for (uint32_t number = _hops.size() - 1; number >= reserved_hops; --number)
+        _free_hops.push_back(number);
+    for (const auto &[prefix, route] : _routes)
+        install(route, true);
+}
+
+void RouteTable::make_fib(size_t groups, bool wide) {
+    constexpr size_t trie_bytes_per_route = 400;
+    constexpr size_t fixed_bytes = size_t{4} << 20;
+    const size_t bytes = ((size_t{1} << 24) + groups * 256) * (wide ? 4 : 2) +
+                         _most_routes * trie_bytes_per_route + fixed_bytes;
+    rte_fib_conf config{};
+    config.type = RTE_FIB_DIR24_8;
+    config.default_nh = default_hop;
+    config.max_routes = static_cast<int>(_most_routes + 1);
+    config.dir24_8.nh_sz = wide ? RTE_FIB_DIR24_8_4B : RTE_FIB_DIR24_8_2B;
+    config.dir24_8.num_tbl8 = static_cast<uint32_t>(groups);
+    const int socket = rte_eal_has_hugepages() ? SOCKET_ID_ANY : _heap.emplace(bytes).socket();
+    _fib.reset(rte_fib_create(unique_dpdk_name().c_str(), socket, &config));
+    if (!_fib)
+        throw_out_of_dpdk_memory(bytes, concat(_most_routes, " routes"), socket);
+}
+
+void RouteTable::look(const uint32_t *addresses, NextHop *hops, unsigned count) const {
+    const std::atomic<NextHop> *by_number = _hops.data();
+    const NextHop otherwise = by_number[default_hop].load(std::memory_order_relaxed);
+    Burst::Column<uint32_t> asked;
+    Burst::Column<uint32_t> positions;
+    unsigned asking = 0;
+    for (unsigned i = 0; i < count; ++i) {
+        const uint32_t block = (asked[asking] = addresses[i]) >> 16;
+        hops[i] = otherwise;
+        positions[asking] = i;
+        asking += _routed_blocks[block / 64].load(std::memory_order_relaxed) >> block % 64 & 1;
+    }
+    Burst::Column<uint64_t> numbers;
+    if (asking > 0)
+        rte_fib_lookup_bulk(_fib.get(), asked.data(), numbers.data(), static_cast<int>(asking));
+    for (unsigned i = 0; i < asking; ++i)
+        hops[positions[i]] = by_number[numbers[i]].load(std::memory_order_relaxed);
+}
+
+/// A change rewrites each entry from the old hop to the new, but it may also clear a group of
+/// entries that a lookup was just pointed to. That can spoil one lookup, and not two in a row.
+void RouteTable::look_steadily(const uint32_t *addresses, NextHop *hops, unsigned count) const {
+    for (;;) {
+        const uint32_t version = _version.load(std::memory_order_acquire);
+        look(addresses, hops, count);
+        bool agreed = true;
+        if (__builtin_expect(version % 2, 0)) {
+            Burst::Column<NextHop> again;
+            look(addresses, again.data(), count);
+            agreed = std::equal(hops, hops + count, again.begin());
+        }
+        std::atomic_thread_fence(std::memory_order_acquire);
+        if (__builtin_expect(agreed && version == _version.load(std::memory_order_relaxed), 1))
+            return;
+    }
 }
 
 void RouteTable::lookup(Burst &burst, Burst::Column<NextHop> &hops) const {
     const unsigned size = burst.size;
+    if (size == 0)
+        return;
     Burst::Column<uint32_t> destinations;
-    Burst::Column<uint64_t> numbers;
     for (unsigned i = 0; i < size; ++i)
         destinations[i] = net32(burst.ip[i]->destination);
-    rte_fib_lookup_bulk(_fib.get(), destinations.data(), numbers.data(), static_cast<int>(size));
+    look_steadily(destinations.data(), hops.data(), size);
     for (unsigned i = 0; i < size; ++i) {
-        hops[i] = _hops[numbers[i]];
-        burst.verdict[i] = numbers[i] ? Drop::none : Drop::no_route;
+        hops[i].gateway = hops[i].gateway ? hops[i].gateway : net32(destinations[i]);
+        if (__builtin_expect(hops[i].output == Route::nowhere, 0))
+            burst.judge(i, Verdict::no_route);
     }
+}
+
+NextHop RouteTable::lookup(uint32_t address) const {
+    NextHop hop{};
+    look_steadily(&address, &hop, 1);
+    return hop;
+}
+
+uint32_t RouteTable::share_hop(const Route &route) {
+    const HopName name(route.gateway, route.output);
+    if (!_shared_hops.count(name)) {
+        if (_free_hops.empty())
+            throw InputError("there is no room for another next hop: raise SPARE above ",
+                             most_per_entry);
+        _shared_hops[name] = {_free_hops.back(), 0};
+        _hops[_free_hops.back()] = hop_of(route);
+        _free_hops.pop_back();
+    }
+    SharedHop &hop = _shared_hops[name];
+    ++hop.routes;
+    return hop.number;
+}
+
+void RouteTable::drop_hop(const Route &route) {
+    const auto hop = _shared_hops.find({route.gateway, route.output});
+    if (route.length > 0 && --hop->second.routes == 0) {
+        _free_hops.push_back(hop->second.number);
+        _shared_hops.erase(hop);
+    }
+}
+
+void RouteTable::install(const Route &route, bool is_new) {
+    if (route.length == 0) {
+        _hops[default_hop] = hop_of(route);
+        return;
+    }
+    const uint32_t number = share_hop(route);
+    const uint32_t last =
+        route.prefix | static_cast<uint32_t>(uint64_t{UINT32_MAX} >> route.length);
+    for (uint32_t block = route.prefix >> 16; block <= last >> 16; ++block)
+        _routed_blocks[block / 64] |= uint64_t{1} << block % 64;
+    if (is_new && route.length > 24) {
+        ++_split_blocks[route.prefix >> 8];
+        // DPDK 22.11 miscounts its groups if such a route arrives with the hop of the one above it.
+        _hops[scratch_hop] = hop_of(route);
+        check(rte_fib_add(_fib.get(), route.prefix, route.length, scratch_hop), route);
+    }
+    check(rte_fib_add(_fib.get(), route.prefix, route.length, number), route);
+}
+
+void RouteTable::add(const Route &route, bool replace) {
+    const std::lock_guard lock(_changing);
+    const auto old = _routes.find({route.prefix, route.length});
+    const bool is_new = old == _routes.end();
+    if (!is_new && !replace)
+        throw InputError(prefix_of(route), " has a route already: use set to replace it");
+    const bool splits = route.length > 24 && !_split_blocks.count(route.prefix >> 8);
+    if (is_new &&
+        (_routes.size() == _most_routes || (splits && _split_blocks.size() == _most_split_blocks)))
+        throw InputError("there is no room for route ", prefix_of(route),
+                         ": remove one, or raise SPARE");
+
+    const Change change(_version);
+    install(route, is_new);
+    if (!is_new)
+        drop_hop(old->second);
+    _routes.insert_or_assign({route.prefix, route.length}, route);
+}
+
+void RouteTable::remove(const Route &route) {
+    const std::lock_guard lock(_changing);
+    const auto old = _routes.find({route.prefix, route.length});
+    if (old == _routes.end())
+        throw InputError(prefix_of(route),
+                         " has no route: the table handler lists those there are");
+
+    const Change change(_version);
+    if (route.length == 0)
+        _hops[default_hop] = no_hop;
+    else
+        check(rte_fib_delete(_fib.get(), route.prefix, route.length), route);
+    if (route.length > 24 && --_split_blocks[route.prefix >> 8] == 0)
+        _split_blocks.erase(route.prefix >> 8);
+    drop_hop(old->second);
+    _routes.erase(old);
+}
+
+std::vector<Route> RouteTable::routes() const {
+    const std::lock_guard lock(_changing);
+    std::vector<Route> routes;
+    routes.reserve(_routes.size());
+    for (const auto &[prefix, route] : _routes)
+        routes.push_back(route);
+    return routes;
+}
+
+size_t RouteTable::size() const {
+    const std::lock_guard lock(_changing);
+    return _routes.size();
 }
 
 } // namespace nearslice

@@ -10,6 +10,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace nearslice {
 namespace {
@@ -42,8 +43,6 @@ Route take_prefix(Words &words) {
     words.erase(words.begin());
     if (word == "default")
         return {};
-    if (word == "blackhole" || word == "unreachable" || word == "prohibit" || word == "nexthop")
-        throw InputError(quote(word), " routes are not supported: remove the line");
 
     const size_t slash = word.find('/');
     std::optional<uint32_t> length = 32;
@@ -81,7 +80,7 @@ uint32_t parse_gateway(std::string_view word) {
 }
 
 uint16_t parse_output(std::string_view word, unsigned outputs) {
-    const std::optional<uint32_t> output = parse_unsigned(word, UINT16_MAX);
+    const std::optional<uint32_t> output = parse_unsigned(word, Route::nowhere - 1);
     if (!output)
         throw InputError(quote(word), " is not an output number: write PREFIX [GATEWAY] [OUTPUT]");
     if (*output >= outputs)
@@ -96,14 +95,23 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
     Words words = split(text, " \t\r,;\"");
     if (words.empty())
         return std::nullopt;
+    // The types of `ip route`. All but unicast are for packets that are not forwarded.
+    constexpr std::array types = {"unicast", "blackhole", "unreachable", "prohibit", "throw",
+                                  "local",   "broadcast", "multicast",   "anycast"};
+    const auto *type = std::find(types.begin(), types.end(), words.front());
+    if (type != types.end() && words.size() > 1)
+        words.erase(words.begin());
     Route route = take_prefix(words);
 
     const auto after = [&](std::string_view keyword) {
         const auto found = std::find(words.begin(), words.end(), keyword);
         return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
     };
-    if (after("via") || after("dev")) { // `ip route`: the rest concerns the kernel
-        route.gateway = parse_gateway(after("via").value_or("-"));
+    const bool forwarded = type == types.begin() || type == types.end();
+    if (!forwarded || after("via") || after("dev") || after("proto") || after("metric")) {
+        // `ip route`: the rest concerns the kernel.
+        route.gateway = forwarded ? parse_gateway(after("via").value_or("-")) : 0;
+        route.output = forwarded ? 0 : Route::nowhere;
         route.metric = parse_unsigned(after("metric").value_or("0"), UINT32_MAX).value_or(0);
         return route;
     }
@@ -120,8 +128,17 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
 std::vector<Route> read_routes(const std::string &path, unsigned outputs) {
     std::vector<Route> routes;
     std::map<std::pair<uint32_t, uint8_t>, uint32_t> least_metric;
+    std::optional<Route> multipath; // the last line's route, if `nexthop` lines may complete it
     for_each_line(path, "routes file", [&](std::string_view line) {
-        const std::optional<Route> route = parse_route(line, outputs);
+        std::optional<Route> route;
+        if (const Words words = split(line, " \t");
+            !words.empty() && words.front() == "nexthop" && !routes.empty()) {
+            if ((route = std::exchange(multipath, std::nullopt))) // the first path is taken
+                route->gateway =
+                    parse_route(concat("default ", line), outputs).value_or(*route).gateway;
+        } else {
+            multipath = route = parse_route(line, outputs);
+        }
         if (!route)
             return;
         uint32_t &least =
@@ -136,6 +153,8 @@ std::vector<Route> read_routes(const std::string &path, unsigned outputs) {
 }
 
 std::string format_route(const Route &route) {
+    if (route.output == Route::nowhere)
+        return concat("blackhole ", format_address(route.prefix), '/', unsigned{route.length});
     return concat(format_address(route.prefix), '/', unsigned{route.length}, ' ',
                   route.gateway ? format_address(route.gateway) : "-", ' ', route.output);
 }

@@ -11,6 +11,9 @@ namespace nearslice {
 
 /// Addresses are in host order.
 struct Route {
+    /// The output of a blackhole: packets are dropped as if there were no route.
+    static constexpr uint16_t nowhere = UINT16_MAX;
+
     uint32_t prefix = 0;
     uint8_t length = 0;
     uint32_t gateway = 0; ///< 0: the destination is on the link
@@ -28,7 +31,7 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs);
 /// Reads a plain or gzip-compressed file. A bad line is named by number.
 std::vector<Route> read_routes(const std::string &path, unsigned outputs);
 
-/// In the form that parse_route() and Click's own lookup elements read.
+/// In the form that parse_route() reads, as do Click's own lookup elements, blackholes aside.
 std::string format_route(const Route &route);
 
 /// `count` distinct public prefixes with the lengths of a BGP table, and a default route. They are

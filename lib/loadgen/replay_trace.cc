@@ -4,6 +4,7 @@
 #include "loadgen/stamp.hh"
 #include "trace/link_layer.hh"
 #include "trace/repair.hh"
+#include "trace/segment.hh"
 
 #include <array>
 
@@ -53,23 +54,47 @@ ReplayTrace::ReplayTrace(const std::string &path) : _path(path) {
 }
 
 void ReplayTrace::add(const Record &record, uint64_t time_ns) {
+    constexpr unsigned longest_oversized = 262'144;
+    constexpr unsigned mtu = 1500;
     std::array<uint8_t, longest_frame_bytes> buffer;
-    uint8_t *frame = buffer.data();
-    const std::optional<FrameSize> size = to_ethernet(record, frame, buffer.size());
-    if (!size || size->original > longest_frame_bytes) {
+    const std::optional<FrameSize> size = to_ethernet(record, buffer.data(), buffer.size());
+    if (!size || size->original > longest_oversized) {
         ++(size ? _counts.skipped_oversized : _counts.skipped_link_type);
         return;
     }
-    auto bytes = static_cast<unsigned>(size->original);
-    std::fill(frame + size->captured, frame + bytes, 0);
+    const auto bytes = static_cast<unsigned>(size->original);
+    if (bytes <= longest_frame_bytes) {
+        mend(buffer.data(), size->captured, bytes);
+        return store_frame(buffer.data(), size->captured, bytes, time_ns);
+    }
+
+    FrameBytes whole(bytes);
+    to_ethernet(record, whole.data(), bytes);
+    mend(whole.data(), size->captured, bytes);
+    bool cut = false;
+    for (const FrameBytes &piece : segment(whole, mtu))
+        if (piece.size() <= longest_frame_bytes) {
+            std::copy(piece.begin(), piece.end(), buffer.begin());
+            repair_checksums(buffer.data(), piece.size());
+            store_frame(buffer.data(), 0, piece.size(), time_ns);
+            cut = true;
+        }
+    ++(cut ? _counts.segmented : _counts.skipped_oversized);
+}
+
+void ReplayTrace::mend(uint8_t *frame, unsigned captured, unsigned bytes) {
+    std::fill(frame + captured, frame + bytes, 0);
     fill_in_ip_length(frame, bytes);
 
     // A frame that was captured in part needs new checksums, but they were not wrong.
-    const bool padded = size->captured < bytes;
+    const bool padded = captured < bytes;
     const bool wrong = repair_checksums(frame, bytes);
     _counts.padded += padded;
     _counts.checksums_repaired += wrong && !padded;
+}
 
+/// `frame` has room to grow. Zeros at its end, beyond `captured`, are not stored.
+void ReplayTrace::store_frame(uint8_t *frame, unsigned captured, unsigned bytes, uint64_t time_ns) {
     std::optional<PayloadSpan> payload = find_payload(frame, bytes);
     if (payload && !payload->holds_stamp() && grow(frame, *payload)) {
         bytes = std::max(bytes, payload->end);
@@ -80,7 +105,7 @@ void ReplayTrace::add(const Record &record, uint64_t time_ns) {
     _counts.unstampable += stamp_at == 0;
 
     unsigned stored = bytes;
-    while (stored > size->captured && frame[stored - 1] == 0)
+    while (stored > captured && frame[stored - 1] == 0)
         --stored;
     _frames.push_back({_data.size(), time_ns, static_cast<uint16_t>(stored),
                        static_cast<uint16_t>(bytes), static_cast<uint16_t>(stamp_at),
@@ -97,7 +122,7 @@ std::vector<std::string> ReplayTrace::warnings() const {
     if (_counts.skipped_oversized)
         sentences.push_back(concat("trace ", _path, " has ", _counts.skipped_oversized,
                                    " frames over ", longest_frame_bytes,
-                                   " bytes, which are skipped"));
+                                   " bytes that cannot be segmented, which are skipped"));
     if (_counts.skipped_link_type)
         sentences.push_back(concat("trace ", _path, " has ", _counts.skipped_link_type,
                                    " records with no whole Ethernet, raw IP, SLL or loopback "

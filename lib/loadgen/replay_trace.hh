@@ -15,6 +15,7 @@ struct LoadCounts {
     uint64_t padded = 0;      ///< captured in part, and filled out with zeros
     uint64_t grown = 0;       ///< lengthened to hold a stamp
     uint64_t unstampable = 0; ///< replayed without a stamp
+    uint64_t segmented = 0;   ///< too long for an mbuf, and replayed as several
     uint64_t skipped_oversized = 0;
     uint64_t skipped_link_type = 0;
     bool cut_short = false;
@@ -50,6 +51,8 @@ public:
 
 private:
     void add(const Record &record, uint64_t time_ns);
+    void mend(uint8_t *frame, unsigned captured, unsigned bytes);
+    void store_frame(uint8_t *frame, unsigned captured, unsigned bytes, uint64_t time_ns);
 
     std::string _path;
     std::vector<Frame> _frames;

@@ -10,8 +10,4 @@ namespace nearslice {
 /// The calling thread becomes lcore 0. Once per process.
 void start_private_eal(const std::vector<unsigned> &cpus, size_t mebibytes);
 
-/// Gives DPDK a heap on transparent huge pages, for good, and returns its socket number. It stands
-/// in for the huge pages of a real deployment, needs no privilege, and suits virtual devices only.
-int add_transparent_heap(size_t mebibytes);
-
 } // namespace nearslice

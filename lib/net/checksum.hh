@@ -33,9 +33,24 @@ uint64_t change(Field from, Field to) {
     return uint64_t{static_cast<Field>(~from)} + to;
 }
 
-/// A checksum after `changes` to the data under it (RFC 1624, equation 3).
+/// A checksum after a change to the data under it (RFC 1624, equation 4).
+inline uint16_t updated_by_folded(uint16_t checksum, uint16_t change) {
+    const uint32_t difference = uint32_t{checksum} - change;
+    return static_cast<uint16_t>(difference + (difference >> 16));
+}
+
 inline uint16_t updated(uint16_t checksum, uint64_t changes) {
-    return static_cast<uint16_t>(~fold(static_cast<uint16_t>(~checksum) + changes));
+    return updated_by_folded(checksum, fold(changes));
+}
+
+/// The same for a checksum at `field`. UDP's zero means "none" and stays, and its computed zero is
+/// sent as all ones (RFC 768).
+inline void update_transport_checksum(uint8_t *field, uint16_t change, bool udp) {
+    const auto before = load<uint16_t>(field);
+    uint16_t after = updated_by_folded(before, change);
+    if (__builtin_expect(uint32_t{before} * after == 0, 0) && udp)
+        after = before == 0 ? 0 : 0xffff;
+    store(field, after);
 }
 
 } // namespace nearslice

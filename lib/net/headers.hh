@@ -63,6 +63,9 @@ struct [[gnu::packed, gnu::may_alias]] Ipv4Header {
     bool is_later_fragment() const {
         return fragment & net16(0x1fff);
     }
+    unsigned fragment_offset() const {
+        return (net16(fragment) & 0x1fffU) * 8;
+    }
     bool is_tcp() const {
         return protocol == protocol_tcp;
     }
@@ -99,7 +102,10 @@ inline constexpr unsigned tcp_words_at = 12;
 inline constexpr unsigned tcp_flags_at = 13;
 inline constexpr unsigned tcp_window_at = 14;
 inline constexpr unsigned tcp_checksum_at = 16;
+inline constexpr uint8_t tcp_fin = 0x01;
 inline constexpr uint8_t tcp_syn = 0x02;
+inline constexpr uint8_t tcp_rst = 0x04;
+inline constexpr uint8_t tcp_psh = 0x08;
 inline constexpr uint8_t tcp_ack = 0x10;
 
 /// What an Ethernet frame carries after any VLAN tags, and where that starts.

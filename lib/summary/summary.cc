@@ -1,7 +1,7 @@
 #include "summary/summary.hh"
 
 #include "base/topology.hh"
-#include "chain/drop.hh"
+#include "chain/verdict.hh"
 #include "loadgen/meter.hh"
 #include "loadgen/replayer.hh"
 #include "memory/pool_set.hh"
@@ -113,6 +113,7 @@ Json summary(const ReplayTrace &trace) {
             {"padded", counts.padded},
             {"grown", counts.grown},
             {"unstampable", counts.unstampable},
+            {"segmented", counts.segmented},
             {"skipped_oversized", counts.skipped_oversized},
             {"skipped_link_type", counts.skipped_link_type},
             {"warnings", trace.warnings()}};

@@ -1,8 +1,8 @@
 #include "base/random.hh"
 #include "memory/pool_set.hh"
 #include "memory/posted_buffers.hh"
-#include "memory/private_eal.hh"
 #include "memory/slice_tally.hh"
+#include "memory/transparent_heap.hh"
 #include "memory/trial.hh"
 #include "support.hh"
 
@@ -162,7 +162,9 @@ TEST(Dealer, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
 }
 
 TEST(PoolSet, EachCoreGetsTheMemoryOfItsOwnNode) {
-    const std::array<int, 2> sockets = {add_transparent_heap(8), add_transparent_heap(8)};
+    const TransparentHeap first(8 << 20);
+    const TransparentHeap second(8 << 20);
+    const std::array<int, 2> sockets = {first.socket(), second.socket()};
     SliceMap map = SliceMap::simulated(8, {0, 1, 2});
     PoolRequest request = request_for({{0, 100}, {1, 100}, {2, 100}}, "nearest");
     request.socket_of = [&](unsigned cpu) { return sockets[cpu % 2]; };

@@ -41,7 +41,7 @@ struct TestPacket {
         const unsigned ip_header = 20 + 4 * option_words;
         const bool tcp = tuple.protocol == 6;
         bytes.resize(ip_header + (tcp ? 20 : 8));
-        std::fill(&bytes[20], &bytes[ip_header], 1); // no-operation options
+        std::fill(bytes.begin() + 20, bytes.begin() + ip_header, 1); // no-operation options
         bytes.insert(bytes.end(), payload.begin(), payload.end());
         bytes[0] = 0x45 + option_words;
         put(2, 2, bytes.size());
@@ -100,16 +100,15 @@ struct TestPacket {
 
 inline Burst burst_of(std::vector<TestPacket> &packets) {
     Burst burst;
-    for (TestPacket &packet : packets) {
-        burst.ip[burst.size] = reinterpret_cast<Ipv4Header *>(packet.bytes.data());
-        burst.bytes[burst.size++] = packet.bytes.size();
-    }
+    for (TestPacket &packet : packets)
+        burst.add(&packet, reinterpret_cast<Ipv4Header *>(packet.bytes.data()),
+                  packet.bytes.size());
     return burst;
 }
 
 /// Runs `engine` on a burst of one packet, and returns the verdict.
 template <typename Engine>
-Drop pass(TestPacket &packet, Engine engine) {
+Verdict pass(TestPacket &packet, Engine engine) {
     std::vector<TestPacket> packets = {packet};
     Burst burst = burst_of(packets);
     engine(burst);

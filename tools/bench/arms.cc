@@ -10,16 +10,17 @@
 namespace nearslice {
 namespace {
 
-int start_dpdk(unsigned cpu, size_t most_mbufs) {
+/// Returns the size of a heap for the pools.
+size_t start_dpdk(unsigned cpu, size_t most_mbufs) {
     constexpr size_t mbufs_per_mebibyte = 240; // with room to skip lines
     start_private_eal({cpu}, 64);
-    return add_transparent_heap(32 + most_mbufs / mbufs_per_mebibyte);
+    return (32 + most_mbufs / mbufs_per_mebibyte) << 20;
 }
 
 } // namespace
 
 Testbed::Testbed(unsigned cpu, size_t most_mbufs)
-    : _cpu(cpu), _socket(start_dpdk(cpu, most_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
+    : _cpu(cpu), _heap(start_dpdk(cpu, most_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
       _random(std::random_device{}()) {}
 
 PoolSet &Testbed::add_pools(unsigned mbufs, Placement placement, Drift drift) {
@@ -27,12 +28,12 @@ PoolSet &Testbed::add_pools(unsigned mbufs, Placement placement, Drift drift) {
     request.mbufs_by_cpu[_cpu] = mbufs;
     request.placement = placement;
     request.drift = drift;
-    request.socket_of = [this](unsigned) { return _socket; };
+    request.socket_of = [this](unsigned) { return _heap.socket(); };
     return *_placed.emplace_back(std::make_unique<PoolSet>(request, _map));
 }
 
 Arm Testbed::add_stock(unsigned mbufs) {
-    rte_mempool *pool = _stock.emplace_back(make_dpdk_pool({}, mbufs, _socket)).get();
+    rte_mempool *pool = _stock.emplace_back(make_dpdk_pool({}, mbufs, _heap.socket())).get();
     size_t bytes = 0;
     rte_mempool_mem_iter(
         pool,

@@ -3,6 +3,7 @@
 
 #include "base/random.hh"
 #include "memory/pool_set.hh"
+#include "memory/transparent_heap.hh"
 #include "slice/chase.hh"
 #include "summary/summary.hh"
 
@@ -38,7 +39,7 @@ public:
 
 private:
     unsigned _cpu;
-    int _socket;
+    TransparentHeap _heap;
     SliceMap _map;
     Random _random;
     std::vector<MbufPool> _stock;

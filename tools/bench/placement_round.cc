@@ -57,7 +57,7 @@ double get_put_cycles(rte_mempool *pool) {
     return static_cast<double>(fenced_cycles() - start) / (bursts * mbufs.size());
 }
 
-Json measure_size(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer) {
+Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
     constexpr size_t lines_to_time = 150'000;
     testbed.clear();
     std::vector<Arm> arms;
@@ -101,7 +101,7 @@ Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, W
     refresh_order(Machine::real(), map, cpu);
     for (int attempt = 1;; ++attempt) {
         const std::vector<unsigned> before = map.order(cpu);
-        Json result = measure_size(testbed, mbufs, cpu, writer);
+        Json result = measure_size(testbed, mbufs, writer);
         refresh_order(Machine::real(), map, cpu);
         result["attempts"] = attempt;
         if (before.empty() || before.front() == map.order(cpu).front() || attempt == most_attempts)

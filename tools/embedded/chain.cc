@@ -15,83 +15,100 @@ constexpr uint32_t second_backend = net32(0xc6336402);
 
 NaptConfig napt_config() {
     NaptConfig config;
-    config.address = public_address;
+    config.addresses = {public_address};
+    config.seed = 1;
     return config;
 }
 
 BalancerConfig balancer_config() {
     BalancerConfig config;
-    config.backends = {first_backend, second_backend};
+    config.backends = {{first_backend}, {second_backend}};
     config.takes_replies = true;
     return config;
 }
 
-struct MbufBurst : Burst {
-    Column<rte_mbuf *> mbuf;
-
-    void add(rte_mbuf *packet, Ipv4Header *header) {
-        mbuf[size] = packet;
-        ip[size] = header;
-        bytes[size++] = header->total_bytes();
-    }
-
-    /// Acts on an engine's verdicts.
-    void drop_rejected(Verdicts &verdicts) {
-        const unsigned before = std::exchange(size, 0);
-        for (unsigned i = 0; i < before; ++i)
-            if (verdict[i] == Drop::none) {
-                add(mbuf[i], ip[i]);
-            } else {
-                ++verdicts[verdict[i]];
-                rte_pktmbuf_free(mbuf[i]);
-            }
-    }
-};
-
 } // namespace
 
-RouterNaptLb::RouterNaptLb(const std::vector<Route> &routes)
-    : _routes(routes), _napt(napt_config(), 1), _balancer(balancer_config(), 1) {}
+RouterNaptLb::RouterNaptLb(const std::vector<Route> &routes, Sink sink)
+    : _routes(routes), _napt(napt_config(), {{}}), _balancer(balancer_config(), {{}}),
+      _sink(std::move(sink)) {}
 
-unsigned RouterNaptLb::process(rte_mbuf **mbufs, unsigned count, Verdicts &verdicts) {
-    MbufBurst requests;
-    MbufBurst replies;
+void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
+    std::array<Burst, 2> bursts; // by Direction
     for (unsigned i = 0; i < count; ++i) {
         rte_mbuf *mbuf = mbufs[i];
         auto *frame = rte_pktmbuf_mtod(mbuf, uint8_t *);
-        if (const Drop verdict = check_frame(frame, mbuf->data_len); verdict != Drop::none) {
-            ++verdicts[verdict];
+        unsigned ip_at = 0;
+        if (const Verdict verdict = check_frame(frame, mbuf->data_len, ip_at);
+            verdict != Verdict::pass) {
+            ++_verdicts[verdict];
             rte_pktmbuf_free(mbuf);
             continue;
         }
-        auto *ip = reinterpret_cast<Ipv4Header *>(frame + ethernet_header_bytes);
-        mbuf->pkt_len = mbuf->data_len = ethernet_header_bytes + ip->total_bytes(); // no padding
-        (ip->destination == public_address ? replies : requests).add(mbuf, ip);
-    }
-
-    const uint32_t now = coarse_seconds();
-    if (replies.size > 0) {
-        decrement_ttl(replies);
-        replies.drop_rejected(verdicts);
-        _balancer.reverse(0, replies);
-        replies.drop_rejected(verdicts);
-        _napt.inbound(replies, now);
-        replies.drop_rejected(verdicts);
+        auto *ip = reinterpret_cast<Ipv4Header *>(frame + ip_at);
+        mbuf->pkt_len = mbuf->data_len = ip_at + ip->total_bytes(); // no padding
+        bursts[ip->destination == public_address].add(mbuf, ip, ip->total_bytes());
     }
 
     Burst::Column<NextHop> hops;
-    _routes.lookup(requests, hops);
-    requests.drop_rejected(verdicts);
-    decrement_ttl(requests);
-    requests.drop_rejected(verdicts);
-    _napt.outbound(0, requests, now);
-    requests.drop_rejected(verdicts);
-    _balancer.forward(0, requests, now);
-    requests.drop_rejected(verdicts);
+    _routes.lookup(bursts[requests], hops);
+    drop_rejected(bursts[requests]);
+    for (const Direction direction : {replies, requests}) {
+        decrement_ttl(bursts[direction]);
+        advance(direction, 0, bursts[direction], coarse_ms());
+    }
+}
 
-    std::copy_n(requests.mbuf.begin(), requests.size,
-                std::copy_n(replies.mbuf.begin(), replies.size, mbufs));
-    return replies.size + requests.size;
+FlowEngine &RouterNaptLb::engine(Direction direction, unsigned stage) {
+    return stage == direction ? static_cast<FlowEngine &>(_napt) : _balancer;
+}
+
+/// Takes what has passed so far through the engines from `stage` on, and out.
+void RouterNaptLb::advance(Direction direction, unsigned stage, Burst &burst, uint64_t now_ms) {
+    drop_rejected(burst);
+    if (burst.size == 0)
+        return;
+    if (stage == stages)
+        return _sink(reinterpret_cast<rte_mbuf **>(burst.handle.data()), burst.size);
+    engine(direction, stage).process(0, direction, burst, now_ms);
+    advance(direction, stage + 1, burst, now_ms);
+    release(direction, stage, now_ms);
+}
+
+void RouterNaptLb::release(Direction direction, unsigned stage, uint64_t now_ms) {
+    engine(direction, stage).release(0, direction, now_ms, [&](Burst &burst) {
+        advance(direction, stage + 1, burst, now_ms);
+    });
+}
+
+void RouterNaptLb::drop_rejected(Burst &burst) {
+    if (!std::exchange(burst.exceptions, 0))
+        return;
+    for (unsigned i = 0, size = std::exchange(burst.size, 0); i < size; ++i)
+        if (burst.verdict[i] == Verdict::pass) {
+            burst.add(burst.handle[i], burst.ip[i], burst.bytes[i]);
+        } else if (burst.verdict[i] != Verdict::taken) {
+            ++_verdicts[burst.verdict[i]];
+            rte_pktmbuf_free(static_cast<rte_mbuf *>(burst.handle[i]));
+        }
+}
+
+void RouterNaptLb::do_chores() {
+    constexpr unsigned polls_between_looks = 64;
+    if (++_polls % polls_between_looks)
+        return;
+    const uint64_t now_ms = coarse_ms();
+    for (unsigned stage = 0; stage < stages; ++stage) {
+        engine(requests, stage).expire(0, now_ms);
+        release(requests, stage, now_ms);
+        release(replies, stage, now_ms);
+    }
+}
+
+Verdicts RouterNaptLb::verdicts() const {
+    Verdicts all = _verdicts;
+    all[Verdict::orphan_fragment] += _napt.held() + _balancer.held();
+    return all;
 }
 
 } // namespace nearslice

@@ -21,8 +21,9 @@
 namespace nearslice {
 namespace {
 
-/// Both links and the posted buffers full, and both cores' caches.
-constexpr size_t pool_mbufs = 2 * Link::capacity + PostedBuffers::capacity + 1024;
+/// Both links and the posted buffers full, both cores' caches, and all the fragments that can wait.
+constexpr size_t pool_mbufs =
+    2 * Link::capacity + PostedBuffers::capacity + 1024 + 4 * Fragments::most_held;
 
 /// Sends the trace and measures what comes back, on the calling core.
 class Generator {
@@ -40,7 +41,7 @@ public:
         MbufSource::Mbufs mbufs;
         while (!_source.replayer().done()) {
             if (const unsigned count = _source.poll(mbufs))
-                out.send(mbufs.data(), count, _verdicts[Drop::rx_queue_full]);
+                out.send(mbufs.data(), count, _verdicts[Verdict::rx_queue_full]);
             receive(back);
         }
     }
@@ -109,18 +110,22 @@ struct alignas(line_bytes) Worker {
         const unsigned received = in.receive(mbufs.data(), mbufs.size());
         if (follower)
             follower->poll(mbufs.data(), received);
-        if (received == 0)
-            return false;
         for (unsigned i = 0; i < received; ++i) {
             const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
             __builtin_prefetch(frame);
             tally.count(frame);
         }
-        const unsigned count = chain ? chain->process(mbufs.data(), received, verdicts) : received;
+        if (received > 0)
+            chain ? chain->process(mbufs.data(), received) : send_back(mbufs.data(), received);
+        if (chain)
+            chain->do_chores();
+        return received > 0;
+    }
+
+    void send_back(rte_mbuf **mbufs, unsigned count) {
         for (unsigned i = 0; i < count; ++i)
             swap_mac_addresses(rte_pktmbuf_mtod(mbufs[i], uint8_t *));
-        out.send(mbufs.data(), count, verdicts[Drop::tx_queue_full]);
-        return true;
+        out.send(mbufs, count, verdicts[Verdict::tx_queue_full]);
     }
 };
 
@@ -135,10 +140,6 @@ Json run_loopback(const ReplayOptions &options, const ReplayTrace &trace) {
 }
 
 Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
-    std::optional<RouterNaptLb> chain;
-    if (options.chain != "forward")
-        chain.emplace(routes_or_default(options.routes, 1));
-
     const unsigned cpu = options.cpus[1];
     SliceMap map = select_map(Machine::real(), {cpu}, {Source::automatic, options.profile});
     PoolRequest request;
@@ -150,8 +151,12 @@ Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
     Link out;
     Link back;
     Generator generator(options, trace, pools.pool(cpu));
-    Worker worker{
-        out, back, chain ? &*chain : nullptr, pools.follower(cpu), {map, cpu, pools.aim(cpu)}};
+    Worker worker{out, back, nullptr, pools.follower(cpu), {map, cpu, pools.aim(cpu)}};
+    std::optional<RouterNaptLb> chain;
+    if (options.chain != "forward")
+        worker.chain = &chain.emplace(
+            routes_or_default(options.routes, 1),
+            [&](rte_mbuf **mbufs, unsigned count) { worker.send_back(mbufs, count); });
     rte_eal_remote_launch(Worker::main, &worker, 1);
     while (worker.state == Worker::State::starting)
         rte_pause();
@@ -167,7 +172,7 @@ Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
     SliceCounts headers;
     worker.tally.add_to(headers);
     const std::optional<SliceMap> map_after = remeasure(Machine::real(), map);
-    Json result = generator.finish(worker.verdicts);
+    Json result = generator.finish(worker.verdicts += chain ? chain->verdicts() : Verdicts());
     result["pools"] = summary(pools);
     result["headers"] = summary(headers);
     result["map_after"] = map_after ? summary(*map_after) : Json();

@@ -8,7 +8,7 @@
 namespace nearslice {
 namespace {
 
-/// Hashes to a few slots at the end of the table, so that runs are long and wrap round.
+/// Hashes to the last bucket with a few tags, so that it spills far and wraps round.
 struct ClashingKey {
     uint64_t value;
 
@@ -32,19 +32,48 @@ TEST(FlowTable, AgreesWithAMapThroughInsertsErasesAndSweeps) {
         ASSERT_EQ(entry != nullptr, model.count(key.value) == 1);
         if (entry) {
             ASSERT_EQ(entry->value, model[key.value]);
-            table.erase(entry);
+            table.erase(key);
             model.erase(key.value);
         } else if (!table.full()) {
             table.insert({key, model[key.value] = step});
         }
         if (step % 7 == 0)
-            table.sweep(
-                [&](const Entry &old) { return old.value % 3 == 0 && model.erase(old.key.value); });
+            table.sweep(16, [&](const Entry &old) {
+                return old.value % 3 == 0 && model.erase(old.key.value);
+            });
         ASSERT_EQ(table.size(), model.size());
     }
 }
 
-TEST(FlowTable, AnotherThreadFindsEntriesWhileTheyMove) {
+TEST(FlowTable, APlacedTableKeepsToItsSlicesAndGuessesWell) {
+    struct Flow {
+        Endpoint key;
+        uint64_t value;
+    };
+    const unsigned cpu = allowed_cpus().front();
+    SliceMap map = SliceMap::simulated(8, {cpu});
+    for (const char *name : {"stock", "nearest", "slices:2+5", "nearest-3"}) {
+        const Placement placement = Placement::parse(name);
+        FlowTable<Flow> table(4000, {cpu, placement, &map});
+        int misguessed = 0;
+        for (uint64_t key = 1; key <= 4000; ++key)
+            table.insert({{key}, key * 3});
+        for (uint64_t key = 1; key <= 4000; ++key) {
+            const Flow *flow = table.find({key});
+            ASSERT_EQ(flow->value, key * 3);
+            ASSERT_TRUE(!table.placed() || contains(placement.slices(map.order(cpu)),
+                                                    reinterpret_cast<uintptr_t>(flow) / 64 % 8));
+            const uint32_t hash = table.prefetcher()(flow->key);
+            Flow *guess = nullptr;
+            table.guess(&hash, &guess, 1);
+            misguessed += guess != flow;
+        }
+        EXPECT_EQ(table.placed(), placement.kind != Placement::stock);
+        EXPECT_LT(misguessed, 200) << name;
+    }
+}
+
+TEST(FlowTable, AnotherThreadFindsEntriesWhileOthersComeAndGo) {
     FlowTable<Entry> table(32);
     for (uint64_t value = 1; value <= 20; ++value)
         table.insert({{value}, value});
@@ -61,9 +90,9 @@ TEST(FlowTable, AnotherThreadFindsEntriesWhileTheyMove) {
             missed += !entry || entry->value != 7;
         }
     });
-    for (uint64_t step = 0; step < 500000; ++step) {
+    for (uint64_t step = 0; step < 100000; ++step) {
         const ClashingKey key{step % 20 + 1};
-        table.erase(table.find(key));
+        table.erase(key);
         table.insert({key, step});
     }
     stop = true;

@@ -1,0 +1,110 @@
+#include "checkframe.hh"
+
+#include "chain/ip_steps.hh"
+#include "support/host.hh"
+
+#include <click/args.hh>
+#include <click/dpdkdevice.hh>
+#include <utility>
+
+CLICK_DECLS
+using namespace nearslice;
+
+namespace {
+
+inline Verdict check_and_annotate(Packet *packet) {
+    unsigned ip_at = 0;
+    const unsigned length = packet->length();
+    const Verdict verdict = check_frame(packet->data(), length, ip_at);
+    if (likely(verdict == Verdict::pass)) {
+        const auto *ip = reinterpret_cast<const Ipv4Header *>(packet->data() + ip_at);
+        const IPAddress destination(ip->destination);
+        const unsigned padding = length - ip_at - ip->total_bytes();
+        packet->set_network_header(packet->data() + ip_at, ip->header_bytes());
+        packet->set_dst_ip_anno(destination);
+        if (padding)
+            packet->take(padding);
+    }
+    return verdict;
+}
+
+} // namespace
+
+int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
+    constexpr unsigned longest = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
+    _bypass = noutputs() == 2;
+    if (Args(conf, this, errh).read("BYPASS", _bypass).read("JUMBO", _jumbo_bytes).complete() < 0)
+        return -1;
+    if (_bypass && noutputs() < 2)
+        return errh->error("BYPASS sends frames to output 1: connect it");
+    if (_jumbo_bytes > longest)
+        return errh->error("JUMBO %u does not fit an mbuf: give at most %u", _jumbo_bytes, longest);
+    divert(bit(Verdict::bypass), 1);
+    return 0;
+}
+
+int CheckFrame::initialize(ErrorHandler *errh) {
+    constexpr unsigned buffers = 512;
+    return report_errors(errh, [&] {
+        if (!dpdk_enabled || _jumbo_bytes == 0)
+            return;
+        MbufFormat format = host_mbuf_format();
+        format.data_room = RTE_PKTMBUF_HEADROOM + _jumbo_bytes;
+        format.cache_mbufs = 0;
+        _jumbo_pool = make_dpdk_pool(format, buffers, SOCKET_ID_ANY).release();
+    });
+}
+
+void CheckFrame::push_batch(int, PacketBatch *batch) {
+    for (Packet *next = batch->first(); next;) {
+        Burst burst;
+        Links links = Links::intact;
+        unsigned size = 0;
+        for (; next && size < Burst::capacity; ++size) {
+            Packet *packet = next;
+            next = packet->next();
+            if (const Verdict verdict = check_and_annotate(packet);
+                unlikely(verdict != Verdict::pass)) {
+                Packet *whole = packet;
+                burst.judge(size, reconsider(whole, verdict));
+                packet = whole;
+                links = Links::broken;
+            }
+            burst.handle[size] = packet;
+        }
+        burst.size = size;
+        emit(0, burst, links);
+    }
+}
+
+/// A frame that did not pass may be only the start of a chain, and is then replaced by the whole.
+[[gnu::noinline]] Verdict CheckFrame::reconsider(Packet *&packet, Verdict verdict) {
+    if (const rte_mbuf *chain = mbuf_of(packet);
+        chain && chain->nb_segs > 1 && (verdict == Verdict::bad_ip_header || _bypass)) {
+        if (!_jumbo_pool || chain->pkt_len > _jumbo_bytes)
+            return Verdict::too_long;
+        rte_mbuf *copy = rte_pktmbuf_copy(chain, _jumbo_pool, 0, UINT32_MAX);
+        Packet *whole = copy ? wrap_mbuf(copy) : nullptr;
+        if (!whole) {
+            rte_pktmbuf_free(copy);
+            return Verdict::no_buffer;
+        }
+        whole->copy_annotations(packet);
+        whole->set_mac_header(whole->data());
+        std::exchange(packet, whole)->kill();
+        verdict = check_and_annotate(packet);
+    }
+    return _bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip) ? Verdict::bypass
+                                                                               : verdict;
+}
+
+void CheckFrame::add_handlers() {
+    ChainElement::add_handlers();
+    Handlers<CheckFrame>{this}.read(
+        "bypassed", [](CheckFrame &self) { return concat(self.total()[Verdict::bypass]); });
+}
+
+CLICK_ENDDECLS
+ELEMENT_REQUIRES(userlevel dpdk)
+EXPORT_ELEMENT(CheckFrame)
+ELEMENT_MT_SAFE(CheckFrame)

@@ -1,0 +1,171 @@
+#include "support/stateful_element.hh"
+
+#include "base/clock.hh"
+#include "sliceinfo.hh"
+#include "support/host.hh"
+
+#include <click/args.hh>
+#include <click/bitvector.hh>
+#include <click/dpdkdevice.hh>
+#include <click/master.hh>
+
+namespace nearslice {
+namespace {
+
+constexpr const char *cast_name = "nearslice::StatefulElement";
+constexpr uint32_t chore_interval_ms = 10;
+
+} // namespace
+
+void *StatefulElement::cast(const char *name) {
+    return strcmp(name, cast_name) == 0 ? this : ChainElement::cast(name);
+}
+
+StatefulElement *StatefulElement::of(Element *element) {
+    return static_cast<StatefulElement *>(element->cast(cast_name));
+}
+
+int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts,
+                                      ErrorHandler *errh) {
+    constexpr uint32_t longest = 365 * 24 * 3600; // keeps deadlines far from overflow
+    String placement = "auto";
+    if (args.read("CAPACITY", capacity)
+            .read("PLACEMENT", AnyArg(), placement)
+            .read("TCP_TIMEOUT", SecondsArg(), timeouts.tcp)
+            .read("TCP_OPENING_TIMEOUT", SecondsArg(), timeouts.tcp_opening)
+            .read("TCP_CLOSING_TIMEOUT", SecondsArg(), timeouts.tcp_closing)
+            .read("UDP_TIMEOUT", SecondsArg(), timeouts.udp)
+            .read("ICMP_TIMEOUT", SecondsArg(), timeouts.icmp)
+            .complete() < 0)
+        return -1;
+    if (std::max({timeouts.tcp, timeouts.tcp_opening, timeouts.tcp_closing, timeouts.udp,
+                  timeouts.icmp}) > longest)
+        return errh->error("a timeout is too long: give at most a year");
+    return report_errors(errh, [&] {
+        _placement = Placement::parse(from_click(cp_unquote(placement)));
+        if (_placement.kind == Placement::automatic)
+            _placement = {Placement::stock}; // docs/benchmarks.md has the contest
+    });
+}
+
+Bitvector StatefulElement::arriving_threads() {
+    Bitvector threads(master()->nthreads());
+    bool full_push = true;
+    for (int input = 0; input < ninputs(); ++input)
+        threads |= get_passing_threads(false, input, this, full_push);
+    return threads;
+}
+
+std::vector<TableSite> StatefulElement::assign_cores() {
+    const Bitvector threads = arriving_threads();
+    const bool placed = _placement.kind != Placement::stock;
+    SliceMap *map = placed ? &SliceInfo::map() : nullptr;
+    std::vector<TableSite> sites;
+    for (int thread = 0; thread < threads.size(); ++thread) {
+        const bool arrives = threads[thread] || threads.zero();
+        _core_by_thread.push_back(arrives ? static_cast<int>(sites.size()) : -1);
+        if (arrives)
+            sites.push_back({dpdk_enabled ? std::optional(thread_cpus()[thread]) : std::nullopt,
+                             _placement, map});
+    }
+    return sites;
+}
+
+StatefulElement::Worker::Worker(StatefulElement *owner, unsigned number, int thread)
+    : element(owner), core(number), task(
+                                        [](Task *, void *self) {
+                                            Worker &worker = *static_cast<Worker *>(self);
+                                            return worker.element->work(worker);
+                                        },
+                                        this),
+      timer(
+          [](Timer *, void *self) {
+              Worker &worker = *static_cast<Worker *>(self);
+              worker.chores_due = true;
+              worker.task.reschedule();
+              worker.timer.schedule_after_msec(chore_interval_ms);
+          },
+          this) {
+    task.initialize(owner, false);
+    task.move_thread(thread);
+    timer.initialize(owner);
+    timer.move_thread(thread);
+    timer.schedule_after_msec(chore_interval_ms);
+}
+
+void StatefulElement::start(FlowEngine &engine, ErrorHandler *errh) {
+    _engine = &engine;
+    if (_placement.kind != Placement::stock && !engine.placed())
+        errh->warning("using dense tables: the slice map has no slices for their memory");
+    for (size_t thread = 0; thread < _core_by_thread.size(); ++thread)
+        if (_core_by_thread[thread] >= 0)
+            _workers.emplace_back(this, _core_by_thread[thread], thread);
+}
+
+void StatefulElement::push_batch(int port, PacketBatch *batch) {
+    const int core = core_of_thread(click_current_cpu_id());
+    for_each_burst<true>(batch, [&](Burst &burst, Links links) {
+        if (likely(core >= 0))
+            return translate(core, static_cast<Direction>(port), burst, links);
+        for (unsigned i = 0; i < burst.size; ++i)
+            burst.judge(i, Verdict::unexpected_thread);
+        emit(port, burst, links);
+    });
+}
+
+void StatefulElement::translate(unsigned core, Direction direction, Burst &burst, Links links) {
+    const uint64_t now_ms = coarse_ms();
+    _engine->process(core, direction, burst, now_ms);
+    finish(core, direction, burst, links);
+    release(core, direction, now_ms);
+}
+
+void StatefulElement::release(unsigned core, Direction direction, uint64_t now_ms) {
+    _engine->release(core, direction, now_ms,
+                     [&](Burst &burst) { finish(core, direction, burst, Links::broken); });
+}
+
+bool StatefulElement::work(Worker &worker) {
+    bool worked = false;
+    const bool again = poll(worker.core, worked);
+    if (worker.chores_due) {
+        const uint64_t now_ms = coarse_ms();
+        worker.chores_due = _engine->expire(worker.core, now_ms);
+        release(worker.core, requests, now_ms);
+        release(worker.core, replies, now_ms);
+    }
+    if (again || worker.chores_due)
+        worker.task.fast_reschedule();
+    return worked;
+}
+
+void StatefulElement::annotate_destinations(Burst &burst) {
+    for (unsigned i = 0, size = burst.size; i < size; ++i)
+        if (likely(burst.verdict[i] == Verdict::pass))
+            packet_of(burst, i)->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
+}
+
+void StatefulElement::cleanup(CleanupStage) {
+    const uint64_t too_late_ms = coarse_ms() + 1000 * (Fragments::memory_seconds + 1);
+    for (const Worker &worker : _workers)
+        for (const Direction direction : {requests, replies})
+            _engine->release(worker.core, direction, too_late_ms, [](Burst &burst) {
+                for (unsigned i = 0; i < burst.size; ++i)
+                    packet_of(burst, i)->kill();
+            });
+    _workers.clear();
+}
+
+void StatefulElement::add_handlers() {
+    ChainElement::add_handlers();
+    const Handlers<StatefulElement> handlers{this};
+    handlers.read("held", [](StatefulElement &self) { return concat(self.held()); });
+    handlers.read("flows", [](StatefulElement &self) { return concat(self._engine->flows()); });
+    handlers.read("bytes", [](StatefulElement &self) { return concat(self._engine->bytes()); });
+    handlers.read("table", [](StatefulElement &self) { return self._engine->table(coarse_ms()); });
+    handlers.read("placement", [](StatefulElement &self) {
+        return (self._engine->placed() ? self._placement : Placement{Placement::stock}).name();
+    });
+}
+
+} // namespace nearslice

@@ -1,0 +1,82 @@
+// The part that NAPT and FlowBalancer share: an engine with state for each thread, and a task on
+// each that does its chores.
+#pragma once
+
+#include "chain/flow_engine.hh"
+#include "chain/flow_state.hh"
+#include "memory/table_memory.hh"
+#include "support/chain_element.hh"
+
+#include <click/task.hh>
+#include <click/timer.hh>
+#include <deque>
+
+class Args;
+
+namespace nearslice {
+
+class StatefulElement : public ChainElement {
+public:
+    void *cast(const char *name) override;
+    void add_handlers() override CLICK_COLD;
+    void cleanup(CleanupStage stage) override CLICK_COLD;
+
+    void push_batch(int port, PacketBatch *batch) final;
+
+    /// Null unless `element` is one.
+    static StatefulElement *of(Element *element);
+
+    /// The most packets that it can hold on one thread.
+    virtual size_t most_held() const { return 2 * Fragments::most_held; }
+
+protected:
+    /// Reads CAPACITY, PLACEMENT and the timeouts, and completes `args`.
+    int finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts, ErrorHandler *errh);
+
+    /// The threads that reach any input.
+    Bitvector arriving_threads();
+
+    /// Numbers those threads as cores, and says where each one's tables go.
+    std::vector<TableSite> assign_cores();
+
+    /// Starts the tasks.
+    void start(FlowEngine &engine, ErrorHandler *errh);
+
+    /// Negative for a thread that the configuration did not lead us to expect.
+    int core_of_thread(unsigned thread) const { return _core_by_thread[thread]; }
+
+    void translate(unsigned core, Direction direction, Burst &burst, Links links);
+    void wake(unsigned core) { _workers[core].task.reschedule(); }
+
+    /// Acts on the engine's verdicts.
+    virtual void finish(unsigned core, Direction direction, Burst &burst, Links links) = 0;
+
+    /// More work for a core's task. Returns whether to run again at once.
+    virtual bool poll(unsigned, bool & /*worked*/) { return false; }
+
+    virtual size_t held() const { return _engine->held(); }
+
+    /// Copies the destination of each translated packet to its annotation, where ARPQuerier looks.
+    static void annotate_destinations(Burst &burst);
+
+private:
+    struct alignas(line_bytes) Worker {
+        Worker(StatefulElement *owner, unsigned number, int thread);
+
+        StatefulElement *element;
+        unsigned core;
+        bool chores_due = false;
+        Task task;
+        Timer timer;
+    };
+
+    bool work(Worker &worker);
+    void release(unsigned core, Direction direction, uint64_t now_ms);
+
+    FlowEngine *_engine = nullptr;
+    Placement _placement{Placement::stock};
+    std::vector<int> _core_by_thread;
+    std::deque<Worker> _workers;
+};
+
+} // namespace nearslice

@@ -1,0 +1,72 @@
+// What the NAPT and the balancer have in common, and all that a host needs to drive either.
+//
+// State is per core and takes no lock: one thread at a time calls with each `core`. Times are
+// milliseconds on any clock that never goes back.
+#pragma once
+
+#include "base/cpu.hh"
+#include "chain/fragments.hh"
+
+namespace nearslice {
+
+/// The numbers are those of the elements' ports.
+enum Direction : unsigned { requests, replies };
+
+class FlowEngine {
+public:
+    static constexpr uint32_t default_capacity = 131072;
+    static constexpr uint32_t greatest_capacity = 1U << 26;
+
+    virtual ~FlowEngine() = default;
+    FlowEngine(const FlowEngine &) = delete;
+    FlowEngine &operator=(const FlowEngine &) = delete;
+
+    /// Translates the packets. Follow it with release().
+    virtual void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) = 0;
+
+    /// Calls `take(burst)` with the held fragments that are now translated or given up on, if any.
+    template <typename Take>
+    void release(unsigned core, Direction direction, uint64_t now_ms, Take take) {
+        Fragments &held = fragments(core, direction);
+        while (__builtin_expect(held.stirring(seconds(now_ms)), 0)) {
+            Burst burst;
+            held.release(burst, seconds(now_ms));
+            take(burst);
+        }
+    }
+
+    /// Forgets a few idle flows. Call it, and release(), every 10 ms or so, and again soon if it
+    /// returns true.
+    virtual bool expire(unsigned core, uint64_t now_ms) = 0;
+
+    // Any thread may call the rest.
+
+    virtual size_t flows() const = 0;
+    virtual size_t table_bytes() const = 0;
+    virtual bool placed() const = 0;
+
+    /// A line for each flow.
+    virtual std::string table(uint64_t now_ms) const = 0;
+
+    size_t held() const;
+    size_t bytes() const;
+
+protected:
+    /// Throws InputError if `capacity`, the flows of each core, is out of range.
+    FlowEngine(size_t cores, uint32_t capacity);
+
+    static uint32_t seconds(uint64_t ms) { return static_cast<uint32_t>(ms / 1000); }
+
+    Fragments &fragments(unsigned core, Direction direction) {
+        return _fragments[core].by_direction[direction];
+    }
+
+private:
+    struct alignas(line_bytes) CoreFragments {
+        std::array<Fragments, 2> by_direction;
+    };
+
+    std::vector<CoreFragments> _fragments;
+};
+
+} // namespace nearslice

@@ -1,0 +1,102 @@
+#include "chain/schedule.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+#include "net/address.hh"
+#include "net/headers.hh"
+
+#include <algorithm>
+#include <numeric>
+
+namespace nearslice {
+namespace {
+
+using Numbers = std::vector<uint16_t>;
+
+/// A backend of weight w has its turns at 1/2w, 3/2w and so on of the way round.
+Numbers weighted_cycle(const std::vector<Backend> &backends, const Numbers &active) {
+    unsigned divisor = 0;
+    for (const uint16_t number : active)
+        divisor = std::gcd(divisor, backends[number].weight);
+    std::vector<std::pair<double, uint16_t>> turns;
+    for (const uint16_t number : active)
+        for (unsigned turn = 0, weight = backends[number].weight / divisor; turn < weight; ++turn)
+            turns.emplace_back((turn + 0.5) / weight, number);
+    std::stable_sort(turns.begin(), turns.end(),
+                     [](const auto &a, const auto &b) { return a.first < b.first; });
+    Numbers cycle;
+    for (const auto &turn : turns)
+        cycle.push_back(turn.second);
+    return cycle;
+}
+
+/// In its turns, each backend claims the next free entry in an order that its address decides.
+Numbers maglev_table(const std::vector<Backend> &backends, Numbers active) {
+    constexpr uint32_t size = 65537; // a prime, so that any stride visits every entry
+    constexpr uint16_t unclaimed = UINT16_MAX;
+    std::sort(active.begin(), active.end(),
+              [&](uint16_t a, uint16_t b) { return backends[a].address < backends[b].address; });
+    std::vector<uint32_t> next(backends.size());
+    std::vector<uint32_t> stride(backends.size());
+    for (const uint16_t number : active) {
+        next[number] = steady_hasher(backends[number].address, 1) % size;
+        stride[number] = steady_hasher(backends[number].address, 2) % (size - 1) + 1;
+    }
+
+    const Numbers turns = weighted_cycle(backends, active);
+    Numbers table(size, unclaimed);
+    for (size_t claimed = 0; claimed < size; ++claimed) {
+        const uint16_t number = turns[claimed % turns.size()];
+        while (table[next[number]] != unclaimed)
+            next[number] = (next[number] + stride[number]) % size;
+        table[next[number]] = number;
+    }
+    return table;
+}
+
+} // namespace
+
+Policy parse_policy(std::string_view text) {
+    using Words = std::vector<std::string_view>;
+    const std::string lower = lower_case(text);
+    const Words words = split(lower, "-_ \t\"");
+    if (words == Words{"round", "robin"})
+        return Policy::round_robin;
+    if (words == Words{"weighted"})
+        return Policy::weighted;
+    if (words == Words{"maglev"})
+        return Policy::maglev;
+    throw InputError("unknown policy ", quote(text), ": use round-robin, weighted or maglev");
+}
+
+Backend Backend::parse(std::string_view text) {
+    const std::vector<std::string_view> words = split(text, " \t\r\n\"");
+    const uint32_t address = words.empty() ? 0 : parse_address(words[0]).value_or(0);
+    const uint32_t weight = words.size() == 2
+                                ? parse_unsigned(words[1], greatest_weight).value_or(0)
+                                : words.size() == 1;
+    if (!address || !weight)
+        throw InputError(quote(text),
+                         " is not a backend: give an IPv4 address, and perhaps a weight from 1 to ",
+                         greatest_weight);
+    return {net32(address), static_cast<uint16_t>(weight)};
+}
+
+Schedule::Schedule(Policy policy, std::vector<Backend> backends, uint64_t version)
+    : _policy(policy), _backends(std::move(backends)), _version(version) {
+    if (_backends.size() > most_backends)
+        throw InputError("there are too many backends: the most is ", most_backends,
+                         ", with removed ones that still have flows");
+    Numbers active;
+    for (size_t number = 0; number < _backends.size(); ++number) {
+        if (policy == Policy::round_robin && _backends[number].weight != 1)
+            throw InputError("round robin takes no weights: give POLICY weighted or maglev");
+        if (_backends[number].state == Backend::active)
+            active.push_back(number);
+    }
+    if (!active.empty())
+        _cycle = policy == Policy::maglev ? maglev_table(_backends, active)
+                                          : weighted_cycle(_backends, active);
+}
+
+} // namespace nearslice

@@ -1,0 +1,106 @@
+// What becomes of a packet. The names of drops are those that handlers and results show.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace nearslice {
+
+enum class Verdict : uint8_t {
+    pass,
+    bypass,    ///< pass it unchanged: it is none of this engine's business
+    taken,     ///< no longer the host's to send or free
+    elsewhere, ///< give it to the core in Burst::owner
+    hairpin,   ///< translated outbound, and to be translated inbound next
+
+    ipv6,
+    not_ip,
+    bad_ip_header,
+    too_long,
+    ttl_expired,
+    no_route,
+    unsupported_protocol,
+    truncated,
+    bad_icmp_error,
+    orphan_fragment,
+    not_syn,
+    no_free_port,
+    no_mapping,
+    filtered,
+    not_vip,
+    no_backend,
+    table_full,
+    no_flow,
+    no_buffer,
+    handover_full,
+    unexpected_thread,
+    rx_queue_full,
+    tx_queue_full,
+};
+
+inline constexpr auto first_drop = static_cast<size_t>(Verdict::ipv6);
+inline constexpr std::array drop_names = {"ipv6",
+                                          "not_ip",
+                                          "bad_ip_header",
+                                          "too_long",
+                                          "ttl_expired",
+                                          "no_route",
+                                          "unsupported_protocol",
+                                          "truncated",
+                                          "bad_icmp_error",
+                                          "orphan_fragment",
+                                          "not_syn",
+                                          "no_free_port",
+                                          "no_mapping",
+                                          "filtered",
+                                          "not_vip",
+                                          "no_backend",
+                                          "table_full",
+                                          "no_flow",
+                                          "no_buffer",
+                                          "handover_full",
+                                          "unexpected_thread",
+                                          "rx_queue_full",
+                                          "tx_queue_full"};
+static_assert(first_drop + drop_names.size() == static_cast<size_t>(Verdict::tx_queue_full) + 1);
+
+/// Bit n stands for verdict n.
+using VerdictSet = uint32_t;
+static_assert(first_drop + drop_names.size() <= 32);
+
+constexpr VerdictSet bit(Verdict verdict) {
+    return VerdictSet{1} << static_cast<unsigned>(verdict);
+}
+
+/// Packets by verdict, kept by one thread.
+class Verdicts {
+public:
+    uint64_t &operator[](Verdict verdict) { return _counts[static_cast<size_t>(verdict)]; }
+    uint64_t operator[](Verdict verdict) const { return _counts[static_cast<size_t>(verdict)]; }
+
+    Verdicts &operator+=(const Verdicts &other) {
+        for (size_t i = 0; i < _counts.size(); ++i)
+            _counts[i] += other._counts[i];
+        return *this;
+    }
+
+    /// Calls `visit(name, packets)` for each reason that has dropped something.
+    template <typename Visit>
+    void for_each_drop(Visit visit) const {
+        for (size_t i = 0; i < drop_names.size(); ++i)
+            if (_counts[first_drop + i])
+                visit(drop_names[i], _counts[first_drop + i]);
+    }
+
+    uint64_t dropped() const {
+        uint64_t total = 0;
+        for_each_drop([&](const char *, uint64_t packets) { total += packets; });
+        return total;
+    }
+
+private:
+    std::array<uint64_t, first_drop + drop_names.size()> _counts{};
+};
+
+} // namespace nearslice
