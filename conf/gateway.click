@@ -3,9 +3,10 @@
 // Inside hosts reach the outside through the NAPT, and what they send to VIP is spread over the
 // backends, which are outside too. On two NICs:
 //   click --dpdk -l 0-3 -a 0000:17:00.0 -a 0000:17:00.1 -- gateway.click NEXT_HOP=203.0.113.254
-// On two kernel interfaces, whose peers must fill in checksums (ethtool -K PEER tx off):
-//   click --dpdk -l 0 --no-huge -m 512 --no-pci --vdev net_af_packet0,iface=in0 \
-//       --vdev net_af_packet1,iface=out0 -- gateway.click
+// On two tap devices, which it creates and you move to the hosts' namespaces:
+//   click --dpdk -l 0 --no-huge -m 512 --no-pci --vdev net_tap0,iface=in0 \
+//       --vdev net_tap1,iface=out0 -- gateway.click
+// net_af_packet works too, except that the kernel reassembles fragments for it and cuts them short.
 
 require(package "nearslice");
 require(library parts/ip-link.click);
@@ -21,11 +22,12 @@ define($INSIDE 10.0.0.1, $INSIDE_NET 10.0.0.0/24,
        $BACKEND2 198.51.100.2,
        $POLICY round-robin,     // or maglev
        $NAPT FILTERING endpoint-independent,    // any keywords, like FORWARD tcp 80 10.0.0.2
+       $NUMA true,              // whether only the threads of a port's own node poll it
        $PLACEMENT auto,
        $DURATION 0);            // seconds; 0 runs until Ctrl-C. Then it prints the drops
 
-inside :: Link(0, $INSIDE, $INSIDE_MAC, $INSIDE_MTU);
-outside :: Link(1, $OUTSIDE, $OUTSIDE_MAC, $OUTSIDE_MTU);
+inside :: Link(0, $NUMA, $INSIDE, $INSIDE_MAC, $INSIDE_MTU);
+outside :: Link(1, $NUMA, $OUTSIDE, $OUTSIDE_MAC, $OUTSIDE_MTU);
 CacheDirector(inside/rx, PLACEMENT $PLACEMENT);
 CacheDirector(outside/rx, PLACEMENT $PLACEMENT);
 
@@ -65,7 +67,7 @@ outside [1] -> Error($INSIDE, unreachable, needfrag, PMTU $OUTSIDE_MTU) -> [1] l
 inside [1] -> Error($OUTSIDE, unreachable, needfrag, PMTU $INSIDE_MTU) -> nat;
 
 Script(goto end $(eq $DURATION 0), wait $DURATION, stop);
-DriverManager(pause,
+DriverManager(print "forwarding", pause,
     write inside/print_drops.run,
     write outside/print_drops.run,
     print "not_ours $(not_ours.count)",

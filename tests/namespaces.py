@@ -31,14 +31,13 @@ class Host:
         return self.run("sh", "-ec", f"PATH=$PATH:/usr/sbin:/sbin; {script}")
 
     def start(self, *command, **options):
-        arguments = [*self.enter, "timeout", LIFETIME, *map(str, command)]
+        arguments = [*self.enter, "timeout", "--foreground", LIFETIME, *map(str, command)]
         return self._network.keep(subprocess.Popen(arguments, text=True, **options))
 
     def link(self, name, peer, peer_name):
-        """A veth pair, on which the kernel fills in checksums and segments."""
         self.shell(f"ip link add name {name} type veth peer name {peer_name} netns {peer.pid}")
         for host, device in ((self, name), (peer, peer_name)):
-            host.shell(f"ethtool -K {device} tx off; ip link set {device} up")
+            host.shell(f"ip link set {device} up")
 
     def wait_for_port(self, port):
         wait_until(lambda: self.run("ss", "-Hlntu", f"sport = {port}"), f"port {port}")
@@ -59,4 +58,4 @@ class Network:
     def close(self):
         for process in reversed(self._processes):
             process.terminate()
-            process.communicate()
+            process.wait()

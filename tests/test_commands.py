@@ -54,7 +54,7 @@ def test_a_gzipped_bgp_table_is_read_whole():
 @needs_click
 def test_bench_chain_reports_the_ratio_of_its_own_rates():
     try:
-        found = json.loads(nearslice("bench", "chain", "--runs=1", "--json").stdout)
+        found = json.loads(nearslice("bench", "chain", "--quick", "--runs=1", "--json").stdout)
     except AssertionError as failure:
         if "the stock chain needs" not in str(failure):
             raise

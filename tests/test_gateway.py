@@ -12,11 +12,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from namespaces import Network, wait_until
+from namespaces import Network
 from support import BUILD, CLICK_PREFIX, CPUS, SOURCE, needs_click
 
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-PROGRAMS = ("unshare", "nsenter", "ip", "ethtool", "ping", "traceroute", "curl", "iperf3")
+PROGRAMS = ("unshare", "nsenter", "ip", "ping", "traceroute", "curl", "iperf3")
 PUBLIC, VIP, SERVER = "203.0.113.1", "192.0.2.80", "198.51.100.9"
 BACKENDS = ("198.51.100.1", "198.51.100.2")
 
@@ -62,20 +62,20 @@ except ConnectionRefusedError:
 def why_not():
     if missing := [name for name in PROGRAMS if not shutil.which(name, path=PATH)]:
         return f"not installed: {', '.join(missing)}"
-    trial = "ip link add name a type veth peer name b"
-    done = subprocess.run(["unshare", "-rn", *trial.split()], env={"PATH": PATH}, check=False)
-    return "cannot make network namespaces with veth pairs" if done.returncode else None
+    trial = "ip link add name a type veth peer name b && ip tuntap add c mode tap"
+    done = subprocess.run(["unshare", "-rn", "sh", "-c", trial], env={"PATH": PATH}, check=False)
+    return "cannot make network namespaces with veth and tap devices" if done.returncode else None
 
 
 def start_gateway(host, threads, folder):
     (folder / "routes").write_text("unreachable 100.64.0.0/10\n")
     lcores = ",".join(f"{thread}@{CPUS[thread % len(CPUS)]}" for thread in range(threads))
-    devices = (f"--vdev=net_af_packet{n},iface={name},qpairs={threads}" for n, name in enumerate(["in0", "out0"]))
+    devices = ["--vdev=net_tap0,iface=in0", "--vdev=net_tap1,iface=out0"]
     return host.start(
         *(f"{CLICK_PREFIX}/bin/click", "--dpdk", f"--lcores={lcores}", "--no-huge", "-m512", "--no-pci", "--no-shconf", "--no-telemetry", *devices, "--"),
-        *(SOURCE / "conf/gateway.click", "PLACEMENT=stock", "OUTSIDE_MTU=1400", f"ROUTES={folder}/routes"),
+        *(SOURCE / "conf/gateway.click", "PLACEMENT=stock", "NUMA=false", "OUTSIDE_MTU=1400", f"ROUTES={folder}/routes"),
         "NAPT=FILTERING address-and-port-dependent, FORWARD tcp 80 10.0.0.3:8080",
-        env=os.environ | {"CLICKPATH": f"{BUILD}/lib:", "RUNTIME_DIRECTORY": str(folder)},
+        env=os.environ | {"CLICKPATH": f"{BUILD}/lib:", "RUNTIME_DIRECTORY": str(folder), "XDG_CACHE_HOME": str(folder)},
         stdout=subprocess.PIPE,
     )
 
@@ -88,8 +88,11 @@ def net(request, tmp_path_factory):
     network = Network()
     request.addfinalizer(network.close)
     gateway, client, router, servers = network.first, *(network.add_host() for _ in range(3))
-    gateway.link("in0", client, "eth0")
-    gateway.link("out0", router, "eth0")
+    click = start_gateway(gateway, request.param, folder)
+    assert click.stdout.readline() == "forwarding\n"
+    for tap, host in (("in0", client), ("out0", router)):
+        gateway.shell(f"ip link set {tap} netns {host.pid}")
+        host.shell(f"ip link set {tap} name eth0 up")
     router.link("eth1", servers, "eth0")
     client.shell("ip address add 10.0.0.2/24 dev eth0; ip address add 10.0.0.3/24 dev eth0;"
                  "ip route add default via 10.0.0.1")
@@ -100,19 +103,14 @@ def net(request, tmp_path_factory):
     servers.start(sys.executable, "-c", SERVE, SERVER, *BACKENDS, stderr=subprocess.DEVNULL)
     servers.start("iperf3", "--server", stdout=subprocess.DEVNULL)
     client.start(sys.executable, "-c", SERVE, stderr=subprocess.DEVNULL)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(folder.parent / "cache"))
-        click = start_gateway(gateway, request.param, folder)
     for host, port in ((servers, 8080), (servers, 5201), (client, 8080)):
         host.wait_for_port(port)
 
-    def answers():
-        assert click.poll() is None
-        return "up" in client.shell("ping -qc1 -W0.3 10.0.0.1 >/dev/null && echo up || true")
-
-    wait_until(answers, "the gateway")
     yield SimpleNamespace(client=client, router=router, servers=servers)
     assert click.poll() is None
+    click.terminate()
+    counts = click.communicate()[0]
+    assert ("handed_over 0" in counts) == (request.param == 1), counts
 
 
 def fetch(host, url, *options):

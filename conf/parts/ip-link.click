@@ -2,12 +2,15 @@
 
 // Takes IP packets whose next hop is annotated. Output 0 has the IP packets that arrive for us to
 // take or forward, and output 1 those that are too big to send and may not be fragmented.
-elementclass Link { $port, $address, $mac, $mtu |
+elementclass Link { $port, $numa, $address, $mac, $mtu |
     tx :: ToDPDKDevice($port, BURST 1);
-    input -> fragmenter :: IPFragmenter($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
+    input -> fits :: CheckLength($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
+    // IPFragmenter corrupts a batch in which only some packets are too long.
+    fits [1] -> fragmenter :: IPFragmenter($mtu) -> arp;
     fragmenter [1] -> [1] output;
 
-    rx :: FromDPDKDevice($port) -> ours :: HostEtherFilter($mac)
+    // Every thread polls every port, so that a NIC can steer packets to the NAPT's owner of them.
+    rx :: FromDPDKDevice($port, SCALE parallel, NUMA $numa) -> ours :: HostEtherFilter($mac)
         -> kind :: Classifier(12/0806 20/0001, 12/0806 20/0002, 12/8100, 12/88a8, -);
     ours [1] -> other_host :: Discard;
     kind [0] -> ARPResponder($address $mac) -> tx;
@@ -15,7 +18,7 @@ elementclass Link { $port, $address, $mac, $mtu |
     kind [2, 3] => [0, 0] other_vlan :: Discard;
 
     // RFC 1812, sections 5.3.4 and 5.3.7.
-    kind [4] -> frames :: CheckFrame -> StripToNetworkHeader -> broadcasts :: DropBroadcasts
+    kind [4] -> frames :: CheckFrame -> Strip(14) -> broadcasts :: DropBroadcasts
         -> sane :: IPClassifier(net 0.0.0.0/8 or net 127.0.0.0/8 or net 224.0.0.0/3, -);
     sane [0] -> martian :: Discard;
     sane [1] -> output;

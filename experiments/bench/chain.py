@@ -8,10 +8,10 @@ from statistics import median
 from .. import Json, machine
 from ..intervals import Estimate, paired_ratio
 from ..process import native_text
-from ..progress import Progress
+from ..progress import Progress, note
 from ..tables import Table
 from .outcome import Outcome, ratio_fields, show_ratio
-from .pipelines import MAC_SWAP, STOCK, STOCK_FLOW_ELEMENTS, Arm, Source, ours, require_fastclick
+from .pipelines import LARGE_POOL, MAC_SWAP, STOCK, STOCK_FLOW_ELEMENTS, Arm, Source, ours, require_fastclick, tail_while_forgetting
 
 FLOWS = 32_000
 FRAME_BYTES = 60
@@ -68,7 +68,7 @@ def _cases(folder: Path, *, headline_only: bool) -> Cases:
     few = [_synthesise(folder, FLOWS, 3 * FLOWS)]
     many = [_synthesise(folder, MANY_FLOWS, 3 * MANY_FLOWS)]
     all_new = [_synthesise(folder, MANY_FLOWS, MANY_FLOWS)]
-    large = ours(f"CAPACITY {MANY_FLOWS}", "203.0.113.1-203.0.113.17")
+    large = ours(f"CAPACITY {MANY_FLOWS}", LARGE_POOL)
     cases |= {
         "small-page pool": with_bare(pair(Source([trace], small_page_pool=True))),
         "1,000 flows": pair(Source([_synthesise(folder, 1000, FLOWS)])),
@@ -101,6 +101,19 @@ def _sample(rounds: int, *, headline_only: bool) -> Samples:
                     samples[case, name].append(cases[case][name].run(routes, Path(scratch)))
                     progress.step(f"{case}, {name}: {samples[case, name][-1]['mpps']:.2f} Mpps")
     return samples
+
+
+def _expiry_tails(rounds: int) -> list[tuple[float, float]]:
+    """The 99th percentile with no flow expiring, and with all doing so as fast as they come."""
+    note("Comparing the tail with and without expiry")
+    never, soon = 300, 1
+    with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
+        trace = _synthesise(Path(scratch), MANY_FLOWS, MANY_FLOWS)
+        both = (
+            {timeout: tail_while_forgetting(trace, timeout, Path(scratch)) for timeout in random.sample([never, soon], 2)}
+            for _ in range(rounds)
+        )
+        return [(one[never], one[soon]) for one in both]
 
 
 def measure(rounds: int, *, headline_only: bool) -> Outcome:
@@ -147,6 +160,10 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
             [f"{name}'s bytes per flow at {MANY_FLOWS:,}", f"{size:.0f}"]
             for name, size in details["bytes_per_flow"].items()
         ]
+        tails = _expiry_tails(rounds)
+        details["p99_without/with_expiry"] = ratio_fields(paired_ratio(tails))
+        medians = ", ".join(f"{median(arm) / 1000:.1f}" for arm in zip(*tails, strict=True))
+        rows.append([f"p99 without and with expiry, {medians} µs", show_ratio(paired_ratio(tails))])
         tables.append(Table("Ours alone", ["", ""], rows))
     return Outcome(
         baseline=f"CheckIPHeader, DirectIPLookup, DecIPTTL, {', '.join(STOCK_FLOW_ELEMENTS)}",

@@ -1,5 +1,6 @@
 """Runs one pipeline flat out in FastClick, and measures its packets per second."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from ..errors import CommandError
 from ..fastclick import Launch, element_classes, quoted
 
 STOCK_FLOW_ELEMENTS = ("FlowIPManager_CuckooPP", "FlowIPNAT", "FlowIPLoadBalancer")
+
+LARGE_POOL = "203.0.113.1-203.0.113.17"  # ports for a million flows
 
 MAC_SWAP = "input -> EtherMirror -> output;"
 
@@ -114,3 +117,18 @@ class Arm:
             name: int(values[f"pipeline/{name}.bytes"]) / int(values[f"pipeline/{name}.flows"])
             for name in tables
         }
+
+
+def tail_while_forgetting(trace: Path, udp_timeout: int, folder: Path) -> float:
+    """The 99th percentile in ns, from the scheduled time, when every packet opens a flow."""
+    tables = f"CAPACITY 1000000, UDP_TIMEOUT {udp_timeout}"
+    pipeline = ours(tables, LARGE_POOL, "GENERATE 3120")
+    configuration = folder / "tail.click"
+    configuration.write_text(
+        f'require(package "nearslice"); elementclass Pipeline {{ {pipeline} }}\n'
+        f"rx :: LoadGen({quoted(trace)}, RATE 200kpps, STOP true) -> Pipeline\n"
+        "    -> meter :: LatencyMeter;\n"
+    )
+    launch = Launch(configuration, machine.allowed_cpus()[-1:], [], {}, mebibytes=512)
+    values = launch.run(["meter.summary", "rx.count"], timeout=120)
+    return float(json.loads(values["meter.summary"])["scheduled_latency_ns"]["p99"])

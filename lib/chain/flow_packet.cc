@@ -3,6 +3,7 @@
 #include "net/checksum.hh"
 
 #include <algorithm>
+#include <functional>
 
 namespace nearslice {
 namespace {
@@ -132,9 +133,8 @@ void FlowPacket::rewrite(bool source, Endpoint from, Endpoint to) {
         update_transport_checksum(transport + checksum_at,
                                   fold(pseudo_header_change + change(from.port(), to.port())),
                                   _subject->protocol == protocol_udp);
-    if (icmp && from.port() != to.port() && load<uint16_t>(transport + checksum_at) == 0)
-        store<uint16_t>(transport + checksum_at,
-                        0xffff); // the form that suits a message of zeros too
+    if (icmp && std::all_of(transport, transport + _transport_bytes, std::logical_not()))
+        store<uint16_t>(transport + checksum_at, 0xffff); // with no other sum, zero would be wrong
 
     if (is_error()) {
         uint8_t *message = _ip->payload();

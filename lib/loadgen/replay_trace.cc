@@ -69,8 +69,7 @@ void ReplayTrace::add(const Record &record, uint64_t time_ns) {
     }
 
     FrameBytes whole(bytes);
-    to_ethernet(record, whole.data(), bytes);
-    mend(whole.data(), size->captured, bytes);
+    mend(whole.data(), to_ethernet(record, whole.data(), bytes).value_or(*size).captured, bytes);
     bool cut = false;
     for (const FrameBytes &piece : segment(whole, mtu))
         if (piece.size() <= longest_frame_bytes) {

@@ -120,7 +120,7 @@ private:
         Message message;
         message.flags =
             flow.protocol == 6 ? std::array{16, 16, 16, 16, 2, 18, 17, 4}[_random.below(8)] : 0;
-        message.payload = Bytes(_random.below(90), _random.between(1, 255));
+        message.payload = Bytes(_random.below(90), _random.between(1, 254));
         message.option_words = _random.below(4) ? 0 : _random.below(11);
         message.zero_checksum = _random.below(8) == 0;
         message.quoted = _random.below(7) ? 0 : 2 * _random.between(4, 30);

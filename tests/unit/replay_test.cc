@@ -4,6 +4,8 @@
 #include "support.hh"
 #include "trace/pcap_writer.hh"
 
+#include <numeric>
+
 namespace nearslice {
 namespace {
 
@@ -127,11 +129,33 @@ TEST(ReplayTrace, EveryPacketIsRepairedStampedAndValid) {
     EXPECT_EQ(meter.latency_ns.max(), 42U);
 }
 
-TEST(ReplayTrace, OversizedFramesAreSkippedWithAWarning) {
-    const ReplayTrace trace = trace_of({frame_of(2048), frame_of(2049)});
+TEST(ReplayTrace, OversizedFramesThatCannotBeSegmentedAreSkippedWithAWarning) {
+    const ReplayTrace trace = trace_of({frame_of(2048), Bytes(2049)});
     EXPECT_EQ(trace.frames().size(), 1U);
     EXPECT_TRUE(mentions(trace.warnings().at(0), "1 frames over 2048 bytes"));
-    EXPECT_TRUE(mentions(error_of([] { trace_of({frame_of(9000)}); }), "nothing to replay"));
+    EXPECT_TRUE(mentions(error_of([] { trace_of({Bytes(9000)}); }), "nothing to replay"));
+}
+
+TEST(ReplayTrace, OversizedPacketsBecomeSegmentsOrFragmentsOfTheSameBytes) {
+    Bytes payload(5000);
+    std::iota(payload.begin(), payload.end(), 1);
+    for (const uint8_t protocol : {protocol_tcp, protocol_udp}) {
+        const TestPacket whole({1, 2, 3, 4, protocol}, payload);
+        const unsigned headers = protocol == protocol_tcp ? 40 : 20;
+        const ReplayTrace trace = trace_of({whole.frame()});
+        Bytes joined;
+        for (const ReplayTrace::Frame &frame : trace.frames()) {
+            TestPacket piece(Bytes(trace.data(frame) + 14, trace.data(frame) + frame.stored_bytes));
+            piece.bytes.resize(frame.bytes - 14);
+            ASSERT_LE(piece.bytes.size(), 1500U);
+            ASSERT_EQ(protocol == protocol_tcp ? piece.get(24, 4) : piece.get(6, 2) % 8192 * 8,
+                      joined.size());
+            ASSERT_TRUE(protocol == protocol_tcp ? piece.checksums_valid()
+                                                 : piece.sum(0, 20) == 0xffff);
+            joined.insert(joined.end(), piece.bytes.begin() + headers, piece.bytes.end());
+        }
+        EXPECT_EQ(joined, Bytes(whole.bytes.begin() + headers, whole.bytes.end()));
+    }
 }
 
 TEST(ReplayTrace, MangledFramesKeepTheirStampsInside) {
