@@ -29,10 +29,9 @@ constexpr unsigned last_word = 1U << (FlowIndex::bucket_words - 1);
 } // namespace
 
 FlowIndex::FlowIndex(uint32_t capacity, const TableSite &site)
-    : _buckets(capacity / (bucket_words / 2) + 1), _number_bits(32 - __builtin_clz(capacity | 1)),
-      _has_avx2(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-                !getenv("NOAVX")),
-      _memory(_buckets * bucket_bytes, site), _spilt(_buckets) {}
+    : _buckets(2 * capacity / bucket_words + 1), _number_bits(32 - __builtin_clz(capacity | 1)),
+      _has_avx2(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")),
+      _memory(_buckets * bucket_bytes, site) {}
 
 void FlowIndex::guess(const uint32_t *hashes, const TableLayout &entries, size_t entry_bytes,
                       char **guesses, unsigned count) const {
@@ -54,7 +53,7 @@ void FlowIndex::guess(const uint32_t *hashes, const TableLayout &entries, size_t
 }
 
 void FlowIndex::insert(uint32_t hash, uint32_t number) {
-    for (uint32_t at = scale(hash, _buckets);; ++_spilt[at], at = after(at))
+    for (uint32_t at = scale(hash, _buckets);; ++bucket(at)[spilt], at = after(at))
         if (const unsigned empty = search(bucket(at), 0, UINT32_MAX)) {
             bucket(at)[__builtin_ctz(empty)] = hash << _number_bits | number;
             return;
@@ -62,7 +61,7 @@ void FlowIndex::insert(uint32_t hash, uint32_t number) {
 }
 
 void FlowIndex::erase(uint32_t hash, uint32_t number) {
-    for (uint32_t at = scale(hash, _buckets);; --_spilt[at], at = after(at))
+    for (uint32_t at = scale(hash, _buckets);; --bucket(at)[spilt], at = after(at))
         if (const unsigned found = search(bucket(at), number, number_mask())) {
             bucket(at)[__builtin_ctz(found)] = 0;
             return;

@@ -1,8 +1,8 @@
 // From a hash to the numbers of the entries that may have it.
 //
-// A bucket is 8 words, each an entry's number under as many bits of its hash as fit, and one vector
+// A bucket is 7 words, each an entry's number under as many bits of its hash as fit, and one vector
 // comparison searches it. Buckets are half full at most on average. One that overflows spills into
-// the next and counts that, so nothing ever moves and there are no tombstones.
+// the next and counts that in an eighth word, so nothing ever moves and there are no tombstones.
 #pragma once
 
 #include "chain/flow_key.hh"
@@ -14,8 +14,9 @@ namespace nearslice {
 
 class FlowIndex {
 public:
-    static constexpr unsigned bucket_words = 8;
-    static constexpr size_t bucket_bytes = bucket_words * sizeof(uint32_t);
+    static constexpr unsigned bucket_words = 7;
+    static constexpr unsigned spilt = bucket_words; ///< the word that counts entries that passed by
+    static constexpr size_t bucket_bytes = (bucket_words + 1) * sizeof(uint32_t);
 
     /// A loop over packets keeps one as a local, which cannot alias them and so stays in registers.
     struct Prefetcher {
@@ -35,7 +36,7 @@ public:
     /// For the numbers from 1 to `capacity`.
     FlowIndex(uint32_t capacity, const TableSite &site);
 
-    size_t bytes() const { return _memory.bytes() + _spilt.size() * sizeof(uint32_t); }
+    size_t bytes() const { return _memory.bytes(); }
     Prefetcher prefetcher() const { return {_hasher, _memory.layout(), _buckets}; }
 
     template <typename Key>
@@ -58,7 +59,7 @@ public:
                 if (const uint32_t number = words[__builtin_ctz(found)] & number_mask();
                     number && matches(number))
                     return number;
-            if (!_spilt[at])
+            if (!words[spilt])
                 break;
         }
         return 0;
@@ -75,7 +76,7 @@ public:
                 _mm_cmpeq_epi32(four & _mm_set1_epi32(mask), _mm_set1_epi32(wanted));
             return static_cast<unsigned>(_mm_movemask_ps(_mm_castsi128_ps(equal))) << first;
         };
-        return half(0) | half(4);
+        return (half(0) | half(4)) & ~(1U << spilt);
     }
 
 private:
@@ -90,7 +91,6 @@ private:
     uint32_t _number_bits;
     bool _has_avx2;
     TableMemory _memory;
-    std::vector<uint32_t> _spilt; ///< by bucket: the entries that had to pass it
 };
 
 } // namespace nearslice

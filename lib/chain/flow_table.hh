@@ -1,6 +1,6 @@
 // A hash table of flows that one core owns.
 //
-// Entries lie densely and never move, behind an index of 8 bytes a flow, so that the caches and the
+// Entries lie densely and never move, behind an index of 9 bytes a flow, so that the caches and the
 // TLB hold what is in use and not what might be. Hand-written because a burst's lookups must run as
 // three tight loops that each prefetch for the next, with the rewrite fused into the last.
 #pragma once
