@@ -55,7 +55,7 @@ instead of being dropped. Default is false.
 
 =item CAPACITY
 
-Integer. The most flows that each thread holds. Each takes 64 bytes, or 112 when input 1 is
+Integer. The most flows that each thread holds. Each takes 41 bytes, or 74 when input 1 is
 connected. Default is 131072.
 
 =item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT, PLACEMENT

@@ -24,8 +24,8 @@ Loads FILE, a pcap or pcapng capture, plain or gzip-compressed, and pushes its p
 frames in DPDK buffers. Click must run with B<--dpdk>. LoadGen polls the clock, so it keeps its
 thread busy.
 
-Loading repairs wrong checksums, fills out truncated packets with zeros, and skips frames over
-2,048 bytes. Each is counted in the C<trace> handler.
+Loading repairs wrong checksums, fills out truncated packets with zeros, and cuts frames over
+2,048 bytes into TCP segments or IPv4 fragments. Each is counted in the C<trace> handler.
 
 The last 18 bytes of each IPv4 TCP or UDP payload are replaced by a stamp for LatencyMeter, which
 leaves every checksum valid. A shorter payload is lengthened first. Other frames go unstamped.

@@ -81,7 +81,7 @@ within 10 seconds more, or sooner if a timeout is short.
 
 =item CAPACITY
 
-Integer. The most flows that each thread holds. Each takes 109 bytes, or 143 with
+Integer. The most flows that each thread holds. Each takes 92 bytes, or 125 with
 C<address-dependent> filtering, and each address takes 378 KiB. Default is 131072.
 
 =item PLACEMENT

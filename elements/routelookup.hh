@@ -25,8 +25,8 @@ A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults
 C<blackhole PREFIX> drops a prefix's packets.
 Of two routes for one prefix the later holds, and inline routes come after the file's.
 
-The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 40 MiB of
-DPDK's memory plus about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads
+The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 44 MiB
+plus about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads
 share it, and handlers change it while they forward.
 
 Keyword arguments are:

@@ -21,7 +21,13 @@ class Host:
         self._network = network
         self.pid = network.keep(subprocess.Popen([*unshare, "sleep", LIFETIME])).pid
         wait_until(lambda: Path(f"/proc/{self.pid}/comm").read_text() == "sleep\n", "a namespace")
-        self.enter = ["nsenter", f"--target={self.pid}", "--user", "--net", "--preserve-credentials"]
+        self.enter = [
+            "nsenter",
+            f"--target={self.pid}",
+            "--user",
+            "--net",
+            "--preserve-credentials",
+        ]
         self.shell("ip link set lo up")
 
     def run(self, *command, **options):

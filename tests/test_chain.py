@@ -8,8 +8,21 @@ from collections import Counter
 
 import pytest
 from support import (
-    BUILD, CLICK_PREFIX, CPUS, DATA, SOURCE, bad_checksums, execute, nearslice, needs_click,
-    needs_data, needs_tshark, needs_two_cpus, read_frames, tshark, write_frames,
+    BUILD,
+    CLICK_PREFIX,
+    CPUS,
+    DATA,
+    SOURCE,
+    bad_checksums,
+    execute,
+    nearslice,
+    needs_click,
+    needs_data,
+    needs_tshark,
+    needs_two_cpus,
+    read_frames,
+    tshark,
+    write_frames,
 )
 
 CAPTURES = sorted(DATA.glob("captures/*.pcap*"))
@@ -22,13 +35,29 @@ def click(*arguments, folder):
         "CLICKPATH": f"{BUILD}/lib:",
         "CPUS": str(CPUS[0]),
     }
-    return execute(SOURCE / "tests/click/dpdk-click", 1, *arguments, env=environment, cwd=folder).stdout
+    return execute(
+        SOURCE / "tests/click/dpdk-click", 1, *arguments, env=environment, cwd=folder
+    ).stdout
 
 
 def outer_ipv4(capture):
     """Protocol, TTL, source and payload bytes of each TCP or UDP packet or fragment."""
-    names = ["frame.protocols", "ip.proto", "ip.ttl", "ip.src", "ip.len", "ip.hdr_len", "tcp.hdr_len"]
-    lines = tshark(capture, "-oip.defragment:FALSE", "-Tfields", "-Eoccurrence=f", *(f"-e{name}" for name in names))
+    names = [
+        "frame.protocols",
+        "ip.proto",
+        "ip.ttl",
+        "ip.src",
+        "ip.len",
+        "ip.hdr_len",
+        "tcp.hdr_len",
+    ]
+    lines = tshark(
+        capture,
+        "-oip.defragment:FALSE",
+        "-Tfields",
+        "-Eoccurrence=f",
+        *(f"-e{name}" for name in names),
+    )
     for layers, protocol, ttl, source, *lengths in (line.split("\t") for line in lines):
         if protocol in ("6", "17") and "ipv6" not in layers.partition(":ip:")[0]:
             total, *headers = (int(length or 0) for length in lengths)
@@ -42,12 +71,22 @@ def outer_ipv4(capture):
 def test_a_captures_routable_packets_come_back(capture, tmp_path):
     """Straight through the hosts, which is quicker than `run` and its report."""
     back = tmp_path / "back"
-    record = json.loads(execute(
-        BUILD / "libexec/nearslice/nearslice-native", "embedded", f"--trace={capture}", "--rate=20kpps",
-        "--chain=router-napt-lb", "--placement=stock", f"--capture={back}", "--cpus={},{}".format(*CPUS[:2]),
-        env=os.environ | {"RUNTIME_DIRECTORY": str(tmp_path)},
-    ).stdout)
-    assert record["generator"]["sent"] == record["meter"]["received"] + sum(record["dropped"].values())
+    record = json.loads(
+        execute(
+            BUILD / "libexec/nearslice/nearslice-native",
+            "embedded",
+            f"--trace={capture}",
+            "--rate=20kpps",
+            "--chain=router-napt-lb",
+            "--placement=stock",
+            f"--capture={back}",
+            "--cpus={},{}".format(*CPUS[:2]),
+            env=os.environ | {"RUNTIME_DIRECTORY": str(tmp_path)},
+        ).stdout
+    )
+    assert record["generator"]["sent"] == record["meter"]["received"] + sum(
+        record["dropped"].values()
+    )
     assert bad_checksums(back) == 0
 
     # A packet too long for an mbuf is replayed in pieces, and one too short for a stamp grows.
@@ -62,7 +101,10 @@ def test_a_captures_routable_packets_come_back(capture, tmp_path):
         chain = SOURCE / "conf/parts/router-napt-lb-chain.click"
         configuration = f"""require(package "nearslice"); require(library {chain});
             LoadGen({capture}, RATE 200kpps, STOP true) -> Chain -> out :: Counter -> Discard"""
-        assert int(click("--", "-e", configuration, "-h", "out.count", folder=tmp_path)) == record["meter"]["received"]
+        assert (
+            int(click("--", "-e", configuration, "-h", "out.count", folder=tmp_path))
+            == record["meter"]["received"]
+        )
 
 
 def checksum(data):
@@ -92,8 +134,13 @@ def test_tagged_jumbo_and_foreign_frames(bypass, tmp_path):
     foreign = [bytes(12) + b"\x86\xdd" + os.urandom(4000), bytes(12) + b"\x88\xb5" + bytes(46)]
     write_frames(tmp_path / "in", [*passing, udp_frame(20000), *foreign])
     output = click(
-        "--vdev=net_pcap0,rx_pcap=in,tx_pcap=out", "--", SOURCE / "conf/router-napt-lb.click",
-        "PLACEMENT=stock", "DURATION=0.3", f"BYPASS={str(bypass).lower()}", folder=tmp_path,
+        "--vdev=net_pcap0,rx_pcap=in,tx_pcap=out",
+        "--",
+        SOURCE / "conf/router-napt-lb.click",
+        "PLACEMENT=stock",
+        "DURATION=0.3",
+        f"BYPASS={str(bypass).lower()}",
+        folder=tmp_path,
     )
     drops = {"too_long": 1} | ({} if bypass else {"ipv6": 1, "not_ip": 1})
     assert json.loads(output.partition("frame_drops ")[2].splitlines()[0]) == drops

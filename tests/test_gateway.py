@@ -72,10 +72,32 @@ def start_gateway(host, threads, folder):
     lcores = ",".join(f"{thread}@{CPUS[thread % len(CPUS)]}" for thread in range(threads))
     devices = ["--vdev=net_tap0,iface=in0", "--vdev=net_tap1,iface=out0"]
     return host.start(
-        *(f"{CLICK_PREFIX}/bin/click", "--dpdk", f"--lcores={lcores}", "--no-huge", "-m512", "--no-pci", "--no-shconf", "--no-telemetry", *devices, "--"),
-        *(SOURCE / "conf/gateway.click", "PLACEMENT=stock", "NUMA=false", "OUTSIDE_MTU=1400", f"ROUTES={folder}/routes"),
+        *(
+            f"{CLICK_PREFIX}/bin/click",
+            "--dpdk",
+            f"--lcores={lcores}",
+            "--no-huge",
+            "-m512",
+            "--no-pci",
+            "--no-shconf",
+            "--no-telemetry",
+            *devices,
+            "--",
+        ),
+        *(
+            SOURCE / "conf/gateway.click",
+            "PLACEMENT=stock",
+            "NUMA=false",
+            "OUTSIDE_MTU=1400",
+            f"ROUTES={folder}/routes",
+        ),
         "NAPT=FILTERING address-and-port-dependent, FORWARD tcp 80 10.0.0.3:8080",
-        env=os.environ | {"CLICKPATH": f"{BUILD}/lib:", "RUNTIME_DIRECTORY": str(folder), "XDG_CACHE_HOME": str(folder)},
+        env=os.environ
+        | {
+            "CLICKPATH": f"{BUILD}/lib:",
+            "RUNTIME_DIRECTORY": str(folder),
+            "XDG_CACHE_HOME": str(folder),
+        },
         stdout=subprocess.PIPE,
     )
 
@@ -94,12 +116,18 @@ def net(request, tmp_path_factory):
         gateway.shell(f"ip link set {tap} netns {host.pid}")
         host.shell(f"ip link set {tap} name eth0 up")
     router.link("eth1", servers, "eth0")
-    client.shell("ip address add 10.0.0.2/24 dev eth0; ip address add 10.0.0.3/24 dev eth0;"
-                 "ip route add default via 10.0.0.1")
-    router.shell("ip address add 203.0.113.254/24 dev eth0; ip address add 198.51.100.254/24 dev eth1;"
-                 "echo 1 >/proc/sys/net/ipv4/ip_forward; echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
-    servers.shell("for n in 1 2 9; do ip address add 198.51.100.$n/24 dev eth0; done;"
-                  "ip route add default via 198.51.100.254; echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
+    client.shell(
+        "ip address add 10.0.0.2/24 dev eth0; ip address add 10.0.0.3/24 dev eth0;"
+        "ip route add default via 10.0.0.1"
+    )
+    router.shell(
+        "ip address add 203.0.113.254/24 dev eth0; ip address add 198.51.100.254/24 dev eth1;"
+        "echo 1 >/proc/sys/net/ipv4/ip_forward; echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"
+    )
+    servers.shell(
+        "for n in 1 2 9; do ip address add 198.51.100.$n/24 dev eth0; done;"
+        "ip route add default via 198.51.100.254; echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"
+    )
     servers.start(sys.executable, "-c", SERVE, SERVER, *BACKENDS, stderr=subprocess.DEVNULL)
     servers.start("iperf3", "--server", stdout=subprocess.DEVNULL)
     client.start(sys.executable, "-c", SERVE, stderr=subprocess.DEVNULL)
@@ -127,7 +155,9 @@ def test_ping(net, target):
 
 def test_a_fragmented_ping_and_one_with_options(net):
     assert "4008 bytes from" in net.client.run("ping", "-nc1", "-W5", "-Mdont", "-s4000", VIP)
-    assert re.search(r"RR:\s+10.0.0.2\s+10.0.0.1\s", net.client.run("ping", "-nc1", "-W5", "-R", SERVER))
+    assert re.search(
+        r"RR:\s+10.0.0.2\s+10.0.0.1\s", net.client.run("ping", "-nc1", "-W5", "-R", SERVER)
+    )
 
 
 @pytest.mark.parametrize("method", ["-U", "-I", "-T"])
@@ -155,7 +185,9 @@ def test_fragmented_udp_and_a_closed_port(net, target):
 
 def test_the_gateways_own_errors_reach_the_sender(net):
     assert "Net Unreachable" in net.client.run("ping", "-nc1", "-W5", "100.64.0.1", status=1)
-    assert "mtu = 1400" in net.client.run("ping", "-nc1", "-W5", "-Mdo", "-s1450", BACKENDS[0], status=1)
+    assert "mtu = 1400" in net.client.run(
+        "ping", "-nc1", "-W5", "-Mdo", "-s1450", BACKENDS[0], status=1
+    )
 
 
 @pytest.mark.parametrize("direction", [[], ["--reverse"]], ids=["out", "in"])

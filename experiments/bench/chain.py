@@ -11,7 +11,17 @@ from ..process import native_text
 from ..progress import Progress, note
 from ..tables import Table
 from .outcome import Outcome, ratio_fields, show_ratio
-from .pipelines import LARGE_POOL, MAC_SWAP, STOCK, STOCK_FLOW_ELEMENTS, Arm, Source, ours, require_fastclick, tail_while_forgetting
+from .pipelines import (
+    LARGE_POOL,
+    MAC_SWAP,
+    STOCK,
+    STOCK_FLOW_ELEMENTS,
+    Arm,
+    Source,
+    ours,
+    require_fastclick,
+    tail_while_forgetting,
+)
 
 FLOWS = 32_000
 FRAME_BYTES = 60
@@ -80,7 +90,9 @@ def _cases(folder: Path, *, headline_only: bool) -> Cases:
         "LoadGen, 1,000,000 new flows": {OURS: Arm(Source(all_new, 1), large)},
     }
     for placement in PLACEMENTS:
-        cases[f"tables in {placement}"] = {OURS: Arm(Source([trace]), ours(f"PLACEMENT {placement}"))}
+        cases[f"tables in {placement}"] = {
+            OURS: Arm(Source([trace]), ours(f"PLACEMENT {placement}"))
+        }
     if len(machine.allowed_cpus()) > 1:
         source_address_byte, source_port_byte = 29, 35
         by_flow = Source(_halves(trace, source_port_byte))
@@ -110,7 +122,10 @@ def _expiry_tails(rounds: int) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         trace = _synthesise(Path(scratch), MANY_FLOWS, MANY_FLOWS)
         both = (
-            {timeout: tail_while_forgetting(trace, timeout, Path(scratch)) for timeout in random.sample([never, soon], 2)}
+            {
+                timeout: tail_while_forgetting(trace, timeout, Path(scratch))
+                for timeout in random.sample([never, soon], 2)
+            }
             for _ in range(rounds)
         )
         return [(one[never], one[soon]) for one in both]
@@ -126,7 +141,9 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
     def ratio(first: list[float], second: list[float]) -> Estimate:
         return paired_ratio(list(zip(first, second, strict=True)))
 
-    over_stock = {case: ratio(arms[OURS], arms[PEER]) for case, arms in mpps.items() if PEER in arms}
+    over_stock = {
+        case: ratio(arms[OURS], arms[PEER]) for case, arms in mpps.items() if PEER in arms
+    }
     bases = {MANY: FEW, FULL_TABLE: HEADLINE, STEERED: HEADLINE, UNSTEERED: HEADLINE}
     bases |= {f"tables in {placement}": HEADLINE for placement in PLACEMENTS}
     among_ours = {
