@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from . import Json, installation, machine
-from .bench.chain import STOCK_FLOW_ELEMENTS
+from .bench.pipelines import STOCK_FLOW_ELEMENTS
 from .fastclick import element_classes
 from .process import native
 

@@ -170,6 +170,7 @@ def test_a_full_bgp_table_loads_and_agrees_with_a_search_of_its_prefixes(tmp_pat
 
     addresses = range(1 << 24, 224 << 24, 12_345_677)
     script = ", ".join(f"print $(rt.lookup {dotted(address)})" for address in addresses)
-    configuration = f'require(package "nearslice"); Idle -> rt :: RouteLookup(FILE {table}) -> Discard; DriverManager({script}, stop)'
+    configuration = f"""require(package "nearslice");
+        Idle -> rt :: RouteLookup(FILE {table}) -> Discard; DriverManager({script}, stop)"""
     answers = click("--", "-e", configuration, folder=tmp_path).splitlines()
     assert [answer != "-1" for answer in answers] == list(map(covered, addresses))

@@ -103,14 +103,24 @@ def start_gateway(host, threads, folder):
 
 
 @pytest.fixture(scope="module", params=[1, 3], ids=["one thread", "three threads"])
-def net(request, tmp_path_factory):
+def threads(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def network(threads):
     if reason := why_not():
-        pytest.skip(reason)
-    folder = tmp_path_factory.mktemp("gateway")
+        pytest.skip(f"{reason}, so no gateway with {threads} threads")
     network = Network()
-    request.addfinalizer(network.close)
+    yield network
+    network.close()
+
+
+@pytest.fixture(scope="module")
+def net(network, threads, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gateway")
     gateway, client, router, servers = network.first, *(network.add_host() for _ in range(3))
-    click = start_gateway(gateway, request.param, folder)
+    click = start_gateway(gateway, threads, folder)
     assert click.stdout.readline() == "forwarding\n"
     for tap, host in (("in0", client), ("out0", router)):
         gateway.shell(f"ip link set {tap} netns {host.pid}")
@@ -138,7 +148,7 @@ def net(request, tmp_path_factory):
     assert click.poll() is None
     click.terminate()
     counts = click.communicate()[0]
-    assert ("handed_over 0" in counts) == (request.param == 1), counts
+    assert ("handed_over 0" in counts) == (threads == 1), counts
 
 
 def fetch(host, url, *options):

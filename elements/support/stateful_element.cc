@@ -12,17 +12,17 @@
 namespace nearslice {
 namespace {
 
-constexpr const char *cast_name = "nearslice::StatefulElement";
+constexpr const char *stateful_cast_name = "nearslice::StatefulElement";
 constexpr uint32_t chore_interval_ms = 10;
 
 } // namespace
 
 void *StatefulElement::cast(const char *name) {
-    return strcmp(name, cast_name) == 0 ? this : ChainElement::cast(name);
+    return strcmp(name, stateful_cast_name) == 0 ? this : ChainElement::cast(name);
 }
 
 StatefulElement *StatefulElement::of(Element *element) {
-    return static_cast<StatefulElement *>(element->cast(cast_name));
+    return static_cast<StatefulElement *>(element->cast(stateful_cast_name));
 }
 
 int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts,

@@ -63,7 +63,8 @@ class Source:
             return "FromDPDKDevice(0)"
         # FastClick finds the stock chain's batches only behind a device, even one that is off.
         return (
-            f"LoadGen({quoted(self.traces[0])}, RATE max, LOOPS {self.generator_loops}, POOL pool, STOP true);"
+            f"LoadGen({quoted(self.traces[0])}, RATE max, LOOPS {self.generator_loops},"
+            "POOL pool, STOP true);"
             "FromDPDKDevice(0, ACTIVE false) -> pipeline; rx"
         )
 

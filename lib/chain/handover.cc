@@ -33,7 +33,8 @@ unsigned Handover::send(Direction direction, Burst &burst) {
         for (unsigned i = first; i < burst.size; ++i) { // without a branch: owners are a toss-up
             handles[count] = burst.handle[i];
             positions[count] = i;
-            count += (burst.verdict[i] == Verdict::elsewhere) & (burst.owner[i] == owner);
+            count += unsigned{burst.verdict[i] == Verdict::elsewhere} &
+                     unsigned{burst.owner[i] == owner};
         }
 
         Inbox &inbox = _inboxes[owner];

@@ -20,7 +20,8 @@ Numbers weighted_cycle(const std::vector<Backend> &backends, const Numbers &acti
         divisor = std::gcd(divisor, backends[number].weight);
     std::vector<std::pair<double, uint16_t>> turns;
     for (const uint16_t number : active)
-        for (unsigned turn = 0, weight = backends[number].weight / divisor; turn < weight; ++turn)
+        for (unsigned turn = 0, weight = backends[number].weight / std::max(divisor, 1U);
+             turn < weight; ++turn)
             turns.emplace_back((turn + 0.5) / weight, number);
     std::stable_sort(turns.begin(), turns.end(),
                      [](const auto &a, const auto &b) { return a.first < b.first; });

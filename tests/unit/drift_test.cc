@@ -113,7 +113,7 @@ TEST(MovablePool, KeepsGoingWhenNoPollIsIdle) {
 
 /// An Intel guest's map has latency bands as the core saw them before it moved.
 TEST(MovablePool, FollowsACoreAcrossASimulatedIntelGuest) {
-    const std::vector<SliceFunction> functions = builtin_functions();
+    const std::vector<SliceFunction> &functions = builtin_functions();
     SimulatedMachine machine(*std::find_if(functions.begin(), functions.end(),
                                            [](const auto &one) { return one.slices == 16; }));
     const SliceMap bands = probe_slices(machine, {0}, Source::per_line);
