@@ -1,9 +1,8 @@
 #include "chain/balancer.hh"
 
 #include "base/error.hh"
+#include "chain/burst_lookup.hh"
 #include "chain/flow_packet.hh"
-#include "chain/flow_table.hh"
-#include "chain/plain_packet.hh"
 #include "net/address.hh"
 
 #include <utility>
@@ -79,20 +78,9 @@ void Balancer::process(unsigned core, Direction direction, Burst &burst, uint64_
 void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
     core.schedule = &_backends.current(core.number);
     const uint32_t stamp = core.stamp(now);
-    const auto prefetch = core.flows.prefetcher();
-    const unsigned size = burst.size;
-    Burst::Column<FlowKey> keys;
-    Burst::Column<uint32_t> hashes;
-    Burst::Column<Flow *> guesses;
-
     // A packet for another address than the VIP finds no flow, so only a miss checks that.
-    for (unsigned i = 0; i < size; ++i) {
-        Ipv4Header *ip = burst.ip[i];
-        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key()
-                                                                           : PlainPacket::no_key);
-    }
-    core.flows.guess(hashes.data(), guesses.data(), size);
-
+    const auto [keys, guesses] = BurstLookup<Flow>(core.flows, burst);
+    const unsigned size = burst.size;
     bool opening = false;
     for (unsigned i = 0; i < size; ++i) {
         Flow *flow = guesses[i];
@@ -127,21 +115,8 @@ void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
 }
 
 void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
-    const auto prefetch = core.replies.prefetcher();
-    const unsigned size = burst.size;
-    Burst::Column<FlowKey> keys;
-    Burst::Column<uint32_t> hashes;
-    Burst::Column<Reply *> guesses;
-
-    for (unsigned i = 0; i < size; ++i) {
-        Ipv4Header *ip = burst.ip[i];
-        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i])
-                                           ? PlainPacket(ip).key().reversed()
-                                           : PlainPacket::no_key);
-    }
-    core.replies.guess(hashes.data(), guesses.data(), size);
-
-    for (unsigned i = 0; i < size; ++i)
+    const auto [keys, guesses] = BurstLookup<Reply, true>(core.replies, burst);
+    for (unsigned i = 0, size = burst.size; i < size; ++i)
         if (const Reply *reply = guesses[i]; __builtin_expect(reply->key == keys[i], 1))
             PlainPacket(burst.ip[i]).set_source(reply->source, reply->change);
         else

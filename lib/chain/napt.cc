@@ -1,6 +1,7 @@
 #include "chain/napt.hh"
 
 #include "base/error.hh"
+#include "chain/burst_lookup.hh"
 #include "chain/flow_packet.hh"
 
 #include <utility>
@@ -38,21 +39,9 @@ void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t no
 }
 
 void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
-    const FlowTable<Session> &sessions = _cores[core]->sessions();
-    const auto prefetch = sessions.prefetcher();
-    const unsigned size = burst.size;
-    Burst::Column<FlowKey> keys;
-    Burst::Column<uint32_t> hashes;
-    Burst::Column<Session *> guesses;
-
     // Another core's packet finds no session here, so only a miss asks whose it is.
-    for (unsigned i = 0; i < size; ++i) {
-        Ipv4Header *ip = burst.ip[i];
-        hashes[i] = prefetch(keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key()
-                                                                           : PlainPacket::no_key);
-    }
-    sessions.guess(hashes.data(), guesses.data(), size);
-
+    const auto [keys, guesses] = BurstLookup<Session>(_cores[core]->sessions(), burst);
+    const unsigned size = burst.size;
     bool opening = false;
     for (unsigned i = 0; i < size; ++i) {
         Session *session = guesses[i];
