@@ -15,6 +15,7 @@ define($INSIDE 10.0.0.1, $INSIDE_NET 10.0.0.0/24,
        $INSIDE_MAC 02:00:00:00:00:01, $INSIDE_MTU 1500,
        $OUTSIDE 203.0.113.1, $OUTSIDE_NET 203.0.113.0/24,
        $OUTSIDE_MAC 02:00:00:00:00:02, $OUTSIDE_MTU 1500,
+       $BUFFER 2176,            // bytes; at least 200 more than the greater MTU
        $NEXT_HOP 203.0.113.254,
        $ROUTES "",              // a file of more routes; output 0 is the outside
        $VIP 192.0.2.80,
@@ -26,6 +27,7 @@ define($INSIDE 10.0.0.1, $INSIDE_NET 10.0.0.0/24,
        $PLACEMENT auto,
        $DURATION 0);            // seconds; 0 runs until Ctrl-C. Then it prints the drops
 
+DPDKInfo(16383, MBUF_SIZE $BUFFER);
 inside :: Link(0, $NUMA, $INSIDE, $INSIDE_MAC, $INSIDE_MTU);
 outside :: Link(1, $NUMA, $OUTSIDE, $OUTSIDE_MAC, $OUTSIDE_MTU);
 CacheDirector(inside/rx, PLACEMENT $PLACEMENT);
@@ -46,7 +48,8 @@ self [1] -> closed_port :: Counter -> Error($INSIDE, unreachable, port) -> route
 
 inside -> from_inside :: IPClassifier(
     dst host $INSIDE or (dst host $OUTSIDE and ip unfrag and icmp type echo), dst net $INSIDE_NET, -);
-from_inside [0] -> IPReassembler -> self;
+from_inside [0] -> whole :: IPClassifier(ip unfrag, -) -> self;
+whole [1] -> pieces :: ThreadSafeQueue(256) -> Unqueue -> IPReassembler -> self;     // on one thread
 from_inside [1] -> within :: Hop($INSIDE) => [0, 0] route;
 from_inside [2] -> outward :: Hop($INSIDE) -> nat;
 outward [1] -> route;
@@ -71,6 +74,7 @@ DriverManager(print "forwarding", pause,
     write inside/print_drops.run,
     write outside/print_drops.run,
     print "not_ours $(not_ours.count)",
+    print "fragment_queue_full $(pieces.drops)",
     print "closed_port $(closed_port.count)",
     print "bad_options $(add $(within/options.drops) $(outward/options.drops) $(inward/options.drops))",
     print "ttl_expired $(add $(within/ttl.drops) $(outward/ttl.drops) $(inward/ttl.drops))",

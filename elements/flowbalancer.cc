@@ -17,6 +17,7 @@ Backend FlowBalancer::parse_backend(const String &text) {
 }
 
 int FlowBalancer::configure(Vector<String> &conf, ErrorHandler *errh) {
+    name_positional(conf, "BACKEND");
     Vector<String> backends;
     String policy = "round-robin";
     IPAddress vip;

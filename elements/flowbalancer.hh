@@ -28,7 +28,7 @@ any thread.
 Without a VIP, two flows that differ only in their destination would have identical replies from a
 common backend. When input 1 is connected, the second flow therefore passes over up to 16 such
 turns. If that is not enough, it is forwarded but counted in C<ambiguous_flows>, and its replies get
-the older flow's source.
+the older flow's source until that has gone.
 
 Keyword arguments are:
 
@@ -51,7 +51,8 @@ An IP address. Balance only packets sent to it. By default every flow is balance
 =item BYPASS
 
 Boolean. If true, packets for other addresses, and replies that belong to no flow, pass unchanged
-instead of being dropped. Default is false.
+instead of being dropped. A client that writes to a backend directly, with the ports of a flow that
+went there through the VIP, gets its replies from the VIP. Default is false.
 
 =item CAPACITY
 

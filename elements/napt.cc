@@ -12,7 +12,7 @@ CLICK_DECLS
 using namespace nearslice;
 
 int NAPT::configure(Vector<String> &conf, ErrorHandler *errh) {
-    String address;
+    name_positional(conf, "ADDRESS");
     Vector<String> addresses;
     Vector<String> forwards;
     String ports = to_click(concat(_config.first_port, '-', _config.last_port));
@@ -21,7 +21,6 @@ int NAPT::configure(Vector<String> &conf, ErrorHandler *errh) {
     bool seeded = false;
     Args args(conf, this, errh);
     args.read_all("ADDRESS", AnyArg(), addresses)
-        .read_p("ADDRESS", AnyArg(), address)
         .read_all("FORWARD", AnyArg(), forwards)
         .read("PORTS", AnyArg(), ports)
         .read("FILTERING", AnyArg(), filtering)
@@ -40,7 +39,6 @@ int NAPT::configure(Vector<String> &conf, ErrorHandler *errh) {
     _config.seed = seeded ? std::optional(seed) : std::nullopt;
 
     return report_errors(errh, [&] {
-        addresses.push_front(address);
         for (const String &text : addresses) {
             IPAddress named; // by AddressInfo
             _config.add_addresses(from_click(

@@ -106,7 +106,7 @@ void RouteLookup::add_handlers() {
         return lines;
     });
     handlers.query("lookup", [](RouteLookup &self, const String &text) {
-        const std::optional<uint32_t> address = parse_address(from_click(cp_uncomment(text)));
+        const std::optional<uint32_t> address = parse_address(from_click(text));
         if (!address)
             throw InputError(quote(from_click(text)),
                              " is not an address: write it like 192.0.2.1");

@@ -170,6 +170,12 @@ def test_a_fragmented_ping_and_one_with_options(net):
     )
 
 
+def test_the_gateway_reassembles_what_is_for_itself(net):
+    assert "4008 bytes from" in net.client.run(
+        "ping", "-nc1", "-W5", "-Mdont", "-s4000", "10.0.0.1"
+    )
+
+
 @pytest.mark.parametrize("method", ["-U", "-I", "-T"])
 @pytest.mark.parametrize("target", [SERVER, VIP])
 def test_traceroute(net, method, target):

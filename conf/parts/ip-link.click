@@ -5,12 +5,13 @@
 elementclass Link { $port, $numa, $address, $mac, $mtu |
     tx :: ToDPDKDevice($port, BURST 1);
     input -> fits :: CheckLength($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
-    // IPFragmenter corrupts a batch in which only some packets are too long.
-    fits [1] -> fragmenter :: IPFragmenter($mtu) -> arp;
+    // IPFragmenter corrupts a batch in which only some packets are too long. Its first fragment is a
+    // clone, and FastClick runs out of buffers if ARPQuerier has to copy those itself.
+    fits [1] -> fragmenter :: IPFragmenter($mtu) -> EnsureDPDKBuffer(true) -> arp;
     fragmenter [1] -> [1] output;
 
     // Every thread polls every port, so that a NIC can steer packets to the NAPT's owner of them.
-    rx :: FromDPDKDevice($port, SCALE parallel, NUMA $numa) -> ours :: HostEtherFilter($mac)
+    rx :: FromDPDKDevice($port, MTU $mtu, SCALE parallel, NUMA $numa) -> ours :: HostEtherFilter($mac)
         -> kind :: Classifier(12/0806 20/0001, 12/0806 20/0002, 12/8100, 12/88a8, -);
     ours [1] -> other_host :: Discard;
     kind [0] -> ARPResponder($address $mac) -> tx;
@@ -24,6 +25,7 @@ elementclass Link { $port, $numa, $address, $mac, $mtu |
     sane [1] -> output;
 
     print_drops :: Script(TYPE PASSIVE,
+        print "port $port missed $(rx.hw_dropped) errors $(rx.hw_errors) tx_queue_full $(tx.dropped)",
         print "port $port other_host $(other_host.count) other_vlan $(other_vlan.count) broadcast $(broadcasts.drops) martian $(martian.count) too_big $(fragmenter.drops) no_arp $(arp.drops) $(frames.drop_reasons)");
 }
 

@@ -8,6 +8,7 @@
 #include <click/confparse.hh>
 #include <click/element.hh>
 #include <click/error.hh>
+#include <click/router.hh>
 #include <vector>
 
 namespace nearslice {
@@ -18,6 +19,13 @@ inline std::string from_click(const String &text) {
 
 inline String to_click(const std::string &text) {
     return {text.data(), static_cast<int>(text.size())};
+}
+
+/// Lets the leading arguments leave out a `keyword` that may be repeated.
+inline void name_positional(Vector<String> &conf, const char *keyword) {
+    for (int i = 0; i < conf.size() && conf[i] && !isupper(static_cast<unsigned char>(conf[i][0]));
+         ++i)
+        conf[i] = String(keyword) + " " + conf[i];
 }
 
 /// Whether an argument may be a name from AddressInfo, and is no number.
@@ -47,54 +55,45 @@ int report_errors(ErrorHandler *errh, Work work) {
     }
 }
 
+/// Adds handlers that report what their functions throw.
 template <typename E>
 struct Handlers {
     E *element;
 
-    /// Adds a read handler that returns the text of `get(element)`.
-    void read(const char *name, std::string (*get)(E &)) const {
-        element->add_read_handler(
-            name,
-            [](Element *self, void *thunk) {
-                const auto reader = reinterpret_cast<std::string (*)(E &)>(thunk);
-                return to_click(reader(*static_cast<E *>(self)));
-            },
-            reinterpret_cast<void *>(get));
-    }
+    void read(const char *name, std::string (*get)(E &)) const { add(name, Handler::f_read, get); }
 
-    /// Adds a read handler that takes a parameter, and reports what `get` throws.
+    /// A read handler that takes a parameter.
     void query(const char *name, std::string (*get)(E &, const String &)) const {
-        element->set_handler(
-            name, Handler::f_read | Handler::f_read_param,
-            [](int, String &text, Element *self, const Handler *handler, ErrorHandler *errh) {
-                const auto reader = reinterpret_cast<decltype(get)>(handler->read_user_data());
-                return report_errors(
-                    errh, [&] { text = to_click(reader(*static_cast<E *>(self), text)); });
-            },
-            reinterpret_cast<void *>(get));
+        add(name, Handler::f_read | Handler::f_read_param, get);
     }
 
-    /// Adds a write handler that calls `set` with its text, and reports what that throws.
     void write(const char *name, void (*set)(E &, const String &)) const {
-        element->add_write_handler(
-            name,
-            [](const String &text, Element *self, void *thunk, ErrorHandler *errh) {
-                const auto writer = reinterpret_cast<decltype(set)>(thunk);
-                return report_errors(errh,
-                                     [&] { writer(*static_cast<E *>(self), cp_uncomment(text)); });
-            },
-            reinterpret_cast<void *>(set));
+        add(name, Handler::f_write, set);
     }
 
-    /// Adds a write handler that takes no argument.
+    /// A write handler that takes no argument.
     void button(const char *name, void (*press)(E &)) const {
-        element->add_write_handler(
-            name,
-            [](const String &, Element *self, void *thunk, ErrorHandler *) {
-                reinterpret_cast<void (*)(E &)>(thunk)(*static_cast<E *>(self));
-                return 0;
-            },
-            reinterpret_cast<void *>(press), Handler::f_button);
+        add(name, Handler::f_write | Handler::f_button, press);
+    }
+
+private:
+    template <typename Result, typename... Text>
+    void add(const char *name, int flags, Result (*function)(E &, const Text &...)) const {
+        const auto call = [](int, String &text, Element *self, const Handler *handler,
+                             ErrorHandler *errh) {
+            return report_errors(errh ? errh : ErrorHandler::default_handler(), [&] {
+                if (!self->router()->initialized()) // the engines do not exist yet
+                    throw InputError(self->name().c_str(),
+                                     " has not started: use its handlers once the router runs, not "
+                                     "in init or export");
+                const auto work = reinterpret_cast<decltype(function)>(handler->read_user_data());
+                if constexpr (std::is_void_v<Result>)
+                    work(*static_cast<E *>(self), Text(cp_uncomment(text))...);
+                else
+                    text = to_click(work(*static_cast<E *>(self), Text(cp_uncomment(text))...));
+            });
+        };
+        element->set_handler(name, flags, call, reinterpret_cast<void *>(function));
     }
 };
 

@@ -32,7 +32,8 @@ struct alignas(32) Balancer::Flow {
     uint32_t address; ///< the backend's
     uint16_t change;
     uint16_t backend : 12;
-    FlowState state : 4;
+    FlowState state : 3;
+    bool ambiguous : 1; ///< another flow has its entry among the replies
 
     static_assert(Schedule::most_backends <= 1 << 12);
 };
@@ -202,6 +203,8 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
         flow->backend = known ? *known : choose(core, key);
         attach(core, *flow);
     }
+    if (flow->ambiguous)
+        claim_replies(core, *flow); // the other may have gone
     flow->state = after_request(flow->state, tcp_flags);
     flow->seen = now;
     flow->stamp = core.stamp(now) - !is_steady(flow->state);
@@ -245,19 +248,23 @@ void Balancer::attach(Core &core, Flow &flow) {
     flow.address = core.backend(flow.backend).address;
     flow.change = ChecksumChange::between(wanted, wanted.at(flow.address)).ip;
     _backends.count_opened(core.number, flow.backend);
-    if (!_config.takes_replies)
-        return;
-    if (const FlowKey reply = flow.key.to(flow.address); core.replies.find(reply))
-        ++core.ambiguous_flows;
-    else
+    if (_config.takes_replies)
+        claim_replies(core, flow);
+    core.ambiguous_flows += flow.ambiguous;
+}
+
+void Balancer::claim_replies(Core &core, Flow &flow) {
+    const Endpoint wanted = flow.key.destination();
+    const FlowKey reply = flow.key.to(flow.address);
+    flow.ambiguous = core.replies.find(reply);
+    if (!flow.ambiguous)
         core.replies.insert(
             {reply, wanted.address(), ChecksumChange::between(wanted.at(flow.address), wanted)});
 }
 
 void Balancer::detach(Core &core, const Flow &flow) {
-    const Reply *reply = core.replies.find(flow.key.to(flow.address));
-    if (reply && reply->source == flow.key.destination().address())
-        core.replies.erase(reply->key);
+    if (_config.takes_replies && !flow.ambiguous)
+        core.replies.erase(flow.key.to(flow.address));
     _backends.count_closed(core.number, flow.backend);
 }
 

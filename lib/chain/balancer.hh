@@ -63,6 +63,7 @@ private:
     std::optional<uint16_t> backend_on_any_core(const Core &core, const FlowKey &key) const;
     std::optional<uint32_t> source_of_reply(const Core &core, const FlowKey &reply) const;
     void attach(Core &core, Flow &flow);
+    static void claim_replies(Core &core, Flow &flow);
     void detach(Core &core, const Flow &flow);
     bool reclaim(Core &core, const Flow &flow, uint32_t now);
 

@@ -16,11 +16,9 @@ constexpr unsigned least_quoted_bytes = 8; // RFC 792
 enum class IcmpKind { request, reply, error, other };
 
 IcmpKind icmp_kind(uint8_t type) {
-    constexpr uint32_t requests =
-        1 << 8 | 1 << 13 | 1 << 15 | 1 << 17; // echo, time, information, mask
-    constexpr uint32_t replies = 1 << 0 | 1 << 14 | 1 << 16 | 1 << 18;
-    constexpr uint32_t errors =
-        1 << 3 | 1 << 4 | 1 << 11 | 1 << 12; // not redirects, which are local
+    constexpr uint32_t requests = 1 << 8 | 1 << 13 | 1 << 17; // echo, timestamp, address mask
+    constexpr uint32_t replies = 1 << 0 | 1 << 14 | 1 << 18;
+    constexpr uint32_t errors = 1 << 3 | 1 << 11 | 1 << 12; // unreachable, time exceeded, parameter
     const uint32_t one = type < 32 ? 1U << type : 0;
     return one & requests  ? IcmpKind::request
            : one & replies ? IcmpKind::reply

@@ -39,17 +39,18 @@ inline bool is_opening_syn(uint8_t tcp_flags) {
 inline FlowState first_state(uint8_t protocol, uint8_t tcp_flags) {
     if (protocol != protocol_tcp)
         return protocol == protocol_udp ? FlowState::udp : FlowState::icmp;
-    return is_opening_syn(tcp_flags) ? FlowState::opening : FlowState::established;
+    return tcp_flags & tcp_syn ? FlowState::opening : FlowState::established;
 }
 
-/// The state machine of RFC 7857, section 2. A packet that acknowledges anything ends `opening`, so
-/// it also serves where only one direction is seen.
+/// The state machine of RFC 7857, section 2. An ACK from either side ends `opening`, so it also
+/// serves where only one direction is seen. Our own side's SYN-ACK does not: its peer may be made
+/// up.
 inline FlowState next_state(FlowState state, uint8_t tcp_flags, bool outbound) {
     if (state == FlowState::udp || state == FlowState::icmp)
         return state;
     if (tcp_flags & tcp_rst)
         return state == FlowState::closed ? state : FlowState::reset;
-    if (is_opening_syn(tcp_flags))
+    if (is_opening_syn(tcp_flags) || (outbound && tcp_flags & tcp_syn))
         return state == FlowState::closed || state == FlowState::reset ? FlowState::opening : state;
     if (!is_steady(state))
         state = FlowState::established;

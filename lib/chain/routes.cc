@@ -92,7 +92,7 @@ uint16_t parse_output(std::string_view word, unsigned outputs) {
 
 std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
     const std::string text = lower_case(line.substr(0, std::min(line.find('#'), line.find("//"))));
-    Words words = split(text, " \t\r,;\"");
+    Words words = split(text, " \t\r\n,;\"");
     if (words.empty())
         return std::nullopt;
     // The types of `ip route`. All but unicast are for packets that are not forwarded.
@@ -107,17 +107,22 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
         const auto found = std::find(words.begin(), words.end(), keyword);
         return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
     };
+    auto word = words.begin();
+    if (word != words.end() && (*word == "-" || word->find('.') != std::string_view::npos))
+        route.gateway = parse_gateway(*word++);
+
+    constexpr std::array keywords = {"via",   "dev", "proto", "metric", "nhid",  "table",
+                                     "scope", "src", "tos",   "encap",  "weight"};
     const bool forwarded = type == types.begin() || type == types.end();
-    if (!forwarded || after("via") || after("dev") || after("proto") || after("metric")) {
+    if (!forwarded ||
+        (words.end() - word > 1 && std::count(keywords.begin(), keywords.end(), *word))) {
         // `ip route`: the rest concerns the kernel.
-        route.gateway = forwarded ? parse_gateway(after("via").value_or("-")) : 0;
+        if (const std::optional<std::string_view> via = after("via"))
+            route.gateway = parse_gateway(*via);
         route.output = forwarded ? 0 : Route::nowhere;
         route.metric = parse_unsigned(after("metric").value_or("0"), UINT32_MAX).value_or(0);
         return route;
     }
-    auto word = words.begin();
-    if (word != words.end() && (*word == "-" || word->find('.') != std::string_view::npos))
-        route.gateway = parse_gateway(*word++);
     if (word != words.end())
         route.output = parse_output(*word++, outputs);
     if (word != words.end())
@@ -135,7 +140,9 @@ std::vector<Route> read_routes(const std::string &path, unsigned outputs) {
             !words.empty() && words.front() == "nexthop" && !routes.empty()) {
             if ((route = std::exchange(multipath, std::nullopt))) // the first path is taken
                 route->gateway =
-                    parse_route(concat("default ", line), outputs).value_or(*route).gateway;
+                    parse_route(concat("default ", line.substr(line.find("nexthop") + 7)), outputs)
+                        .value_or(*route)
+                        .gateway;
         } else {
             multipath = route = parse_route(line, outputs);
         }

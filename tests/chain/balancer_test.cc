@@ -119,6 +119,13 @@ TEST(Balancer, FlowsWhoseRepliesWouldClashAreKeptApartOrCounted) {
     EXPECT_EQ(lb.engine.ambiguous_flows(), 1U);
     EXPECT_EQ(lb.reply({101, 53, 1, 1}).tuple().source, 50U);
     EXPECT_EQ(lb.reply({102, 53, 1, 1}).tuple().source, 51U);
+
+    uint32_t backend = 0;
+    for (int step = 0; step < 2; ++step) { // until the older flows have gone
+        lb.wait(200);
+        backend = lb.request({1, 1, 52, 53}).tuple().destination;
+    }
+    EXPECT_EQ(lb.reply({backend, 53, 1, 1}).tuple().source, 52U);
 }
 
 TEST(Balancer, AFlowWhoseFragmentsReachAnotherCoreKeepsItsBackend) {

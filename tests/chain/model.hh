@@ -24,7 +24,7 @@ struct ModelFlow {
             if (!closed())
                 finished.clear();
             transitory = !closed();
-        } else if (flags == 2) {
+        } else if (flags == 2 || (flags == 18 && directions.count(true))) {
             if (is_first || closed())
                 *this = {protocol, now, true};
         } else {

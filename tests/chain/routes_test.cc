@@ -30,6 +30,7 @@ TEST(Routes, AreReadAsPeopleWriteThem) {
         {"blackhole 10.0.0.0/8 proto bird", "blackhole 10.0.0.0/8"},
         {"unreachable default metric 9", "blackhole 0.0.0.0/0"},
         {"local 127.0.0.1 dev lo table local", "blackhole 127.0.0.1/32"},
+        {"10.0.0.0/8\n192.0.2.1 dev eth0", "10.0.0.0/8 192.0.2.1 0"},
         {"  // only a comment", "nothing"}};
     for (const auto &[line, expected] : cases)
         EXPECT_EQ(reformatted(line), expected) << line;
@@ -37,10 +38,14 @@ TEST(Routes, AreReadAsPeopleWriteThem) {
 
 TEST(Routes, ABadOneNamesItsFault) {
     const std::vector<std::pair<const char *, const char *>> cases = {
-        {"10.0/24", "not an IPv4 prefix"},         {"010.0.0.0/8", "not an IPv4 prefix"},
-        {"10.0.0.0/33", "bad prefix length"},      {"10.0.0.0 255.0.255.0", "not a netmask"},
-        {"10.0.0.0/8 1.2.3.999", "not a gateway"}, {"10.0.0.0/8 eth0", "not an output number"},
-        {"10.0.0.0/8 4", "4 is not connected"},    {"10.0.0.0/8 1 2", "one route to a line"}};
+        {"10.0/24", "not an IPv4 prefix"},
+        {"010.0.0.0/8", "not an IPv4 prefix"},
+        {"10.0.0.0/33", "bad prefix length"},
+        {"10.0.0.0 255.0.255.0", "not a netmask"},
+        {"10.0.0.0/8 1.2.3.999", "not a gateway"},
+        {"10.0.0.0/8 eth0 dev x", "not an output number"},
+        {"10.0.0.0/8 4", "4 is not connected"},
+        {"10.0.0.0/8 1 2", "one route to a line"}};
     for (const auto &bad : cases)
         EXPECT_TRUE(mentions(error_of([&] { parse_route(bad.first, 4); }), bad.second));
 }
