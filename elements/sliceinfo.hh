@@ -20,7 +20,7 @@ Sets up the slice map that CacheDirector, SlicePool and SliceCheck share. Withou
 use the defaults. There can be only one, and Click must run with B<--dpdk>.
 
 Whatever the source of the map, the order of the slices is timed at start-up from the CPU of each
-Click thread, which takes about 0.1 s a core.
+Click thread, which takes a second or less for each core.
 
 Keyword arguments are:
 
