@@ -49,7 +49,7 @@ self [1] -> closed_port :: Counter -> Error($INSIDE, unreachable, port) -> route
 inside -> from_inside :: IPClassifier(
     dst host $INSIDE or (dst host $OUTSIDE and ip unfrag and icmp type echo), dst net $INSIDE_NET, -);
 from_inside [0] -> whole :: IPClassifier(ip unfrag, -) -> self;
-whole [1] -> pieces :: ThreadSafeQueue(256) -> Unqueue -> IPReassembler -> self;     // on one thread
+whole [1] -> own_fragment :: Discard;   // IPReassembler loses packets, and is not thread-safe
 from_inside [1] -> within :: Hop($INSIDE) => [0, 0] route;
 from_inside [2] -> outward :: Hop($INSIDE) -> nat;
 outward [1] -> route;
@@ -74,7 +74,7 @@ DriverManager(print "forwarding", pause,
     write inside/print_drops.run,
     write outside/print_drops.run,
     print "not_ours $(not_ours.count)",
-    print "fragment_queue_full $(pieces.drops)",
+    print "own_fragment $(own_fragment.count)",
     print "closed_port $(closed_port.count)",
     print "bad_options $(add $(within/options.drops) $(outward/options.drops) $(inward/options.drops))",
     print "ttl_expired $(add $(within/ttl.drops) $(outward/ttl.drops) $(inward/ttl.drops))",

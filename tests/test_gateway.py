@@ -139,15 +139,18 @@ def net(network, threads, tmp_path_factory):
         "ip route add default via 198.51.100.254; echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"
     )
     servers.start(sys.executable, "-c", SERVE, SERVER, *BACKENDS, stderr=subprocess.DEVNULL)
-    servers.start("iperf3", "--server", stdout=subprocess.DEVNULL)
+    for port in (5201, 5202):  # one for each direction, since a server is slow to become free
+        servers.start("iperf3", "--server", f"--port={port}", stdout=subprocess.DEVNULL)
     client.start(sys.executable, "-c", SERVE, stderr=subprocess.DEVNULL)
-    for host, port in ((servers, 8080), (servers, 5201), (client, 8080)):
+    for host, port in ((servers, 8080), (servers, 5201), (servers, 5202), (client, 8080)):
         host.wait_for_port(port)
 
-    yield SimpleNamespace(client=client, router=router, servers=servers)
+    hosts = SimpleNamespace(client=client, router=router, servers=servers, own_fragments=0)
+    yield hosts
     assert click.poll() is None
     click.terminate()
     counts = click.communicate()[0]
+    assert f"own_fragment {hosts.own_fragments}\n" in counts
     assert ("handed_over 0" in counts) == (threads == 1), counts
 
 
@@ -170,10 +173,10 @@ def test_a_fragmented_ping_and_one_with_options(net):
     )
 
 
-def test_the_gateway_reassembles_what_is_for_itself(net):
-    assert "4008 bytes from" in net.client.run(
-        "ping", "-nc1", "-W5", "-Mdont", "-s4000", "10.0.0.1"
-    )
+def test_fragments_for_the_gateway_itself_go_unanswered(net):
+    ping = ["ping", "-nc1", "-W0.2", "-Mdont", "-s4000", "10.0.0.1"]
+    assert "0 received" in net.client.run(*ping, status=1)
+    net.own_fragments += 3
 
 
 @pytest.mark.parametrize("method", ["-U", "-I", "-T"])
@@ -206,7 +209,9 @@ def test_the_gateways_own_errors_reach_the_sender(net):
     )
 
 
-@pytest.mark.parametrize("direction", [[], ["--reverse"]], ids=["out", "in"])
+@pytest.mark.parametrize(
+    "direction", [["--port=5201"], ["--port=5202", "--reverse"]], ids=["out", "in"]
+)
 def test_iperf3(net, direction):
     report = json.loads(net.client.run("iperf3", "-Jc", SERVER, "--bytes=5M", *direction))
     assert "error" not in report
