@@ -22,12 +22,16 @@ AC_DEFUN([NEED_LIBRARY], [
 
 NEED_LIBRARY([libdpdk >= 22.11], [libdpdk-dev])
 NEED_LIBRARY([zlib], [zlib1g-dev])
+NEED_LIBRARY([libzstd], [libzstd-dev])
+NEED_LIBRARY([liblzma], [liblzma-dev])
+NEED_LIBRARY([libcrypto], [libssl-dev])
 NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
 NEED_LIBRARY([CLI11], [libcli11-dev])
 
 AC_SUBST([DPDK_VERSION], [$($PKG_CONFIG --modversion libdpdk)])
-AC_SUBST([DEPENDENCY_CFLAGS], [$($PKG_CONFIG --cflags libdpdk zlib nlohmann_json CLI11)])
-AC_SUBST([DEPENDENCY_LIBS], [$($PKG_CONFIG --libs libdpdk zlib)])
+AC_SUBST([DEPENDENCY_CFLAGS], [$($PKG_CONFIG --cflags libdpdk zlib libzstd liblzma libcrypto nlohmann_json CLI11)])
+AC_SUBST([DEPENDENCY_LIBS], [$($PKG_CONFIG --libs libdpdk zlib libzstd liblzma)])
+AC_SUBST([CRYPTO_LIBS], [$($PKG_CONFIG --libs libcrypto)])
 
 dnl Python. The first on PATH is often a private one without the system's packages.
 

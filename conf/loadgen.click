@@ -13,12 +13,16 @@ require(package "nearslice");
 require(library parts/replay.click);
 
 define($PORT 0,
+       $THREADS 1,              // that send, each its share of the flows
        $SETTLE 2s,              // before the first packet, for the link to come up
-       $DRAIN 200ms);           // after the last packet, for those in flight
+       $DRAIN 200ms);           // the silence after which no more is expected back
 
-gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, ACTIVE false, STOP true)
+gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WARM_UP,
+               FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
+               MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
+               THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false);
 
 FromDPDKDevice($PORT) -> meter;
 
-DriverManager(wait $SETTLE, write gen.start, pause, wait $DRAIN, write report.run, stop);
+DriverManager(wait $SETTLE, write gen.start, pause, write report.run, stop);

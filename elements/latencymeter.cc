@@ -1,8 +1,11 @@
 #include "latencymeter.hh"
 
+#include "loadgen.hh"
 #include "summary/summary.hh"
+#include "testlink.hh"
 
 #include <click/args.hh>
+#include <click/master.hh>
 #include <cmath>
 
 CLICK_DECLS
@@ -10,75 +13,118 @@ using namespace nearslice;
 
 int LatencyMeter::configure(Vector<String> &conf, ErrorHandler *errh) {
     String capture;
-    if (Args(conf, this, errh).read("CAPTURE", StringArg(), capture).complete() < 0)
+    String samples;
+    uint64_t held = SampleLog::default_capacity;
+    TestLink *link = nullptr;
+    if (Args(conf, this, errh)
+            .read_all("SOURCE", _sources)
+            .read("SAMPLES", StringArg(), samples)
+            .read("SAMPLES_HELD", held)
+            .read("CLOCK", ElementCastArg("TestLink"), link)
+            .read("CAPTURE", StringArg(), capture)
+            .complete() < 0)
         return -1;
+    for (Element *source : _sources)
+        if (!source->cast("LoadGen"))
+            return errh->error("SOURCE %s is no LoadGen: name one", source->name().c_str());
+    if (samples && samples == capture)
+        return errh->error("SAMPLES and CAPTURE are one file: give each its own");
+    if (link)
+        _clock = link->clock();
     return report_errors(errh, [&] {
-        if (capture)
-            _capture.emplace(from_click(capture));
+        _meter.emplace(master()->nthreads(),
+                       MeterFiles{from_click(capture), from_click(samples), held});
     });
 }
 
-void LatencyMeter::cleanup(CleanupStage stage) {
-    if (_capture && stage >= CLEANUP_ROUTER_INITIALIZED)
-        report_errors(ErrorHandler::default_handler(), [&] { _capture->finish(); });
+int LatencyMeter::initialize(ErrorHandler *) {
+    _meter->prepare_for(0, 1);
+    for (const LoadGen *generator : elements_of_class<LoadGen>(router(), "LoadGen")) {
+        const ReplayPlan &plan = generator->plan();
+        if (std::count(_sources.begin(), _sources.end(), generator))
+            _meter->expect(plan.first_stream, plan.shares);
+        else
+            _meter->prepare_for(plan.first_stream, plan.shares);
+    }
+    return 0;
 }
 
-void LatencyMeter::measure(const Packet *packet, uint64_t now_ns) {
-    _meters->receive(packet->data(), packet->length(), now_ns);
-    if (unlikely(_capture.has_value())) {
-        _capture_lock.acquire();
-        _capture->write(packet->data(), packet->length(), _clock.to_unix_ns(now_ns));
-        _capture_lock.release();
-    }
+void LatencyMeter::cleanup(CleanupStage stage) {
+    if (stage < CLEANUP_ROUTER_INITIALIZED)
+        return;
+    report_errors(ErrorHandler::default_handler(), [&] { _meter->finish(); });
+    if (const uint64_t pauses = _meter->measurements().sample_log_pauses)
+        click_chatter("%s: warning: paused %s times to write samples, which delayed packets: raise "
+                      "SAMPLES_HELD",
+                      name().c_str(), String(pauses).c_str());
 }
 
 void LatencyMeter::push(int, Packet *packet) {
-    measure(packet, _clock.now_ns());
+    const Meter::Frame frame = {packet->data(), packet->length()};
+    _meter->receive(click_current_cpu_id(), &frame, 1, _clock.now_ns());
     checked_output_push(0, packet);
 }
 
 void LatencyMeter::push_batch(int, PacketBatch *batch) {
     const uint64_t now_ns = _clock.now_ns();
-    for (const Packet *packet = batch->first(); packet; packet = packet->next())
-        measure(packet, now_ns);
+    std::array<Meter::Frame, Meter::most_burst> frames;
+    for (const Packet *packet = batch->first(); packet;) {
+        unsigned count = 0;
+        for (; packet && count < frames.size(); packet = packet->next())
+            frames[count++] = {packet->data(), packet->length()};
+        _meter->receive(click_current_cpu_id(), frames.data(), count, now_ns);
+    }
     checked_output_push_batch(0, batch);
 }
 
-Meter LatencyMeter::total() const {
-    Meter sum;
-    for (unsigned thread = 0; thread < _meters.weight(); ++thread)
-        sum += _meters.get_value(thread);
-    return sum;
+std::optional<ReplayCounts> LatencyMeter::sent() const {
+    ReplayCounts sum;
+    for (const Element *source : _sources)
+        sum += static_cast<const LoadGen *>(source)->counts();
+    return _sources.empty() ? std::nullopt : std::optional(sum);
 }
 
-int LatencyMeter::read_percentile(int, String &text, Element *element, const Handler *,
-                                  ErrorHandler *errh) {
-    double percent = 0;
-    if (!DoubleArg().parse(cp_uncomment(text), percent) || !(percent >= 0 && percent <= 100))
-        return errh->error("give a percentile from 0 to 100, like 99.9");
-    const Histogram samples = static_cast<LatencyMeter *>(element)->total().latency_ns;
-    text = samples.count() ? String(samples.quantile(percent / 100)) : String();
-    return 0;
+ArrivalCounts LatencyMeter::counts() const {
+    return _meter->counts(sent());
+}
+
+Measurements LatencyMeter::measurements() const {
+    return _meter->measurements(sent());
 }
 
 void LatencyMeter::add_handlers() {
     const Handlers<LatencyMeter> handlers{this};
-    handlers.read("count", [](LatencyMeter &self) { return concat(self.total().received); });
-    handlers.read("unstamped", [](LatencyMeter &self) { return concat(self.total().unstamped()); });
+    handlers.read("count", [](LatencyMeter &self) { return concat(self.received()); });
+    handlers.read("samples", [](LatencyMeter &self) { return concat(self.counts().timed); });
+    handlers.read("warm_up", [](LatencyMeter &self) { return concat(self.counts().warm_up); });
+    handlers.read("unstamped",
+                  [](LatencyMeter &self) { return concat(self.counts().unstamped()); });
+    handlers.read("lost", [](LatencyMeter &self) { return concat(self.counts().lost); });
+    handlers.read("duplicated",
+                  [](LatencyMeter &self) { return concat(self.counts().duplicated); });
+    handlers.read("reordered", [](LatencyMeter &self) { return concat(self.counts().reordered); });
+    handlers.read("foreign", [](LatencyMeter &self) { return concat(self.counts().foreign); });
     handlers.read("min", [](LatencyMeter &self) {
-        const Histogram samples = self.total().latency_ns;
+        const Histogram samples = self.measurements().latency_ns;
         return samples.count() ? concat(samples.min()) : "";
     });
     handlers.read("mean", [](LatencyMeter &self) {
-        const Histogram samples = self.total().latency_ns;
+        const Histogram samples = self.measurements().latency_ns;
         return samples.count() ? concat(std::llround(samples.mean())) : "";
     });
     handlers.read("max", [](LatencyMeter &self) {
-        const Histogram samples = self.total().latency_ns;
+        const Histogram samples = self.measurements().latency_ns;
         return samples.count() ? concat(samples.max()) : "";
     });
-    handlers.read("summary", [](LatencyMeter &self) { return summary_text(self.total()); });
-    set_handler("percentile", Handler::f_read | Handler::f_read_param, read_percentile);
+    handlers.query("percentile", [](LatencyMeter &self, const String &text) {
+        double percent = 0;
+        if (!DoubleArg().parse(text, percent) || !(percent >= 0 && percent <= 100))
+            throw InputError("give a percentile from 0 to 100, like 99.9");
+        const Histogram samples = self.measurements().latency_ns;
+        return samples.count() ? concat(samples.quantile(percent / 100)) : "";
+    });
+    handlers.read("series", [](LatencyMeter &self) { return series_csv(self.measurements()); });
+    handlers.read("summary", [](LatencyMeter &self) { return summary_text(self.measurements()); });
 }
 
 CLICK_ENDDECLS

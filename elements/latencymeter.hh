@@ -3,17 +3,16 @@
 #include "base/clock.hh"
 #include "loadgen/meter.hh"
 #include "support/glue.hh"
-#include "trace/pcap_writer.hh"
 
 #include <click/batchelement.hh>
-#include <click/sync.hh>
 
 CLICK_DECLS
+class LoadGen;
 
 /*
 =c
 
-LatencyMeter([I<keywords> CAPTURE])
+LatencyMeter([I<keywords> SOURCE, SAMPLES, CAPTURE, ...])
 
 =s traces
 
@@ -22,8 +21,8 @@ measures the latency and throughput of LoadGen's packets
 =d
 
 Takes Ethernet frames, reads the stamp that LoadGen put in each, and records the time since it was
-sent. Frames go on to the output if there is one, and are freed otherwise. It must run in the same
-process as the LoadGen, on any threads.
+sent. Frames go on to the output if there is one, and are freed otherwise. It runs on any threads,
+in the LoadGen's process or in another on the same machine.
 
 Every sample counts. Percentiles are within 0.1% of a true sample, and the minimum, maximum and
 mean are exact. Frames without a stamp count towards throughput only.
@@ -31,6 +30,25 @@ mean are exact. Frames without a stamp count towards throughput only.
 Keyword arguments are:
 
 =over 8
+
+=item SOURCE
+
+A LoadGen in this router whose packets all come here; it may be given several times. Other
+generators' packets are then foreign. Without it, C<lost> cannot include packets after the last one
+that came.
+
+=item SAMPLES
+
+A file name. Write every sample there as CSV when the router stops.
+
+=item SAMPLES_HELD
+
+Integer. Memory is set aside for this many of those, at 32 bytes each. Each time that it fills, the
+meter pauses to write them out, which delays the frames that follow. Default is 2,000,000.
+
+=item CLOCK
+
+A TestLink, whose clock to use in place of the machine's.
 
 =item CAPTURE
 
@@ -43,9 +61,27 @@ the router stops. Writing delays the frames that follow, so do not trust the lat
 
 The number of frames received.
 
-=h unstamped read-only
+=h samples, warm_up, unstamped read-only
 
-The number that had no stamp.
+The number of those that were timed, that were LoadGen's warm-up, and that had no stamp of its.
+
+=h lost read-only
+
+The number of packets stamped for timing of which no copy has come.
+
+=h duplicated read-only
+
+The number of copies after the first. Each is a sample too.
+
+=h reordered read-only
+
+The number of first copies that reached a thread after a later packet from the same generator
+thread, as in RFC 4737.
+
+=h foreign read-only
+
+The number of frames that the generator did not send. Without SOURCE, only IPv4 TCP and UDP can be
+told to be foreign.
 
 =h min, mean, max read-only
 
@@ -55,17 +91,21 @@ Latency in nanoseconds. Empty without samples.
 
 Takes a number from 0 to 100, and returns that percentile of the latency in nanoseconds.
 
+=h series read-only
+
+As CSV, the packets and the latency of each second from the first arrival.
+
 =h summary read-only
 
 As JSON: the counts, the throughput, the latency from both the actual and the scheduled send time,
-and points of its distribution.
+points of its distribution, and the series.
 
 =e
 
   FromDPDKDevice(0) -> meter :: LatencyMeter;
   DriverManager(wait 10s, print $(meter.percentile 99.9));
 
-=a LoadGen
+=a LoadGen, TestLink
 */
 class LatencyMeter : public BatchElement {
 public:
@@ -74,22 +114,23 @@ public:
     const char *processing() const override { return PUSH; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
     void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
     void push(int port, Packet *packet) override;
     void push_batch(int port, PacketBatch *batch) override;
 
-private:
-    void measure(const Packet *packet, uint64_t now_ns);
-    nearslice::Meter total() const;
-    static int read_percentile(int, String &text, Element *element, const Handler *,
-                               ErrorHandler *errh);
+    uint64_t received() const { return _meter->counts().received; }
 
-    const nearslice::NanoClock &_clock = nearslice::NanoClock::get();
-    per_thread<nearslice::Meter> _meters;
-    std::optional<nearslice::PcapWriter> _capture;
-    SimpleSpinlock _capture_lock;
+private:
+    std::optional<nearslice::ReplayCounts> sent() const;
+    nearslice::ArrivalCounts counts() const;
+    nearslice::Measurements measurements() const;
+
+    nearslice::Clock _clock;
+    Vector<Element *> _sources;
+    std::optional<nearslice::Meter> _meter;
 };
 
 CLICK_ENDDECLS

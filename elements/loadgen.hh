@@ -6,13 +6,15 @@
 
 #include <click/batchelement.hh>
 #include <click/task.hh>
+#include <deque>
 
 CLICK_DECLS
+class LatencyMeter;
 
 /*
 =c
 
-LoadGen(FILE [, I<keywords> RATE, LOOPS, DURATION, POOL, QUEUE, ACTIVE, STOP])
+LoadGen(FILE [, I<keywords> RATE, LOOPS, DURATION, WARM_UP, THREADS, ...])
 
 =s traces
 
@@ -20,18 +22,19 @@ replays a capture at a set rate, with a timestamp in each packet
 
 =d
 
-Loads FILE, a pcap or pcapng capture, plain or gzip-compressed, and pushes its packets as Ethernet
-frames in DPDK buffers. Click must run with B<--dpdk>. LoadGen polls the clock, so it keeps its
-thread busy.
+Loads FILE, and pushes its packets as Ethernet frames in DPDK buffers. FILE is a pcap or pcapng
+capture, plain or compressed with gzip, zstd or xz; C<-> is standard input. Click must run with
+B<--dpdk>. LoadGen polls the clock, so it keeps its threads busy.
 
-Loading repairs wrong checksums, fills out truncated packets with zeros, and cuts frames over
-2,048 bytes into TCP segments or IPv4 fragments. Each is counted in the C<trace> handler.
+Loading repairs wrong checksums, fills out truncated packets with zeros, and divides frames over
+2,048 bytes. Each is counted in the C<trace> handler.
 
 The last 18 bytes of each IPv4 TCP or UDP payload are replaced by a stamp for LatencyMeter, which
 leaves every checksum valid. A shorter payload is lengthened first. Other frames go unstamped.
 
 Every packet is scheduled against the start. After a stall, the packets that are overdue go out in
-bursts of up to 32, and their stamps record how late they were.
+bursts of up to 32, and their stamps record how late they were. When the router stops, LoadGen
+prints the requested and the achieved rate, and says if it was the bottleneck.
 
 Keyword arguments are:
 
@@ -40,8 +43,8 @@ Keyword arguments are:
 =item RATE
 
 Packets per second (C<200kpps>), bits per second of frames without preamble, FCS or gap
-(C<10Gbps>), a multiple of the capture's own speed (C<2x>; gaps over a second count as one
-second), or C<max>. Default is C<1x>.
+(C<10Gbps>) or with them (C<10Gbps L1>), a multiple of the capture's own speed (C<2x>), or C<max>.
+Add C<poisson> to a packet or bit rate for exponential gaps. Default is C<1x>.
 
 =item LOOPS
 
@@ -51,10 +54,62 @@ Passes over the capture, or 0 for no limit. Default is C<auto>: 1, or 0 if there
 
 Seconds after which to end, or 0 for no limit. Default is 0.
 
+=item WARM_UP
+
+Seconds of packets that LatencyMeter counts and does not time. LOOPS and DURATION count from the
+end of them. Default is 0.
+
+=item FRESH_FLOWS
+
+Boolean. If true, each pass moves the higher port of every TCP and UDP packet, and so opens new
+flows. Default is false.
+
+=item SEED
+
+Integer. The same seed gives the same Poisson gaps. Default is 1.
+
+=item THREADS
+
+Integer. Divides the flows among this many threads, from the element's own upwards. Both directions
+of a flow stay on one thread, and RATE is that of all together. Default is 1.
+
+=item KEEP_CHECKSUMS
+
+Boolean. If true, wrong checksums stay wrong. Default is false.
+
+=item OVERSIZED
+
+What becomes of a frame over 2,048 bytes: C<segment> it into TCP segments or IPv4 fragments of
+1,500 bytes, C<cut> it to one such packet, or C<skip> it. Default is C<segment>.
+
+=item MAX_GAP
+
+Seconds. A longer silence in the capture is shortened to this. Default is 1.
+
+=item MEMORY
+
+The most memory for the trace, like C<512M>. A larger trace is read while it is sent, by a thread on
+a CPU that DPDK does not use, if there is one. Default is C<auto>: half of what is available.
+
+=item MAX_DECOMPRESSED
+
+The most that a compressed FILE may expand to. Default is C<auto>: 1 GiB or 500 times its size,
+whichever is more.
+
+=item STREAM
+
+Integer from 0 to 126. The number in the stamps of the first thread; the others follow. By default
+a router's LoadGens are numbered from 0. Set it where several processes send to one meter.
+
+=item CLOCK
+
+A TestLink, whose clock to use in place of the machine's.
+
 =item POOL
 
 A SlicePool or CacheDirector to take buffers from. With a CacheDirector, and a ring device between
-the two, LoadGen's core stands in for a NIC's DMA. By default LoadGen has a stock pool of its own.
+the two, LoadGen's core stands in for a NIC's DMA. It needs THREADS 1. By default LoadGen has stock
+pools of its own.
 
 =item QUEUE
 
@@ -66,7 +121,16 @@ Boolean. If false, wait for the C<start> handler. Default is true.
 
 =item STOP
 
-Boolean. If true, stop the driver after the last packet. Default is false.
+Boolean. If true, stop the driver after the last packet and DRAIN. Default is false.
+
+=item DRAIN
+
+Seconds. If the router has a LatencyMeter, STOP waits until nothing has reached one for this long.
+Default is 0.1.
+
+=item QUIET
+
+Boolean. If true, print the rates only if the generator was the bottleneck. Default is false.
 
 =back
 
@@ -90,20 +154,25 @@ As JSON, the number of those that Click had no memory to carry, as C<no_buffer>.
 
 The packet rate that the schedule asked for, and the rate at which the packets really left.
 
+=h bottleneck read-only
+
+What held the achieved rate over 0.1% below the request: C<core>, C<buffers> or C<trace>. Otherwise
+C<none>.
+
 =h summary read-only
 
 The counts and rates as JSON.
 
 =h trace read-only
 
-What loading did to the capture, as JSON.
+What loading did to the capture, the memory that it takes and whether it streams, as JSON.
 
 =e
 
-  LoadGen(campus.pcap, RATE 10Gbps, DURATION 5, STOP true) -> ToDPDKDevice(0);
-  FromDPDKDevice(0) -> meter :: LatencyMeter;
+  gen :: LoadGen(campus.pcap, RATE 10Gbps, DURATION 5, STOP true) -> ToDPDKDevice(0);
+  FromDPDKDevice(0) -> meter :: LatencyMeter(SOURCE gen);
 
-=a LatencyMeter, CacheDirector, SlicePool
+=a LatencyMeter, TestLink, CacheDirector, SlicePool
 */
 class LoadGen : public BatchElement {
 public:
@@ -115,23 +184,54 @@ public:
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
+    bool get_spawning_threads(Bitvector &threads, bool is_output, int port) override;
 
     bool run_task(Task *task) override;
 
-private:
-    void send(const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
-    nearslice::ReplayCounts counts() const { return _source->replayer().counts(); }
+    /// After configuration.
+    const nearslice::ReplayPlan &plan() const { return _plan; }
 
-    Task _task;
+    /// After initialisation, of all threads.
+    nearslice::ReplayCounts counts() const;
+
+private:
+    /// One thread's part.
+    struct alignas(nearslice::line_bytes) Share : Task {
+        using Task::Task;
+
+        std::optional<nearslice::MbufSource> source;
+        uint64_t no_buffer = 0;
+        bool done = false;
+        bool drains = false;
+    };
+
+    int read_arguments(Vector<String> &conf, ErrorHandler *errh);
+    void choose_streams(int wanted);
+    rte_mempool *pool_for(ErrorHandler *errh);
+    void send(Share &share, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
+    void finish(Share &share);
+    bool drained();
+
+    String _file;
     nearslice::ReplayPlan _plan;
+    nearslice::Clock _clock;
     nearslice::PoolOwner *_owner = nullptr;
     unsigned _queue = 0;
     bool _active = true;
     bool _stop = false;
+    bool _quiet = false;
+    Timestamp _drain = Timestamp::make_msec(100);
+
     std::optional<nearslice::ReplayTrace> _trace;
-    std::optional<nearslice::MbufSource> _source;
-    nearslice::Verdicts _verdicts;
+    size_t _warnings_given = 0;
+    std::deque<Share> _shares;
+    std::atomic<unsigned> _shares_done{0};
+    std::vector<const LatencyMeter *> _meters;
+    uint64_t _arrivals = 0;
+    uint64_t _looked_ns = 0;
+    uint64_t _quiet_since_ns = 0;
 };
 
 CLICK_ENDDECLS

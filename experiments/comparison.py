@@ -11,6 +11,12 @@ from .tables import Table
 METRICS = ("mean", "p50", "p75", "p90", "p95", "p99", "p99.9")
 BASELINE = "stock"
 
+_CAUSES = {
+    "core": "its core was too slow or was interrupted, so it fell over 0.1% short of the rate",
+    "buffers": "it waited for free mbufs",
+    "trace": "it waited for the trace to be read, so raise --memory",
+}
+
 
 def microseconds(nanoseconds: float, sign: str = "") -> str:
     return f"{nanoseconds / 1000:{sign}.3f}"
@@ -105,6 +111,7 @@ class Comparison:
 
     def traffic_table(self) -> Table:
         def row(placement: str, runs: list[Json]) -> list[str]:
+            asked = [run["requested_pps"] for run in runs if run["requested_pps"]]
             return [
                 placement,
                 str(len(runs)),
@@ -112,6 +119,7 @@ class Comparison:
                 f"{sum(run['received'] for run in runs):,}",
                 f"{sum(sum(run['dropped'].values()) for run in runs):,}",
                 f"{sum(run['lost'] for run in runs):,}",
+                f"{median(asked) / 1e3:,.1f}" if asked else "max",
                 f"{median(run['achieved_pps'] for run in runs) / 1e3:,.1f}",
                 f"{median(run['received_pps'] for run in runs) / 1e3:,.1f}",
                 f"{median(run['received_bps'] for run in runs) / 1e9:.3f}",
@@ -119,7 +127,7 @@ class Comparison:
             ]
 
         header = ["placement", "runs", "sent", "received", "dropped", "lost"]
-        header += ["kpps out", "kpps back", "Gbit/s back", "headers placed"]
+        header += ["kpps asked", "kpps out", "kpps back", "Gbit/s back", "headers placed"]
         rows = [row(placement, runs) for placement, runs in self.runs.items()]
         return Table("Packets in all runs, and median throughput", header, rows)
 
@@ -132,6 +140,28 @@ class Comparison:
         rows = [[reason, *(f"{total[reason]:,}" for total in totals)] for reason in reasons]
         return Table("Drops by reason", ["reason", *self.runs], rows)
 
+    def _generator_remarks(self) -> list[str]:
+        runs = self.result["runs"]
+
+        def bottleneck(run: Json) -> str | None:
+            late = run["achieved_pps"] < 0.99 * (run["requested_pps"] or 0)
+            cause: str | None = run.get("bottleneck", "core" if late else None)
+            return cause
+
+        remarks = [
+            f"The generator was the bottleneck in {times} of {len(runs)} runs: {_CAUSES[cause]}."
+            for cause, times in Counter(filter(None, map(bottleneck, runs))).items()
+        ]
+        flat_out = [run for run in runs if run["requested_pps"] is None and run["sent"] > 1]
+        if flat_out and not any("rx_queue_full" in run["dropped"] for run in flat_out):
+            remarks.append("The chain took all that was sent: the generator was the bottleneck.")
+        for name in ("duplicated", "reordered", "foreign"):
+            if packets := sum(run.get(name, 0) for run in runs):
+                remarks.append(f"{packets:,} of the packets received were {name}.")
+        if pauses := sum(run.get("sample_log_pauses", 0) for run in runs):
+            remarks.append(f"Writing samples paused the meter {pauses} times: use shorter runs.")
+        return remarks
+
     def remarks(self) -> list[str]:
         """What a reader must know before trusting the figures."""
         runs = self.result["runs"]
@@ -140,10 +170,7 @@ class Comparison:
             remarks.append(f"The job ended early; these are its {len(runs)} finished runs.")
         if not timed(runs):
             remarks.append("No stamped packet came back: only IPv4 TCP and UDP are timed.")
-        if late := sum(run["achieved_pps"] < 0.99 * (run["requested_pps"] or 0) for run in runs):
-            remarks.append(
-                f"The generator fell over 1% short of the requested rate in {late} runs."
-            )
+        remarks += self._generator_remarks()
         for placement, own in self.runs.items():
             for layout in sorted({run["layout"] for run in own} - {placement}):
                 using = [run for run in own if run["layout"] == layout]

@@ -1,7 +1,6 @@
 """`nearslice probe --plot`: each core's latency to each slice, for reads and for writes."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -9,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from . import Json
-from .errors import CommandError, InputError
+from .errors import CommandError
+from .plots import check_path, save
 from .process import native_text
 
-_SUFFIXES = (".png", ".pdf", ".svg")
 _MOST_LABELLED_CELLS = 400
 
 
@@ -38,8 +37,7 @@ def _draw(profile: Json) -> Figure:
 
 
 def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
-    if plot.suffix.lower() not in _SUFFIXES or not os.access(plot.parent, os.W_OK):
-        raise InputError(f"cannot plot to {plot}: give a PNG, PDF or SVG file in a writable folder")
+    check_path(plot)
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         saved = Path(scratch) / "profile"
         print(native_text("probe", f"--out={saved}", *options), end="", flush=True)
@@ -50,4 +48,4 @@ def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
             out.write_bytes(saved.read_bytes())
     if not profile["slices"]:
         raise CommandError("there are no slices to plot")
-    _draw(profile).savefig(plot, dpi=150)
+    save(_draw(profile), plot)

@@ -3,50 +3,46 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from . import Json, installation
 from .fastclick import Launch, quoted
 from .process import native
+from .replay import Replay, as_options
 
 LOOPBACK = "loopback"
 
 
-@dataclass(frozen=True)
-class Replay:
-    trace: Path
-    rate: str
-    loops: int
-    duration: float
-    chain: str  # "forward", "router-napt-lb" or LOOPBACK
-    placement: str
-    drift: str
-    profile: str | None
-    routes: Path | None
-    capture: Path | None
-    cpus: tuple[int, int]
-    mebibytes: int
-    timeout: float
+def _settings(replay: Replay) -> dict[str, object]:
+    """Those that both hosts take under the same names."""
+    names = (
+        "trace",
+        "placement",
+        "drift",
+        "profile",
+        "routes",
+        "capture",
+        "samples",
+        "samples_held",
+    )
+    settings = asdict(replay.traffic) | {name: getattr(replay, name) for name in names}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def in_embedded(replay: Replay) -> Json:
-    options = {
-        "trace": replay.trace,
-        "rate": replay.rate,
-        "loops": replay.loops,
-        "duration": replay.duration,
+    own = {
         "chain": replay.chain,
-        "placement": replay.placement,
-        "drift": replay.drift,
-        "profile": replay.profile,
-        "routes": replay.routes,
-        "capture": replay.capture,
         "cpus": "{},{}".format(*replay.cpus),
         "mebibytes": replay.mebibytes,
     }
-    given = (f"--{name}={value}" for name, value in options.items() if value is not None)
-    return native("embedded", *given, timeout=replay.timeout)
+    return native("embedded", *as_options(_settings(replay) | own), timeout=replay.timeout)
+
+
+def _parameter(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.9f}"
+    return quoted(value) if isinstance(value, str | Path) else str(value).lower()
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class _Configuration:
 
 _GENERATOR = _Configuration(
     "loadgen.click",
-    {"generator": "gen.summary", "meter": "meter.summary"},
+    {"generator": "gen.summary", "trace": "gen.trace", "meter": "meter.summary"},
     {},
     {"rx_queue_full": ("gen.count", "send.count")},
 )
@@ -98,19 +94,8 @@ def in_click(replay: Replay) -> Json:
         installation.CONF / configuration.file,
         cpus=replay.cpus[:threads],
         devices=[f"net_ring{port}" for port in range(threads)],
-        parameters={
-            "TRACE": quoted(replay.trace),
-            "RATE": quoted(replay.rate),
-            "LOOPS": replay.loops,
-            "DURATION": f"{replay.duration:.9f}",
-            "PLACEMENT": replay.placement,
-            "DRIFT": replay.drift,
-            "PROFILE": quoted(replay.profile or ""),
-            "ROUTES": quoted(replay.routes or ""),
-            "CAPTURE": quoted(replay.capture or ""),
-            "SETTLE": "20ms",
-            "DRAIN": "20ms",
-        },
+        parameters={name.upper(): _parameter(value) for name, value in _settings(replay).items()}
+        | {"SETTLE": "20ms", "DRAIN": "20ms"},
         mebibytes=replay.mebibytes,
     ).run([*configuration.parts.values(), *configuration.drops, *counts], replay.timeout)
 

@@ -1,13 +1,16 @@
-"""The figures of a report."""
+"""The figures of a report, and what other figures share with them."""
 
 import io
+import os
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from .comparison import METRICS, Comparison, timed
+from .errors import InputError
 
 # Okabe and Ito's colours, which stay apart under colour blindness, with line styles for print.
 _STYLES = {
@@ -26,13 +29,28 @@ def _style(comparison: Comparison, placement: str) -> tuple[str, str]:
     return _SPARE_COLOURS[others.index(placement) % len(_SPARE_COLOURS)], "-"
 
 
+def check_path(plot: Path) -> None:
+    if plot.suffix.lower() not in (".png", ".pdf", ".svg") or not os.access(plot.parent, os.W_OK):
+        raise InputError(f"cannot plot to {plot}: give a PNG, PDF or SVG file in a writable folder")
+
+
+def save(figure: Figure, plot: Path) -> None:
+    """Whole or not at all."""
+    draft = plot.with_name(plot.name + ".part")
+    try:
+        figure.savefig(draft, format=plot.suffix[1:].lower(), dpi=150)
+        draft.replace(plot)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _png(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
     return image.getvalue()
 
 
-def _finish(axes: Axes, x_label: str, y_label: str) -> None:
+def label(axes: Axes, x_label: str, y_label: str) -> None:
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
@@ -60,8 +78,8 @@ def distribution(comparison: Comparison) -> bytes:
     body.set(title="CDF, to the 99th percentile", ylim=(0, 100))
     body.set_xlim(left=0)
     body.legend(frameon=False, loc="lower right")
-    _finish(body, "Latency less loopback (µs)", "Packets at or below (%)")
-    _finish(tail, "Latency less loopback (µs)", "Packets above (%)")
+    label(body, "Latency less loopback (µs)", "Packets at or below (%)")
+    label(tail, "Latency less loopback (µs)", "Packets above (%)")
     return _png(figure)
 
 
@@ -82,5 +100,28 @@ def percentiles(comparison: Comparison) -> bytes:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xticks(range(len(METRICS)), METRICS)
     axes.legend(frameon=False)
-    _finish(axes, "", "Latency less loopback (µs)")
+    label(axes, "", "Latency less loopback (µs)")
+    return _png(figure)
+
+
+def over_time(comparison: Comparison) -> bytes:
+    """Every run's seconds but the last, which is a part."""
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    tail, rate = figure.add_subplot(121), figure.add_subplot(122)
+    for placement, runs in comparison.runs.items():
+        colour, line = _style(comparison, placement)
+        for number, run in enumerate(runs):
+            seconds = run["series"][:-1]
+            p99 = np.array([second["p99_ns"] for second in seconds], dtype=float)
+            tail.plot(np.maximum(p99 - comparison.loopback_ns, 1) / 1000, line, color=colour)
+            kpps = [second["received"] / 1000 for second in seconds]
+            rate.plot(kpps, line, color=colour, label=None if number else placement)
+    tail.set(yscale="log", title="99th percentile of each second")
+    tail.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    rate.set(title="Packets received", ylim=(0, 1.1 * rate.get_ylim()[1]))
+    rate.legend(frameon=False)
+    label(tail, "Second of the run", "Latency less loopback (µs)")
+    label(rate, "Second of the run", "kpps")
+    for axes in (tail, rate):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _png(figure)

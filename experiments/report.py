@@ -46,11 +46,16 @@ def _setup_table(result: Json) -> Table:
         "Routes": f"{settings['route_count']:,} ({settings['routes'] or 'generated'})",
         "Passes in a run": settings["loops"] or "no limit",
         "Seconds in a run": settings["duration"] or "no limit",
+        "Seconds of warm-up": settings.get("warm_up") or 0,
+        "Fresh flows in each pass": "yes" if settings.get("fresh_flows") else "no",
         "Frames in a pass": f"{trace['frames']:,}",
         "... with checksums repaired": f"{trace['checksums_repaired']:,}",
         "... padded to their original length": f"{trace['padded']:,}",
         "... grown to hold a stamp": f"{trace['grown']:,}",
         "... without a stamp": f"{trace['unstampable']:,}",
+        "Oversized frames: segmented, cut, skipped": ", ".join(
+            f"{trace.get(name, 0):,}" for name in ("segmented", "cut", "skipped_oversized")
+        ),
     }
     if settings["chain"] == "forward":
         del rows["Routes"]
@@ -64,6 +69,8 @@ def _figures(comparison: Comparison) -> list[str]:
         "Latency CDF and tail": plots.distribution(comparison),
         "Percentiles of each run": plots.percentiles(comparison),
     }
+    if any(len(run.get("series", [])) > 2 for run in comparison.result["runs"]):
+        drawn["Latency and rate in each second"] = plots.over_time(comparison)
     return [
         f'<img alt="{name}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         for name, png in drawn.items()

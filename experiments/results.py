@@ -1,16 +1,26 @@
 """result.json: what a job saves, and all that a report is drawn from."""
 
 import json
+import os
 from pathlib import Path
 
 from . import Json
-from .errors import InputError
+from .errors import CommandError, InputError
 
 FORMAT = 1
 FILE_NAME = "result.json"
 
 # Slices this close in latency cannot be told apart from one measurement to the next.
 _SAME_LATENCY = 0.03
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create {path}: {error.strerror}; give another --out") from None
+    if not os.access(path, os.W_OK):
+        raise InputError(f"cannot write in {path}: give another --out")
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -59,7 +69,9 @@ def _slices_held(record: Json) -> bool | None:
 
 def run_entry(record: Json, round_number: int) -> Json:
     """A host's record of one replay, as result.json holds it."""
-    sent, meter = record["generator"]["sent"], record["meter"]
+    generator, meter = record["generator"], record["meter"]
+    if failure := record["trace"]["failure"]:
+        raise CommandError(failure)
     entry: Json = {"round": round_number}
     if "pools" in record:
         entry |= {
@@ -75,11 +87,12 @@ def run_entry(record: Json, round_number: int) -> Json:
             "pool_bytes": record["pools"]["bytes"],
             "slice_map": record["pools"]["map"],
         }
+    own = meter["received"] - meter["duplicated"] - meter["foreign"]
+    rates = ("requested_pps", "achieved_pps", "requested_bps", "achieved_bps")
     return entry | {
-        "sent": sent,
+        **{name: generator[name] for name in ("sent", *rates, "longest_lag_ns", "bottleneck")},
+        "streamed": record["trace"]["streams"],
         "dropped": record["dropped"],
-        "lost": sent - meter["received"] - sum(record["dropped"].values()),
-        "requested_pps": record["generator"]["requested_pps"],
-        "achieved_pps": record["generator"]["achieved_pps"],
         **meter,
+        "lost": generator["sent"] - own - sum(record["dropped"].values()),
     }

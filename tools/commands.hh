@@ -1,8 +1,10 @@
 // The native subcommands. main.cc parses their options, so only it compiles the parser.
 #pragma once
 
-#include "trace/synth.hh"
+#include "loadgen/meter.hh"
+#include "loadgen/plan.hh"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,22 +26,44 @@ void slice_of_command(const std::string &profile);
 /// Prints the routes of `path` in one form, or the generated routes if it is empty.
 void routes_command(const std::string &path);
 
-void trace_info_command(const std::string &path, bool json);
-void trace_synth_command(const SynthConfig &config, const std::string &path);
+struct TraceOptions {
+    std::string in;
+    std::string out;
+    NormalForm form;
+    unsigned snap_bytes = UINT32_MAX;
+    std::optional<uint64_t> packets;
+
+    bool json = false;  // info
+    std::string detail; ///< a file for what `--plot` draws
+
+    std::optional<uint32_t> flows; // synth
+    uint64_t seed = 1;
+    unsigned frame_bytes = 0;
+    bool imix = false;
+    std::optional<double> skew;
+
+    bool pad = false; // convert
+    bool anonymise = false;
+    std::string key;
+
+    unsigned parts = 2; // split
+};
+void trace_info_command(const TraceOptions &options);
+void trace_synth_command(const TraceOptions &options);
+void trace_convert_command(const TraceOptions &options);
+void trace_split_command(const TraceOptions &options);
 
 // The rest serve `nearslice run` and `nearslice bench`, and print JSON.
 
 struct ReplayOptions {
     std::string trace;
-    std::string rate = "200kpps";
+    ReplayPlan plan;
     std::string routes;
-    uint64_t loops = 1;
-    double duration_seconds = 0;
     std::string chain = "router-napt-lb"; ///< or "forward", or "loopback" for none
     std::string placement = "nearest";
     std::string drift = "auto";
     std::string profile;
-    std::string capture;
+    MeterFiles files;
     std::vector<unsigned> cpus; ///< the generator's, then the chain's
     size_t mebibytes = 256;
 };

@@ -1,5 +1,6 @@
 // The native half of the nearslice command.
 #include "base/error.hh"
+#include "base/text.hh"
 #include "commands.hh"
 
 #include <CLI/CLI.hpp>
@@ -11,16 +12,17 @@ namespace {
 
 constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
+constexpr int exit_interrupted = 130;
 
 struct Options {
     ProbeOptions probe;
-    SynthConfig synth;
+    TraceOptions trace;
     ReplayOptions replay;
     std::vector<unsigned> sizes;
     std::vector<std::string> placements;
     std::string path;
     std::string sequence;
-    bool json = false;
+    double seconds = 0;
 };
 
 void add_probe(CLI::App &app, Options &options) {
@@ -38,44 +40,128 @@ void add_probe(CLI::App &app, Options &options) {
             probe_command(options.probe);
     });
 
-    CLI::App *import = probe->add_subcommand("import", "Make a profile of a published function");
-    import->footer("");
-    import->add_option("FILE", options.path, "The function, or its masks")->required();
-    import->add_option("SEQUENCE", options.sequence,
-                       "The base sequence, if it is a file of its own");
-    import->add_option("--out", options.probe.out, "The profile to write")->required();
-    import->callback([&] { probe_import_command(options.path, options.sequence, options.probe.out);
-});
+    CLI::App *importer = probe->add_subcommand("import", "Make a profile of a published function");
+    importer->footer("");
+    importer->add_option("FILE", options.path, "The function, or its masks")->required();
+    importer->add_option("SEQUENCE", options.sequence,
+                         "The base sequence, if it is a file of its own");
+    importer->add_option("--out", options.probe.out, "The profile to write")->required();
+    importer->callback(
+        [&] { probe_import_command(options.path, options.sequence, options.probe.out); });
 
-CLI::App *slice_of = probe->add_subcommand(
-    "slice-of", "Give the slice of each hexadecimal physical address on standard input");
-slice_of->footer("");
-slice_of->add_option("--profile", options.path, "A file, or a built-in function")->required();
-slice_of->callback([&] { slice_of_command(options.path); });
-} // namespace
+    CLI::App *slice_of = probe->add_subcommand(
+        "slice-of", "Give the slice of each hexadecimal physical address on standard input");
+    slice_of->footer("");
+    slice_of->add_option("--profile", options.path, "A file, or a built-in function")->required();
+    slice_of->callback([&] { slice_of_command(options.path); });
+}
 
-void add_trace(CLI::App &app, Options &options) {
-    CLI::App *trace = app.add_subcommand("trace", "Summarise or make a capture");
+template <typename Take>
+CLI::Option *add_text(CLI::App &command, const char *name, const char *type, const char *help,
+                      Take take) {
+    return command.add_option_function<std::string>(name, take, help)->type_name(type);
+}
+
+/// Unlike CLI11's own, it refuses a negative number for an unsigned one.
+template <typename Number>
+CLI::Option *add_count(CLI::App &command, const char *name, Number &count, const char *help,
+                       uint32_t least = 0, uint32_t most = UINT32_MAX) {
+    return add_text(command, name, "N", help, [=, &count](const std::string &text) {
+        const std::optional<uint32_t> value = parse_unsigned(text, most);
+        if (!value || *value < least)
+            throw InputError(name, " cannot be ", quote(text), ": give a whole number from ", least,
+                             " to ", most);
+        count = *value;
+    });
+}
+
+void add_seconds(CLI::App &command, const char *name, uint64_t &ns, const char *help = "") {
+    add_text(command, name, "SECONDS", help,
+             [&ns](const std::string &text) { ns = parse_duration_ns(text); });
+}
+
+void add_input_limit(CLI::App &command, InputLimits &limits) {
+    add_text(command, "--max-decompressed", "SIZE",
+             "Like 20G (default: 1 GiB or 500 times the file, whichever is more)",
+             [&](const std::string &text) { limits.decompressed_bytes = parse_bytes(text); });
+}
+
+void add_normal_form(CLI::App &command, NormalForm &form) {
+    command.add_flag("--keep-checksums", form.keep_checksums, "Leave wrong checksums wrong");
+    add_text(command, "--oversized", "POLICY",
+             "For frames over 2,048 bytes: segment (default), cut or skip",
+             [&](const std::string &text) { form.oversized = parse_oversized(text); });
+    add_seconds(command, "--max-gap", form.longest_gap_ns, "Shorten longer silences (default: 1)");
+    add_input_limit(command, form.limits);
+}
+
+void add_replay_plan(CLI::App &command, ReplayPlan &plan) {
+    plan.rate = parse_rate("200kpps");
+    add_text(command, "--rate", "", "",
+             [&](const std::string &text) { plan.rate = parse_rate(text); });
+    add_text(command, "--memory", "", "",
+             [&](const std::string &text) { plan.memory_bytes = parse_bytes(text); });
+    command.add_option("--loops", plan.loops);
+    add_seconds(command, "--duration", plan.duration_ns);
+    add_seconds(command, "--warm-up", plan.warm_up_ns);
+    command.add_flag("--fresh-flows", plan.fresh_flows);
+    add_normal_form(command, plan.form);
+}
+
+void add_trace(CLI::App &app, TraceOptions &options) {
+    const char *capture = "pcap or pcapng, plain, gzip, zstd or xz; - for standard input";
+    const char *output = "The pcap file to write; - for standard output";
+    CLI::App *trace = app.add_subcommand("trace", "Summarise, make or reshape a capture");
     trace->require_subcommand(1);
 
     CLI::App *info = trace->add_subcommand("info", "Summarise a capture");
-    info->add_option("FILE", options.path, "pcap or pcapng, plain or gzipped")->required();
+    info->add_option("FILE", options.in, capture)->required();
     info->add_flag("--json", options.json, "Print JSON");
-    info->callback([&] { trace_info_command(options.path, options.json); });
+    info->add_option("--detail", options.detail)->group("");
+    info->footer("--plot FILE also draws its sizes, rate and flows, as PNG, PDF or SVG.");
+    info->callback([&] { trace_info_command(options); });
 
-    CLI::App *synth = trace->add_subcommand("synth", "Make a synthetic campus-like trace");
-    synth->option_defaults()->always_capture_default();
-    synth->add_option("FILE,-o,--out", options.path, "The pcap file to write")->required();
-    synth->add_option("--packets", options.synth.packets, "How many packets");
-    synth->add_option("--flows", options.synth.flows, "How many flows");
-    synth->add_option("--seed", options.synth.seed, "The same seed gives the same file");
-    synth->add_option("--size", options.synth.frame_bytes,
-                      "UDP frames of this many bytes in equal flows; 0 for the campus mix");
-    for (const char *name : {"--packets", "--flows", "--seed", "--size"})
-        synth->get_option(name)->check([](const std::string &text) {
-            return text.find('-') == 0 ? text + " is negative" : "";
-        });
-    synth->callback([&] { trace_synth_command(options.synth, options.path); });
+    CLI::App *synth = trace->add_subcommand("synth", "Make a trace, by default like a campus's");
+    synth->add_option("FILE,-o,--out", options.out, output)->required();
+    add_count(*synth, "--packets", options.packets, "How many (default: 100,000, or as fitted)");
+    add_count(*synth, "--flows", options.flows, "How many (default: 5,000, or as fitted)");
+    synth->add_option("--seed", options.seed, "The same seed gives the same file (default: 1)")
+        ->check(
+            [](const std::string &text) { return text.find('-') ? "" : text + " is negative"; });
+    CLI::Option *size = add_count(*synth, "--size", options.frame_bytes,
+                                  "UDP frames of this many bytes, in equal flows");
+    CLI::Option *imix = synth->add_flag("--imix", options.imix, "The same in IMIX sizes");
+    synth->add_option("--fit", options.in, "Take sizes, flows and rate from this capture")
+        ->excludes(size, imix->excludes(size));
+    synth->add_option("--skew", options.skew, "Zipf exponent of the flows' sizes; 0 for equal");
+    synth->callback([&] { trace_synth_command(options); });
+
+    CLI::App *convert =
+        trace->add_subcommand("convert", "Normalise, truncate or anonymise a capture");
+    convert->add_option("FILE", options.in, capture)->required();
+    convert->add_option("OUT,-o,--out", options.out, output)->required();
+    add_count(*convert, "--packets", options.packets, "Keep only the first N", 1);
+    convert->add_flag("--pad", options.pad, "Fill out truncated packets with zeros");
+    CLI::Option *anonymise =
+        convert->add_flag("--anonymise,--anonymize", options.anonymise,
+                          "Map addresses, keeping prefixes, and remove payloads");
+    convert->add_option("--key", options.key, "A file of 64 hex digits (default: a random key)")
+        ->needs(anonymise);
+    add_normal_form(*convert, options.form);
+    convert->callback([&] { trace_convert_command(options); });
+
+    CLI::App *split = trace->add_subcommand("split", "Divide a capture by flow");
+    split->add_option("FILE", options.in, capture)->required();
+    split->add_option("DIR,-o,--out", options.out, "The folder for part-0.pcap and the rest")
+        ->required();
+    add_count(*split, "--parts", options.parts, "How many (default: 2)", 1, 256);
+    split->callback([&] { trace_split_command(options); });
+
+    for (CLI::App *command : {synth, convert})
+        add_count(*command, "--snaplen", options.snap_bytes, "Keep N bytes of each frame",
+                  ethernet_header_bytes);
+    for (CLI::App *command : {info, synth, split})
+        add_input_limit(*command, options.form.limits);
 }
 
 void add_routes(CLI::App &app, std::string &path) {
@@ -90,16 +176,16 @@ void add_internal(CLI::App &app, Options &options) {
     CLI::App *embedded = app.add_subcommand("embedded");
     for (CLI::App *command : {plan, embedded}) {
         command->add_option("--trace", replay.trace)->required();
-        command->add_option("--rate", replay.rate);
+        add_replay_plan(*command, replay.plan);
         command->add_option("--routes", replay.routes);
         command->add_option("--profile", replay.profile);
     }
-    embedded->add_option("--loops", replay.loops);
-    embedded->add_option("--duration", replay.duration_seconds);
     embedded->add_option("--chain", replay.chain);
     embedded->add_option("--placement", replay.placement);
     embedded->add_option("--drift", replay.drift);
-    embedded->add_option("--capture", replay.capture);
+    embedded->add_option("--capture", replay.files.capture);
+    embedded->add_option("--samples", replay.files.samples);
+    embedded->add_option("--samples-held", replay.files.samples_held);
     embedded->add_option("--mebibytes", replay.mebibytes);
     plan->add_option("--placement", options.placements);
     plan->callback([&] { plan_command(replay, options.placements); });
@@ -111,11 +197,10 @@ void add_internal(CLI::App &app, Options &options) {
     CLI::App *drift = app.add_subcommand("drift");
     for (CLI::App *command : {round, start_up, drift})
         command->add_option("--sizes", options.sizes)->delimiter(',')->required();
-    drift->add_option("--duration", replay.duration_seconds)->required();
+    drift->add_option("--duration", options.seconds)->required();
     round->callback([&] { placement_round_command(replay.cpus, options.sizes); });
     start_up->callback([&] { start_up_command(replay.cpus[1], options.sizes[0]); });
-    drift->callback(
-        [&] { drift_command(replay.cpus[1], options.sizes[0], replay.duration_seconds); });
+    drift->callback([&] { drift_command(replay.cpus[1], options.sizes[0], options.seconds); });
 
     for (CLI::App *command : {embedded, round, start_up, drift})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->expected(2)->required();
@@ -131,7 +216,7 @@ int run(int argc, char **argv) {
     CLI::App app("", "nearslice");
     app.require_subcommand(1);
     add_probe(app, options);
-    add_trace(app, options);
+    add_trace(app, options.trace);
     add_routes(app, options.path);
     add_internal(app, options);
     try {
@@ -151,6 +236,8 @@ int main(int argc, char **argv) {
         return run(argc, argv);
     } catch (const InputError &error) {
         return fail(exit_bad_input, error.what());
+    } catch (const Interrupted &error) {
+        return fail(exit_interrupted, error.what());
     } catch (const std::bad_alloc &) {
         return fail(exit_failed, "out of memory: use a shorter trace");
     } catch (const std::exception &error) {

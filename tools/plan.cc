@@ -1,11 +1,11 @@
 #include "base/clock.hh"
 #include "chain/routes.hh"
 #include "commands.hh"
-#include "loadgen/replayer.hh"
+#include "loadgen/pacer.hh"
+#include "loadgen/replay_trace.hh"
 #include "memory/placement.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
-#include "trace/census.hh"
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -18,16 +18,14 @@ void plan_command(const ReplayOptions &options, const std::vector<std::string> &
         names.push_back(Placement::parse(placement).name());
     if (!options.profile.empty())
         load_profile_for(Machine::real(), options.profile);
-    const Rate rate = parse_rate(options.rate);
     const size_t routes = routes_or_default(options.routes, 1).size();
-    const ReplayTrace trace(options.trace);
-    Json described = summary(trace);
-    described["synthetic"] = take_census(options.trace).synthetic;
-    const Json plan = {{"trace", described},
+    const TraceFacts facts = ReplayTrace::survey(options.trace, options.plan);
+    const double pass_ns = Pacer(options.plan, facts).length_ns(facts.pass_length);
+    const Json plan = {{"trace", summary(facts)},
                        {"placements", names},
                        {"routes", routes},
-                       {"flat_out", rate.unit == Rate::Unit::flat_out},
-                       {"pass_seconds", pass_ns(trace, rate) / ns_per_second}};
+                       {"flat_out", options.plan.rate.unit == Rate::Unit::flat_out},
+                       {"pass_seconds", pass_ns / ns_per_second}};
     std::cout << plan.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

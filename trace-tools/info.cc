@@ -1,35 +1,80 @@
+#include "base/output_file.hh"
 #include "commands.hh"
+#include "job.hh"
 #include "summary/summary.hh"
-#include "trace/census.hh"
 
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 namespace nearslice {
+namespace {
 
-void trace_info_command(const std::string &path, bool json) {
-    const Census census = take_census(path);
-    if (census.cut_short)
-        std::cerr << "nearslice: warning: trace " << path
-                  << " is cut short; only its whole packets are counted\n";
-    const Json fields = {{"packets", census.packets},
-                         {"original_bytes", census.original_bytes},
-                         {"captured_bytes", census.captured_bytes},
-                         {"ipv4_tcp", census.ipv4_tcp},
-                         {"ipv4_udp", census.ipv4_udp},
-                         {"under_100_bytes", census.by_size[0]},
-                         {"from_100_to_500_bytes", census.by_size[1]},
-                         {"over_500_bytes", census.by_size[2]},
-                         {"synthetic", census.synthetic}};
-    if (json) {
+Json describe(const Census &census, const std::vector<uint64_t> &flows) {
+    const auto sizes = [&](unsigned from, unsigned to) {
+        return std::accumulate(&census.by_size[from], &census.by_size[to] + 1, uint64_t{0});
+    };
+    const double seconds = static_cast<double>(census.duration_ns()) / ns_per_second;
+    const auto mean_rate = [&](uint64_t amount) {
+        return seconds > 0 ? Json(to_tenths(static_cast<double>(amount) / seconds)) : Json();
+    };
+    return {{"packets", census.packets},
+            {"original_bytes", census.original_bytes},
+            {"captured_bytes", census.captured_bytes},
+            {"ipv4_tcp", census.ipv4_tcp},
+            {"ipv4_udp", census.ipv4_udp},
+            {"ipv6", census.ipv6},
+            {"under_100_bytes", sizes(0, 99)},
+            {"from_100_to_500_bytes", sizes(100, 500)},
+            {"over_500_bytes", sizes(501, Census::largest_size)},
+            {"oversized", sizes(longest_frame_bytes + 1, Census::largest_size)},
+            {"flows", flows.size()},
+            {"largest_flow_packets", flows.empty() ? 0 : flows.front()},
+            {"seconds", seconds},
+            {"mean_pps", mean_rate(census.packets)},
+            {"mean_bps", mean_rate(8 * census.original_bytes)},
+            {"peak_pps", census.peak_second().packets},
+            {"peak_bps", 8 * census.peak_second().bytes},
+            {"steps_back", census.timeline.steps_back()},
+            {"gaps_over_1_s", census.timeline.gaps_capped()},
+            {"synthetic", census.synthetic()}};
+}
+
+void write_detail(const std::string &path, const Census &census,
+                  const std::vector<uint64_t> &flows) {
+    Json detail = {{"synthetic", census.synthetic()},
+                   {"by_size", census.by_size},
+                   {"bin_ns", census.bin_ns},
+                   {"by_time", Json::array()},
+                   {"by_rank", Json::array()}};
+    for (const Traffic &bin : census.by_time)
+        detail["by_time"].push_back({bin.packets, bin.bytes});
+    for (size_t rank = 1; rank <= flows.size(); rank += 1 + rank / 50)
+        detail["by_rank"].push_back({rank, flows[rank - 1]});
+    const std::string text = detail.dump();
+    OutputFile file(path);
+    file.write(text.data(), text.size());
+    file.finish();
+}
+
+} // namespace
+
+void trace_info_command(const TraceOptions &options) {
+    const Census census = take_census(options.in, options.form.limits);
+    const std::vector<uint64_t> flows = census.flow_sizes();
+    if (!options.detail.empty())
+        write_detail(options.detail, census, flows);
+    const Json fields = describe(census, flows);
+    if (options.json) {
         Json versioned = {{"format", 1}};
         versioned.update(fields);
         std::cout << versioned.dump(2) << '\n';
         return;
     }
     for (const auto &field : fields.items())
-        std::cout << std::left << std::setw(24) << field.key() << field.value().dump() << '\n';
+        std::cout << std::left << std::setw(24) << field.key()
+                  << (field.value().is_null() ? "-" : field.value().dump()) << '\n';
 }
 
 } // namespace nearslice

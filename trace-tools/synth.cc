@@ -1,17 +1,41 @@
+#include "trace/synth.hh"
+
+#include "base/error.hh"
 #include "commands.hh"
-#include "trace/pcap_writer.hh"
+#include "job.hh"
 
 #include <iostream>
 
 namespace nearslice {
 
-void trace_synth_command(const SynthConfig &config, const std::string &path) {
-    PcapWriter writer(path);
+void trace_synth_command(const TraceOptions &options) {
+    SynthConfig config;
+    std::optional<Census> model;
+    if (!options.in.empty()) {
+        config.model = &model.emplace(take_census(options.in, options.form.limits));
+        config.packets = model->packets;
+        config.flows = model->flow_sizes().size();
+        if (config.flows == 0)
+            throw InputError("trace ", options.in, " has no IP flows to fit: give another");
+    }
+    config.mix = model                 ? SizeMix::fitted
+                 : options.imix        ? SizeMix::imix
+                 : options.frame_bytes ? SizeMix::fixed
+                                       : SizeMix::campus;
+    config.packets = options.packets.value_or(config.packets);
+    config.flows = options.flows.value_or(config.flows);
+    config.seed = options.seed;
+    config.frame_bytes = options.frame_bytes;
+    config.skew = options.skew;
+
+    TraceJob job;
+    PcapWriter writer(options.out);
     synthesise(config, [&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
-        writer.write(frame, bytes, time_ns);
+        writer.write_start(frame, std::min(bytes, options.snap_bytes), bytes, time_ns);
+        job.step(config.packets);
     });
     writer.finish();
-    std::cerr << "Wrote " << config.packets << " synthetic packets to " << path << " (seed "
+    std::cerr << "Wrote " << config.packets << " synthetic packets to " << options.out << " (seed "
               << config.seed << ")\n";
 }
 

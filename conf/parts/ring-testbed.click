@@ -14,8 +14,10 @@ DPDKInfo(1023);                 // FastClick's own pool goes unused
 slices :: SliceInfo(PROFILE $PROFILE);
 director :: CacheDirector(rx, PLACEMENT $PLACEMENT, DRIFT $DRIFT, OFFSET $OFFSET);
 
-gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION,
-               POOL director, ACTIVE false, STOP true)
+gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WARM_UP,
+               FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
+               MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
+               POOL director, DRAIN 0, QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice(0, BURST 1, BLOCKING false);
 
 rx :: FromDPDKDevice(0, MAXTHREADS 1, THREADOFFSET 1, NUMA false)

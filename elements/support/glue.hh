@@ -42,6 +42,16 @@ std::string join(const std::vector<Number> &numbers) {
     return text;
 }
 
+/// The router's elements whose class is `name`, which is `E`'s.
+template <typename E>
+std::vector<E *> elements_of_class(Router *router, const char *name) {
+    std::vector<E *> found;
+    for (Element *element : router->elements())
+        if (void *cast = element->cast(name))
+            found.push_back(static_cast<E *>(cast));
+    return found;
+}
+
 /// Runs set-up code, and reports what it throws as Click reports errors.
 template <typename Work>
 int report_errors(ErrorHandler *errh, Work work) {

@@ -28,11 +28,7 @@ PoolOwner &PoolOwner::of(Element *element) {
 }
 
 std::vector<const PoolOwner *> PoolOwner::all(Router *router) {
-    std::vector<const PoolOwner *> owners;
-    for (Element *element : router->elements())
-        if (const auto *owner = static_cast<PoolOwner *>(element->cast(cast_name)))
-            owners.push_back(owner);
-    return owners;
+    return elements_of_class<const PoolOwner>(router, cast_name);
 }
 
 int PoolOwner::finish_configure(Args &args, ErrorHandler *errh) {

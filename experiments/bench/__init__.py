@@ -3,7 +3,7 @@
 import json
 
 from .. import machine
-from . import chain, placement
+from . import chain, loadgen, placement
 
 FORMAT = 1
 
@@ -11,6 +11,8 @@ FORMAT = 1
 def run(name: str, rounds: int, drift_seconds: float, *, quick: bool, as_json: bool) -> None:
     if name == "chain":
         outcome = chain.measure(rounds, headline_only=quick)
+    elif name == "loadgen":
+        outcome = loadgen.measure(rounds, headline_only=quick)
     else:
         outcome = placement.measure(rounds, drift_seconds)
     described = machine.describe()

@@ -25,27 +25,33 @@ inline uint64_t coarse_ms() {
            static_cast<uint32_t>(now.tv_nsec) / 1'000'000;
 }
 
-/// Nanoseconds from the time-stamp counter.
-///
-/// It is calibrated here because DPDK rounds the frequency to 10 MHz where CPUID does not give
-/// it, which would put rates and latencies off by up to 0.2%.
-class NanoClock {
+inline uint64_t read_ns(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec * ns_per_second + now.tv_nsec;
+}
+
+/// Nanoseconds since boot, never slewed. Every process on a machine reads the same, which counters
+/// scaled by each process's own calibration would not.
+inline uint64_t steady_ns() {
+    return read_ns(CLOCK_MONOTONIC_RAW);
+}
+
+/// What to add to steady_ns() for nanoseconds since 1970.
+inline uint64_t unix_offset_ns() {
+    return read_ns(CLOCK_REALTIME) - steady_ns();
+}
+
+/// steady_ns(), or a time that a test sets.
+class Clock {
 public:
-    /// The process's clock. The first call takes 20 ms.
-    static const NanoClock &get();
+    Clock() = default;
+    explicit Clock(const uint64_t *test_ns) : _test_ns(test_ns) {}
 
-    uint64_t now_ns() const {
-        return static_cast<uint64_t>(static_cast<__uint128_t>(__rdtsc()) * _ns_per_cycle >> 32);
-    }
-
-    /// A reading of now_ns() as nanoseconds since 1970.
-    uint64_t to_unix_ns(uint64_t reading_ns) const { return reading_ns + _unix_offset_ns; }
+    uint64_t now_ns() const { return _test_ns ? *_test_ns : steady_ns(); }
 
 private:
-    NanoClock();
-
-    uint64_t _ns_per_cycle; // 32.32 fixed point
-    uint64_t _unix_offset_ns;
+    const uint64_t *_test_ns = nullptr;
 };
 
 } // namespace nearslice

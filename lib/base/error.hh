@@ -32,4 +32,10 @@ public:
     using Error::Error;
 };
 
+/// The work was asked to stop.
+class Interrupted : public Error {
+public:
+    Interrupted() : Error("interrupted") {}
+};
+
 } // namespace nearslice

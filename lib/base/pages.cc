@@ -2,12 +2,30 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/topology.hh"
 
 #include <cstdint>
 #include <cstring>
+#include <fstream>
 #include <sys/mman.h>
 
 namespace nearslice {
+
+uint64_t available_memory() {
+    uint64_t bytes = uint64_t{1} << 30;
+    std::ifstream meminfo("/proc/meminfo");
+    for (std::string word; meminfo >> word;)
+        if (word == "MemAvailable:" && meminfo >> bytes)
+            bytes <<= 10;
+
+    std::string group = first_line("/proc/self/cgroup").value_or("");
+    group = group.rfind("0::", 0) == 0 ? group.substr(3) + "/" : "/";
+    for (size_t end = 0; end != group.npos; end = group.find('/', end + 1))
+        if (uint64_t limit = 0;
+            std::ifstream("/sys/fs/cgroup" + group.substr(0, end) + "/memory.max") >> limit)
+            bytes = std::min(bytes, limit);
+    return bytes;
+}
 
 Pages::Pages(size_t bytes) {
     _mapped.bytes = round_up(bytes, huge_page_bytes) + huge_page_bytes;

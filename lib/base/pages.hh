@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace nearslice {
 
@@ -10,6 +11,9 @@ struct Region {
     char *base = nullptr;
     size_t bytes = 0;
 };
+
+/// The bytes that this process could still take, within the machine and its control groups.
+uint64_t available_memory();
 
 /// Zeroed memory, on transparent huge pages where the kernel grants them, and already faulted
 /// in, so that first use does not show in the tail.

@@ -1,6 +1,7 @@
 // Seeded random numbers that are the same with every standard library.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <random>
 
@@ -22,6 +23,9 @@ public:
 
     /// In [0, 1).
     double fraction() { return static_cast<double>(_engine() >> 11) * 0x1p-53; }
+
+    /// With a mean of 1.
+    double exponential() { return -std::log(1 - fraction()); }
 
     template <typename Items>
     void shuffle(Items &items) {

@@ -1,9 +1,12 @@
 #include "base/text.hh"
 
+#include "base/error.hh"
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 namespace nearslice {
 
@@ -47,6 +50,45 @@ std::string format_hex(uint64_t value) {
     std::array<char, 16> digits{};
     return "0x" +
            std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
+}
+
+Quantity split_quantity(std::string_view text) {
+    std::string word;
+    for (const std::string_view piece : split(text, " \t_"))
+        word += lower_case(piece);
+    double value = NAN;
+    const char *unit = std::from_chars(word.data(), word.data() + word.size(), value).ptr;
+    return {value, word.substr(unit - word.data())};
+}
+
+uint64_t parse_duration_ns(std::string_view text) {
+    constexpr std::array<std::pair<const char *, double>, 8> units = {{{"ns", 1},
+                                                                       {"us", 1e3},
+                                                                       {"µs", 1e3},
+                                                                       {"ms", 1e6},
+                                                                       {"", 1e9},
+                                                                       {"s", 1e9},
+                                                                       {"min", 6e10},
+                                                                       {"h", 3.6e12}}};
+    const Quantity time = split_quantity(text);
+    for (const auto &[name, ns] : units)
+        if (time.unit == name && time.value >= 0 && time.value * ns < 0x1p60)
+            return std::llround(time.value * ns);
+    throw InputError(quote(text), " is not a time: give seconds, or a number and unit like 20ms");
+}
+
+uint64_t parse_bytes(std::string_view text) {
+    auto [value, suffix] = split_quantity(text);
+    std::string_view unit = suffix;
+    constexpr std::string_view multiples = "kmgt";
+    if (const size_t power = unit.empty() ? unit.npos : multiples.find(unit[0]);
+        power != unit.npos) {
+        value *= std::pow(1024, power + 1);
+        unit.remove_prefix(unit.substr(1, 1) == "i" ? 2 : 1);
+    }
+    if (!(value >= 1 && value < 0x1p62) || !(unit.empty() || unit == "b"))
+        throw InputError(quote(text), " is not a size: give bytes, or a multiple like 512M or 2G");
+    return static_cast<uint64_t>(value);
 }
 
 std::string quote(std::string_view text) {

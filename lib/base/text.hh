@@ -21,6 +21,18 @@ std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 std::optional<uint64_t> parse_hex(std::string_view text);
 std::string format_hex(uint64_t value);
 
+struct Quantity {
+    double value;     ///< NaN if the text starts with no number
+    std::string unit; ///< the rest, in lower case and without spaces
+};
+Quantity split_quantity(std::string_view text);
+
+/// Reads `4096`, `512M`, `1.5 GiB` or `2gb`. Multiples are powers of 1,024. Throws InputError.
+uint64_t parse_bytes(std::string_view text);
+
+/// Reads `2`, `1.5s`, `20 ms`, `50us`, `10ns`, `5min` or `1h`. Throws InputError.
+uint64_t parse_duration_ns(std::string_view text);
+
 /// `text` in quotes, shortened and with unprintable bytes replaced, for a message.
 std::string quote(std::string_view text);
 

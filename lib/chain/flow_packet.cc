@@ -9,7 +9,6 @@ namespace nearslice {
 namespace {
 
 constexpr unsigned icmp_header_bytes = 8;
-constexpr unsigned icmp_checksum_at = 2;
 constexpr unsigned icmp_identifier_at = 4;
 constexpr unsigned least_quoted_bytes = 8; // RFC 792
 

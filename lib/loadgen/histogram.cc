@@ -5,13 +5,20 @@
 namespace nearslice {
 
 Histogram &Histogram::operator+=(const Histogram &other) {
-    for (size_t bucket = 0; bucket < _buckets.size(); ++bucket)
+    for (size_t bucket = bucket_of(other._min); bucket <= bucket_of(other._max); ++bucket)
         _buckets[bucket] += other._buckets[bucket];
     _count += other._count;
     _sum += other._sum;
     _min = std::min(_min, other._min);
     _max = std::max(_max, other._max);
     return *this;
+}
+
+void Histogram::clear() {
+    if (_count > 0)
+        std::fill(&_buckets[bucket_of(_min)], &_buckets[bucket_of(_max)] + 1, 0);
+    _count = _sum = _max = 0;
+    _min = UINT64_MAX;
 }
 
 uint64_t Histogram::quantile(double fraction) const {
@@ -23,8 +30,7 @@ uint64_t Histogram::quantile(double fraction) const {
         return rank <= 1 ? _min : _max;
 
     unsigned bucket = bucket_of(_min);
-    const unsigned last = bucket_of(_max); // a bound even if another thread is still adding
-    for (uint64_t seen = _buckets[bucket]; seen < rank && bucket < last; seen += _buckets[bucket])
+    for (uint64_t seen = _buckets[bucket]; seen < rank; seen += _buckets[bucket])
         ++bucket;
     const unsigned shift = std::max(bucket >> precision_bits, 1U) - 1;
     const uint64_t lowest = uint64_t{bucket - (shift << precision_bits)} << shift;

@@ -20,6 +20,7 @@ public:
     }
 
     Histogram &operator+=(const Histogram &other);
+    void clear();
 
     uint64_t count() const { return _count; }
 

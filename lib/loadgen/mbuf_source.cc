@@ -2,37 +2,51 @@
 
 #include "base/error.hh"
 
+#include <rte_lcore.h>
+
 namespace nearslice {
 
-MbufSource::MbufSource(const ReplayTrace &trace, const ReplayPlan &plan, rte_mempool *pool)
-    : _replayer(trace, plan), _buffers(pool) {
+MbufSource::MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, unsigned posted,
+                       Clock clock)
+    : _clock(clock), _buffers(pool, posted), _replayer(trace, share) {
     const unsigned room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
-    for (const ReplayTrace::Frame &frame : trace.frames())
-        if (frame.bytes > room)
-            throw InputError("the trace has a frame of ", frame.bytes, " bytes, and an mbuf holds ",
-                             room, ": raise DPDKInfo's MBUF_SIZE");
+    const unsigned longest = trace.streams()
+                                 ? longest_frame_bytes
+                                 : std::max<unsigned>(trace.facts().longest_bytes, line_bytes);
+    if (longest > room)
+        throw InputError("the trace may have a frame of ", longest, " bytes, and an mbuf holds ",
+                         room, ": raise DPDKInfo's MBUF_SIZE");
     if (_buffers.available() == 0)
         throw InputError("pool ", pool->name, " has too few free mbufs: make it larger");
 }
 
 unsigned MbufSource::poll(Mbufs &mbufs) {
     _buffers.refill();
-    const uint64_t now_ns = _clock.now_ns();
-    const unsigned most = std::min<unsigned>(mbufs.size(), _buffers.available());
-    unsigned count = 0;
-    while (_replayer.due(now_ns) && count < most) {
-        rte_mbuf *mbuf = mbufs[count++] = _buffers.take();
-        mbuf->data_len = static_cast<uint16_t>(_replayer.write(rte_pktmbuf_mtod(mbuf, uint8_t *)));
-        mbuf->pkt_len = mbuf->data_len;
-    }
+    rte_mbuf **next = mbufs.data();
+    const unsigned count =
+        _replayer.write(_clock.now_ns(), _buffers.available(), [&](uint16_t bytes) {
+            rte_mbuf *mbuf = *next++ = _buffers.take();
+            mbuf->pkt_len = mbuf->data_len = bytes;
+            return rte_pktmbuf_mtod(mbuf, uint8_t *);
+        });
     if (count > 0) {
         // The copies wait in the store buffer for lines that the other core holds. That is the
         // generator's time, not the packet's.
         _mm_mfence();
-        _mm_lfence();
         _replayer.stamp(_clock.now_ns());
     }
     return count;
+}
+
+std::vector<unsigned> spare_cpus() {
+    std::vector<unsigned> cpus;
+    const auto look = [](void *found) -> void * {
+        *static_cast<std::vector<unsigned> *>(found) = allowed_cpus();
+        return nullptr;
+    };
+    if (pthread_t thread{}; rte_ctrl_thread_create(&thread, "nearslice", nullptr, look, &cpus) == 0)
+        pthread_join(thread, nullptr);
+    return cpus;
 }
 
 } // namespace nearslice

@@ -1,5 +1,5 @@
-// A replay into mbufs. The calling core writes into buffers of the receiver's pool, as a NIC's
-// DMA would, so the receiving core has to fetch each header through its slice.
+// A replay into mbufs. Given the receiver's pool, the calling core writes into its buffers as a
+// NIC's DMA would, so the receiving core has to fetch each header through its slice.
 #pragma once
 
 #include "base/clock.hh"
@@ -12,8 +12,9 @@ class MbufSource {
 public:
     using Mbufs = std::array<rte_mbuf *, Replayer::most_burst>;
 
-    /// `trace` and `pool` must outlive the source.
-    MbufSource(const ReplayTrace &trace, const ReplayPlan &plan, rte_mempool *pool);
+    /// `trace` and `pool` must outlive the source. It goes round `posted` of the pool's buffers.
+    MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool,
+               unsigned posted = PostedBuffers::capacity, Clock clock = {});
 
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they
     /// wait, which shows as lag.
@@ -22,9 +23,12 @@ public:
     const Replayer &replayer() const { return _replayer; }
 
 private:
-    const NanoClock &_clock = NanoClock::get();
-    Replayer _replayer;
+    Clock _clock;
     PostedBuffers _buffers;
+    Replayer _replayer;
 };
+
+/// The CPUs that DPDK leaves for work beside its polling threads.
+std::vector<unsigned> spare_cpus();
 
 } // namespace nearslice

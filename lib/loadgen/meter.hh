@@ -1,55 +1,91 @@
-// Reads the stamps of frames that have come back.
+// Reads the stamps of frames that have come back. It needs the generator's clock, and so its
+// machine, but not its process.
 #pragma once
 
-#include "loadgen/histogram.hh"
+#include "base/cpu.hh"
+#include "base/spin_lock.hh"
+#include "loadgen/measurements.hh"
+#include "loadgen/replay_counts.hh"
+#include "loadgen/sample_log.hh"
+#include "loadgen/sequence_window.hh"
 #include "loadgen/stamp.hh"
+#include "trace/pcap_writer.hh"
+
+#include <array>
+#include <bitset>
+#include <deque>
+#include <memory>
 
 namespace nearslice {
 
-/// One thread's measurements. It needs the generator's clock, and so its machine.
-struct Meter {
-    uint64_t received = 0;
-    uint64_t bytes = 0;
-    uint64_t first_ns = UINT64_MAX;
-    uint64_t last_ns = 0;
-    Histogram latency_ns;           ///< from the actual send time; a sample for each stamped frame
-    Histogram scheduled_latency_ns; ///< from the scheduled send time, so generator stalls count
+struct MeterFiles {
+    std::string capture; ///< every frame, as pcap
+    std::string samples; ///< every sample, as CSV
+    uint64_t samples_held = SampleLog::default_capacity;
+};
 
-    void receive(const uint8_t *frame, unsigned frame_bytes, uint64_t now_ns) {
-        ++received;
-        bytes += frame_bytes;
-        first_ns = std::min(first_ns, now_ns);
-        last_ns = now_ns;
-        const std::optional<PayloadSpan> payload = find_payload(frame, frame_bytes);
-        if (!payload || !payload->holds_stamp())
-            return;
-        const auto stamp = load<Stamp>(frame + payload->stamp_at());
-        if (const std::optional<uint64_t> age_ns = stamp.age_ns(now_ns)) {
-            latency_ns.add(*age_ns);
-            scheduled_latency_ns.add(*age_ns + stamp.lag_ns);
-        }
-    }
+/// Any thread may call any function, each thread receiving in a lane of its own.
+class Meter {
+public:
+    static constexpr unsigned most_burst = 32;
 
-    Meter &operator+=(const Meter &other) {
-        received += other.received;
-        bytes += other.bytes;
-        first_ns = std::min(first_ns, other.first_ns);
-        last_ns = std::max(last_ns, other.last_ns);
-        latency_ns += other.latency_ns;
-        scheduled_latency_ns += other.scheduled_latency_ns;
-        return *this;
-    }
+    struct Frame {
+        const uint8_t *data;
+        unsigned bytes;
+    };
 
-    uint64_t unstamped() const { return received - latency_ns.count(); }
+    explicit Meter(unsigned lanes = 1, const MeterFiles &files = {});
 
-    /// `amount` per second, from the first arrival to the last; 0 without two arrivals.
-    double per_second(uint64_t amount) const {
-        if (last_ns <= first_ns)
-            return 0;
-        const auto frames = static_cast<double>(received);
-        return static_cast<double>(amount) * (frames - 1) / frames * 1e9 /
-               static_cast<double>(last_ns - first_ns);
-    }
+    /// Sets aside memory for these streams now, rather than at their first packets.
+    void prepare_for(unsigned first_stream, unsigned streams);
+
+    /// The same, and makes all streams foreign that no call has named. Call both before receiving.
+    void expect(unsigned first_stream, unsigned streams);
+
+    /// At most `most_burst` frames, which arrived at `now_ns`.
+    void receive(unsigned lane, const Frame *frames, unsigned count, uint64_t now_ns);
+
+    /// With `sent`, the counts of the expected streams' generators, these also find the packets
+    /// lost after the last that came, and the foreign frames of kinds that take no stamp.
+    ArrivalCounts counts(const std::optional<ReplayCounts> &sent = {}) const;
+    Measurements measurements(const std::optional<ReplayCounts> &sent = {}) const;
+
+    /// Completes the files.
+    void finish();
+
+private:
+    struct alignas(line_bytes) Lane {
+        mutable SpinLock lock; ///< contended only once a second, and by readers
+        ArrivalCounts counts;
+        Histogram second_ns; ///< the latencies of the open second
+        Histogram scheduled_ns;
+        std::array<uint64_t, Stamp::streams> latest{}; ///< packet numbers
+    };
+
+    std::optional<Sample> read_stamp(const Frame &frame, uint64_t now_ns,
+                                     ArrivalCounts &counts) const;
+    void place(Lane &lane, Sample *samples, unsigned count, uint64_t now_ns);
+    void close_seconds(uint64_t now_ns);
+    Second second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const;
+
+    std::vector<Lane> _lanes;
+    std::bitset<Stamp::streams> _expected;
+    std::atomic<uint64_t> _second_end_ns{0};
+    uint64_t _origin_ns = 0;
+
+    // Locks are taken in this order: the series', a lane's, the shared one.
+    alignas(line_bytes) mutable SpinLock _series_lock;
+    std::deque<Second> _series;
+    ArrivalCounts _closed; ///< of the seconds in the series
+    Histogram _closed_ns;
+    Histogram _closing_ns;
+
+    // A copy of a packet may come to any thread, so all share the windows.
+    alignas(line_bytes) mutable SpinLock _shared_lock;
+    std::array<std::unique_ptr<SequenceWindow>, Stamp::streams> _windows;
+    std::optional<SampleLog> _log;
+    std::optional<PcapWriter> _capture;
+    uint64_t _unix_offset_ns = unix_offset_ns();
 };
 
 } // namespace nearslice

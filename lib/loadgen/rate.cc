@@ -3,24 +3,39 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
-#include <charconv>
 #include <cmath>
+#include <iomanip>
 
 namespace nearslice {
+namespace {
+
+/// Removes `qualifier` from `word`, with any one mark that joins it on.
+bool take_qualifier(std::string &word, std::string_view qualifier) {
+    const size_t at = word.find(qualifier);
+    if (at == word.npos)
+        return false;
+    word.erase(at, qualifier.size());
+    if (const size_t mark = at ? at - 1 : 0; word.find_first_of(":-,@", mark) == mark)
+        word.erase(mark, 1);
+    return true;
+}
+
+} // namespace
 
 Rate parse_rate(std::string_view text) {
     std::string word;
-    for (const std::string_view piece : split(text, " \t_"))
+    for (const std::string_view piece : split(text, " \t_()"))
         word += lower_case(piece);
     if (word == "max")
         return {};
-    if (text.find("Bps") != std::string_view::npos)
+    if (text.find("Bps") != text.npos || text.find("B/s") != text.npos)
         throw InputError("rate ", quote(text), " could be bytes or bits: give bits, like 10Gbps");
+    const bool poisson = take_qualifier(word, "poisson");
+    const bool line = take_qualifier(word, "l1");
+    const bool layered = line || take_qualifier(word, "l2");
 
-    double value = 0;
-    const char *end = word.data() + word.size();
-    const char *suffix = std::from_chars(word.data(), end, value).ptr;
-    std::string_view unit(suffix, end - suffix);
+    auto [value, suffix] = split_quantity(word);
+    std::string_view unit = suffix;
     constexpr std::string_view multiples = "kmg";
     if (const size_t power = unit.empty() ? unit.npos : multiples.find(unit.front());
         power != unit.npos) {
@@ -29,15 +44,26 @@ Rate parse_rate(std::string_view text) {
     }
 
     if (std::isfinite(value) && value >= 0.001) {
-        if (unit == "pps" || unit == "p/s")
-            return {Rate::Unit::packets_per_second, value};
-        if (unit == "bps" || unit == "bit/s" || unit == "bit")
-            return {Rate::Unit::bits_per_second, value};
-        if (unit == "x")
+        if ((unit == "pps" || unit == "p/s") && !layered)
+            return {Rate::Unit::packets_per_second, value, poisson};
+        if (unit == "bps" || unit == "bit/s" || unit == "bit" || unit == "b/s")
+            return {line ? Rate::Unit::line_bits_per_second : Rate::Unit::bits_per_second, value,
+                    poisson};
+        if (unit == "x" && !layered && !poisson)
             return {Rate::Unit::times_capture, value};
     }
     throw InputError(quote(text), " is not a rate: give a positive number with its unit, like ",
-                     "200kpps, 10Gbps or 2x, or max");
+                     "200kpps, 10Gbps, 10Gbps-L1, 1Mpps-poisson or 2x, or max");
+}
+
+std::string format_rate(double value, const char *unit) {
+    const char *multiple = "";
+    for (const char *larger : {"k", "M", "G"})
+        if (value >= 999.9995) {
+            value /= 1000;
+            multiple = larger;
+        }
+    return concat(std::setprecision(6), value, ' ', multiple, unit);
 }
 
 } // namespace nearslice

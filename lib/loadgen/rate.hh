@@ -1,6 +1,7 @@
 // A sending rate, as people type it.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace nearslice {
@@ -8,16 +9,26 @@ namespace nearslice {
 struct Rate {
     enum class Unit {
         packets_per_second,
-        bits_per_second, ///< of Ethernet frames, without preamble, FCS or gap
-        times_capture,   ///< the capture's own timing, `value` times as fast
+        bits_per_second,      ///< L2: of Ethernet frames, without preamble, FCS or gap
+        line_bits_per_second, ///< L1: with those, and with short frames padded
+        times_capture,        ///< the capture's own timing, `value` times as fast
         flat_out,
     };
 
     Unit unit = Unit::flat_out;
     double value = 0;
+    bool poisson = false; ///< the gaps are exponential, and `value` is the mean
+
+    bool in_bits() const {
+        return unit == Unit::bits_per_second || unit == Unit::line_bits_per_second;
+    }
 };
 
-/// Reads `200kpps`, `1.5 Mpps`, `10Gbps`, `40 Gbit/s`, `2x` or `max`, in any letter case.
+/// Reads `200kpps`, `1.5 Mpps`, `10Gbps`, `40 Gbit/s L1`, `1Mpps poisson`, `2x` or `max`, in any
+/// letter case.
 Rate parse_rate(std::string_view text);
+
+/// Like `1.5 Mpps`, for the `unit` "pps".
+std::string format_rate(double value, const char *unit);
 
 } // namespace nearslice

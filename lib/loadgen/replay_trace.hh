@@ -1,64 +1,68 @@
-// A capture made ready to replay: Ethernet frames with valid checksums and room for a stamp.
+// A capture made ready to replay: whole in memory, or streamed through a ring of blocks.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include "loadgen/block_filler.hh"
+
+#include <deque>
+#include <mutex>
+#include <thread>
 
 namespace nearslice {
 
-struct Record;
-
-/// What loading did to the capture, in frames.
-struct LoadCounts {
-    uint64_t checksums_repaired = 0;
-    uint64_t padded = 0;      ///< captured in part, and filled out with zeros
-    uint64_t grown = 0;       ///< lengthened to hold a stamp
-    uint64_t unstampable = 0; ///< replayed without a stamp
-    uint64_t segmented = 0;   ///< too long for an mbuf, and replayed as several
-    uint64_t skipped_oversized = 0;
-    uint64_t skipped_link_type = 0;
-    bool cut_short = false;
-};
-
 class ReplayTrace {
 public:
-    /// What one stock mbuf holds.
-    static constexpr unsigned longest_frame_bytes = 2048;
+    /// Loads as much as the plan's memory holds. If there is more, a thread on `reader_cpus` reads
+    /// it as the blocks are used up. Throws InputError if the file cannot be replayed as planned.
+    ReplayTrace(const std::string &path, const ReplayPlan &plan,
+                const std::vector<unsigned> &reader_cpus = {});
+    ~ReplayTrace();
+    ReplayTrace(const ReplayTrace &) = delete;
+    ReplayTrace &operator=(const ReplayTrace &) = delete;
 
-    /// A longer silence in the capture is shortened to this.
-    static constexpr uint64_t longest_gap_ns = 1'000'000'000;
+    /// Checks the plan and reads a whole capture, keeping none of it.
+    static TraceFacts survey(const std::string &path, const ReplayPlan &plan);
 
-    struct Frame {
-        uint64_t offset;  ///< of its stored bytes
-        uint64_t time_ns; ///< from the first frame; never falls
-        uint16_t stored_bytes;
-        uint16_t bytes;    ///< those beyond the stored ones are zeros
-        uint16_t stamp_at; ///< 0: it takes no stamp
-        uint16_t replaced_sum;
-    };
+    /// Block `number`, counted through all passes; null if it is not read yet. By asking, a share
+    /// gives up the blocks before it.
+    const Block *block(unsigned share, uint64_t number);
 
-    /// Throws InputError if the file is unreadable or has nothing to replay.
-    explicit ReplayTrace(const std::string &path);
+    /// The share needs no more blocks.
+    void release(unsigned share) { _wanted[share] = UINT64_MAX / 2; }
 
-    const std::vector<Frame> &frames() const { return _frames; }
-    const uint8_t *data(const Frame &frame) const { return &_data[frame.offset]; }
-    const LoadCounts &counts() const { return _counts; }
-    uint64_t total_bytes() const { return _total_bytes; }
+    /// Whether block `number` will never come.
+    bool lacks(uint64_t number) const { return _ended && number >= _filled; }
 
-    /// One sentence for each way in which the replay lacks part of the capture.
-    std::vector<std::string> warnings() const;
+    const ReplayPlan &plan() const { return _plan; }
+    bool streams() const { return _reader.joinable(); }
+    uint64_t memory_bytes() const { return _blocks.size() * Block::bytes; }
+
+    /// While a trace streams these grow, until its first pass has been read.
+    TraceFacts facts() const;
+
+    /// Why streaming ended early, if it did.
+    std::string failure() const;
+
+    /// The time at which all shares' schedules start: that of the first to ask.
+    uint64_t start_ns(uint64_t now_ns);
 
 private:
-    void add(const Record &record, uint64_t time_ns);
-    void mend(uint8_t *frame, unsigned captured, unsigned bytes);
-    void store_frame(uint8_t *frame, unsigned captured, unsigned bytes, uint64_t time_ns);
+    bool fill(Block &block);
+    void stream();
 
     std::string _path;
-    std::vector<Frame> _frames;
-    std::vector<uint8_t> _data;
-    LoadCounts _counts;
-    uint64_t _total_bytes = 0;
+    ReplayPlan _plan;
+    std::atomic<bool> _stop{false};
+    std::optional<BlockFiller> _filler;
+    std::deque<Block> _blocks;
+    std::vector<std::atomic<uint64_t>> _wanted; ///< by share
+    std::atomic<uint64_t> _filled{0};
+    std::atomic<bool> _ended{false};
+    std::atomic<uint64_t> _start_ns{0};
+
+    mutable std::mutex _news_lock;
+    TraceFacts _facts;
+    std::string _failure;
+    std::thread _reader;
 };
 
 } // namespace nearslice

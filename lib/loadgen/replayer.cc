@@ -1,109 +1,122 @@
 #include "loadgen/replayer.hh"
 
-#include "base/clock.hh"
 #include "loadgen/stamp.hh"
 
+#include <utility>
+
 namespace nearslice {
-namespace {
 
-using Unit = Rate::Unit;
+Replayer::Replayer(ReplayTrace &trace, unsigned share)
+    : _trace(trace), _plan(trace.plan()), _share(share),
+      _paced(_plan.rate.unit != Rate::Unit::flat_out), _phase_end_ns(_plan.warm_up_ns),
+      _pacer(_plan, trace.facts()) {
+    _counts.rate = _plan.rate;
+}
 
-double ns_per_unit(Rate rate) {
-    switch (rate.unit) {
-    case Unit::packets_per_second:
-        return ns_per_second / rate.value;
-    case Unit::bits_per_second:
-        return 8 * ns_per_second / rate.value;
-    case Unit::times_capture:
-        return 1 / rate.value;
-    case Unit::flat_out:
-        break;
+void Replayer::set_time(uint64_t now_ns) {
+    if (_start_ns == 0)
+        _start_ns = _trace.start_ns(now_ns);
+    const uint64_t elapsed_ns = std::max(now_ns, _start_ns) - _start_ns;
+    _poll_gap_ns = elapsed_ns - std::exchange(_polled_ns, elapsed_ns);
+}
+
+/// How many frames may be written now, at most; 0 unless `_frame` is due.
+unsigned Replayer::allowance(unsigned most, bool starts_burst) {
+    if (_done)
+        return 0;
+    const bool has_frame = _frame != _block_end || enter_block();
+    if (_done)
+        return 0;
+
+    // A paced replay goes by its schedule, so that it always sends the same frames. A burst is all
+    // warm-up or none.
+    const uint64_t progress_ns = _paced ? _due_ns : _polled_ns;
+    if (_warming_up && progress_ns >= _phase_end_ns) {
+        if (!starts_burst)
+            return 0;
+        end_warm_up();
     }
-    return 0;
-}
+    uint64_t left = UINT64_MAX;
+    if (_plan.loops && _pass_frames && !_warming_up)
+        if (uint64_t frames = 0; !__builtin_mul_overflow(_plan.loops, _pass_frames, &frames))
+            left = frames - (_counts.sent - _warm_up_frames);
+    if (left == 0 || progress_ns >= _phase_end_ns) {
+        finish();
+        return 0;
+    }
 
-/// From the first frame of one pass to that of the next: the capture's span and one mean gap.
-uint64_t capture_cycle_ns(const ReplayTrace &trace) {
-    const uint64_t span_ns = trace.frames().back().time_ns;
-    return span_ns +
-           std::max<uint64_t>(span_ns / std::max<size_t>(trace.frames().size() - 1, 1), 1);
-}
-
-} // namespace
-
-double pass_ns(const ReplayTrace &trace, Rate rate) {
-    const uint64_t units = rate.unit == Unit::times_capture     ? capture_cycle_ns(trace)
-                           : rate.unit == Unit::bits_per_second ? trace.total_bytes()
-                                                                : trace.frames().size();
-    return static_cast<double>(units) * ns_per_unit(rate);
-}
-
-Replayer::Replayer(const ReplayTrace &trace, const ReplayPlan &plan)
-    : _trace(trace), _plan(plan), _ns_per_unit(ns_per_unit(plan.rate)), _cut_off_ns(UINT64_MAX) {
-    // A paced replay ends by its schedule, so that it always sends the same frames. One that has
-    // fallen hopelessly behind ends by the clock.
+    // One that has fallen hopelessly behind ends by the clock.
     constexpr uint64_t grace_ns = 100'000'000;
-    if (plan.duration_ns)
-        _cut_off_ns = plan.duration_ns + (plan.rate.unit == Unit::flat_out ? 0 : grace_ns);
-}
-
-void Replayer::start(uint64_t now_ns) {
-    _started = true;
-    _start_ns = now_ns;
-}
-
-unsigned Replayer::write(uint8_t *buffer) {
-    const ReplayTrace::Frame &frame = _trace.frames()[_next];
-    std::memcpy(buffer, _trace.data(frame), frame.stored_bytes);
-    if (frame.bytes > frame.stored_bytes)
-        std::memset(buffer + frame.stored_bytes, 0, frame.bytes - frame.stored_bytes);
-    if (frame.stamp_at)
-        _unstamped[_waiting++] = {buffer + frame.stamp_at, _due_ns, static_cast<uint32_t>(_sent),
-                                  frame.replaced_sum};
-    ++_sent;
-    _bytes += frame.bytes;
-    _last_due_ns = _due_ns;
-    advance();
-    return frame.bytes;
-}
-
-void Replayer::advance() {
-    if (++_next == _trace.frames().size()) {
-        _next = 0;
-        _done = ++_passes == _plan.loops;
+    if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns + grace_ns) {
+        _counts.cut_off = true;
+        finish();
+        return 0;
     }
-    const ReplayTrace::Frame &frame = _trace.frames()[_next];
-    __builtin_prefetch(_trace.data(frame));
+    if (_due_ns > _polled_ns)
+        return 0;
+    if (!has_frame || most == 0) {
+        (has_frame ? _counts.without_buffers_ns : _counts.without_trace_ns) += _poll_gap_ns;
+        return 0;
+    }
+    return std::min<uint64_t>(most, left);
+}
 
-    uint64_t units = _sent;
-    if (_plan.rate.unit == Unit::bits_per_second)
-        units = _bytes;
-    else if (_plan.rate.unit == Unit::times_capture)
-        units = _passes * capture_cycle_ns(_trace) + frame.time_ns;
-    constexpr double never_ns = 0x1p62;
-    _due_ns =
-        static_cast<uint64_t>(std::min(static_cast<double>(units) * _ns_per_unit + 0.5, never_ns));
-    _done |= _plan.duration_ns && _due_ns >= _plan.duration_ns;
+/// Moves on to the next block that has frames of this share. Returns false if there is none yet.
+bool Replayer::enter_block() {
+    while (_frame == _block_end) {
+        if (_ending_pass_length) {
+            _pass_position += std::exchange(_ending_pass_length, 0);
+            if (_pass++ == 0)
+                _pass_frames = _counts.sent;
+        }
+        const Block *block = _trace.block(_share, _next_block);
+        if ((_pass > 0 && _pass_frames == 0) || (!block && _trace.lacks(_next_block)))
+            finish();
+        if (!block || _done)
+            return false;
+        ++_next_block;
+        _frame = block->begin(_share);
+        _block_end = block->end(_share);
+        _block_position = _pass_position + block->position;
+        _ending_pass_length = block->pass_length;
+    }
+    _due_ns = _pacer.due_ns(_block_position + _frame->position);
+    return true;
+}
+
+void Replayer::end_warm_up() {
+    _warming_up = false;
+    _warm_up_frames = _counts.sent;
+    _phase_end_ns = _plan.duration_ns ? _plan.warm_up_ns + _plan.duration_ns : UINT64_MAX;
+}
+
+void Replayer::finish() {
+    _done = true;
+    _trace.release(_share);
 }
 
 void Replayer::stamp(uint64_t now_ns) {
-    _last_sent_ns = now_ns - _start_ns;
-    const bool paced = _plan.rate.unit != Unit::flat_out;
-    for (unsigned i = 0; i < _waiting; ++i) {
-        const Unstamped &frame = _unstamped[i];
-        store(frame.at, Stamp::make(frame.sequence, now_ns,
-                                    paced ? _last_sent_ns - frame.due_ns : 0, frame.replaced_sum));
+    const uint64_t sent_ns = _counts.last_sent_ns = std::max(now_ns, _start_ns) - _start_ns;
+    const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _share;
+    const uint64_t paced_mask = _paced ? UINT64_MAX : 0;
+    const unsigned waiting = std::exchange(_waiting, 0);
+    const uint32_t sequence = _counts.timed;
+    for (unsigned i = 0; i < waiting; ++i) {
+        const Unstamped frame = _unstamped[i];
+        store(frame.at, Stamp::make(stream, sequence + i, now_ns,
+                                    (sent_ns - frame.due_ns) & paced_mask, frame.replaced_sum));
     }
-    _waiting = 0;
+    if (!_warming_up) {
+        _counts.timed += waiting;
+        _counts.longest_lag_ns =
+            std::max(_counts.longest_lag_ns, (sent_ns - _first_due_ns) & paced_mask);
+    }
 }
 
 ReplayCounts Replayer::counts() const {
-    const auto per_second = [&](uint64_t span_ns) {
-        return span_ns && _sent > 1
-                   ? static_cast<double>(_sent - 1) * ns_per_second / static_cast<double>(span_ns)
-                   : 0;
-    };
-    return {_sent, _bytes, per_second(_last_due_ns), per_second(_last_sent_ns)};
+    ReplayCounts counts = _counts;
+    counts.own_requested_pps = counts.per_second(counts.last_due_ns);
+    return counts;
 }
 
 } // namespace nearslice

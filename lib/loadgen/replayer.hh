@@ -1,54 +1,30 @@
-// Decides when each frame of a trace is due, and writes it out with its stamp.
-//
-// Every frame is scheduled against the start, never against the frame before, so a stall is made
-// up for and shows as lag in the stamps.
+// Sends one core's share of a trace: decides which frames are due, writes them and stamps them.
 #pragma once
 
-#include "loadgen/rate.hh"
+#include "loadgen/fresh_flows.hh"
+#include "loadgen/pacer.hh"
+#include "loadgen/replay_counts.hh"
 #include "loadgen/replay_trace.hh"
 
 #include <array>
 
 namespace nearslice {
 
-struct ReplayPlan {
-    Rate rate;
-    uint64_t loops = 1;       ///< passes over the trace; 0 for no limit
-    uint64_t duration_ns = 0; ///< 0 for no limit. The first limit reached ends the replay.
-};
-
-struct ReplayCounts {
-    uint64_t sent = 0;
-    uint64_t bytes = 0;
-    double requested_pps = 0; ///< over the frames sent; 0 when flat out
-    double achieved_pps = 0;
-};
-
-/// How long one pass takes at `rate`; 0 when flat out.
-double pass_ns(const ReplayTrace &trace, Rate rate);
-
 class Replayer {
 public:
     static constexpr unsigned most_burst = 32;
 
     /// `trace` must outlive the replayer.
-    Replayer(const ReplayTrace &trace, const ReplayPlan &plan);
+    explicit Replayer(ReplayTrace &trace, unsigned share = 0);
 
-    /// Whether a frame should be written now. The first call starts the schedule.
-    bool due(uint64_t now_ns) {
-        if (!_started)
-            start(now_ns);
-        const uint64_t elapsed_ns = now_ns - _start_ns;
-        _done |= elapsed_ns >= _cut_off_ns;
-        return !_done && _due_ns <= elapsed_ns;
-    }
+    /// Copies up to `most` of the frames that are due, each into `buffer_for(bytes)`, and returns
+    /// how many. A buffer has room for the frame and for at least a cache line. The first call
+    /// starts the schedule.
+    template <typename BufferFor>
+    unsigned write(uint64_t now_ns, unsigned most, BufferFor buffer_for);
 
-    /// Copies the frame that is due into `buffer`, and returns its length. At most `most_burst`
-    /// frames may wait for stamp().
-    unsigned write(uint8_t *buffer);
-
-    /// Stamps the frames written since the last call. Call it last before sending them, so that
-    /// the time spent copying is not counted as latency.
+    /// Stamps the frames of the last write(). Call it last before sending them, so that the time
+    /// spent copying is not counted as latency.
     void stamp(uint64_t now_ns);
 
     bool done() const { return _done; }
@@ -58,31 +34,108 @@ private:
     struct Unstamped {
         uint8_t *at;
         uint64_t due_ns;
-        uint32_t sequence;
-        uint16_t replaced_sum;
+        uint64_t replaced_sum;
     };
 
-    void start(uint64_t now_ns);
-    void advance();
+    template <typename BufferFor>
+    unsigned write_from_block(unsigned most, BufferFor &buffer_for);
+    void set_time(uint64_t now_ns);
+    unsigned allowance(unsigned most, bool starts_burst);
+    bool enter_block();
+    void end_warm_up();
+    void finish();
 
-    const ReplayTrace &_trace;
-    ReplayPlan _plan;
-    double _ns_per_unit; ///< the unit is a packet, a byte or a nanosecond of the capture
-    uint64_t _cut_off_ns;
+    ReplayTrace &_trace;
+    const ReplayPlan _plan;
+    const unsigned _share;
+    const bool _paced;
 
-    bool _started = false;
-    bool _done = false;
     uint64_t _start_ns = 0;
-    uint64_t _due_ns = 0; ///< of the next frame, from the start
-    size_t _next = 0;
-    uint64_t _passes = 0;
-    uint64_t _sent = 0;
-    uint64_t _bytes = 0;
-    uint64_t _last_due_ns = 0;
-    uint64_t _last_sent_ns = 0;
+    uint64_t _poll_gap_ns = 0;
+    uint64_t _polled_ns = 0; ///< this and the times below are from the start
+    uint64_t _phase_end_ns;  ///< of the warm-up, and then of the replay
+    uint64_t _due_ns = 0;    ///< of `_frame`
+    bool _warming_up = true;
+    bool _done = false;
 
+    const StoredFrame *_frame = nullptr;
+    const StoredFrame *_block_end = nullptr;
+    uint64_t _next_block = 0;
+    uint64_t _block_position = 0; ///< from the start of the replay
+    uint64_t _pass_position = 0;
+    uint64_t _ending_pass_length = 0; ///< of the pass that this block ends, or 0
+    uint64_t _pass = 0;
+    uint64_t _pass_frames = 0; ///< 0 until a pass has ended
+    uint64_t _warm_up_frames = 0;
+
+    ReplayCounts _counts;
+    uint64_t _first_due_ns = 0; ///< of the last write()
     unsigned _waiting = 0;
     std::array<Unstamped, most_burst> _unstamped{};
+    Pacer _pacer;
 };
+
+template <typename BufferFor>
+unsigned Replayer::write(uint64_t now_ns, unsigned most, BufferFor buffer_for) {
+    set_time(now_ns);
+    most = std::min(most, most_burst);
+    unsigned count = 0;
+    while (const unsigned allowed = allowance(most - count, count == 0)) {
+        if (count == 0)
+            _first_due_ns = _due_ns;
+        count += write_from_block(allowed, buffer_for);
+        if (count == most || _frame != _block_end)
+            break;
+    }
+    return count;
+}
+
+template <typename BufferFor>
+unsigned Replayer::write_from_block(unsigned most, BufferFor &buffer_for) {
+    // The compiler takes any member to be changed by a write to a buffer, so the loop uses copies.
+    const uint64_t latest_ns = std::min(_polled_ns, _phase_end_ns - 1);
+    const uint64_t fresh_pass = _plan.fresh_flows ? _pass : 0;
+    const StoredFrame *const end = _block_end;
+    const StoredFrame *frame = _frame;
+    const bool paced = _paced;
+    uint64_t due_ns = _due_ns;
+    uint64_t last_due_ns = 0;
+    uint64_t total_bytes = 0;
+    unsigned count = 0;
+    unsigned waiting = _waiting;
+    do {
+        const StoredFrame stored = *frame;
+        uint8_t *buffer = buffer_for(stored.bytes);
+        if (stored.stored_bytes <= line_bytes)
+            std::memcpy(buffer, frame->data(), line_bytes);
+        else
+            std::memcpy(buffer, frame->data(), stored.stored_bytes);
+        if (stored.bytes > stored.stored_bytes)
+            std::memset(buffer + stored.stored_bytes, 0, stored.bytes - stored.stored_bytes);
+        if (fresh_pass)
+            freshen_flow(buffer, stored.bytes, fresh_pass);
+        _unstamped[waiting] = {buffer + stored.stamp_at, due_ns, stored.replaced_sum};
+        waiting += stored.stamp_at != 0;
+        total_bytes += stored.bytes;
+        last_due_ns = due_ns;
+        ++count;
+
+        frame = frame->next();
+        if (frame == end)
+            break;
+        __builtin_prefetch(frame->data() + 8 * line_bytes);
+        if (paced)
+            due_ns = _pacer.due_ns(_block_position + frame->position);
+    } while (count < most && due_ns <= latest_ns);
+
+    _frame = frame;
+    _due_ns = due_ns;
+    _counts.sent += count;
+    _counts.bytes += total_bytes;
+    _counts.untimed += count - (waiting - _waiting);
+    _waiting = waiting;
+    _counts.last_due_ns = last_due_ns;
+    return count;
+}
 
 } // namespace nearslice

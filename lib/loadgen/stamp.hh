@@ -17,18 +17,26 @@ namespace nearslice {
 struct [[gnu::packed, gnu::may_alias]] Stamp {
     static constexpr uint16_t expected_magic = 0xc59e;
     static constexpr unsigned time_bits = 48;
+    static constexpr unsigned sequence_bits = 25;
+    static constexpr uint32_t sequence_mask = (1U << sequence_bits) - 1;
+
+    /// Each generator core numbers its own stream. The last stream is all cores' warm-up.
+    static constexpr unsigned streams = 127;
+    static constexpr unsigned warm_up_stream = streams;
 
     uint64_t magic_and_time; ///< the send time in nanoseconds, modulo 2^48, above the magic
-    uint32_t sequence;
-    uint32_t lag_ns; ///< from the scheduled to the actual send time; it saturates at 4.29 s
+    uint32_t stream_and_sequence;
+    uint32_t lag; ///< from the scheduled to the actual send time; see pack_lag()
     uint16_t balance;
 
     /// `replaced_sum` is the folded sum of the bytes that the stamp overwrites.
-    static Stamp make(uint32_t sequence, uint64_t sent_ns, uint64_t lag_ns, uint16_t replaced_sum) {
+    static Stamp make(unsigned stream, uint32_t sequence, uint64_t sent_ns, uint64_t lag_ns,
+                      uint16_t replaced_sum) {
         const uint64_t first = sent_ns << (64 - time_bits) | expected_magic;
-        const auto lag = static_cast<uint32_t>(std::min<uint64_t>(lag_ns, UINT32_MAX));
-        const uint16_t sum = fold((first >> 32) + (first & UINT32_MAX) + sequence + lag);
-        return {first, sequence, lag, fold(change(sum, replaced_sum))};
+        const uint32_t number = stream << sequence_bits | (sequence & sequence_mask);
+        const uint32_t lag = pack_lag(lag_ns);
+        const uint16_t sum = fold((first >> 32) + (first & UINT32_MAX) + number + lag);
+        return {first, number, lag, fold(change(sum, replaced_sum))};
     }
 
     /// Nanoseconds since it was sent. Nothing if these bytes are no stamp, or one over an hour old.
@@ -39,6 +47,29 @@ struct [[gnu::packed, gnu::may_alias]] Stamp {
         if (static_cast<uint16_t>(magic_and_time) != expected_magic || age > oldest_ns)
             return std::nullopt;
         return age;
+    }
+
+    unsigned stream() const {
+        return stream_and_sequence >> sequence_bits;
+    }
+    uint32_t sequence() const {
+        return stream_and_sequence & sequence_mask;
+    }
+
+    uint64_t lag_ns() const {
+        return lag < exact_lag ? lag : exact_lag + ((lag - exact_lag) << coarse_lag_bits);
+    }
+
+private:
+    static constexpr uint64_t exact_lag = uint64_t{1} << 31;
+    static constexpr unsigned coarse_lag_bits = 10;
+
+    /// Exact to 2.1 s, and then to a microsecond for 36 minutes.
+    static uint32_t pack_lag(uint64_t lag_ns) {
+        if (__builtin_expect(lag_ns < exact_lag, 1))
+            return lag_ns;
+        return std::min<uint64_t>(exact_lag + ((lag_ns - exact_lag) >> coarse_lag_bits),
+                                  UINT32_MAX);
     }
 };
 static_assert(sizeof(Stamp) == 18);

@@ -13,7 +13,13 @@ class PostedBuffers {
 public:
     static constexpr unsigned capacity = 512;
 
-    explicit PostedBuffers(rte_mempool *pool) : _pool(pool) { refill(); }
+    /// One burst: for a pool that no receiver shares, where going round would only cost time.
+    static constexpr unsigned step = 32;
+
+    explicit PostedBuffers(rte_mempool *pool, unsigned depth = capacity)
+        : _pool(pool), _depth(depth) {
+        refill();
+    }
     PostedBuffers(const PostedBuffers &) = delete;
     PostedBuffers &operator=(const PostedBuffers &) = delete;
 
@@ -29,15 +35,14 @@ public:
 
     /// Replaces the mbufs taken, as far as the pool allows.
     void refill() {
-        while (available() + step <= capacity &&
+        while (available() + step <= _depth &&
                rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted % capacity], step) == 0)
             _posted += step;
     }
 
 private:
-    static constexpr unsigned step = 32;
-
     rte_mempool *_pool;
+    unsigned _depth;
     unsigned _posted = 0;
     unsigned _taken = 0;
     std::array<rte_mbuf *, capacity> _ring{};

@@ -89,6 +89,14 @@ inline bool is_whole_ipv4(const Ipv4Header *ip, unsigned bytes) {
            ip->total_bytes() <= bytes;
 }
 
+inline constexpr unsigned ipv6_header_bytes = 40;
+inline constexpr unsigned ipv6_length_at = 4;
+inline constexpr unsigned ipv6_protocol_at = 6;
+inline constexpr unsigned ipv6_addresses_at = 8;
+inline constexpr unsigned ipv6_address_bytes = 16;
+
+inline constexpr unsigned icmp_checksum_at = 2;
+
 // Sizes of the TCP and UDP headers, and offsets into them.
 inline constexpr unsigned tcp_header_bytes = 20;
 inline constexpr unsigned udp_header_bytes = 8;

@@ -2,8 +2,9 @@
 
 #include "base/topology.hh"
 #include "chain/verdict.hh"
-#include "loadgen/meter.hh"
-#include "loadgen/replayer.hh"
+#include "loadgen/measurements.hh"
+#include "loadgen/replay_counts.hh"
+#include "loadgen/replay_trace.hh"
 #include "memory/pool_set.hh"
 #include "memory/slice_tally.hh"
 
@@ -38,6 +39,24 @@ Json distribution(const Histogram &samples) {
     for (int ten_thousandths = 9990; ten_thousandths <= 10000; ++ten_thousandths)
         add(ten_thousandths, 10000);
     return points;
+}
+
+Json by_second(const std::vector<Second> &series) {
+    Json rows = Json::array();
+    for (const Second &second : series) {
+        const auto timed = [&](const Json &value) { return second.samples ? value : Json(); };
+        rows.push_back({{"second", rows.size()},
+                        {"received", second.received},
+                        {"bytes", second.bytes},
+                        {"missing", second.missing},
+                        {"samples", second.samples},
+                        {"min_ns", timed(second.min_ns)},
+                        {"mean_ns", timed(to_tenths(second.mean_ns))},
+                        {"p50_ns", timed(second.p50_ns)},
+                        {"p99_ns", timed(second.p99_ns)},
+                        {"max_ns", timed(second.max_ns)}});
+    }
+    return rows;
 }
 
 } // namespace
@@ -105,36 +124,84 @@ Json summary(const Verdicts &verdicts) {
     return drops;
 }
 
-Json summary(const ReplayTrace &trace) {
-    const LoadCounts &counts = trace.counts();
-    return {{"frames", trace.frames().size()},
-            {"bytes", trace.total_bytes()},
-            {"checksums_repaired", counts.checksums_repaired},
+Json summary(const NormalCounts &counts) {
+    return {{"checksums_repaired", counts.checksums_repaired},
             {"padded", counts.padded},
-            {"grown", counts.grown},
-            {"unstampable", counts.unstampable},
+            {"lengths_clamped", counts.lengths_clamped},
             {"segmented", counts.segmented},
+            {"cut", counts.cut},
             {"skipped_oversized", counts.skipped_oversized},
             {"skipped_link_type", counts.skipped_link_type},
-            {"warnings", trace.warnings()}};
+            {"steps_back", counts.steps_back},
+            {"gaps_capped", counts.gaps_capped}};
+}
+
+Json summary(const TraceFacts &facts) {
+    Json fields = {{"frames", facts.frames},
+                   {"bytes", facts.bytes},
+                   {"synthetic", facts.synthetic == facts.frames},
+                   {"grown", facts.grown},
+                   {"unstampable", facts.unstampable}};
+    fields.update(summary(facts.counts));
+    fields["warnings"] = facts.warnings;
+    return fields;
+}
+
+Json summary(const ReplayTrace &trace) {
+    Json fields = summary(trace.facts());
+    fields["memory_bytes"] = trace.memory_bytes();
+    fields["streams"] = trace.streams();
+    fields["failure"] = trace.failure();
+    return fields;
 }
 
 Json summary(const ReplayCounts &counts) {
+    const auto in_bits = [&](double rate) {
+        return counts.rate.in_bits() ? Json(std::round(rate)) : Json();
+    };
     return {{"sent", counts.sent},
             {"bytes", counts.bytes},
+            {"timed", counts.timed},
+            {"warm_up", counts.warm_up()},
             {"requested_pps",
-             counts.requested_pps > 0 ? Json(to_tenths(counts.requested_pps)) : Json()},
-            {"achieved_pps", to_tenths(counts.achieved_pps)}};
+             counts.requested_pps() > 0 ? Json(to_tenths(counts.requested_pps())) : Json()},
+            {"achieved_pps", to_tenths(counts.achieved_pps())},
+            {"requested_bps", in_bits(counts.rate.value)},
+            {"achieved_bps", in_bits(counts.achieved_bps())},
+            {"longest_lag_ns", counts.longest_lag_ns},
+            {"bottleneck", counts.bottleneck() ? Json(counts.bottleneck()) : Json()}};
 }
 
-Json summary(const Meter &meter) {
-    return {{"received", meter.received},
-            {"unstamped", meter.unstamped()},
-            {"received_pps", to_tenths(meter.per_second(meter.received))},
-            {"received_bps", std::round(meter.per_second(8 * meter.bytes))},
-            {"latency_ns", statistics(meter.latency_ns)},
-            {"scheduled_latency_ns", statistics(meter.scheduled_latency_ns)},
-            {"latency_cdf", distribution(meter.latency_ns)}};
+Json summary(const Measurements &found) {
+    return {{"received", found.received},
+            {"samples", found.timed},
+            {"warm_up", found.warm_up},
+            {"unstamped", found.unstamped()},
+            {"lost", found.lost},
+            {"duplicated", found.duplicated},
+            {"reordered", found.reordered},
+            {"foreign", found.foreign},
+            {"received_pps", to_tenths(found.per_second(found.received))},
+            {"received_bps", std::round(found.per_second(8 * found.bytes))},
+            {"latency_ns", statistics(found.latency_ns)},
+            {"scheduled_latency_ns", statistics(found.scheduled_latency_ns)},
+            {"latency_cdf", distribution(found.latency_ns)},
+            {"series", by_second(found.series)},
+            {"sample_log_pauses", found.sample_log_pauses}};
+}
+
+std::string series_csv(const Measurements &found) {
+    const Json names = by_second({Second{}})[0];
+    std::string text;
+    for (const auto &field : names.items())
+        text += field.key() + ",";
+    for (const Json &row : by_second(found.series)) {
+        text.back() = '\n';
+        for (const Json &value : row)
+            text += (value.is_null() ? "" : value.dump()) + ",";
+    }
+    text.back() = '\n';
+    return text;
 }
 
 template <typename Subject>
@@ -148,6 +215,6 @@ template std::string summary_text(const SliceCounts &);
 template std::string summary_text(const Verdicts &);
 template std::string summary_text(const ReplayTrace &);
 template std::string summary_text(const ReplayCounts &);
-template std::string summary_text(const Meter &);
+template std::string summary_text(const Measurements &);
 
 } // namespace nearslice

@@ -13,9 +13,11 @@ class PoolSet;
 class ReplayTrace;
 class SliceMap;
 class Verdicts;
-struct Meter;
+struct Measurements;
+struct NormalCounts;
 struct ReplayCounts;
 struct SliceCounts;
+struct TraceFacts;
 
 using Json = nlohmann::ordered_json;
 
@@ -28,9 +30,14 @@ Json summary(const SliceMap &map);
 Json summary(const PoolSet &pools);
 Json summary(const SliceCounts &counts);
 Json summary(const Verdicts &verdicts);
+Json summary(const NormalCounts &counts);
+Json summary(const TraceFacts &facts);
 Json summary(const ReplayTrace &trace);
 Json summary(const ReplayCounts &counts);
-Json summary(const Meter &meter);
+Json summary(const Measurements &found);
+
+/// The summary's `series`, with a line of names.
+std::string series_csv(const Measurements &found);
 
 /// summary() on one line, for callers that would rather not compile a JSON library.
 template <typename Subject>

@@ -19,18 +19,21 @@ constexpr uint32_t simple_packet_block = 3;
 constexpr uint32_t enhanced_packet_block = 6;
 constexpr uint32_t byte_order_magic = 0x1a2b3c4d;
 constexpr uint16_t resolution_option = 9;
+constexpr uint16_t offset_option = 14;
 constexpr uint32_t most_block_bytes = 16 << 20;
 
 constexpr uint64_t microseconds = 1'000'000;
 
 } // namespace
 
-CaptureReader::CaptureReader(const std::string &path) : _file(path, "trace"), _buffer(64) {
+CaptureReader::CaptureReader(const std::string &path, const InputLimits &limits)
+    : _file(path, "trace", limits), _buffer(64) {
     const uint32_t magic = fill(0, 4) ? load<uint32_t>(_buffer.data()) : 0;
     _pcapng = magic == section_block;
     _swapped = net32(magic) == pcap_magic_us || net32(magic) == pcap_magic_ns;
     if (!_pcapng && u32(0) != pcap_magic_us && u32(0) != pcap_magic_ns)
-        throw InputError(path, " is not a capture: give a pcap or pcapng file, plain or gzipped");
+        throw InputError(_file.name(), " is not a capture: give a pcap or pcapng file, plain or "
+                                       "compressed with gzip, zstd or xz");
     if (!(_pcapng ? read_block(section_block) : fill(4, sizeof(PcapFileHeader) - 4)))
         damaged("it ends inside its header");
     if (!_pcapng)
@@ -44,6 +47,11 @@ bool CaptureReader::next(Record &record) {
     ++_records;
     _last_time_ns = record.time_ns;
     return true;
+}
+
+std::string CaptureReader::cut_short_warning() const {
+    return concat("trace ", _file.name(), " is cut short, and only its ", _records,
+                  " whole packets are used");
 }
 
 bool CaptureReader::next_pcap(Record &record) {
@@ -108,7 +116,9 @@ void CaptureReader::add_interface() {
         damaged("an interface block is too short");
     Interface interface = {u16(0), u32(4), microseconds};
     for (size_t at = options_at; at + 5 <= _block_bytes; at += 4 + round_up(u16(at + 2), 4))
-        if (u16(at) == resolution_option) {
+        if (u16(at) == offset_option && at + 12 <= _block_bytes) {
+            interface.offset_seconds = u64(at + 4);
+        } else if (u16(at) == resolution_option) {
             const bool binary = _buffer[at + 4] & 0x80;
             const unsigned exponent = _buffer[at + 4] & 0x7f;
             if (exponent > (binary ? 63 : 19))
@@ -139,7 +149,8 @@ void CaptureReader::take_packet(uint32_t type, Record &record) {
                                          interface.snap_bytes ? interface.snap_bytes : UINT32_MAX);
     } else {
         const __uint128_t ticks = uint64_t{u32(4)} << 32 | u32(8);
-        record.time_ns = static_cast<uint64_t>(ticks * ns_per_second / interface.ticks_per_second);
+        record.time_ns = static_cast<uint64_t>(ticks * ns_per_second / interface.ticks_per_second) +
+                         interface.offset_seconds * ns_per_second;
         record.captured_bytes = u32(12);
     }
     if (record.captured_bytes > _block_bytes - data_at)
@@ -169,8 +180,13 @@ uint32_t CaptureReader::u32(size_t offset) const {
     return _swapped ? __builtin_bswap32(value) : value;
 }
 
+uint64_t CaptureReader::u64(size_t offset) const {
+    const auto value = load<uint64_t>(&_buffer[offset]);
+    return _swapped ? __builtin_bswap64(value) : value;
+}
+
 void CaptureReader::damaged(const std::string &cause) const {
-    throw InputError("trace ", _file.path(), " is damaged after ", _records, " packets: ", cause,
+    throw InputError("trace ", _file.name(), " is damaged after ", _records, " packets: ", cause,
                      "; copy it again, or repair it with pcapfix");
 }
 

@@ -1,4 +1,4 @@
-// Reads pcap and pcapng files, plain or gzip-compressed, told apart by content.
+// Reads pcap and pcapng files, plain or compressed, told apart by content.
 //
 // Hand-written because libpcap refuses a pcapng file whose interfaces differ in link type or
 // whose sections differ in byte order, and cannot tell a file cut short from a damaged one.
@@ -22,19 +22,23 @@ struct Record {
 class CaptureReader {
 public:
     /// Throws InputError if the file is missing or is no capture.
-    explicit CaptureReader(const std::string &path);
+    explicit CaptureReader(const std::string &path, const InputLimits &limits = {});
 
     /// False at the end of the file, or of what is whole in it. Throws InputError on damage.
     bool next(Record &record);
 
     /// Whether the file ended inside a record.
     bool cut_short() const { return _cut_short || _file.cut_short(); }
+    std::string cut_short_warning() const;
+
+    const InputFile &file() const { return _file; }
 
 private:
     struct Interface {
         uint16_t link_type;
         uint32_t snap_bytes;
         uint64_t ticks_per_second;
+        uint64_t offset_seconds = 0; ///< two's complement
     };
 
     bool next_pcap(Record &record);
@@ -48,6 +52,7 @@ private:
     bool at_end(size_t bytes);
     uint16_t u16(size_t offset) const;
     uint32_t u32(size_t offset) const;
+    uint64_t u64(size_t offset) const;
     [[noreturn]] void damaged(const std::string &cause) const;
 
     InputFile _file;

@@ -1,5 +1,6 @@
 #include "trace/link_layer.hh"
 
+#include "base/error.hh"
 #include "net/headers.hh"
 #include "trace/pcap_format.hh"
 
@@ -27,9 +28,6 @@ constexpr std::array<LinkHeader, 9> link_headers = {{
     {276, 20, 0},  // Linux SLL2
 }};
 
-/// Locally administered, for records that have no addresses: destination, then source.
-constexpr std::array<uint8_t, 12> made_up_addresses = {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1};
-
 } // namespace
 
 std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_t room) {
@@ -53,6 +51,12 @@ std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_
     std::copy_n(payload, kept, frame + ethernet_header_bytes);
     const uint64_t original = std::max(record.original_bytes, record.captured_bytes) - link->bytes;
     return FrameSize{ethernet_header_bytes + kept, ethernet_header_bytes + original};
+}
+
+std::string unknown_link_warning(const std::string &trace, uint64_t records) {
+    return concat(
+        "trace ", trace, " has ", records,
+        " records with no whole Ethernet, raw IP, SLL or loopback header, which are skipped");
 }
 
 } // namespace nearslice

@@ -16,12 +16,20 @@ public:
 
     /// Never throws: finish() reports a failed write.
     void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
+        write_start(frame, bytes, bytes, time_ns);
+    }
+
+    /// The first `captured` of a frame's `bytes`.
+    void write_start(const uint8_t *frame, uint32_t captured, uint32_t bytes, uint64_t time_ns) {
         const PcapRecordHeader header = {static_cast<uint32_t>(time_ns / ns_per_second),
-                                         static_cast<uint32_t>(time_ns % ns_per_second), bytes,
+                                         static_cast<uint32_t>(time_ns % ns_per_second), captured,
                                          bytes};
         _file.write(&header, sizeof header);
-        _file.write(frame, bytes);
+        _file.write(frame, captured);
     }
+
+    /// Throws if any write has failed.
+    void flush() { _file.flush(); }
 
     /// Gives the file its name.
     void finish() { _file.finish(); }

@@ -28,7 +28,6 @@ bool repair_udp(uint8_t *udp, unsigned bytes, uint64_t pseudo_header, bool optio
 
 bool repair_transport(uint8_t protocol, uint8_t *data, unsigned bytes, uint64_t addresses,
                       bool over_ipv4) {
-    constexpr unsigned icmp_checksum_at = 2;
     const uint64_t pseudo_header = addresses + net16(protocol);
     if (protocol == protocol_tcp && bytes >= tcp_header_bytes)
         return set_checksum(data, bytes, data + tcp_checksum_at, pseudo_header + net16(bytes));
@@ -54,14 +53,13 @@ bool repair_ipv4(uint8_t *packet, unsigned bytes) {
 }
 
 bool repair_ipv6(uint8_t *packet, unsigned bytes) {
-    constexpr unsigned header_bytes = 40;
     constexpr uint8_t hop_by_hop_options = 0;
     constexpr uint8_t destination_options = 60;
-    if (bytes < header_bytes)
+    if (bytes < ipv6_header_bytes)
         return false;
-    const unsigned end = header_bytes + net16(load<uint16_t>(packet + 4));
-    uint8_t protocol = packet[6];
-    unsigned at = header_bytes;
+    const unsigned end = ipv6_header_bytes + net16(load<uint16_t>(packet + ipv6_length_at));
+    uint8_t protocol = packet[ipv6_protocol_at];
+    unsigned at = ipv6_header_bytes;
     if (end > bytes)
         return false;
     while ((protocol == hop_by_hop_options || protocol == destination_options) && at + 2 <= end) {
@@ -69,7 +67,8 @@ bool repair_ipv6(uint8_t *packet, unsigned bytes) {
         at += 8 * (packet[at + 1] + 1);
     }
     return at <= end &&
-           repair_transport(protocol, packet + at, end - at, sum_words(packet + 8, 32), false);
+           repair_transport(protocol, packet + at, end - at,
+                            sum_words(packet + ipv6_addresses_at, 2 * ipv6_address_bytes), false);
 }
 
 } // namespace

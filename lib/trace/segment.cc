@@ -7,8 +7,6 @@
 namespace nearslice {
 namespace {
 
-constexpr unsigned ipv6_header_bytes = 40;
-
 /// Repeats the bytes before `start` in front of each `step` of those from there to `end`, and calls
 /// `mend(piece, offset, is_last)`.
 template <typename Mend>
@@ -37,7 +35,7 @@ std::vector<FrameBytes> cut_tcp(const FrameBytes &frame, unsigned ip_at, unsigne
             ip->total_length = net16(piece.size() - ip_at);
             ip->identification = net16(net16(ip->identification) + offset / step);
         } else {
-            store(&piece[ip_at + 4], net16(piece.size() - tcp_at));
+            store(&piece[ip_at + ipv6_length_at], net16(piece.size() - tcp_at));
         }
         uint8_t *tcp = &piece[tcp_at];
         store(tcp + tcp_sequence_at, net32(net32(load<uint32_t>(tcp + tcp_sequence_at)) + offset));
@@ -73,11 +71,32 @@ std::vector<FrameBytes> segment(const FrameBytes &frame, unsigned mtu) {
                              mtu)
                    : fragment(frame, ip_at, mtu);
     if (type != ethertype_ipv6 || bytes < ipv6_header_bytes || ip->version() != 6 ||
-        packet[6] != protocol_tcp)
+        packet[ipv6_protocol_at] != protocol_tcp)
         return {};
-    const unsigned length = net16(load<uint16_t>(packet + 4)); // offload may leave it zero
+    const unsigned length =
+        net16(load<uint16_t>(packet + ipv6_length_at)); // offload may leave it zero
     const unsigned end = ip_at + (length ? std::min(bytes, ipv6_header_bytes + length) : bytes);
     return cut_tcp(frame, ip_at, ip_at + ipv6_header_bytes, end, mtu);
+}
+
+FrameBytes shorten(const FrameBytes &frame, unsigned mtu) {
+    const auto [type, ip_at] = ether_payload(frame.data(), frame.size());
+    const unsigned end = std::max(ip_at, ethernet_header_bytes) + mtu;
+    if (end >= frame.size())
+        return frame;
+    FrameBytes piece(frame.begin(), frame.begin() + end);
+    uint8_t *packet = &piece[ip_at];
+    auto *ip = reinterpret_cast<Ipv4Header *>(packet);
+    if (type == ethertype_ipv4 && ip->version() == 4 && ip->total_bytes() > mtu) {
+        ip->total_length = net16(mtu);
+        if (ip->protocol == protocol_udp && !ip->is_fragment())
+            store(ip->payload() + udp_length_at, net16(mtu - ip->header_bytes()));
+    } else if (type == ethertype_ipv6 && ip->version() == 6) {
+        store(packet + ipv6_length_at, net16(mtu - ipv6_header_bytes));
+        if (packet[ipv6_protocol_at] == protocol_udp)
+            store(packet + ipv6_header_bytes + udp_length_at, net16(mtu - ipv6_header_bytes));
+    }
+    return piece;
 }
 
 } // namespace nearslice

@@ -13,4 +13,8 @@ using FrameBytes = std::vector<uint8_t>;
 /// repair that first; the pieces' own checksums are left to be repaired.
 std::vector<FrameBytes> segment(const FrameBytes &frame, unsigned mtu);
 
+/// Drops all that lies beyond an IP packet of `mtu` bytes, and sets the IP and UDP lengths to
+/// match. The checksums are left to be repaired.
+FrameBytes shorten(const FrameBytes &frame, unsigned mtu);
+
 } // namespace nearslice

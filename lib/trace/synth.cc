@@ -4,19 +4,20 @@
 #include "base/random.hh"
 #include "net/address.hh"
 #include "net/headers.hh"
+#include "trace/census.hh"
 #include "trace/repair.hh"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace nearslice {
 namespace {
 
-constexpr unsigned longest_frame_bytes = 1514;
+constexpr unsigned full_frame_bytes = 1514;
 constexpr uint64_t most_packets = 200'000'000;
 constexpr uint32_t most_flows = 16'000'000;
-constexpr uint64_t mean_gap_ns = 5000;
 
 struct Flow {
     uint32_t client;
@@ -35,7 +36,62 @@ unsigned campus_frame_bytes(Random &random) {
         return random.between(shortest_frame_bytes, 99);
     if (draw < 0.269 + 0.118)
         return random.between(100, 500);
-    return random.below(4) ? longest_frame_bytes : random.between(501, longest_frame_bytes);
+    return random.below(4) ? full_frame_bytes : random.between(501, full_frame_bytes);
+}
+
+/// Draws an index with a chance in proportion to its weight.
+class WeightedDraw {
+public:
+    explicit WeightedDraw(std::vector<double> weights) : _cumulative(std::move(weights)) {
+        std::partial_sum(_cumulative.begin(), _cumulative.end(), _cumulative.begin());
+    }
+
+    uint32_t operator()(Random &random) const {
+        return std::lower_bound(_cumulative.begin(), _cumulative.end(),
+                                random.fraction() * _cumulative.back()) -
+               _cumulative.begin();
+    }
+
+private:
+    std::vector<double> _cumulative;
+};
+
+std::function<unsigned(Random &)> size_law(const SynthConfig &config) {
+    if (config.mix == SizeMix::campus)
+        return campus_frame_bytes;
+    if (config.mix == SizeMix::fixed)
+        return [bytes = config.frame_bytes](Random &) { return bytes; };
+    std::vector<double> weights(full_frame_bytes + 1);
+    if (config.mix == SizeMix::imix) {
+        weights[shortest_frame_bytes] = 7;
+        weights[590] = 4;
+        weights[full_frame_bytes] = 1;
+    } else {
+        for (unsigned bytes = 0; bytes <= Census::largest_size; ++bytes)
+            weights[std::clamp(bytes, shortest_frame_bytes, full_frame_bytes)] +=
+                static_cast<double>(config.model->by_size[bytes]);
+    }
+    return [draw = WeightedDraw(weights)](Random &random) {
+        return std::max(draw(random), shortest_frame_bytes);
+    };
+}
+
+/// For the packets beyond each flow's first, largest flow first. Empty for equal flows.
+std::vector<double> flow_weights(const SynthConfig &config, uint32_t flows) {
+    constexpr double pareto_shape = 1.2;
+    const std::vector<uint64_t> fitted =
+        config.model ? config.model->flow_sizes() : std::vector<uint64_t>();
+    if (config.skew ? *config.skew == 0 : config.mix != SizeMix::campus && fitted.empty())
+        return {};
+    std::vector<double> weights(flows);
+    for (uint32_t flow = 0; flow < flows; ++flow)
+        if (config.skew)
+            weights[flow] = std::pow(flow + 1, -*config.skew);
+        else if (config.model)
+            weights[flow] = static_cast<double>(fitted[flow * fitted.size() / flows]) - 0.999;
+        else // the distribution's own quantiles, so that no seed gives one flow the whole trace
+            weights[flow] = std::pow((flow + 0.5) / flows, -1 / pareto_shape);
+    return weights;
 }
 
 std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
@@ -53,28 +109,40 @@ std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
     return flows;
 }
 
-/// The flow of each packet. Every flow has one; the rest go by weight, equal or Pareto.
-std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows, bool equal, Random &random) {
-    constexpr double pareto_shape = 1.2;
-    std::vector<double> cumulative(flows);
-    double total = 0;
-    for (uint32_t flow = 0; flow < flows; ++flow) {
-        // The distribution's own quantiles, so that no seed gives one flow the whole trace.
-        total += std::pow((flow + 0.5) / flows, -1 / pareto_shape);
-        cumulative[flow] = total;
-    }
+/// The flow of each packet. Every flow has one; the rest go by weight.
+std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows,
+                                 const std::vector<double> &weights, Random &random) {
+    const WeightedDraw draw(weights);
     std::vector<uint32_t> order(packets);
     for (uint64_t i = 0; i < packets; ++i)
-        if (i < flows)
-            order[i] = static_cast<uint32_t>(i);
-        else if (equal)
-            order[i] = order[i - flows];
-        else
-            order[i] = static_cast<uint32_t>(
-                std::lower_bound(cumulative.begin(), cumulative.end(), random.fraction() * total) -
-                cumulative.begin());
+        order[i] = i < flows || weights.empty() ? i % flows : draw(random);
     random.shuffle(order);
     return order;
+}
+
+/// Makes UDP carry as nearly as may be the same share of the packets as in `model`.
+void fit_protocols(std::vector<Flow> &flows, const std::vector<uint32_t> &order,
+                   const Census &model) {
+    const double share =
+        static_cast<double>(model.ipv4_udp) /
+        static_cast<double>(std::max<uint64_t>(model.ipv4_tcp + model.ipv4_udp, 1));
+    std::vector<uint32_t> packets(flows.size());
+    for (const uint32_t flow : order)
+        ++packets[flow];
+    double owed = 0;
+    for (size_t flow = 0; flow < flows.size(); ++flow) {
+        owed += share * packets[flow];
+        const bool udp = owed > packets[flow] / 2.0;
+        owed -= udp ? packets[flow] : 0;
+        flows[flow].protocol = udp ? protocol_udp : protocol_tcp;
+    }
+}
+
+double mean_gap_ns(const Census *model) {
+    if (!model || model->packets < 2)
+        return 5000;
+    return static_cast<double>(model->timeline.elapsed_ns()) /
+           static_cast<double>(model->packets - 1);
 }
 
 /// Writes the headers into a frame whose payload is zeros.
@@ -111,27 +179,36 @@ void write_frame(uint8_t *frame, unsigned bytes, Flow &flow, uint16_t identifica
 } // namespace
 
 void synthesise(const SynthConfig &config, const FrameSink &sink) {
-    const bool fixed = config.frame_bytes != 0;
+    const bool fixed = config.mix == SizeMix::fixed;
     if (config.packets == 0 || config.packets > most_packets)
         throw InputError("cannot make ", config.packets, " packets: give 1 to ", most_packets);
     if (config.flows == 0 || config.flows > most_flows)
         throw InputError("cannot make ", config.flows, " flows: give 1 to ", most_flows);
     if (fixed &&
-        (config.frame_bytes < shortest_frame_bytes || config.frame_bytes > longest_frame_bytes))
+        (config.frame_bytes < shortest_frame_bytes || config.frame_bytes > full_frame_bytes))
         throw InputError("cannot make frames of ", config.frame_bytes, " bytes: give ",
-                         shortest_frame_bytes, " to ", longest_frame_bytes, ", without the FCS");
+                         shortest_frame_bytes, " to ", full_frame_bytes, ", without the FCS");
+    if (config.skew && !(*config.skew >= 0 && *config.skew <= 10))
+        throw InputError("cannot make a skew of ", *config.skew, ": give 0 to 10, like 0.99");
 
     Random random(config.seed);
     const auto count = static_cast<uint32_t>(std::min<uint64_t>(config.flows, config.packets));
-    std::vector<Flow> flows = make_flows(count, fixed, random);
-    std::array<uint8_t, longest_frame_bytes> frame{};
+    std::vector<Flow> flows = make_flows(count, fixed || config.mix == SizeMix::imix, random);
+    const std::vector<uint32_t> order =
+        make_order(config.packets, count, flow_weights(config, count), random);
+    if (config.model)
+        fit_protocols(flows, order, *config.model);
+    const auto next_size = size_law(config);
+    const double gap_ns = mean_gap_ns(config.model);
+
+    std::array<uint8_t, full_frame_bytes> frame{};
     uint64_t time_ns = 0;
     uint16_t identification = 0;
-    for (const uint32_t flow : make_order(config.packets, count, fixed, random)) {
-        const unsigned bytes = fixed ? config.frame_bytes : campus_frame_bytes(random);
+    for (const uint32_t flow : order) {
+        const unsigned bytes = next_size(random);
         write_frame(frame.data(), bytes, flows[flow], identification++);
         sink(frame.data(), bytes, time_ns);
-        time_ns += std::llround(-std::log(1 - random.fraction()) * mean_gap_ns);
+        time_ns += std::llround(random.exponential() * gap_ns);
     }
 }
 

@@ -1,22 +1,40 @@
-// A seeded stand-in for a campus trace.
+// Seeded stand-ins for real traces.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 namespace nearslice {
 
+class Census;
+
 /// The source address of every synthetic frame. The label survives copying and conversion.
 inline constexpr std::array<uint8_t, 6> synthetic_source_mac = {0x02, 's', 'y', 'n', 't', 'h'};
+
+inline bool is_synthetic(const uint8_t *frame) {
+    return std::equal(synthetic_source_mac.begin(), synthetic_source_mac.end(), frame + 6);
+}
+
+enum class SizeMix {
+    campus, ///< mostly TCP, in heavy-tailed flows
+    fixed,  ///< UDP in equal flows
+    imix,   ///< the same, with 60, 590 and 1,514 bytes in the ratio 7:4:1
+    fitted, ///< sizes, flow sizes, UDP's share and the packet rate as in a capture
+};
 
 struct SynthConfig {
     uint64_t packets = 100'000;
     uint32_t flows = 5000; ///< at most one for each packet
     uint64_t seed = 1;
-    /// 0 gives the campus mix of sizes, mostly TCP, with heavy-tailed flows. Any other size gives
-    /// UDP frames of that many bytes, spread evenly over the flows.
-    unsigned frame_bytes = 0;
+    SizeMix mix = SizeMix::campus;
+    unsigned frame_bytes = 0;      ///< for `fixed`
+    const Census *model = nullptr; ///< for `fitted`
+    /// Instead of the mix's flow sizes: the nth largest flow has 1 / n^skew of the largest's
+    /// weight.
+    std::optional<double> skew;
 };
 
 using FrameSink = std::function<void(const uint8_t *frame, uint32_t bytes, uint64_t time_ns)>;

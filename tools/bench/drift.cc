@@ -10,7 +10,6 @@ namespace nearslice {
 
 void drift_command(unsigned cpu, unsigned mbufs, double seconds) {
     constexpr uint64_t polling_ns = 200'000'000; // between samples
-    const NanoClock &clock = NanoClock::get();
     Testbed testbed(cpu, size_t{3} * mbufs);
     const Arm stock = testbed.add_stock(mbufs);
     const PoolSet &fixed = testbed.add_pools(mbufs, {Placement::nearest});
@@ -19,9 +18,9 @@ void drift_command(unsigned cpu, unsigned mbufs, double seconds) {
 
     const Evictor evictor;
     Json samples = Json::array();
-    const uint64_t end_ns = clock.now_ns() + static_cast<uint64_t>(seconds * ns_per_second);
-    while (follower && clock.now_ns() < end_ns) {
-        for (const uint64_t start_ns = clock.now_ns(); clock.now_ns() - start_ns < polling_ns;)
+    const uint64_t end_ns = steady_ns() + static_cast<uint64_t>(seconds * ns_per_second);
+    while (follower && steady_ns() < end_ns) {
+        for (const uint64_t start_ns = steady_ns(); steady_ns() - start_ns < polling_ns;)
             follower->poll(nullptr, 0);
         // Listing the headers again touches them, so every arm gets the same treatment.
         const std::vector<Arm> arms = {testbed.arm_of(stock.name, stock.pool, stock.bytes),

@@ -14,14 +14,13 @@ namespace nearslice {
 void start_up_command(unsigned cpu, unsigned mbufs) {
     constexpr unsigned mbufs_per_mebibyte = 240;
     start_private_eal({cpu}, 64 + mbufs / mbufs_per_mebibyte);
-    const NanoClock &clock = NanoClock::get();
-    const uint64_t start_ns = clock.now_ns();
+    const uint64_t start_ns = steady_ns();
     SliceMap map = probe_slices(Machine::real(), {cpu});
     PoolRequest request;
     request.mbufs_by_cpu[cpu] = mbufs;
     request.drift = Drift::automatic;
     const PoolSet pools(request, map);
-    std::cout << Json{{"seconds", static_cast<double>(clock.now_ns() - start_ns) / ns_per_second}}
+    std::cout << Json{{"seconds", static_cast<double>(steady_ns() - start_ns) / ns_per_second}}
               << '\n';
 }
 

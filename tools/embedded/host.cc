@@ -10,7 +10,6 @@
 #include "memory/slice_tally.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
-#include "trace/pcap_writer.hh"
 
 #include <atomic>
 #include <iostream>
@@ -28,13 +27,9 @@ constexpr size_t pool_mbufs =
 /// Sends the trace and measures what comes back, on the calling core.
 class Generator {
 public:
-    Generator(const ReplayOptions &options, const ReplayTrace &trace, rte_mempool *pool)
-        : _source(trace,
-                  {parse_rate(options.rate), options.loops,
-                   static_cast<uint64_t>(options.duration_seconds * ns_per_second)},
-                  pool) {
-        if (!options.capture.empty())
-            _capture.emplace(options.capture);
+    Generator(const ReplayOptions &options, ReplayTrace &trace, rte_mempool *pool)
+        : _trace(trace), _source(trace, 0, pool), _meter(1, options.files) {
+        _meter.expect(0, 1);
     }
 
     void replay(Link &out, Link &back) {
@@ -52,31 +47,29 @@ public:
         const unsigned count = back.receive(mbufs.data(), mbufs.size());
         if (count == 0)
             return false;
-        const uint64_t now_ns = _clock.now_ns();
-        for (unsigned i = 0; i < count; ++i) {
-            const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
-            _meter.receive(frame, mbufs[i]->data_len, now_ns);
-            if (_capture)
-                _capture->write(frame, mbufs[i]->data_len, _clock.to_unix_ns(now_ns));
-        }
+        const uint64_t now_ns = steady_ns();
+        std::array<Meter::Frame, Meter::most_burst> frames;
+        for (unsigned i = 0; i < count; ++i)
+            frames[i] = {rte_pktmbuf_mtod(mbufs[i], const uint8_t *), mbufs[i]->data_len};
+        _meter.receive(0, frames.data(), count, now_ns);
         rte_pktmbuf_free_bulk(mbufs.data(), count);
         return true;
     }
 
     Json finish(Verdicts drops) {
-        if (_capture)
-            _capture->finish();
-        return {{"generator", summary(_source.replayer().counts())},
-                {"meter", summary(_meter)},
+        _meter.finish();
+        const ReplayCounts sent = _source.replayer().counts();
+        return {{"generator", summary(sent)},
+                {"trace", summary(_trace)},
+                {"meter", summary(_meter.measurements(sent))},
                 {"dropped", summary(drops += _verdicts)}};
     }
 
 private:
-    const NanoClock &_clock = NanoClock::get();
+    const ReplayTrace &_trace;
     MbufSource _source;
     Meter _meter;
     Verdicts _verdicts;
-    std::optional<PcapWriter> _capture;
 };
 
 /// The device under test, on lcore 1.
@@ -129,7 +122,7 @@ struct alignas(line_bytes) Worker {
     }
 };
 
-Json run_loopback(const ReplayOptions &options, const ReplayTrace &trace) {
+Json run_loopback(const ReplayOptions &options, ReplayTrace &trace) {
     const MbufPool pool = make_dpdk_pool({}, pool_mbufs, SOCKET_ID_ANY);
     Link link;
     Generator generator(options, trace, pool.get());
@@ -139,7 +132,7 @@ Json run_loopback(const ReplayOptions &options, const ReplayTrace &trace) {
     return generator.finish({});
 }
 
-Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
+Json run_chain(const ReplayOptions &options, ReplayTrace &trace) {
     const unsigned cpu = options.cpus[1];
     SliceMap map = select_map(Machine::real(), {cpu}, {Source::automatic, options.profile});
     PoolRequest request;
@@ -182,8 +175,8 @@ Json run_chain(const ReplayOptions &options, const ReplayTrace &trace) {
 } // namespace
 
 void embedded_command(const ReplayOptions &options) {
-    const ReplayTrace trace(options.trace);
     start_private_eal(options.cpus, options.mebibytes);
+    ReplayTrace trace(options.trace, options.plan, spare_cpus());
     std::cout << (options.chain == "loopback" ? run_loopback(options, trace)
                                               : run_chain(options, trace))
               << '\n';

@@ -1,0 +1,198 @@
+"""The command lines of the Python subcommands."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import InputError
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "min": 60, "h": 3600}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or not 0 < int(text) < 2**63:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _quantity(text: str) -> tuple[float, str]:
+    """NaN without a number."""
+    match = re.fullmatch(r"(\+?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", text.strip().lower())
+    return (float(match[1]), match[2]) if match else (float("nan"), "")
+
+
+def seconds(text: str) -> float:
+    value, unit = _quantity(text)
+    if unit in _SECONDS and 1e-6 <= (value := value * _SECONDS[unit]) <= 1e6:
+        return value
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a number of seconds from 0.000001 to 1000000, like 5 or 20ms"
+    )
+
+
+def seconds_or_none(text: str) -> float | None:
+    return None if _quantity(text)[0] == 0 else seconds(text)
+
+
+def latency(text: str) -> float:
+    if not _quantity(text)[1]:
+        raise argparse.ArgumentTypeError(f"{text!r} is no time with a unit, like 50us")
+    return seconds(text)
+
+
+def percentage(text: str) -> float:
+    value, unit = _quantity(text)
+    if value == 0 or (unit == "%" and value < 100):
+        return value / 100
+    raise argparse.ArgumentTypeError(f"{text!r} is not a percentage under 100, like 0.1%")
+
+
+def cpu_list(text: str) -> list[int]:
+    if not all(part.strip().isdecimal() for part in text.split(",")):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of CPU numbers like 2,3")
+    return [int(part) for part in text.split(",")]
+
+
+def placement_list(text: str) -> list[str]:
+    return [name.strip() or "?" for name in text.split(",")]
+
+
+def _add_setup(parser: Parser, placements: str) -> None:
+    add = parser.add_argument
+    add("--trace", type=Path, required=True, metavar="FILE", help="a capture; - for standard input")
+    add(
+        "--engine",
+        type=str.lower,
+        choices=("auto", "click", "embedded"),
+        default="auto",
+        help="the host (default: FastClick if it was found when building)",
+    )
+    add(
+        "--chain",
+        type=str.lower,
+        choices=("forward", "router-napt-lb"),
+        default="router-napt-lb",
+        help="(default: %(default)s)",
+    )
+    add(
+        "--routes", type=Path, metavar="FILE", help="(default: 3,120 generated and a default route)"
+    )
+    add(
+        "--placement",
+        type=placement_list,
+        default=placements,
+        metavar="LIST",
+        help="any of stock, auto, nearest, nearest-K, nearest-half, farthest and slices:A+B "
+        "(default: %(default)s)",
+    )
+    add(
+        "--drift",
+        type=str.lower,
+        choices=("auto", "on", "off"),
+        default="auto",
+        help="whether pools follow a core that moves (default: in a guest)",
+    )
+    add("--profile", metavar="FILE", help="a slice profile (default: the cached one)")
+    add("--cpus", type=cpu_list, metavar="GEN,CHAIN", help="(default: the last two cores)")
+    add("--json", action="store_true", help="print JSON instead of the table")
+
+
+def _add_traffic(parser: Parser) -> None:
+    add = parser.add_argument_group("traffic").add_argument
+    add("--warm-up", type=seconds_or_none, metavar="SECONDS", help="of packets that are not timed")
+    add("--fresh-flows", action="store_true", help="open new flows in each pass")
+    add("--keep-checksums", action="store_true", help="leave wrong checksums wrong")
+    add(
+        "--oversized",
+        type=str.lower,
+        choices=("segment", "cut", "skip"),
+        default="segment",
+        help="for frames over 2,048 bytes (default: %(default)s)",
+    )
+    add(
+        "--max-gap",
+        type=seconds,
+        default=1.0,
+        metavar="SECONDS",
+        help="shorten longer silences (default: 1)",
+    )
+    add("--memory", metavar="SIZE", help="a larger trace streams (default: half of what is free)")
+    add("--max-decompressed", metavar="SIZE", help="(default: 1 GiB, or 500 times the file)")
+
+
+def _add_run(run: Parser) -> None:
+    _add_setup(run, "stock,nearest")
+    add = run.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="for result.json and report.html")
+    add(
+        "--rate",
+        default="200kpps",
+        help="like 10Gbps, 10Gbps-L1, 1Mpps-poisson, 2x or max (default: %(default)s)",
+    )
+    add("--loops", type=count, metavar="N", help="passes in each run (default: enough for 1 s)")
+    add("--duration", type=seconds, metavar="SECONDS", help="the length of each run")
+    add("--runs", type=count, default=5, metavar="N", help="of each placement (default: 5)")
+    add(
+        "--capture", type=Path, metavar="FILE", help="save what comes back in one more, untimed run"
+    )
+    add("--samples", action="store_true", help="save every run's latencies as CSV in DIR/samples")
+    _add_traffic(run)
+
+
+def _add_search(search: Parser) -> None:
+    _add_setup(search, "auto")
+    add = search.add_argument
+    add("--loss", type=percentage, default=0.0, metavar="PERCENT", help="the most (default: 0)")
+    add("--p99", type=latency, metavar="TIME", help="the most, like 50us (default: any)")
+    add(
+        "--resolution",
+        type=lambda text: max(percentage(text), 1e-4),
+        default=0.01,
+        metavar="PERCENT",
+        help="(default: 1%%)",
+    )
+    add("--duration", type=seconds, default=2.0, metavar="SECONDS", help="of a trial (default: 2)")
+    add(
+        "--runs",
+        type=count,
+        default=1,
+        metavar="N",
+        help="trials at a rate, of which most must pass",
+    )
+    add("--out", type=Path, metavar="DIR", help="for search.json")
+    search.set_defaults(rate="max", loops=None)
+    _add_traffic(search)
+
+
+def _add_bench(bench: Parser) -> None:
+    add = bench.add_argument
+    add("name", choices=("chain", "loadgen", "placement"))
+    add("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
+    add("--quick", action="store_true", help="of `chain` and `loadgen`, only the headline case")
+    add("--json", action="store_true", help="print JSON")
+    add(
+        "--drift-seconds",
+        type=seconds,
+        default=60,
+        metavar="S",
+        help="how long `placement` follows drift (default: 60)",
+    )
+
+
+def parse() -> argparse.Namespace:
+    parser = Parser(prog="nearslice")
+    command = parser.add_subparsers(dest="command", required=True).add_parser
+    _add_run(command("run", description="Replay a capture through a chain, and report."))
+    _add_search(command("search", description="Find the highest rate within a loss or latency."))
+    _add_bench(command("bench", description="Measure ours beside stock, interleaved."))
+    report = command("report", description="Redraw saved results.")
+    report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    doctor = command("doctor", description="Say what this machine offers and lacks.")
+    doctor.add_argument("--json", action="store_true", help="print JSON")
+    return parser.parse_args()

@@ -1,0 +1,203 @@
+#include "loadgen/meter.hh"
+
+#include <mutex>
+
+namespace nearslice {
+namespace {
+
+void add_counts(ArrivalCounts &sum, const ArrivalCounts &more) {
+    sum.received += more.received;
+    sum.bytes += more.bytes;
+    sum.timed += more.timed;
+    sum.warm_up += more.warm_up;
+    sum.foreign += more.foreign;
+    sum.duplicated += more.duplicated;
+    sum.reordered += more.reordered;
+    sum.first_ns = std::min(sum.first_ns, more.first_ns);
+    sum.last_ns = std::max(sum.last_ns, more.last_ns);
+}
+
+uint64_t excess(uint64_t amount, uint64_t over) {
+    return amount - std::min(amount, over);
+}
+
+} // namespace
+
+Meter::Meter(unsigned lanes, const MeterFiles &files) : _lanes(lanes) {
+    if (!files.capture.empty())
+        _capture.emplace(files.capture);
+    if (!files.samples.empty())
+        _log.emplace(files.samples, files.samples_held);
+}
+
+void Meter::prepare_for(unsigned first_stream, unsigned streams) {
+    for (unsigned stream = first_stream; stream < first_stream + streams; ++stream)
+        if (!_windows.at(stream))
+            _windows[stream] = std::make_unique<SequenceWindow>();
+}
+
+void Meter::expect(unsigned first_stream, unsigned streams) {
+    prepare_for(first_stream, streams);
+    for (unsigned stream = first_stream; stream < first_stream + streams; ++stream)
+        _expected.set(stream);
+}
+
+void Meter::receive(unsigned lane_number, const Frame *frames, unsigned count, uint64_t now_ns) {
+    if (now_ns >= _second_end_ns.load(std::memory_order_acquire))
+        close_seconds(now_ns);
+    Lane &lane = _lanes[lane_number];
+    const std::lock_guard hold(lane.lock);
+    lane.counts.received += count;
+    lane.counts.first_ns = std::min(lane.counts.first_ns, now_ns);
+    lane.counts.last_ns = now_ns;
+
+    std::array<Sample, most_burst> samples;
+    unsigned timed = 0;
+    for (unsigned i = 0; i < count; ++i) {
+        lane.counts.bytes += frames[i].bytes;
+        if (const std::optional<Sample> sample = read_stamp(frames[i], now_ns, lane.counts)) {
+            lane.second_ns.add(sample->latency_ns);
+            lane.scheduled_ns.add(sample->latency_ns + sample->lag_ns);
+            samples[timed++] = *sample;
+        }
+    }
+    lane.counts.timed += timed;
+
+    const std::lock_guard hold_shared(_shared_lock);
+    place(lane, samples.data(), timed, now_ns);
+    if (_capture)
+        for (unsigned i = 0; i < count; ++i)
+            _capture->write(frames[i].data, frames[i].bytes, now_ns + _unix_offset_ns);
+}
+
+/// Counts the frames that are warm-up or plainly foreign.
+std::optional<Sample> Meter::read_stamp(const Frame &frame, uint64_t now_ns,
+                                        ArrivalCounts &counts) const {
+    const std::optional<PayloadSpan> payload = find_payload(frame.data, frame.bytes);
+    if (!payload)
+        return std::nullopt;
+    if (!payload->holds_stamp()) { // the generator lengthens all but fragments
+        const auto *ip = reinterpret_cast<const Ipv4Header *>(frame.data + payload->ip_at);
+        counts.foreign += !ip->is_fragment();
+        return std::nullopt;
+    }
+    const auto stamp = load<Stamp>(frame.data + payload->stamp_at());
+    const std::optional<uint64_t> age_ns = stamp.age_ns(now_ns);
+    if (age_ns && stamp.stream() == Stamp::warm_up_stream) {
+        ++counts.warm_up;
+        return std::nullopt;
+    }
+    if (!age_ns || (_expected.any() && !_expected[stamp.stream()])) {
+        ++counts.foreign;
+        return std::nullopt;
+    }
+    return Sample{excess(now_ns, _origin_ns),
+                  *age_ns,
+                  stamp.lag_ns(),
+                  stamp.sequence(),
+                  static_cast<uint16_t>(frame.bytes),
+                  static_cast<uint8_t>(stamp.stream()),
+                  Sample::in_order};
+}
+
+/// Finds each sample's place in its stream.
+void Meter::place(Lane &lane, Sample *samples, unsigned count, uint64_t now_ns) {
+    for (Sample *sample = samples; sample < samples + count; ++sample) {
+        if (!_windows[sample->stream])
+            prepare_for(sample->stream, 1);
+        const auto [number, duplicate] =
+            _windows[sample->stream]->add(sample->sequence, now_ns - sample->latency_ns);
+        uint64_t &latest = lane.latest[sample->stream];
+        if (duplicate) {
+            sample->order = Sample::duplicate;
+            ++lane.counts.duplicated;
+        } else if (number < latest) {
+            sample->order = Sample::reordered;
+            ++lane.counts.reordered;
+        } else {
+            latest = number;
+        }
+        if (_log) {
+            sample->sequence = number;
+            _log->add(*sample);
+        }
+    }
+}
+
+/// The first thread to see a new second closes the old one for all.
+void Meter::close_seconds(uint64_t now_ns) {
+    const std::lock_guard hold(_series_lock);
+    if (_second_end_ns == 0) {
+        _origin_ns = now_ns;
+        _second_end_ns = now_ns + ns_per_second;
+    }
+    if (now_ns < _second_end_ns)
+        return;
+
+    const ArrivalCounts so_far = counts();
+    for (Lane &lane : _lanes) {
+        const std::lock_guard hold_lane(lane.lock);
+        _closing_ns += lane.second_ns;
+        lane.second_ns.clear();
+    }
+    _series.push_back(second_of(so_far, _closing_ns));
+    _closed = so_far;
+    _closed_ns += _closing_ns;
+    _closing_ns.clear();
+    _series.resize((now_ns - _origin_ns) / ns_per_second, {0, 0, so_far.lost});
+    _second_end_ns = _origin_ns + (_series.size() + 1) * ns_per_second;
+}
+
+Second Meter::second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const {
+    const Second second = {counts.received - _closed.received, counts.bytes - _closed.bytes,
+                           counts.lost};
+    if (latency_ns.count() == 0)
+        return second;
+    return {
+        second.received,  second.bytes,      second.missing,           latency_ns.count(),
+        latency_ns.min(), latency_ns.mean(), latency_ns.quantile(0.5), latency_ns.quantile(0.99),
+        latency_ns.max()};
+}
+
+ArrivalCounts Meter::counts(const std::optional<ReplayCounts> &sent) const {
+    ArrivalCounts sum;
+    for (const Lane &lane : _lanes) {
+        const std::lock_guard hold(lane.lock);
+        add_counts(sum, lane.counts);
+    }
+    if (sent) {
+        sum.lost = excess(sent->timed, sum.timed - sum.duplicated);
+        sum.foreign += excess(sum.unstamped() - sum.foreign, sent->untimed);
+    } else {
+        const std::lock_guard hold(_shared_lock);
+        for (const auto &window : _windows)
+            sum.lost += window ? window->missing() : 0;
+    }
+    return sum;
+}
+
+Measurements Meter::measurements(const std::optional<ReplayCounts> &sent) const {
+    Measurements found;
+    const std::lock_guard hold(_series_lock);
+    static_cast<ArrivalCounts &>(found) = counts(sent);
+    for (const Lane &lane : _lanes) {
+        const std::lock_guard hold_lane(lane.lock);
+        found.latency_ns += lane.second_ns;
+        found.scheduled_latency_ns += lane.scheduled_ns;
+    }
+    found.series.assign(_series.begin(), _series.end());
+    if (found.received > _closed.received)
+        found.series.push_back(second_of(counts(), found.latency_ns));
+    found.latency_ns += _closed_ns;
+    found.sample_log_pauses = _log ? _log->pauses() : 0;
+    return found;
+}
+
+void Meter::finish() {
+    if (_capture)
+        _capture->finish();
+    if (_log)
+        _log->finish();
+}
+
+} // namespace nearslice

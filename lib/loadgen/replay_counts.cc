@@ -1,0 +1,70 @@
+#include "loadgen/replay_counts.hh"
+
+#include "base/clock.hh"
+#include "base/error.hh"
+
+#include <algorithm>
+
+namespace nearslice {
+
+ReplayCounts &ReplayCounts::operator+=(const ReplayCounts &other) {
+    rate = other.rate;
+    sent += other.sent;
+    bytes += other.bytes;
+    timed += other.timed;
+    untimed += other.untimed;
+    last_due_ns = std::max(last_due_ns, other.last_due_ns);
+    last_sent_ns = std::max(last_sent_ns, other.last_sent_ns);
+    longest_lag_ns = std::max(longest_lag_ns, other.longest_lag_ns);
+    without_trace_ns = std::max(without_trace_ns, other.without_trace_ns);
+    without_buffers_ns = std::max(without_buffers_ns, other.without_buffers_ns);
+    cut_off |= other.cut_off;
+    own_requested_pps += other.own_requested_pps;
+    return *this;
+}
+
+double ReplayCounts::per_second(uint64_t span_ns) const {
+    return span_ns && sent > 1
+               ? static_cast<double>(sent - 1) * ns_per_second / static_cast<double>(span_ns)
+               : 0;
+}
+
+double ReplayCounts::achieved_bps() const {
+    return requested_pps() > 0 ? rate.value * achieved_pps() / requested_pps() : 0;
+}
+
+const char *ReplayCounts::bottleneck() const {
+    constexpr uint64_t trifle_ns = 100'000; // one interrupt, which in a short replay is over 0.1%
+    const bool flat_out = rate.unit == Rate::Unit::flat_out;
+    const uint64_t late_ns = last_sent_ns - last_due_ns;
+    if (!flat_out && !cut_off && late_ns <= std::max(last_due_ns / 1000, trifle_ns))
+        return nullptr;
+    // Flat out, the core is the limit by request, unless it has had to wait.
+    if (std::max(without_trace_ns, without_buffers_ns) > late_ns / (flat_out ? 10 : 2))
+        return without_trace_ns > without_buffers_ns ? "trace" : "buffers";
+    return flat_out ? nullptr : "core";
+}
+
+std::string ReplayCounts::describe() const {
+    std::string requested = format_rate(requested_pps(), "pps");
+    std::string achieved = format_rate(achieved_pps(), "pps");
+    if (rate.unit == Rate::Unit::flat_out)
+        requested = "the most";
+    if (rate.in_bits()) {
+        const char *unit = rate.unit == Rate::Unit::bits_per_second ? "bit/s at L2" : "bit/s at L1";
+        requested = format_rate(rate.value, unit);
+        achieved = concat(format_rate(achieved_bps(), unit), " (", achieved, ")");
+    }
+    const std::string text =
+        concat("sent ", sent, " packets; requested ", requested, ", achieved ", achieved);
+    if (!bottleneck())
+        return text;
+    const std::string_view cause = bottleneck();
+    return text + ". The generator was the bottleneck: " +
+           (cause == "trace"     ? "it waited for the trace to be read; allow more memory"
+            : cause == "buffers" ? "it waited for free mbufs; give it a larger pool"
+                                 : "its core was too slow, interrupted or blocked by the output; "
+                                   "lower the rate or add threads");
+}
+
+} // namespace nearslice

@@ -1,0 +1,45 @@
+// What a generator was asked for, and what it did.
+#pragma once
+
+#include "loadgen/rate.hh"
+
+#include <cstdint>
+
+namespace nearslice {
+
+/// Of one core or several. Times are from the start.
+struct ReplayCounts {
+    Rate rate;
+    uint64_t sent = 0;
+    uint64_t bytes = 0;
+    uint64_t timed = 0;   ///< stamped, after the warm-up
+    uint64_t untimed = 0; ///< could not be stamped
+    uint64_t last_due_ns = 0;
+    uint64_t last_sent_ns = 0;
+    uint64_t longest_lag_ns = 0;
+    uint64_t without_trace_ns = 0; ///< waiting for a trace that streams
+    uint64_t without_buffers_ns = 0;
+    bool cut_off = false;         ///< time ran out with frames still due
+    double own_requested_pps = 0; ///< the sum of each core's, over its own frames
+
+    ReplayCounts &operator+=(const ReplayCounts &other);
+
+    uint64_t warm_up() const { return sent - timed - untimed; }
+    double per_second(uint64_t span_ns) const;
+
+    /// Over the frames sent; 0 when flat out.
+    double requested_pps() const { return cut_off ? own_requested_pps : per_second(last_due_ns); }
+    double achieved_pps() const { return per_second(last_sent_ns); }
+
+    /// For a rate in bits, at its layer.
+    double achieved_bps() const;
+
+    /// What held the generator over 0.1% below the request: "core", "buffers" or "trace". Null if
+    /// nothing did.
+    const char *bottleneck() const;
+
+    /// The rates, and any bottleneck with its remedy, in a sentence or two.
+    std::string describe() const;
+};
+
+} // namespace nearslice

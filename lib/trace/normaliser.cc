@@ -1,0 +1,147 @@
+#include "trace/normaliser.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+#include "net/headers.hh"
+#include "trace/link_layer.hh"
+#include "trace/pcap_format.hh"
+#include "trace/repair.hh"
+
+namespace nearslice {
+namespace {
+
+/// Segmentation offload leaves the IP length zero in the sender's own capture.
+void fill_in_ip_length(uint8_t *frame, unsigned bytes) {
+    const EtherPayload ether = ether_payload(frame, bytes);
+    auto *ip = reinterpret_cast<Ipv4Header *>(frame + ether.offset);
+    if (ether.type == ethertype_ipv4 && bytes >= ether.offset + sizeof(Ipv4Header) &&
+        ip->total_length == 0 && ip->is_tcp() && bytes - ether.offset <= UINT16_MAX)
+        ip->total_length = net16(bytes - ether.offset);
+}
+
+} // namespace
+
+Oversized parse_oversized(std::string_view text) {
+    const std::string name = lower_case(text);
+    if (name != "segment" && name != "cut" && name != "skip")
+        throw InputError(quote(text),
+                         " is no policy for oversized frames: use segment, cut or skip");
+    return name == "segment" ? Oversized::segment
+           : name == "cut"   ? Oversized::cut
+                             : Oversized::skip;
+}
+
+unsigned before_zeros(const uint8_t *frame, unsigned least, unsigned bytes) {
+    while (bytes >= least + 16 && !load<__uint128_t>(frame + bytes - 16))
+        bytes -= 16;
+    while (bytes > least && frame[bytes - 1] == 0)
+        --bytes;
+    return bytes;
+}
+
+Normaliser::Normaliser(const std::string &path, const NormalForm &form)
+    : _form(form), _reader(path, form.limits), _timeline(form.longest_gap_ns),
+      _buffer(pcap_snap_bytes) {
+    constexpr uint64_t day_ns = 86'400 * ns_per_second;
+    if (form.longest_gap_ns > day_ns)
+        throw InputError("the longest gap is over a day: give at most 86400 seconds");
+}
+
+bool Normaliser::next(NormalFrame &frame) {
+    while (_pieces.empty()) {
+        Record record{};
+        if (!_reader.next(record))
+            return false;
+        if (take(record, frame))
+            return true;
+    }
+    next_piece(frame);
+    return true;
+}
+
+/// Returns whether the record is one frame. Otherwise it is skipped, or leaves pieces.
+bool Normaliser::take(const Record &record, NormalFrame &frame) {
+    const std::optional<FrameSize> size = to_ethernet(record, _buffer.data(), _buffer.size());
+    if (!size) {
+        ++_counts.skipped_link_type;
+        return false;
+    }
+    _counts.lengths_clamped += record.captured_bytes > record.original_bytes;
+    if (size->original >
+        (_form.oversized == Oversized::skip ? longest_frame_bytes : _buffer.size())) {
+        ++_counts.skipped_oversized;
+        return false;
+    }
+    const auto bytes = static_cast<unsigned>(size->original);
+    if (bytes > longest_frame_bytes) {
+        divide(size->captured, bytes);
+        if (!_pieces.empty())
+            _timeline.advance(record.time_ns);
+        return false;
+    }
+    mend(size->captured, bytes);
+    frame = {_buffer.data(), bytes, size->captured, _timeline.advance(record.time_ns)};
+    return true;
+}
+
+void Normaliser::mend(unsigned captured, unsigned bytes) {
+    std::fill(_buffer.begin() + captured, _buffer.begin() + bytes, 0);
+    fill_in_ip_length(_buffer.data(), bytes);
+
+    // A frame that was captured in part needs new checksums, but they were not wrong.
+    const bool padded = captured < bytes;
+    const bool wrong = !_form.keep_checksums && repair_checksums(_buffer.data(), bytes);
+    _counts.padded += padded;
+    _counts.checksums_repaired += wrong && !padded;
+}
+
+/// The pieces are frames of our making, so they get valid checksums whatever the form says.
+void Normaliser::divide(unsigned captured, unsigned bytes) {
+    constexpr unsigned mtu = 1500;
+    mend(captured, bytes);
+    const FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
+    const bool cutting = _form.oversized == Oversized::cut;
+    _pieces = cutting ? std::vector(1, shorten(whole, mtu)) : segment(whole, mtu);
+    if (!_pieces.empty() && _pieces.front().size() > longest_frame_bytes) // a tower of VLAN tags
+        _pieces.clear();
+    std::reverse(_pieces.begin(), _pieces.end());
+    _pieces_captured = captured == bytes;
+    ++(_pieces.empty() ? _counts.skipped_oversized : cutting ? _counts.cut : _counts.segmented);
+}
+
+void Normaliser::next_piece(NormalFrame &frame) {
+    const auto bytes = static_cast<unsigned>(_pieces.back().size());
+    std::copy_n(_pieces.back().begin(), bytes, _buffer.begin());
+    _pieces.pop_back();
+    repair_checksums(_buffer.data(), bytes);
+
+    constexpr unsigned longest_headers = ethernet_header_bytes + 8 + ipv6_header_bytes + 60;
+    const unsigned captured =
+        _pieces_captured ? bytes
+                         : before_zeros(_buffer.data(), std::min(bytes, longest_headers), bytes);
+    frame = {_buffer.data(), bytes, captured, _timeline.elapsed_ns()};
+}
+
+NormalCounts Normaliser::counts() const {
+    NormalCounts counts = _counts;
+    counts.steps_back = _timeline.steps_back();
+    counts.gaps_capped = _timeline.gaps_capped();
+    return counts;
+}
+
+std::vector<std::string> Normaliser::warnings() const {
+    std::vector<std::string> sentences;
+    if (_reader.cut_short())
+        sentences.push_back(_reader.cut_short_warning());
+    if (_counts.skipped_oversized)
+        sentences.push_back(
+            concat("trace ", _reader.file().name(), " has ", _counts.skipped_oversized,
+                   " frames over ", longest_frame_bytes, " bytes",
+                   _form.oversized == Oversized::segment ? " that cannot be segmented" : "",
+                   ", which are skipped"));
+    if (_counts.skipped_link_type)
+        sentences.push_back(unknown_link_warning(_reader.file().name(), _counts.skipped_link_type));
+    return sentences;
+}
+
+} // namespace nearslice

@@ -1,0 +1,80 @@
+// Reads any capture as the Ethernet frames that a sender would have put on a wire.
+#pragma once
+
+#include "trace/capture_reader.hh"
+#include "trace/segment.hh"
+#include "trace/timeline.hh"
+
+#include <string_view>
+
+namespace nearslice {
+
+/// What one stock mbuf holds. A longer frame is oversized.
+inline constexpr unsigned longest_frame_bytes = 2048;
+
+enum class Oversized { segment, cut, skip };
+
+/// Reads one of those names, in any letter case.
+Oversized parse_oversized(std::string_view text);
+
+struct NormalForm {
+    bool keep_checksums = false;
+    Oversized oversized = Oversized::segment;
+    uint64_t longest_gap_ns = default_longest_gap_ns;
+    InputLimits limits;
+};
+
+/// What normalising has done to a capture, in records.
+struct NormalCounts {
+    uint64_t checksums_repaired = 0;
+    uint64_t padded = 0;          ///< captured in part, and filled out with zeros
+    uint64_t lengths_clamped = 0; ///< claimed to be shorter than what was captured of them
+    uint64_t segmented = 0;
+    uint64_t cut = 0;
+    uint64_t skipped_oversized = 0;
+    uint64_t skipped_link_type = 0;
+    uint64_t steps_back = 0;
+    uint64_t gaps_capped = 0;
+};
+
+struct NormalFrame {
+    uint8_t *data;     ///< the caller's to change until the next frame, up to longest_frame_bytes
+    unsigned bytes;    ///< at most longest_frame_bytes
+    unsigned captured; ///< the bytes after these are zeros, unless they are a checksum
+    uint64_t time_ns;  ///< from the first frame; it never falls
+};
+
+/// How many of a frame's `bytes` come before the zeros at its end, but at least `least`.
+unsigned before_zeros(const uint8_t *frame, unsigned least, unsigned bytes);
+
+class Normaliser {
+public:
+    Normaliser(const std::string &path, const NormalForm &form);
+
+    /// False at the end of the capture. Throws InputError on damage.
+    bool next(NormalFrame &frame);
+
+    NormalCounts counts() const;
+
+    /// One sentence for each way in which the frames so far lack part of the capture.
+    std::vector<std::string> warnings() const;
+
+    const CaptureReader &reader() const { return _reader; }
+    const Timeline &timeline() const { return _timeline; }
+
+private:
+    bool take(const Record &record, NormalFrame &frame);
+    void mend(unsigned captured, unsigned bytes);
+    void divide(unsigned captured, unsigned bytes);
+    void next_piece(NormalFrame &frame);
+
+    NormalForm _form;
+    CaptureReader _reader;
+    Timeline _timeline;
+    NormalCounts _counts;
+    FrameBytes _buffer;
+    std::vector<FrameBytes> _pieces; ///< of an oversized frame, last first
+    bool _pieces_captured = false;   ///< whole, rather than filled out with zeros
+};
+
+} // namespace nearslice

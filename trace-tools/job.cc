@@ -1,0 +1,61 @@
+#include "job.hh"
+
+#include "base/error.hh"
+
+#include <cmath>
+#include <csignal>
+#include <iostream>
+
+namespace nearslice {
+namespace {
+
+std::atomic<bool> interrupted{false};
+
+} // namespace
+
+TraceJob::TraceJob() {
+    struct sigaction action {};
+    action.sa_handler = [](int) { interrupted = true; };
+    for (const int number : {SIGINT, SIGTERM, SIGHUP})
+        if (std::signal(number, SIG_IGN) != SIG_IGN) // respect nohup
+            sigaction(number, &action, nullptr);
+    std::signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
+}
+
+InputLimits TraceJob::interruptible(InputLimits wanted) {
+    wanted.stop = &interrupted;
+    return wanted;
+}
+
+void TraceJob::look(std::optional<double> fraction) {
+    if (interrupted)
+        throw Interrupted();
+    const uint64_t now_ns = steady_ns();
+    if (now_ns - _shown_ns < 2 * ns_per_second)
+        return;
+    _shown_ns = now_ns;
+    std::string line = concat(_packets, " packets");
+    if (fraction && *fraction > 0 && *fraction <= 1) {
+        const double seconds = static_cast<double>(now_ns - _start_ns) / ns_per_second;
+        line = concat("[", std::floor(100 * *fraction), "%] ", line, "; ",
+                      std::ceil(seconds / *fraction - seconds), " s left");
+    }
+    std::cerr << line + "\n";
+}
+
+void warn(const std::string &sentence) {
+    std::cerr << "nearslice: warning: " << sentence << '\n';
+}
+
+Census take_census(const std::string &path, const InputLimits &limits) {
+    TraceJob job;
+    CaptureReader reader(path, TraceJob::interruptible(limits));
+    Census census;
+    for (Record record{}; reader.next(record); job.step(reader.file()))
+        census.add(record);
+    if (reader.cut_short())
+        warn(reader.cut_short_warning());
+    return census;
+}
+
+} // namespace nearslice

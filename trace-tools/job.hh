@@ -1,0 +1,43 @@
+// What the trace tools share: progress, interruption and warnings.
+#pragma once
+
+#include "trace/census.hh"
+
+namespace nearslice {
+
+/// While it lives, Ctrl-C and its like end the work by an exception, so that no draft is left.
+class TraceJob {
+public:
+    TraceJob();
+
+    /// `wanted`, and reading stops at an interruption.
+    static InputLimits interruptible(InputLimits wanted);
+
+    /// Call it for each packet. After two seconds it shows the progress on standard error.
+    void step(const InputFile &file) {
+        if (++_packets % packets_per_look == 0)
+            look(file.fraction_read());
+    }
+    void step(uint64_t total) {
+        if (++_packets % packets_per_look == 0)
+            look(static_cast<double>(_packets) / static_cast<double>(total));
+    }
+
+    uint64_t packets() const { return _packets; }
+
+private:
+    static constexpr uint64_t packets_per_look = 4096;
+
+    void look(std::optional<double> fraction);
+
+    uint64_t _packets = 0;
+    uint64_t _start_ns = steady_ns();
+    uint64_t _shown_ns = _start_ns;
+};
+
+void warn(const std::string &sentence);
+
+/// With a warning if the capture is cut short.
+Census take_census(const std::string &path, const InputLimits &limits);
+
+} // namespace nearslice

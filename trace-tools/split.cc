@@ -1,0 +1,77 @@
+#include "base/error.hh"
+#include "commands.hh"
+#include "job.hh"
+#include "trace/link_layer.hh"
+
+#include <filesystem>
+#include <iostream>
+
+namespace nearslice {
+namespace {
+
+/// A folder that is removed again if we made it and it stays empty.
+class Folder {
+public:
+    explicit Folder(std::filesystem::path path) : _path(std::move(path)) {
+        std::error_code error;
+        _made = std::filesystem::create_directories(_path, error);
+        if (error)
+            throw InputError("cannot create ", _path.string(), ": ", error.message(),
+                             "; name another folder");
+    }
+    Folder(const Folder &) = delete;
+    Folder &operator=(const Folder &) = delete;
+
+    ~Folder() {
+        if (std::error_code not_empty; _made)
+            std::filesystem::remove(_path, not_empty);
+    }
+
+    std::string part(unsigned number) const { return _path / concat("part-", number, ".pcap"); }
+
+private:
+    std::filesystem::path _path;
+    bool _made = false;
+};
+
+} // namespace
+
+void trace_split_command(const TraceOptions &options) {
+    TraceJob job;
+    CaptureReader reader(options.in, TraceJob::interruptible(options.form.limits));
+    const Folder folder(options.out);
+    if (std::filesystem::exists(folder.part(options.parts)))
+        throw InputError(folder.part(options.parts), " is left from a split into more parts: "
+                                                     "remove those, or name another folder");
+    std::deque<PcapWriter> writers;
+    for (unsigned part = 0; part < options.parts; ++part)
+        writers.emplace_back(folder.part(part));
+
+    std::vector<uint64_t> packets(options.parts);
+    uint64_t skipped = 0;
+    FlowNamer namer;
+    FrameBytes frame(pcap_snap_bytes);
+    for (Record record{}; reader.next(record); job.step(reader.file()))
+        if (const std::optional<FrameSize> size = to_ethernet(record, frame.data(), frame.size())) {
+            const unsigned part = namer.part(frame.data(), size->captured, options.parts);
+            writers[part].write_start(frame.data(), size->captured,
+                                      std::min<uint64_t>(size->original, UINT32_MAX),
+                                      record.time_ns);
+            ++packets[part];
+        } else {
+            ++skipped;
+        }
+    if (reader.cut_short())
+        warn(reader.cut_short_warning());
+    if (skipped)
+        warn(unknown_link_warning(reader.file().name(), skipped));
+
+    for (PcapWriter &writer : writers)
+        writer.flush();
+    for (unsigned part = 0; part < options.parts; ++part) {
+        writers[part].finish();
+        std::cerr << "Wrote " << packets[part] << " packets to " << folder.part(part) << '\n';
+    }
+}
+
+} // namespace nearslice
