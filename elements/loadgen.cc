@@ -148,8 +148,7 @@ int LoadGen::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shares; ++number) {
             Share &share = _shares.emplace_back(this);
-            share.source.emplace(*_trace, number, pool_for(errh),
-                                 _owner ? PostedBuffers::capacity : PostedBuffers::step, _clock);
+            share.source.emplace(*_trace, number, pool_for(errh), _owner != nullptr, _clock);
             ScheduleInfo::initialize_task(this, &share, _active, errh);
             if (number > 0)
                 share.move_thread((home_thread_id() + number) % master()->nthreads());

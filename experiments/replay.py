@@ -31,13 +31,13 @@ class Traffic:
     rate: str
     loops: int | None
     duration: float | None
-    warm_up: float | None
-    fresh_flows: bool
-    keep_checksums: bool
-    oversized: str
-    max_gap: float
-    memory: str | None
-    max_decompressed: str | None
+    warm_up: float | None = None
+    fresh_flows: bool = False
+    keep_checksums: bool = False
+    oversized: str = "segment"
+    max_gap: float = 1.0
+    memory: str | None = None
+    max_decompressed: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Paths and helpers for tests that drive the built product as a user would."""
 
+import csv
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -78,3 +81,48 @@ def read_frames(path):
 def write_frames(path, frames):
     records = (struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame for frame in frames)
     path.write_bytes(struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, 65535, 1) + b"".join(records))
+
+
+def click_command(configuration, *handlers, threads=1, eal=()):
+    lcores = ",".join(f"{n}@{CPUS[n % len(CPUS)]}" for n in range(threads))
+    return [
+        f"{CLICK_PREFIX}/bin/click",
+        "--dpdk",
+        f"--lcores={lcores}",
+        *(eal or ["--no-huge", "-m128", "--no-shconf"]),
+        *["--no-pci", "--no-telemetry", "--log-level=error", "--"],
+        f'--expression=require(package "nearslice"); {configuration}',
+        *(f"--handler={handler}" for handler in handlers),
+    ]
+
+
+def click_environment(folder):
+    return os.environ | {"CLICKPATH": f"{BUILD}/lib:", "RUNTIME_DIRECTORY": str(folder)}
+
+
+def handler_values(output):
+    """Of two or more handlers that give JSON."""
+    return {name: json.loads(text) for name, text in re.findall(r"^(\S+):\n(.*)$", output, re.M)}
+
+
+def replay(folder, capture, generator="", link="", **options):
+    """LoadGen into LatencyMeter over a TestLink, so on a simulated clock."""
+    if isinstance(capture, bytes):
+        (folder / "trace").write_bytes(capture)
+        capture = "trace"
+    configuration = f"""gen :: LoadGen({capture}, CLOCK link, STOP true, {generator})
+        -> link :: TestLink({link})
+        -> meter :: LatencyMeter(SOURCE gen, CLOCK link, CAPTURE back, SAMPLES samples.csv,
+                                 SAMPLES_HELD 50000);"""
+    command = click_command(configuration, "gen.trace", "gen.summary", "meter.summary")
+    done = execute(*command, cwd=folder, env=click_environment(folder), **options)
+    trace, sent, meter = handler_values(done.stdout).values()
+    with (folder / "samples.csv").open() as table:
+        samples = [
+            {name: int(text) if text.isdigit() else text for name, text in row.items()}
+            for row in csv.DictReader(table)
+        ]
+    frames = read_frames(folder / "back")
+    return SimpleNamespace(
+        trace=trace, sent=sent, meter=meter, samples=samples, frames=frames, said=done.stderr
+    )

@@ -94,11 +94,21 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
 #if CLICK_PACKET_USE_DPDK
     auto *packet = static_cast<WritablePacket *>(Packet::make(mbuf, true));
 #else
-    WritablePacket *packet = Packet::make(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf,
-                                          rte_pktmbuf_headroom(mbuf), rte_pktmbuf_tailroom(mbuf));
+    WritablePacket *packet =
+        Packet::make(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf, rte_pktmbuf_headroom(mbuf),
+                     rte_pktmbuf_tailroom(mbuf), false);
+    if (!packet)
+        return nullptr;
+    // Click's own clearing becomes one string instruction, which takes longer than all the rest.
+    packet->clear_annotations(false);
+    packet->set_packet_type_anno(Packet::HOST);
+    packet->set_timestamp_anno(Timestamp());
+    packet->clear_network_header();
+    packet->clear_transport_header();
+    packet->set_next(nullptr);
+    packet->set_prev(nullptr);
 #endif
-    if (packet)
-        packet->set_mac_header(data);
+    packet->set_mac_header(data);
     return packet;
 }
 

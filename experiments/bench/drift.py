@@ -10,6 +10,7 @@ from ..hosts import Replay, in_embedded
 from ..intervals import Estimate, paired_ratio
 from ..process import native, native_text
 from ..progress import note
+from ..replay import Replay, Traffic
 from ..tables import Table
 from .outcome import ratio_fields, show_ratio
 
@@ -27,9 +28,7 @@ def _p99_pairs(cpus: tuple[int, int], rounds: int) -> list[tuple[float, float]]:
         def p99(drift: str) -> float:
             replay = Replay(
                 trace=trace,
-                rate="200kpps",
-                loops=10,
-                duration=0,
+                traffic=Traffic("200kpps", loops=10, duration=0),
                 chain="router-napt-lb",
                 placement="nearest",
                 drift=drift,

@@ -24,22 +24,27 @@ HEADLINE = "60 bytes, 32,000 packets"
 TRACES = {
     HEADLINE: ["--size=60", "--packets=32000"],
     "60 bytes, 1,000 packets": ["--size=60", "--packets=1000"],
-    "60 bytes, 200,000 packets": ["--size=60", "--packets=200000"],
+    "60 bytes, 100,000 packets": ["--size=60", "--packets=100000"],
     "campus mix, 32,000 packets": ["--packets=32000"],
 }
 PACING_SECONDS = 5
 PACING_ROUNDS = 3
 _MOST_DUMPED_PPS = 1_000_000
 
-# RecordTimestamp keeps a slot for each packet, so the stock arm gets room for all that it can send.
-_STOCK_SLOTS = 100_000_000
-
 # The stock replay sends clones. A safe clone is copied when NumberPacket writes to it. A quick one
-# is not, so the number goes into a buffer that an earlier pass may still have in flight.
-_STOCK = """FromDump({trace}, TIMING false) -> EnsureDPDKBuffer
+# is not, so the number goes into a buffer that an earlier pass may still have in flight. Unless the
+# trace is in DPDK buffers, the device copies it once more.
+_STOCK = """DPDKInfo({mbufs}); FromDump({trace}, TIMING false) {buffers}
     -> ReplayUnqueue(STOP -1, QUICK_CLONE {quick}, BURST 32)
-    -> NumberPacket -> RecordTimestamp(N {slots})"""
-SAFE, QUICK = "stock, safe clones", "stock, quick clones"
+    -> NumberPacket -> RecordTimestamp(N 50000000, DYNAMIC true)"""
+STOCK_ARMS = {
+    "safe clones": {"quick": "false", "buffers": "", "mbufs": 1023},
+    "quick clones": {"quick": "true", "buffers": "", "mbufs": 1023},
+    "zero copy": {"quick": "true", "buffers": "-> EnsureDPDKBuffer", "mbufs": 131071},
+}
+
+# For the stock arms' sake: the heap is on huge pages, and RecordTimestamp's table is touched early.
+_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_PERTURB_": "255"}
 
 
 def _click(
@@ -48,7 +53,7 @@ def _click(
     configuration = folder / "bench.click"
     configuration.write_text(f'require(package "nearslice");\n{text}\n')
     cpus = machine.allowed_cpus()[-1:]
-    launch = Launch(configuration, cpus, ["net_null0"], {"WARM_UP": 0.5}, mebibytes)
+    launch = Launch(configuration, cpus, ["net_null0"], {"WARM_UP": 0.5}, mebibytes, _HEAP)
     return launch.run(handlers, timeout=120)
 
 
@@ -56,12 +61,10 @@ def _flat_out_mpps(arm: str, trace: Path, folder: Path) -> float:
     if arm == OURS:
         source = f"DPDKInfo(1023); LoadGen({quoted(trace)}, RATE max, LOOPS 0)"
     else:
-        source = "DPDKInfo(262143); " + _STOCK.format(
-            trace=quoted(trace), quick=str(arm == QUICK).lower(), slots=_STOCK_SLOTS
-        )
+        source = _STOCK.format(trace=quoted(trace), **STOCK_ARMS[arm])
     harness = quoted(Path(__file__).with_name("harness.click"))
     text = f"{source} -> tx :: ToDPDKDevice(0); require(library {harness});"
-    return float(_click(folder, text, ["rate.pps", "tx.count"], 1536)["rate.pps"]) / 1e6
+    return float(_click(folder, text, ["rate.pps", "tx.count"], 768)["rate.pps"]) / 1e6
 
 
 def _gap_errors_ns(dump: Path, pps: int) -> dict[str, float]:
@@ -137,11 +140,11 @@ def _loading(folder: Path) -> list[Json]:
 
 
 def _sample(traces: Mapping[str, Path], rounds: int, folder: Path) -> dict[str, Json]:
-    mpps: dict[str, Json] = {case: {OURS: [], SAFE: [], QUICK: []} for case in traces}
-    progress = Progress(rounds * len(traces) * 3)
+    mpps: dict[str, Json] = {case: {arm: [] for arm in (OURS, *STOCK_ARMS)} for case in traces}
+    progress = Progress(rounds * len(traces) * (1 + len(STOCK_ARMS)))
     for _ in range(rounds):
         for case, trace in traces.items():
-            for arm in random.sample(list(mpps[case]), 3):
+            for arm in random.sample(list(mpps[case]), len(mpps[case])):
                 mpps[case][arm].append(_flat_out_mpps(arm, trace, folder))
                 progress.step(f"{case}, {arm}: {mpps[case][arm][-1]:.2f} Mpps")
     return mpps
@@ -165,7 +168,7 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
             )
             details["loading"] = _loading(folder)
 
-    best = {case: max((SAFE, QUICK), key=lambda arm: median(mpps[case][arm])) for case in mpps}
+    best = {case: max(STOCK_ARMS, key=lambda arm: median(mpps[case][arm])) for case in mpps}
     ratios = {
         case: paired_ratio(list(zip(arms[OURS], arms[best[case]], strict=True)))
         for case, arms in mpps.items()
@@ -175,7 +178,7 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
         [case, *(f"{median(rates):.2f}" for rates in arms.values()), show_ratio(ratios[case])]
         for case, arms in mpps.items()
     ]
-    header = ["trace", OURS, SAFE, QUICK, f"{OURS}/faster stock"]
+    header = ["trace", OURS, *STOCK_ARMS, f"{OURS}/fastest stock"]
     tables = [Table("Median Mpps into net_null, on one core", header, rows)]
     if not headline_only:
         rows = [

@@ -6,9 +6,11 @@
 
 namespace nearslice {
 
-MbufSource::MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, unsigned posted,
+MbufSource::MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, bool shares_pool,
                        Clock clock)
-    : _clock(clock), _buffers(pool, posted), _replayer(trace, share) {
+    : _clock(clock), _shares_pool(shares_pool),
+      _buffers(pool, shares_pool ? PostedBuffers::capacity : PostedBuffers::step),
+      _replayer(trace, share) {
     const unsigned room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
     const unsigned longest = trace.streams()
                                  ? longest_frame_bytes
@@ -25,14 +27,17 @@ unsigned MbufSource::poll(Mbufs &mbufs) {
     rte_mbuf **next = mbufs.data();
     const unsigned count =
         _replayer.write(_clock.now_ns(), _buffers.available(), [&](uint16_t bytes) {
-            rte_mbuf *mbuf = *next++ = _buffers.take();
+            rte_mbuf *mbuf = _buffers.take();
+            auto *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
             mbuf->pkt_len = mbuf->data_len = bytes;
-            return rte_pktmbuf_mtod(mbuf, uint8_t *);
+            *next++ = mbuf;
+            return data;
         });
     if (count > 0) {
         // The copies wait in the store buffer for lines that the other core holds. That is the
         // generator's time, not the packet's.
-        _mm_mfence();
+        if (_shares_pool)
+            _mm_mfence();
         _replayer.stamp(_clock.now_ns());
     }
     return count;

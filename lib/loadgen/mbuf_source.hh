@@ -12,9 +12,10 @@ class MbufSource {
 public:
     using Mbufs = std::array<rte_mbuf *, Replayer::most_burst>;
 
-    /// `trace` and `pool` must outlive the source. It goes round `posted` of the pool's buffers.
-    MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool,
-               unsigned posted = PostedBuffers::capacity, Clock clock = {});
+    /// `trace` and `pool` must outlive the source. `shares_pool` says that the pool is a
+    /// receiver's.
+    MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, bool shares_pool,
+               Clock clock = {});
 
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they
     /// wait, which shows as lag.
@@ -24,6 +25,7 @@ public:
 
 private:
     Clock _clock;
+    bool _shares_pool;
     PostedBuffers _buffers;
     Replayer _replayer;
 };

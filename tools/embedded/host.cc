@@ -28,7 +28,8 @@ constexpr size_t pool_mbufs =
 class Generator {
 public:
     Generator(const ReplayOptions &options, ReplayTrace &trace, rte_mempool *pool)
-        : _trace(trace), _source(trace, 0, pool), _meter(1, options.files) {
+        : _trace(trace), _source(trace, 0, pool, options.chain != "loopback"),
+          _meter(1, options.files) {
         _meter.expect(0, 1);
     }
 

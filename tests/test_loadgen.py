@@ -1,0 +1,171 @@
+"""LoadGen and LatencyMeter in FastClick, and the commands that drive them."""
+
+import csv
+import json
+import math
+import sys
+from collections import Counter
+from statistics import fmean
+
+import pytest
+from captures import ethernet, packet, pcap, zstd
+from support import (
+    SOURCE,
+    click_command,
+    click_environment,
+    each_engine,
+    execute,
+    handler_values,
+    nearslice,
+    needs_click,
+    needs_two_cpus,
+    read_frames,
+    replay,
+)
+
+sys.path.append(str(SOURCE))
+from experiments import search
+
+
+def modelled_arrivals(packets, gap, delays, stall_at, stall):
+    """TestLink's manual page, for DROP 7, DUPLICATE 5, REORDER 11 and HOLD 2.5ms."""
+
+    def unstalled(time):
+        return stall_at + stall if stall_at <= time < stall_at + stall else time
+
+    arrivals = []
+    for index in range(packets):
+        number, sent = index + 1, unstalled(index * gap)
+        due = sent + delays[index % len(delays)] + (2_500_000 if number % 11 == 0 else 0)
+        copies = 0 if number % 7 == 0 else 2 if number % 5 == 0 else 1
+        arrivals += [(due, index, unstalled(due), sent)] * copies
+    seen, latest, rows = set(), -1, []
+    for _, index, time, sent in sorted(arrivals):
+        order = "duplicate" if index in seen else "reordered" if index < latest else "in_order"
+        seen.add(index)
+        latest = max(latest, index)
+        rows.append((time, index, time - sent, time - index * gap, order))
+    return rows
+
+
+@needs_click
+def test_known_faults_give_exactly_the_known_figures(trace, tmp_path):
+    link = """DELAY 700ns, DELAY 900ns, DELAY 333ns, DROP 7, DUPLICATE 5, REORDER 11, HOLD 2.5ms,
+        STALL_AT 1.2345, STALL 50ms, TICK 100us"""
+    replayed = replay(tmp_path, trace, "RATE 1kpps, DURATION 3.5", link)
+    rows = modelled_arrivals(3500, 10**6, [700, 900, 333], 1_234_500_000, 50 * 10**6)
+    fields = ("arrived_ns", "sequence", "latency_ns", "scheduled_latency_ns", "order")
+    assert [tuple(sample[name] for name in fields) for sample in replayed.samples] == [
+        (row[0] - 700, *row[1:]) for row in rows
+    ]
+
+    meter, orders = replayed.meter, Counter(row[4] for row in rows)
+    assert (meter["samples"], meter["lost"], meter["foreign"]) == (len(rows), 500, 0)
+    assert (meter["duplicated"], meter["reordered"]) == (orders["duplicate"], orders["reordered"])
+    for name, column in (("latency_ns", 2), ("scheduled_latency_ns", 3)):
+        values, found = sorted(row[column] for row in rows), meter[name]
+        assert (found["min"], found["max"]) == (values[0], values[-1])
+        assert found["mean"] == round(fmean(values), 1)
+        assert found["p50"] == values[len(values) // 2 - 1]
+        assert found["p99"] == pytest.approx(values[math.ceil(0.99 * len(values)) - 1], rel=0.001)
+    for second in meter["series"]:
+        own = [row[2] for row in rows if (row[0] - 700) // 10**9 == second["second"]]
+        expected = [len(own), min(own), round(fmean(own), 1), max(own)]
+        assert [second[name] for name in ("samples", "min_ns", "mean_ns", "max_ns")] == expected
+    assert len(meter["series"]) == 4
+
+
+@needs_click
+def test_two_threads_send_each_packet_once_and_each_flow_from_one(trace, tmp_path):
+    configuration = f"""
+        gen :: LoadGen({trace}, RATE 100kpps, LOOPS 3, THREADS 2, WARM_UP 5ms, STOP true)
+            -> meter :: LatencyMeter(SOURCE gen) -> by :: CPUSwitch;
+        by [0] -> ToDump(0.pcap); by [1] -> ToDump(1.pcap);"""
+    command = click_command(configuration, "gen.summary", "meter.summary", threads=2)
+    done = execute(*command, cwd=tmp_path, env=click_environment(tmp_path))
+    sent, meter = handler_values(done.stdout).values()
+    assert (sent["sent"], sent["requested_pps"], meter["warm_up"]) == (6500, 100_000, 500)
+    assert [meter[n] for n in ("samples", "lost", "duplicated", "reordered")] == [6000, 0, 0, 0]
+    flows = [{frame[26:38] for frame in read_frames(tmp_path / f"{n}.pcap")} for n in (0, 1)]
+    assert sorted([*flows[0], *flows[1]]) == sorted({f[26:38] for f in read_frames(trace)})
+    assert all(flows)
+
+
+@needs_click
+def test_a_compressed_pipe_streams_and_damage_on_the_way_is_reported(tmp_path):
+    def piped(contents, options="", status=0):
+        (tmp_path / "t").write_bytes(zstd(contents))
+        configuration = f"gen :: LoadGen(-, RATE max, MEMORY 8M, STOP true, {options}) -> Discard;"
+        command = click_command(configuration, "gen.trace", "gen.count")
+        with (tmp_path / "t").open() as pipe:
+            environment = click_environment(tmp_path)
+            return execute(*command, stdin=pipe, cwd=tmp_path, env=environment, status=status)
+
+    capture = pcap([ethernet(packet(b"x" * 1400))] * 8000)
+    trace, count = handler_values(piped(capture).stdout).values()
+    assert (count, trace["streams"], trace["frames"]) == (8000, True, 8000)
+    assert "cannot be read twice" in piped(capture, "LOOPS 2", status=1).stderr
+    assert "ended early: trace standard input is damaged" in piped(capture + b"\xff" * 99).stderr
+
+
+@needs_click
+def test_a_rate_beyond_the_core_names_the_generator(trace, tmp_path):
+    configuration = f"gen :: LoadGen({trace}, RATE 50Gpps, LOOPS 100, STOP true) -> Discard;"
+    command = click_command(configuration, "gen.bottleneck")
+    done = execute(*command, env=click_environment(tmp_path))
+    assert done.stdout.strip() == "core"
+    assert "The generator was the bottleneck" in done.stderr
+
+
+@needs_two_cpus
+@each_engine
+def test_run_takes_a_pipe_and_saves_the_samples_behind_its_figures(engine, trace, tmp_path):
+    (tmp_path / "t").write_bytes(zstd(trace.read_bytes()))
+    options = ["--runs=1", "--loops=2", "--placement=stock", "--rate=100 Mbit/s L1 poisson"]
+    options += ["--warm-up=10ms", "--fresh-flows", "--samples", f"--engine={engine}", "--json"]
+    with (tmp_path / "t").open() as pipe:
+        done = nearslice("run", "--trace=-", "--out", tmp_path, *options, stdin=pipe)
+    (run,) = json.loads(done.stdout)["runs"]
+    with (tmp_path / run["samples_file"]).open() as table:
+        latencies = [int(row["latency_ns"]) for row in csv.DictReader(table)]
+    assert run["samples"] == len(latencies) == 4000 == run["sent"] - run["warm_up"]
+    assert (run["latency_ns"]["min"], run["latency_ns"]["max"]) == (min(latencies), max(latencies))
+    assert run["warm_up"] > 0 == run["lost"] == run["foreign"] == run["sample_log_pauses"]
+
+
+@pytest.mark.parametrize("capacity", [999, 1000, 123_456, 4_999_999, 5e6, 9e9])
+def test_bisection_ends_just_under_a_known_capacity(capacity):
+    found = search.bisect(lambda pps: pps <= capacity, 5e6, 0.01)
+    assert found is None if capacity < 1000 else found <= min(capacity, 5e6) <= 1.01 * found
+
+
+def test_a_trial_fails_on_overload_and_not_on_the_chains_own_drops():
+    def failed(**changes):
+        run = dict.fromkeys(
+            ("requested_pps", "achieved_pps", "received_bps", "lost", "bottleneck"), 0
+        )
+        run |= {"sent": 1000, "dropped": {"ipv6": 500}, "scheduled_latency_ns": {"p99": 50_000}}
+        return search.judge(run | changes, search.Goal(0.001, 50e-6, 0.01, 1))["failed"]
+
+    assert failed() is failed(lost=1) is None
+    assert failed(lost=1, dropped={"rx_queue_full": 1}) == "loss"
+    assert failed(scheduled_latency_ns={"p99": 50_001}) == "p99"
+    assert failed(bottleneck="core") == "generator"
+
+
+@needs_two_cpus
+def test_search_reports_the_highest_rate_that_passed(trace, tmp_path):
+    options = ["--chain=forward", "--placement=stock", "--duration=20ms", "--resolution=99%"]
+    done = nearslice("search", "--trace", trace, "--loss=50%", "--out", tmp_path, *options)
+    (found,) = json.loads((tmp_path / "search.json").read_text())["searches"]
+    passed = [trial["pps"] for trial in found["trials"] if not trial["failed"]]
+    assert found["pps"] == max(passed, default=None)
+    assert "at most 50% loss" in done.stdout
+
+
+@needs_click
+def test_bench_loadgen_compares_with_the_fastest_stock_arm():
+    found = json.loads(nearslice("bench", "loadgen", "--quick", "--runs=1", "--json").stdout)
+    (arms,) = found["cases"].values()
+    ours = arms.pop("nearslice")[0]
+    assert found["ratio"] == pytest.approx(ours / max(rates[0] for rates in arms.values()))
