@@ -35,7 +35,7 @@ Keyword arguments are:
 
 =item FILE
 
-A file with a route on each line, plain or gzip-compressed. It may have comments, netmasks, commas,
+A file with a route on each line, plain or compressed. It may have comments, netmasks, commas,
 or routes as C<ip route> prints them. A bad line is named by number.
 
 =item GENERATE

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from .. import Json
-from ..hosts import Replay, in_embedded
+from ..hosts import in_embedded
 from ..intervals import Estimate, paired_ratio
 from ..process import native, native_text
 from ..progress import note
@@ -34,7 +34,6 @@ def _p99_pairs(cpus: tuple[int, int], rounds: int) -> list[tuple[float, float]]:
                 drift=drift,
                 profile=None,
                 routes=None,
-                capture=None,
                 cpus=cpus,
                 mebibytes=256,
                 timeout=120,

@@ -28,7 +28,7 @@ inline constexpr unsigned default_route_count = 3120;
 /// A blank line or a comment gives nothing. OUTPUT must be below `outputs`.
 std::optional<Route> parse_route(std::string_view line, unsigned outputs);
 
-/// Reads a plain or gzip-compressed file. A bad line is named by number.
+/// Reads a plain or compressed file. A bad line is named by number.
 std::vector<Route> read_routes(const std::string &path, unsigned outputs);
 
 /// In the form that parse_route() reads, as do Click's own lookup elements, blackholes aside.
