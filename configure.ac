@@ -9,30 +9,6 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#ifndef __x86_64__
 #error
 #endif]])], [], [AC_MSG_ERROR([nearslice runs on x86-64 only])])
 
-dnl Libraries.
-
-AC_PATH_PROG([PKG_CONFIG], [pkg-config])
-AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install it, or run ./dev build])])
-
-dnl NEED_LIBRARY(pkg-config module, Debian package)
-AC_DEFUN([NEED_LIBRARY], [
-    AC_MSG_CHECKING([for $1])
-    AS_IF([$PKG_CONFIG --exists "$1"], [AC_MSG_RESULT([yes])],
-          [AC_MSG_ERROR([$1 is missing: install $2, or run ./dev build])])])
-
-NEED_LIBRARY([libdpdk >= 22.11], [libdpdk-dev])
-NEED_LIBRARY([zlib], [zlib1g-dev])
-NEED_LIBRARY([libzstd], [libzstd-dev])
-NEED_LIBRARY([liblzma], [liblzma-dev])
-NEED_LIBRARY([libcrypto], [libssl-dev])
-NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
-NEED_LIBRARY([CLI11], [libcli11-dev])
-
-AC_SUBST([DPDK_VERSION], [$($PKG_CONFIG --modversion libdpdk)])
-AC_SUBST([DEPENDENCY_CFLAGS], [$($PKG_CONFIG --cflags libdpdk zlib libzstd liblzma libcrypto nlohmann_json CLI11)])
-AC_SUBST([DEPENDENCY_LIBS], [$($PKG_CONFIG --libs libdpdk zlib libzstd liblzma)])
-AC_SUBST([CRYPTO_LIBS], [$($PKG_CONFIG --libs libcrypto)])
-
 dnl Python. The first on PATH is often a private one without the system's packages.
 
 AC_ARG_VAR([PYTHON], [Python 3.11 or later with matplotlib and scipy])
@@ -97,6 +73,77 @@ AS_IF([test -n "$CLICK_PREFIX"], [
     AS_IF([test -n "$lacking"], [AC_MSG_ERROR([the FastClick under $CLICK_PREFIX lacks:$lacking
 Configure and install it again, or give --without-click to use the embedded host.])])
 ])
+
+dnl Metron: another FastClick, and so another build of the package.
+
+AC_ARG_WITH([metron],
+    [AS_HELP_STRING([--with-metron=DIR], [also build the package for the Metron agent under DIR @<:@default: the first on PATH@:>@])],
+    [], [with_metron=check])
+
+has_agent() {
+    grep -qs 'entry name="Metron"' "$[]1/share/click/elementmap.xml"
+}
+
+AC_MSG_CHECKING([for a Metron agent])
+METRON_PREFIX=
+AS_CASE([$with_metron],
+    [no], [],
+    [yes | check], [
+        for folder in $(echo "$PATH" | tr : ' '); do
+            prefix_there=$(dirname "$(dirname "$(readlink -m "$folder/click")")")
+            AS_IF([test -z "$METRON_PREFIX" && has_agent "$prefix_there"], [METRON_PREFIX=$prefix_there])
+        done
+        AS_IF([test -z "$METRON_PREFIX" && test "$with_metron" = yes],
+              [AC_MSG_ERROR([no click on PATH has the Metron element: give --with-metron=DIR])])],
+    [METRON_PREFIX=$(readlink -m "$with_metron")
+     AS_IF([! has_agent "$METRON_PREFIX"],
+           [AC_MSG_ERROR([the FastClick under $METRON_PREFIX has no Metron element: give the prefix of its metron branch])])])
+AC_MSG_RESULT([${METRON_PREFIX:-no}])
+AC_SUBST([METRON_PREFIX])
+
+dnl Libraries.
+
+AC_PATH_PROG([PKG_CONFIG], [pkg-config])
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install it, or run ./dev build])])
+
+dnl NEED_LIBRARY(pkg-config module, Debian package)
+AC_DEFUN([NEED_LIBRARY], [
+    AC_MSG_CHECKING([for $1])
+    AS_IF([$PKG_CONFIG --exists "$1"], [AC_MSG_RESULT([yes])],
+          [AC_MSG_ERROR([$1 is missing: install $2, or run ./dev build])])])
+
+NEED_LIBRARY([zlib], [zlib1g-dev])
+NEED_LIBRARY([libzstd], [libzstd-dev])
+NEED_LIBRARY([liblzma], [liblzma-dev])
+NEED_LIBRARY([libcrypto], [libssl-dev])
+NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
+NEED_LIBRARY([CLI11], [libcli11-dev])
+
+dnl A package must use its FastClick's DPDK. One from DPDK's make system has no pkg-config file.
+dpdk_build=
+AS_IF([test -n "$CLICK_PREFIX"], [
+    for folder in $(sed -n '/^CLICKINCLUDES/s/-I//gp' "$CLICK_PREFIX/share/click/pkg-config.mk"); do
+        AS_IF([test -r "$folder/../.config" && test -r "$folder/rte_version.h"],
+              [dpdk_build=$(readlink -f "$folder/..")])
+    done])
+AS_IF([test -n "$dpdk_build"], [
+    AS_IF([test ! -r "$dpdk_build/lib/librte_fib.so"],
+          [AC_MSG_ERROR([FastClick's DPDK in $dpdk_build has no shared librte_fib: a package needs DPDK's shared libraries])])
+    DPDK_VERSION=$(awk '/^.define RTE_VER_(YEAR|MONTH) / { printf "%s%02d", dot, $[]3; dot = "." }' \
+        "$dpdk_build/include/rte_version.h" "$dpdk_build/include/rte_config.h")
+    dpdk_cflags="-I$dpdk_build/include -include rte_config.h -march=native"
+    dpdk_libs="-L$dpdk_build/lib -Wl,-rpath,$dpdk_build/lib $(printf ' -lrte_%s' fib rib ethdev net mbuf mempool ring eal)"
+], [
+    NEED_LIBRARY([libdpdk >= 20.02], [libdpdk-dev])
+    DPDK_VERSION=$($PKG_CONFIG --modversion libdpdk)
+    dpdk_cflags=$($PKG_CONFIG --cflags libdpdk)
+    dpdk_libs=$($PKG_CONFIG --libs libdpdk)
+])
+
+AC_SUBST([DPDK_VERSION])
+AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags zlib libzstd liblzma libcrypto nlohmann_json CLI11)"])
+AC_SUBST([DEPENDENCY_LIBS], ["$dpdk_libs $($PKG_CONFIG --libs zlib libzstd liblzma)"])
+AC_SUBST([CRYPTO_LIBS], [$($PKG_CONFIG --libs libcrypto)])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -8,7 +8,7 @@ CLICK_DECLS
 /*
 =c
 
-CacheDirector(DEVICE [, I<keywords> PLACEMENT, DRIFT, OFFSET, SIZE])
+CacheDirector(DEVICE [, I<keywords> PLACEMENT, DRIFT, OFFSET, SIZE, SECONDARY, CPUS])
 
 =s netdevices
 
@@ -21,7 +21,10 @@ The pools are dealt from one arena on each NUMA node, in which lines are skipped
 a NIC writes the header to falls in a slice that a core wants. The mbufs themselves are stock.
 
 CacheDirector stops and restarts the port once, before any packet is read. The RSS table survives
-that; flow rules may not, and a memif peer must reconnect. It belongs in the primary process.
+that; flow rules may not, and a memif peer must reconnect. A FastClick with the hook in C<patches/>
+takes the pools before the port first starts, and there is no restart.
+
+CacheDirector belongs in the primary process. Its pools serve secondary processes too.
 
 Keyword arguments are:
 
@@ -52,6 +55,16 @@ VXLAN. Default is 0.
 Integer. The mbufs in each core's pool. The default covers the core's receive descriptors, the
 pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
 downstream. Set it if other elements hold packets.
+
+=item SECONDARY
+
+Boolean. True if secondary processes poll the queues, each on the CPU of the thread that has it
+here, as Metron's do. The pools then have room for 6,144 mbufs downstream, and do not follow drift.
+Default is false.
+
+=item CPUS
+
+A CPU for each queue, with spaces between. Like SECONDARY, for secondary processes on those CPUs.
 
 =back
 
@@ -87,6 +100,10 @@ The size of the arenas.
 
 The number of free mbufs.
 
+=h binding read-only
+
+C<by restarting the port>, or C<before the port started>.
+
 =h queues read-only
 
 A line for each queue: its number, thread, CPU and pool.
@@ -109,12 +126,23 @@ public:
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
     rte_mempool *queue_pool(unsigned queue) const override;
 
 private:
+    void read_cpus(const std::string &text);
+    rte_mempool *answer_hook(uint16_t queue, uint16_t descriptors);
+    void make_pools(uint16_t descriptors, ErrorHandler *errh);
+
     Element *_device = nullptr;
+    std::optional<uint16_t> _port;
+    bool _for_secondaries = false;
+    std::vector<unsigned> _secondary_cpus;
+    std::map<unsigned, unsigned> _cpu_by_queue;
+    bool _hooked = false;
+    std::exception_ptr _failure;
     nearslice::RxQueues _queues{};
 };
 

@@ -4,7 +4,6 @@
 #include "support/host.hh"
 
 #include <click/args.hh>
-#include <click/dpdkdevice.hh>
 #include <utility>
 
 CLICK_DECLS
@@ -46,7 +45,7 @@ int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
 int CheckFrame::initialize(ErrorHandler *errh) {
     constexpr unsigned buffers = 512;
     return report_errors(errh, [&] {
-        if (!dpdk_enabled || _jumbo_bytes == 0)
+        if (!has_dpdk() || _jumbo_bytes == 0)
             return;
         MbufFormat format = host_mbuf_format();
         format.data_room = RTE_PKTMBUF_HEADROOM + _jumbo_bytes;

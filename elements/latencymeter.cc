@@ -94,7 +94,7 @@ Measurements LatencyMeter::measurements() const {
 
 void LatencyMeter::add_handlers() {
     const Handlers<LatencyMeter> handlers{this};
-    handlers.read("count", [](LatencyMeter &self) { return concat(self.received()); });
+    handlers.read("count", [](LatencyMeter &self) { return concat(self.counts().received); });
     handlers.read("samples", [](LatencyMeter &self) { return concat(self.counts().timed); });
     handlers.read("warm_up", [](LatencyMeter &self) { return concat(self.counts().warm_up); });
     handlers.read("unstamped",

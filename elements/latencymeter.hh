@@ -121,7 +121,10 @@ public:
     void push(int port, Packet *packet) override;
     void push_batch(int port, PacketBatch *batch) override;
 
-    uint64_t received() const { return _meter->counts().received; }
+    uint64_t received_but_foreign() const {
+        const nearslice::ArrivalCounts all = _meter->counts();
+        return all.received - all.foreign;
+    }
 
 private:
     std::optional<nearslice::ReplayCounts> sent() const;

@@ -192,9 +192,11 @@ void LoadGen::finish(Share &share) {
         return;
     share.drains = !drained();
     if (share.drains)
-        share.fast_reschedule();
-    else
-        router()->please_stop_driver();
+        return share.fast_reschedule();
+    if (!_meters.empty() && _arrivals == 0 && _drain && !_quiet)
+        click_chatter("%s: warning: nothing has come back; if it is still on its way, raise DRAIN",
+                      name().c_str());
+    router()->please_stop_driver();
 }
 
 bool LoadGen::drained() {
@@ -204,8 +206,8 @@ bool LoadGen::drained() {
         _looked_ns = now_ns;
         uint64_t arrivals = 0;
         for (const LatencyMeter *meter : _meters)
-            arrivals += meter->received();
-        arrivals = std::min(arrivals, counts().sent); // other traffic cannot keep us waiting
+            arrivals += meter->received_but_foreign();
+        arrivals = std::min(arrivals, 4 * counts().sent); // so that we cannot be kept for ever
         if (std::exchange(_arrivals, arrivals) != arrivals)
             _quiet_since_ns = now_ns;
     }

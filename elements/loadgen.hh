@@ -125,7 +125,8 @@ Boolean. If true, stop the driver after the last packet and DRAIN. Default is fa
 
 =item DRAIN
 
-Seconds. If the router has a LatencyMeter, STOP waits until nothing has reached one for this long.
+Seconds. If the router has a LatencyMeter, STOP waits until no packet of ours has reached one for
+this long.
 Default is 0.1.
 
 =item QUIET

@@ -6,7 +6,6 @@
 #include <click/args.hh>
 #include <click/bitvector.hh>
 #include <click/master.hh>
-#include <click/routervisitor.hh>
 
 CLICK_DECLS
 using namespace nearslice;
@@ -75,9 +74,7 @@ int NAPT::initialize(ErrorHandler *errh) {
 std::string NAPT::steer_devices() {
     std::map<uint16_t, SteeredPort> ports;
     for (int input = 0; input < ninputs(); ++input) {
-        ElementCastTracker devices(router(), "FromDPDKDevice");
-        router()->visit_upstream(this, input, &devices);
-        for (Element *device : devices.elements()) {
+        for (Element *device : devices_upstream(this, input)) {
             const RxQueues queues = rx_queues(device);
             SteeredPort &port = ports[queues.port];
             port.port = queues.port;

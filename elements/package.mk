@@ -5,7 +5,6 @@ include $(CLICK_PREFIX)/share/click/config.mk
 include $(CLICK_PREFIX)/share/click/pkg-config.mk
 
 BUILDTOOL := $(clickbuild_bindir)/click-buildtool -C $(clickbuild_prefix)
-ELEMENT_SOURCES := $(call sources,elements/*.cc elements/*/*.cc)
 ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 
 # FastClick's own flags decide the layout of its classes. Ours follow for the language standard.
@@ -17,7 +16,8 @@ TIDIED += elements elements/support
 tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
 	-include $(srcdir)/elements/support/for_clang.hh
 
-all: build/lib/nearslice.uo build/obj/manual-pages
+package: build/lib/nearslice.uo
+all: package build/obj/manual-pages
 
 build/obj/elements.conf: $(wildcard $(srcdir)/elements/*.cc)
 	$(call say,GEN,$@)
@@ -32,7 +32,7 @@ build/obj/elements/entry.o: build/obj/elements/entry.cc Makefile
 	$(Q)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(OUR_FLAGS) $(EXTRA_FLAGS) -w -MMD -MP -c $< -o $@
 
 # Packages share one symbol space, so the engines are not exported.
-build/lib/nearslice.uo: $(ELEMENT_SOURCES:%.cc=build/obj/%.o) build/obj/elements/entry.o $(LIBRARY)
+build/lib/nearslice.uo: $(call objects,elements/*.cc elements/*/*.cc) build/obj/elements/entry.o $(LIBRARY)
 	$(call say,LINK,$@)
 	$(Q)$(CXX) $(CXXFLAGS) $(LDFLAGS) $(CLICKLDMODULEFLAGS) -Wl,--exclude-libs,ALL $^ $(LIBS) -o $@
 

@@ -1,6 +1,7 @@
 #include "routelookup.hh"
 
 #include "base/text.hh"
+#include "chain/steering.hh"
 #include "net/address.hh"
 #include "support/host.hh"
 
@@ -15,7 +16,7 @@ std::optional<Route> parse_inline_route(const String &argument, unsigned outputs
     const std::string text = from_click(argument);
     if (!text.empty() && isupper(static_cast<unsigned char>(text.front())))
         throw InputError("unknown keyword ", quote(split(text, " \t\n").front()),
-                         ": the keywords are FILE, GENERATE, SPARE and UNROUTED");
+                         ": the keywords are FILE, GENERATE, SPARE, UNROUTED and MARKS");
     try {
         return parse_route(text, outputs);
     } catch (const InputError &error) {
@@ -30,14 +31,18 @@ int RouteLookup::configure(Vector<String> &conf, ErrorHandler *errh) {
     unsigned generate = 0;
     uint32_t spare = RouteTable::default_spare;
     int unrouted = -1;
+    String marks = "auto";
     if (Args(this, errh)
             .bind(conf)
             .read("FILE", StringArg(), file)
             .read("GENERATE", generate)
             .read("SPARE", spare)
             .read("UNROUTED", unrouted)
+            .read("MARKS", WordArg(), marks)
             .consume() < 0)
         return -1;
+    if (marks.lower() != "auto" && !BoolArg().parse(marks.lower(), _wants_marks.emplace()))
+        return errh->error("MARKS %<%s%> is no choice: give true, false or auto", marks.c_str());
     if (unrouted >= noutputs())
         return errh->error("UNROUTED %d is not connected: the highest output is %d", unrouted,
                            noutputs() - 1);
@@ -57,10 +62,49 @@ int RouteLookup::configure(Vector<String> &conf, ErrorHandler *errh) {
     });
 }
 
+int RouteLookup::initialize(ErrorHandler *errh) {
+    _obstacle = "no DPDK port is upstream";
+    for (Element *device : devices_upstream(this, 0))
+        if (const std::optional<uint16_t> port = port_of(device); port && !_obstacle.empty())
+            _obstacle = is_secondary() ? "" : obstacle_to_marks(*port); // only a primary can ask
+    _reads_marks = _wants_marks.value_or(_obstacle.empty());
+    if (_reads_marks && !_obstacle.empty())
+        errh->warning("falling back to lookups: %s", _obstacle.c_str());
+    return 0;
+}
+
+RouteLookup::Offloaded RouteLookup::offloaded() const {
+    Offloaded sum;
+    for (unsigned thread = 0; thread < _offloaded.weight(); ++thread) {
+        sum.packets += _offloaded.get_value(thread).packets;
+        sum.marked += _offloaded.get_value(thread).marked;
+    }
+    return sum;
+}
+
+std::string RouteLookup::offload_state() const {
+    const auto [packets, marked] = offloaded();
+    if (_wants_marks == false)
+        return "off";
+    if (_reads_marks && !_table->unchanged())
+        return "fell back to lookups: the routes have changed, so marks are out of date";
+    if (marked == 0 && (packets > 0 || !_obstacle.empty()))
+        return "fell back to lookups: " +
+               (_obstacle.empty() ? "no packet had a mark of this table's" : _obstacle);
+    return concat(marked, " of ", packets, " packets routed by their marks");
+}
+
 void RouteLookup::push_batch(int, PacketBatch *batch) {
     for_each_burst<false>(batch, [&](Burst &burst, Links links) {
         Hops hops;
-        _table->lookup(burst, hops);
+        if (_reads_marks) {
+            Burst::Column<uint32_t> numbers;
+            read_marks(burst, numbers);
+            _offloaded->marked += _table->lookup(burst, numbers, hops);
+            _offloaded->packets += burst.size;
+        } else {
+            _table->lookup(burst, hops);
+        }
         uint32_t differences = 0;
         for (unsigned i = 0, size = burst.size; i < size; ++i) {
             packet_of(burst, i)->set_dst_ip_anno(IPAddress(hops[i].gateway));
@@ -99,6 +143,8 @@ void RouteLookup::add_handlers() {
     ChainElement::add_handlers();
     const Handlers<RouteLookup> handlers{this};
     handlers.read("routes", [](RouteLookup &self) { return concat(self._table->size()); });
+    handlers.read("marked", [](RouteLookup &self) { return concat(self.offloaded().marked); });
+    handlers.read("offload", [](RouteLookup &self) { return self.offload_state(); });
     handlers.read("table", [](RouteLookup &self) {
         std::string lines;
         for (const Route &route : self._table->routes())

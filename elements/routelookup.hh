@@ -8,7 +8,7 @@ CLICK_DECLS
 /*
 =c
 
-RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE, SPARE, UNROUTED])
+RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE, SPARE, UNROUTED, MARKS])
 
 =s iproute
 
@@ -51,6 +51,14 @@ Integer. How many routes can be added later, at 900 bytes each. Default is 8192.
 
 An output for packets that have no route, such as one to an ICMPError. They count as drops.
 
+=item MARKS
+
+C<true>, C<false> or C<auto>. Whether to take the next hop from the mark that a NIC gave the packet,
+under the rules of C<nearslice metron rules> for these routes. A packet with no such mark is looked
+up, and so is every packet once a handler has changed the routes. Turn it off if an element before
+this one changes the destination. C<true> warns if the port has no rte_flow. Default is C<auto>: on,
+unless no port upstream has rte_flow.
+
 =back
 
 Packets are dropped as C<no_route>, or as C<bad_ip_header> if they have no IP header annotation.
@@ -70,6 +78,14 @@ The number dropped for each reason, as JSON.
 =h reset_counts write-only
 
 Sets these counts to zero.
+
+=h marked read-only
+
+The number of packets routed by their marks.
+
+=h offload read-only
+
+That in a sentence, or why the element fell back to lookups.
 
 =h table read-only
 
@@ -103,6 +119,7 @@ public:
     const char *port_count() const override { return "1/1-"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
     void push_batch(int port, PacketBatch *batch) override;
@@ -110,10 +127,21 @@ public:
 private:
     using Hops = nearslice::Burst::Column<nearslice::NextHop>;
 
+    struct Offloaded {
+        uint64_t packets = 0;
+        uint64_t marked = 0;
+    };
+
+    Offloaded offloaded() const;
+    std::string offload_state() const;
     void emit_by_output(nearslice::Burst &burst, const Hops &hops);
     nearslice::Route parse_written(const String &text) const;
 
     std::optional<nearslice::RouteTable> _table;
+    std::optional<bool> _wants_marks;
+    bool _reads_marks = false;
+    std::string _obstacle; ///< to marks
+    per_thread<Offloaded> _offloaded;
 };
 
 CLICK_ENDDECLS

@@ -11,32 +11,43 @@ using namespace nearslice;
 
 int SliceCheck::configure(Vector<String> &conf, ErrorHandler *errh) {
     Element *pool = nullptr;
-    bool has_offset = false;
     if (Args(conf, this, errh)
             .read_p("POOL", pool)
             .read("OFFSET", _offset)
-            .read_status(has_offset)
+            .read_status(_has_offset)
             .complete() < 0)
         return -1;
     return report_errors(errh, [&] {
         _owners =
             pool ? std::vector<const PoolOwner *>{&PoolOwner::of(pool)} : PoolOwner::all(router());
-        if (_owners.size() == 1 && !has_offset)
+        if (_owners.size() == 1 && !_has_offset)
             _offset = _owners.front()->packet_offset();
     });
 }
 
 int SliceCheck::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
+        const std::vector<SharedPool> &shared = SliceInfo::shared_pools();
+        if (!shared.empty() && !_has_offset)
+            _offset = shared.front().packet_offset;
         for (const unsigned cpu : thread_cpus())
-            _tallies.emplace_back(SliceInfo::map(), cpu, aim_of(cpu));
+            _tallies.emplace_back(SliceInfo::map(), cpu, aim_of(cpu, errh));
     });
 }
 
-const Aim &SliceCheck::aim_of(unsigned cpu) {
+const Aim &SliceCheck::aim_of(unsigned cpu, ErrorHandler *errh) {
     for (const PoolOwner *owner : _owners)
         if (owner->pools().serves(cpu))
             return owner->pools().aim(cpu);
+    for (const SharedPool &pool : SliceInfo::shared_pools())
+        if (pool.cpu == cpu)
+            return _own_aims.emplace_back(pool.slices);
+    if (!SliceInfo::map().latencies().count(cpu)) {
+        errh->warning("the primary process has not measured CPU %u, so no header counts as placed "
+                      "there: name it in CacheDirector's CPUS",
+                      cpu);
+        return _own_aims.emplace_back(0);
+    }
     return _own_aims.emplace_back(
         Placement{Placement::nearest}.slices(SliceInfo::map().order(cpu)));
 }

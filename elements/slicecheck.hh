@@ -30,8 +30,8 @@ Keyword arguments are:
 =item POOL
 
 The CacheDirector or SlicePool whose slices are the target; for a stock layout, the nearest slice
-is. By default, the first that has a pool for the thread's core. A thread that has no pool is judged
-by its nearest slice.
+is. By default, the first that has a pool for the thread's core. In a secondary process those are
+the primary's pools. A thread that has no pool is judged by its nearest slice.
 
 =item OFFSET
 
@@ -88,12 +88,13 @@ public:
 
 private:
     const unsigned char *header(const Packet *packet) const;
-    const nearslice::Aim &aim_of(unsigned cpu);
+    const nearslice::Aim &aim_of(unsigned cpu, ErrorHandler *errh);
     nearslice::SliceCounts total() const;
 
     std::vector<const nearslice::PoolOwner *> _owners;
     std::deque<nearslice::Aim> _own_aims; ///< for threads that have no pool
     unsigned _offset = 0;
+    bool _has_offset = false;
     std::vector<nearslice::SliceTally> _tallies; ///< by thread
 };
 

@@ -13,13 +13,36 @@ namespace {
 
 /// Never freed, like the pools that refer to it.
 SliceMap *process_map = nullptr;
+std::vector<SharedPool> pools_of_primary;
+std::vector<unsigned> cpus_of_secondaries;
+
+Cpus cpus_to_measure() {
+    Cpus cpus = thread_cpus();
+    cpus.insert(cpus.end(), cpus_of_secondaries.begin(), cpus_of_secondaries.end());
+    return cpus;
+}
 
 } // namespace
 
 SliceMap &SliceInfo::map() {
+    require_dpdk();
+    if (!process_map && is_secondary()) {
+        SharedMap shared = find_shared_map();
+        process_map = new SliceMap(std::move(shared.map));
+        pools_of_primary = shared.pools;
+    }
     if (!process_map)
-        process_map = new SliceMap(select_map(Machine::real(), thread_cpus()));
+        process_map = new SliceMap(select_map(Machine::real(), cpus_to_measure()));
     return *process_map;
+}
+
+const std::vector<SharedPool> &SliceInfo::shared_pools() {
+    map();
+    return pools_of_primary;
+}
+
+void SliceInfo::also_measure(unsigned cpu) {
+    cpus_of_secondaries.push_back(cpu);
 }
 
 int SliceInfo::configure(Vector<String> &conf, ErrorHandler *errh) {
@@ -41,11 +64,14 @@ int SliceInfo::configure(Vector<String> &conf, ErrorHandler *errh) {
 
 int SliceInfo::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
-        const Cpus cpus = thread_cpus();
+        if (has_dpdk() && is_secondary())
+            return static_cast<void>(map());
+        const Cpus cpus = cpus_to_measure();
         process_map = new SliceMap(_simulate ? SliceMap::simulated(_simulated_slices, cpus)
                                              : select_map(Machine::real(), cpus, _choice));
         if (const std::string &fallback = process_map->origin().fallback; !fallback.empty())
             errh->warning("using %s: %s", method_name(process_map->method()), fallback.c_str());
+        share_map(*process_map);
     });
 }
 

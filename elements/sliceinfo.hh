@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/shared_map.hh"
 #include "slice/selection.hh"
 #include "support/glue.hh"
 
@@ -20,7 +21,8 @@ Sets up the slice map that CacheDirector, SlicePool and SliceCheck share. Withou
 use the defaults. There can be only one, and Click must run with B<--dpdk>.
 
 Whatever the source of the map, the order of the slices is timed at start-up from the CPU of each
-Click thread, which takes a second or less for each core.
+Click thread, which takes a second or less for each core. A secondary process measures nothing: it
+takes the primary's map, whatever its own SliceInfo says.
 
 Keyword arguments are:
 
@@ -81,6 +83,12 @@ public:
 
     /// The process's map, measured on first use if no SliceInfo has chosen one.
     static nearslice::SliceMap &map();
+
+    /// In a secondary process, the primary's pools.
+    static const std::vector<nearslice::SharedPool> &shared_pools();
+
+    /// Puts a CPU that no thread has into the map. Call it while configuring.
+    static void also_measure(unsigned cpu);
 
 private:
     nearslice::MapChoice _choice;

@@ -2,6 +2,8 @@
 
 #include "support/host.hh"
 
+#include "compat.hh"
+
 #include <click/args.hh>
 #include <click/dpdkdevice.hh>
 

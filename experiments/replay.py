@@ -100,8 +100,9 @@ def check(setup: Setup, traffic: Traffic) -> Json:
     if setup.trace.exists() and (mebibytes := setup.trace.stat().st_size >> 20) > 200:
         note(f"Checking {mebibytes:,} MiB of trace")
     files = {"trace": setup.trace, "routes": setup.routes, "profile": setup.profile}
+    repeats = {"loops": traffic.loops or 0}
     placements = (f"--placement={placement}" for placement in setup.placement)
-    return native("plan", *as_options(files | asdict(traffic)), *placements)
+    return native("plan", *as_options(files | asdict(traffic) | repeats), *placements)
 
 
 def announce(trace: Json) -> None:

@@ -218,3 +218,12 @@ def test_damage_a_full_disk_or_an_interruption_leaves_no_output(tool, trace, tmp
         job.send_signal(signal.SIGINT)
         assert job.wait(30) == 130
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
+
+
+def test_convert_harms_no_input_behind_a_link_or_a_drafts_name(trace, tmp_path):
+    (tmp_path / "t.part").write_bytes(trace.read_bytes())
+    (tmp_path / "link").symlink_to("t")
+    nearslice("trace", "convert", "t.part", "t", cwd=tmp_path)
+    nearslice("trace", "convert", "link", "link", cwd=tmp_path)
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "t").read_bytes() == (tmp_path / "t.part").read_bytes() == trace.read_bytes()

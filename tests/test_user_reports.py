@@ -152,6 +152,8 @@ def test_12_every_pass_is_paced_alike_though_time_steps_back(tmp_path):
 def test_13_every_loop_is_sent_and_drained_before_the_router_stops(tmp_path):
     replayed = replay(tmp_path, pcap([FRAME] * 5), "RATE 1Mpps, LOOPS 7", "DELAY 60ms")
     assert (replayed.sent["sent"], replayed.meter["received"]) == (35, 35)
+    link = "DUPLICATE 1, " + ", ".join(f"DELAY {50 * step}ms" for step in range(1, 11))
+    assert replay(tmp_path, ONE, "RATE 1Mpps, LOOPS 10", link).meter["received"] == 20
 
 
 @needs_tshark

@@ -53,7 +53,15 @@ void trace_synth_command(const TraceOptions &options);
 void trace_convert_command(const TraceOptions &options);
 void trace_split_command(const TraceOptions &options);
 
-// The rest serve `nearslice run` and `nearslice bench`, and print JSON.
+// The rest serve the Python commands, and print JSON.
+
+struct RuleOptions {
+    std::string routes;
+    std::string trace;
+    std::vector<unsigned> queues;
+    size_t most_rules = 0;
+};
+void rules_command(const RuleOptions &options);
 
 struct ReplayOptions {
     std::string trace;

@@ -17,6 +17,7 @@ constexpr int exit_interrupted = 130;
 struct Options {
     ProbeOptions probe;
     TraceOptions trace;
+    RuleOptions rules;
     ReplayOptions replay;
     std::vector<unsigned> sizes;
     std::vector<std::string> placements;
@@ -191,6 +192,13 @@ void add_internal(CLI::App &app, Options &options) {
     plan->callback([&] { plan_command(replay, options.placements); });
     app.add_subcommand("sources")->callback(sources_command);
     embedded->callback([&] { embedded_command(replay); });
+
+    CLI::App *rules = app.add_subcommand("rules");
+    rules->add_option("--routes", options.rules.routes);
+    rules->add_option("--trace", options.rules.trace);
+    rules->add_option("--queues", options.rules.queues)->delimiter(',')->required();
+    rules->add_option("--max-rules", options.rules.most_rules)->required();
+    rules->callback([&] { rules_command(options.rules); });
 
     CLI::App *round = app.add_subcommand("placement-round");
     CLI::App *start_up = app.add_subcommand("start-up");

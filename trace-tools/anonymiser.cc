@@ -110,7 +110,10 @@ unsigned Anonymiser::apply_to_ipv4(uint8_t *packet, unsigned bytes) {
     map_address(packet + offsetof(Ipv4Header, destination), 4);
     std::fill(packet + sizeof *ip, ip->payload(), no_operation); // options record routes
     const unsigned room = ip->is_later_fragment() ? 0 : ip->total_bytes() - ip->header_bytes();
-    return ip->header_bytes() + scrub_transport(ip->protocol, ip->payload(), room);
+    const unsigned kept = scrub_transport(ip->protocol, ip->payload(), room);
+    if (kept && ip->is_fragment() && ip->protocol == protocol_udp) // it cannot be computed
+        store<uint16_t>(ip->payload() + udp_checksum_at, 0);
+    return ip->header_bytes() + kept;
 }
 
 unsigned Anonymiser::apply_to_ipv6(uint8_t *packet, unsigned bytes) {

@@ -4,24 +4,14 @@
 #include "job.hh"
 #include "summary/summary.hh"
 
-#include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 namespace nearslice {
-namespace {
-
-void check_name(const std::string &path) {
-    const std::string suffix = std::filesystem::path(path).extension();
-    if (suffix == ".gz" || suffix == ".zst" || suffix == ".xz" || suffix == ".pcapng")
-        throw InputError("the output is plain pcap, not ", suffix,
-                         ": name it .pcap, or give - and pipe it to a compressor");
-}
-
-} // namespace
 
 void trace_convert_command(const TraceOptions &options) {
-    check_name(options.out);
+    if (const std::string fault = fault_in_name(options.out); !fault.empty())
+        throw InputError(fault);
     std::optional<Anonymiser> anonymiser;
     if (options.anonymise && options.form.keep_checksums)
         throw InputError("kept checksums would betray the addresses: leave out --keep-checksums");

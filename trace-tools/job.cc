@@ -47,6 +47,14 @@ void warn(const std::string &sentence) {
     std::cerr << "nearslice: warning: " << sentence << '\n';
 }
 
+std::string fault_in_name(const std::string &path) {
+    const std::string suffix = path.substr(std::min(path.rfind('.'), path.size()));
+    if (suffix != ".gz" && suffix != ".zst" && suffix != ".xz" && suffix != ".pcapng")
+        return "";
+    return "the output is plain pcap, not " + suffix +
+           ": name it .pcap, or give - and pipe it to a compressor";
+}
+
 Census take_census(const std::string &path, const InputLimits &limits) {
     TraceJob job;
     CaptureReader reader(path, TraceJob::interruptible(limits));

@@ -37,6 +37,9 @@ private:
 
 void warn(const std::string &sentence);
 
+/// Why `path` is a misleading name for plain pcap; empty if it is not.
+std::string fault_in_name(const std::string &path);
+
 /// With a warning if the capture is cut short.
 Census take_census(const std::string &path, const InputLimits &limits);
 

@@ -28,6 +28,8 @@ void trace_synth_command(const TraceOptions &options) {
     config.frame_bytes = options.frame_bytes;
     config.skew = options.skew;
 
+    if (const std::string fault = fault_in_name(options.out); !fault.empty())
+        warn(fault);
     TraceJob job;
     PcapWriter writer(options.out);
     synthesise(config, [&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {

@@ -10,13 +10,14 @@ define($ROUTES "",              // a routes file; without one, 3,120 generated r
        $BACKEND2 198.51.100.2,
        $POLICY round-robin,     // or maglev
        $FLOWS 131072,           // the most on each core
+       $STEER true,             // whether the NAPT asks the NIC to deliver packets to their owner
        $BYPASS false);          // whether IPv6 and non-IP frames are sent back, or dropped
 
 elementclass Chain {
     frames :: CheckFrame(BYPASS $BYPASS);
     route :: RouteLookup(FILE $ROUTES, GENERATE 3120);
     ttl :: DecIPTTL;
-    nat :: NAPT(ADDRESS $PUBLIC, CAPACITY $FLOWS, STEER true, SEED 1);
+    nat :: NAPT(ADDRESS $PUBLIC, CAPACITY $FLOWS, STEER $STEER, SEED 1);
     lb :: FlowBalancer(BACKEND $BACKEND1, BACKEND $BACKEND2, POLICY $POLICY, CAPACITY $FLOWS);
     out :: EtherMirror -> output;
 

@@ -1,5 +1,6 @@
 #include "support/host.hh"
 
+#include "compat.hh"
 #include "support/stateful_element.hh"
 
 #include <click/args.hh>
@@ -18,6 +19,12 @@ Args arguments_of(Element *element) {
     Vector<String> conf;
     cp_argvec(element->configuration(), conf);
     return {conf, element, ErrorHandler::silent_handler()};
+}
+
+DPDKDevice *device_of(Element *from_device) {
+    DPDKDevice *device = nullptr;
+    arguments_of(from_device).read_p("PORT", device).execute();
+    return device;
 }
 
 unsigned cpu_of_lcore(unsigned lcore) {
@@ -63,6 +70,10 @@ private:
 
 } // namespace
 
+bool has_dpdk() {
+    return dpdk_enabled;
+}
+
 void require_dpdk() {
     if (!dpdk_enabled)
         throw InputError("this element needs DPDK: start Click with --dpdk EAL-OPTIONS --");
@@ -95,8 +106,8 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
     auto *packet = static_cast<WritablePacket *>(Packet::make(mbuf, true));
 #else
     WritablePacket *packet =
-        Packet::make(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf, rte_pktmbuf_headroom(mbuf),
-                     rte_pktmbuf_tailroom(mbuf), false);
+        make_bare_packet(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf,
+                         rte_pktmbuf_headroom(mbuf), rte_pktmbuf_tailroom(mbuf));
     if (!packet)
         return nullptr;
     // Click's own clearing becomes one string instruction, which takes longer than all the rest.
@@ -122,10 +133,28 @@ const rte_mbuf *mbuf_of(Packet *packet) {
 #endif
 }
 
+void read_marks(const Burst &burst, Burst::Column<uint32_t> &marks) {
+    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+        const rte_mbuf *mbuf = mbuf_of(static_cast<Packet *>(burst.handle[i]));
+        marks[i] = mbuf && mbuf->ol_flags & RTE_MBUF_F_RX_FDIR_ID ? mbuf->hash.fdir.hi : 0;
+    }
+}
+
+std::vector<Element *> devices_upstream(Element *element, int input) {
+    ElementCastTracker devices(element->router(), "FromDPDKDevice");
+    element->router()->visit_upstream(element, input, &devices);
+    return {devices.begin(), devices.end()};
+}
+
+std::optional<uint16_t> port_of(Element *from_device) {
+    const DPDKDevice *device = device_of(from_device);
+    return device ? std::optional(device->port_id) : std::nullopt;
+}
+
 RxQueues rx_queues(Element *from_device) {
-    auto *device = static_cast<DPDKDevice *>(from_device->cast("DPDKDevice"));
-    if (!device || !DPDKDevice::initialized())
-        throw InputError(from_device->name().c_str(), " has no running port: check its PORT");
+    DPDKDevice *device = device_of(from_device);
+    if (!device)
+        throw InputError(from_device->name().c_str(), " has no port: check its PORT");
 
     // FromDPDKDevice keeps its table of queues to itself. It deals them to its threads in rising
     // order, the same number to each, so the table follows from its arguments.

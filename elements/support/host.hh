@@ -1,6 +1,7 @@
 // What we learn from the FastClick that we run in, through its public headers alone.
 #pragma once
 
+#include "chain/burst.hh"
 #include "memory/mbuf_pool.hh"
 #include "support/glue.hh"
 
@@ -8,7 +9,10 @@ class DPDKDevice;
 
 namespace nearslice {
 
-/// Throws unless Click was started with --dpdk.
+/// Whether Click was started with --dpdk.
+bool has_dpdk();
+
+/// Throws unless it was.
 void require_dpdk();
 
 /// The CPU that each Click thread runs on.
@@ -22,6 +26,15 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
 
 /// The mbuf that a packet arrived in, or null.
 const rte_mbuf *mbuf_of(Packet *packet);
+
+/// The mark that a NIC's rule gave each of a burst's packets; 0 for none.
+void read_marks(const Burst &burst, Burst::Column<uint32_t> &marks);
+
+/// The FromDPDKDevice elements that lead to an input.
+std::vector<Element *> devices_upstream(Element *element, int input);
+
+/// Of a configured FromDPDKDevice; nothing if its device is absent.
+std::optional<uint16_t> port_of(Element *from_device);
 
 struct RxQueues {
     uint16_t port;

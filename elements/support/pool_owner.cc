@@ -46,7 +46,7 @@ int PoolOwner::finish_configure(Args &args, ErrorHandler *errh) {
 
 void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
                             ErrorHandler *errh) {
-    if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+    if (is_secondary())
         throw InputError("only a primary process can make pools: move this element there");
     _request.format = host_mbuf_format();
     _request.name = name;
@@ -59,6 +59,7 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 
     _pools = new PoolSet(_request, SliceInfo::map());
+    share_map(SliceInfo::map(), _pools);
     if (_request.drift == Drift::on && !_pools->why_fixed().empty())
         errh->warning("not following drift: %s", _pools->why_fixed().c_str());
     if (_request.placement.kind == Placement::automatic)

@@ -38,6 +38,8 @@ protected:
 
     void set_drift(Drift drift) { _request.drift = drift; }
 
+    void set_for_secondaries() { _request.for_secondaries = true; }
+
     /// Builds a pool for each CPU, for the mbufs that its queues hold plus those of caches and
     /// sources, unless SIZE was given.
     void build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,

@@ -6,7 +6,6 @@
 
 #include <click/args.hh>
 #include <click/bitvector.hh>
-#include <click/dpdkdevice.hh>
 #include <click/master.hh>
 
 namespace nearslice {
@@ -65,7 +64,7 @@ std::vector<TableSite> StatefulElement::assign_cores() {
         const bool arrives = threads[thread] || threads.zero();
         _core_by_thread.push_back(arrives ? static_cast<int>(sites.size()) : -1);
         if (arrives)
-            sites.push_back({dpdk_enabled ? std::optional(thread_cpus()[thread]) : std::nullopt,
+            sites.push_back({has_dpdk() ? std::optional(thread_cpus()[thread]) : std::nullopt,
                              _placement, map});
     }
     return sites;

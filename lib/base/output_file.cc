@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
@@ -11,17 +12,30 @@
 namespace nearslice {
 namespace {
 
-/// Only a regular file may be replaced by renaming.
+/// A link stays, and the file that it names is replaced.
+std::string followed(const std::string &path) {
+    std::error_code absent;
+    const bool is_file_link =
+        std::filesystem::is_symlink(path, absent) && std::filesystem::is_regular_file(path, absent);
+    return is_file_link && path.rfind("/dev/", 0) != 0 ? std::filesystem::canonical(path).string()
+                                                       : path;
+}
+
+/// Only a regular file may be replaced by renaming. The draft never takes another file's name.
 std::string draft_name(const std::string &path) {
     struct stat status {};
-    const bool special = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-    return special || path == "-" ? path : path + ".part";
+    if (path == "-" || (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)))
+        return path;
+    std::string draft = path + ".part";
+    for (unsigned number = 2; lstat(draft.c_str(), &status) == 0; ++number)
+        draft = concat(path, '.', number, ".part");
+    return draft;
 }
 
 } // namespace
 
 OutputFile::OutputFile(const std::string &path)
-    : _path(path), _draft(draft_name(path)),
+    : _path(followed(path)), _draft(draft_name(_path)),
       _file(path == "-" ? fdopen(dup(STDOUT_FILENO), "wb") : std::fopen(_draft.c_str(), "wbe")) {
     if (!_file)
         throw InputError("cannot write ", path, ": ", std::strerror(errno),

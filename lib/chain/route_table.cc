@@ -2,6 +2,7 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "chain/offload.hh"
 #include "memory/arena.hh"
 #include "net/address.hh"
 
@@ -82,6 +83,11 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
         _free_hops.push_back(number);
     for (const auto &[prefix, route] : _routes)
         install(route, true);
+
+    const HopMarks marks(this->routes());
+    _first_mark = marks.first();
+    for (const auto &[gateway, output] : marks.hops())
+        _marked_hops.push_back({net32(gateway), output});
 }
 
 void RouteTable::make_fib(size_t groups, bool wide) {
@@ -96,7 +102,9 @@ void RouteTable::make_fib(size_t groups, bool wide) {
     config.dir24_8.nh_sz = wide ? RTE_FIB_DIR24_8_4B : RTE_FIB_DIR24_8_2B;
     config.dir24_8.num_tbl8 = static_cast<uint32_t>(groups);
     const int socket = rte_eal_has_hugepages() ? SOCKET_ID_ANY : _heap.emplace(bytes).socket();
-    _fib.reset(rte_fib_create(unique_dpdk_name().c_str(), socket, &config));
+    const std::string name = unique_dpdk_name();
+    rte_fib_free(rte_fib_find_existing(name.c_str()));
+    _fib.reset(rte_fib_create(name.c_str(), socket, &config));
     if (!_fib)
         throw_out_of_dpdk_memory(bytes, concat(_most_routes, " routes"), socket);
 }
@@ -146,8 +154,35 @@ void RouteTable::lookup(Burst &burst, Burst::Column<NextHop> &hops) const {
     for (unsigned i = 0; i < size; ++i)
         destinations[i] = net32(burst.ip[i]->destination);
     look_steadily(destinations.data(), hops.data(), size);
-    for (unsigned i = 0; i < size; ++i) {
-        hops[i].gateway = hops[i].gateway ? hops[i].gateway : net32(destinations[i]);
+    finish(burst, hops);
+}
+
+unsigned RouteTable::lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
+                            Burst::Column<NextHop> &hops) const {
+    const size_t known = unchanged() ? _marked_hops.size() : 0;
+    Burst::Column<uint32_t> destinations;
+    Burst::Column<uint32_t> positions;
+    unsigned unmarked = 0;
+    for (unsigned i = 0, size = burst.size; i < size; ++i)
+        if (const uint32_t number = marks[i] - _first_mark; number < known) {
+            hops[i] = _marked_hops[number];
+        } else {
+            destinations[unmarked] = net32(burst.ip[i]->destination);
+            positions[unmarked++] = i;
+        }
+    if (unmarked > 0) {
+        Burst::Column<NextHop> found;
+        look_steadily(destinations.data(), found.data(), unmarked);
+        for (unsigned i = 0; i < unmarked; ++i)
+            hops[positions[i]] = found[i];
+    }
+    finish(burst, hops);
+    return burst.size - unmarked;
+}
+
+inline void RouteTable::finish(Burst &burst, Burst::Column<NextHop> &hops) const {
+    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+        hops[i].gateway = hops[i].gateway ? hops[i].gateway : burst.ip[i]->destination;
         if (__builtin_expect(hops[i].output == Route::nowhere, 0))
             burst.judge(i, Verdict::no_route);
     }

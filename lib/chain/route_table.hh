@@ -35,6 +35,14 @@ public:
     /// Looks up each packet's destination, which is given as the gateway if it is on the link.
     void lookup(Burst &burst, Burst::Column<NextHop> &hops) const;
 
+    /// The same, but a packet whose mark is one of make_rules() for this table takes that hop. Once
+    /// the table has changed, no mark does. Returns how many did.
+    unsigned lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
+                    Burst::Column<NextHop> &hops) const;
+
+    /// Whether the routes are still those that it was made with.
+    bool unchanged() const { return _version.load(std::memory_order_relaxed) == 0; }
+
     /// `address` is in host order.
     NextHop lookup(uint32_t address) const;
 
@@ -64,6 +72,7 @@ private:
     void make_fib(size_t groups, bool wide);
     void look(const uint32_t *addresses, NextHop *hops, unsigned count) const;
     void look_steadily(const uint32_t *addresses, NextHop *hops, unsigned count) const;
+    void finish(Burst &burst, Burst::Column<NextHop> &hops) const;
     void install(const Route &route, bool is_new);
     uint32_t share_hop(const Route &route);
     void drop_hop(const Route &route);
@@ -77,6 +86,9 @@ private:
     /// Bit n is set once a route other than the default has covered any of the nth /16. The rest
     /// need no look into the FIB, whose 32 MiB seldom stay in the caches.
     std::array<std::atomic<uint64_t>, 1024> _routed_blocks{};
+
+    uint32_t _first_mark = 0;
+    std::vector<NextHop> _marked_hops;
 
     mutable std::mutex _changing;
     std::map<Prefix, Route> _routes;

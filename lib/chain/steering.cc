@@ -144,4 +144,21 @@ std::string steer(const Napt &napt, const SteeredPort &port, const FlowApi &api)
                   "rules (", outbound.empty() ? inbound : outbound, ')');
 }
 
+std::string obstacle_to_marks(uint16_t port) {
+    rte_flow_attr attributes{};
+    attributes.ingress = 1;
+    const rte_flow_action_mark mark{1};
+    const rte_flow_action_queue queue{0};
+    const std::array<rte_flow_item, 3> pattern = {
+        {{RTE_FLOW_ITEM_TYPE_ETH, nullptr, nullptr, nullptr},
+         {RTE_FLOW_ITEM_TYPE_IPV4, nullptr, nullptr, nullptr}}};
+    const std::array<rte_flow_action, 3> actions = {
+        {{RTE_FLOW_ACTION_TYPE_MARK, &mark}, {RTE_FLOW_ACTION_TYPE_QUEUE, &queue}}};
+    rte_flow_error error{};
+    // Any other refusal may be of just this rule.
+    return rte_flow_validate(port, &attributes, pattern.data(), actions.data(), &error) == -ENOSYS
+               ? concat("port ", port, " has no rte_flow")
+               : "";
+}
+
 } // namespace nearslice

@@ -24,4 +24,7 @@ struct SteeredPort {
 /// all its rules or none. Returns the device's objection, or nothing if it took them all.
 std::string steer(const Napt &napt, const SteeredPort &port, const FlowApi &api = {});
 
+/// Why `port` cannot mark packets by rules; empty if it can, or may.
+std::string obstacle_to_marks(uint16_t port);
+
 } // namespace nearslice

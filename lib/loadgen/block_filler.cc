@@ -37,7 +37,8 @@ bool grow(uint8_t *frame, PayloadSpan &payload) {
 } // namespace
 
 BlockFiller::BlockFiller(const std::string &path, const ReplayPlan &plan)
-    : _rate(plan.rate), _keep_checksums(plan.form.keep_checksums), _frames(path, plan.form),
+    : _rate(plan.rate), _keep_checksums(plan.form.keep_checksums),
+      _repeats(plan.loops != 1 || plan.warm_up_ns), _frames(path, plan.form),
       _more(_frames.next(_next)), _staged(plan.shares) {
     if (!_more) {
         const std::vector<std::string> causes = _frames.warnings();
@@ -57,12 +58,18 @@ uint64_t BlockFiller::position(uint64_t time_ns) const {
 
 void BlockFiller::fill(Block &block) {
     constexpr size_t room = Block::bytes - sizeof(StoredFrame) - longest_frame_bytes - line_bytes;
+    if (_damage)
+        std::rethrow_exception(_damage);
     block.position = position(_next.time_ns);
-    for (size_t used = 0; _more && used <= room; _more = _frames.next(_next)) {
-        const uint64_t offset = position(_next.time_ns) - block.position;
-        if (offset >> StoredFrame::position_bits)
-            break;
-        used += stage(offset);
+    try {
+        for (size_t used = 0; _more && used <= room; _more = _frames.next(_next)) {
+            const uint64_t offset = position(_next.time_ns) - block.position;
+            if (offset >> StoredFrame::position_bits)
+                break;
+            used += stage(offset);
+        }
+    } catch (const InputError &) {
+        _damage = std::current_exception();
     }
 
     block.starts = {0};
@@ -115,6 +122,10 @@ TraceFacts BlockFiller::facts() const {
     TraceFacts facts = _facts;
     facts.counts = _frames.counts();
     facts.warnings = _frames.warnings();
+    if (_rate.unit == Rate::Unit::times_capture && _facts.pass_length == 1 && _repeats)
+        facts.warnings.push_back("trace " + file().name() +
+                                 " spans no time, so its own timing is "
+                                 "flat out: give a rate like 200kpps");
     return facts;
 }
 

@@ -6,6 +6,8 @@
 #include "loadgen/plan.hh"
 #include "trace/flows.hh"
 
+#include <exception>
+
 namespace nearslice {
 
 /// Of the frames read so far.
@@ -27,7 +29,8 @@ public:
     /// Throws InputError if the file is unreadable or has nothing to replay.
     BlockFiller(const std::string &path, const ReplayPlan &plan);
 
-    /// Throws InputError on damage. The pass has ended if the block has a `pass_length`.
+    /// The pass has ended if the block has a `pass_length`. On damage it gives the frames before
+    /// that, and the next call throws InputError.
     void fill(Block &block);
 
     TraceFacts facts() const;
@@ -39,9 +42,11 @@ private:
 
     Rate _rate;
     bool _keep_checksums;
+    bool _repeats;
     Normaliser _frames;
     NormalFrame _next{};
     bool _more;
+    std::exception_ptr _damage;
     FlowNamer _namer;
     TraceFacts _facts;
     std::vector<std::vector<uint8_t>> _staged; ///< by share

@@ -28,10 +28,10 @@ ReplayTrace::ReplayTrace(const std::string &path, const ReplayPlan &plan,
         if (!fill(_blocks.emplace_back()))
             return;
 
-    if (!_filler->file().repeatable() && plan.loops != 1)
+    if (!_filler->file().repeatable() && (plan.loops != 1 || plan.warm_up_ns))
         throw InputError("trace ", _filler->file().name(), " is over the memory budget of ",
                          budget >> 20,
-                         " MiB and cannot be read twice: replay it in one loop, "
+                         " MiB and cannot be read twice: replay it in one loop with no warm-up, "
                          "allow more memory, or give a file");
     _reader = std::thread([this, reader_cpus] {
         sigset_t all;

@@ -28,10 +28,11 @@ unsigned Replayer::allowance(unsigned most, bool starts_burst) {
     if (_done)
         return 0;
 
-    // A paced replay goes by its schedule, so that it always sends the same frames. A burst is all
-    // warm-up or none.
+    // A paced replay goes by its schedule, so that it always sends the same frames. Only one that
+    // is hopelessly behind goes by the clock. A burst is all warm-up or none.
     const uint64_t progress_ns = _paced ? _due_ns : _polled_ns;
-    if (_warming_up && progress_ns >= _phase_end_ns) {
+    if (_warming_up &&
+        (progress_ns >= _phase_end_ns || _polled_ns >= _phase_end_ns + ns_per_second)) {
         if (!starts_burst)
             return 0;
         end_warm_up();
@@ -45,13 +46,9 @@ unsigned Replayer::allowance(unsigned most, bool starts_burst) {
         return 0;
     }
 
-    // One that has fallen hopelessly behind ends by the clock.
-    constexpr uint64_t grace_ns = 100'000'000;
-    if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns + grace_ns) {
-        _counts.cut_off = true;
-        finish();
+    if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns && starts_burst &&
+        gives_up())
         return 0;
-    }
     if (_due_ns > _polled_ns)
         return 0;
     if (!has_frame || most == 0) {
@@ -59,6 +56,19 @@ unsigned Replayer::allowance(unsigned most, bool starts_burst) {
         return 0;
     }
     return std::min<uint64_t>(most, left);
+}
+
+/// Past its end, a replay has a short while to catch up, however long it has been stalled.
+bool Replayer::gives_up() {
+    constexpr uint64_t grace_ns = 100'000'000;
+    _give_up_ns = std::min(_give_up_ns, _polled_ns + grace_ns);
+    if (_polled_ns < _give_up_ns)
+        return false;
+    _counts.cut_off = true;
+    _counts.last_sent_ns = _polled_ns;
+    _counts.longest_lag_ns = std::max(_counts.longest_lag_ns, _polled_ns - _due_ns);
+    finish();
+    return true;
 }
 
 /// Moves on to the next block that has frames of this share. Returns false if there is none yet.
@@ -79,6 +89,7 @@ bool Replayer::enter_block() {
         _block_end = block->end(_share);
         _block_position = _pass_position + block->position;
         _ending_pass_length = block->pass_length;
+        _due_ns = _pacer.due_ns(_block_position); // at the earliest, while no frame is known
     }
     _due_ns = _pacer.due_ns(_block_position + _frame->position);
     return true;

@@ -41,6 +41,7 @@ private:
     unsigned write_from_block(unsigned most, BufferFor &buffer_for);
     void set_time(uint64_t now_ns);
     unsigned allowance(unsigned most, bool starts_burst);
+    bool gives_up();
     bool enter_block();
     void end_warm_up();
     void finish();
@@ -55,6 +56,7 @@ private:
     uint64_t _polled_ns = 0; ///< this and the times below are from the start
     uint64_t _phase_end_ns;  ///< of the warm-up, and then of the replay
     uint64_t _due_ns = 0;    ///< of `_frame`
+    uint64_t _give_up_ns = UINT64_MAX;
     bool _warming_up = true;
     bool _done = false;
 

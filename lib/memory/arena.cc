@@ -5,11 +5,14 @@
 #include "base/topology.hh"
 
 #include <cstring>
+#include <fcntl.h>
 #include <fstream>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 #include <rte_memzone.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 namespace nearslice {
 namespace {
@@ -36,12 +39,32 @@ size_t free_heap_bytes(int socket) {
     return heap.heap_freesz_bytes;
 }
 
+/// The lowest number that no living secondary has. The kernel gives it back however we end.
+unsigned claim_secondary_number() {
+    for (unsigned number = 0;; ++number) {
+        const std::string path = concat(rte_eal_get_runtime_dir(), "/nearslice-", number);
+        const int file = open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600);
+        if (file < 0)
+            throw Error("cannot write ", path, ": ", std::strerror(errno),
+                        "; run as the primary process's user");
+        if (flock(file, LOCK_EX | LOCK_NB) == 0)
+            return number;
+        close(file);
+    }
+}
+
 } // namespace
+
+bool is_secondary() {
+    return rte_eal_process_type() == RTE_PROC_SECONDARY;
+}
 
 std::string unique_dpdk_name() {
     // Never click_mempool_*: a secondary FastClick takes every pool of that name for its own.
+    static const std::string prefix =
+        is_secondary() ? concat("nearslice_s", claim_secondary_number(), '_') : "nearslice_";
     static unsigned count = 0;
-    return concat("nearslice_", count++);
+    return concat(prefix, count++);
 }
 
 int local_socket(unsigned cpu) {

@@ -9,7 +9,10 @@ struct rte_memzone;
 
 namespace nearslice {
 
-/// A name that no other DPDK object of this process has.
+bool is_secondary();
+
+/// A name that no other object of a living process has. In a secondary, an object of that name may
+/// be left from one that has ended, and is then this one's to use or free.
 std::string unique_dpdk_name();
 
 /// The DPDK socket whose memory is nearest `cpu`. Without huge pages there is only one.

@@ -1,6 +1,7 @@
 #include "memory/mbuf_pool.hh"
 
 #include "base/error.hh"
+#include "compat.hh"
 
 #include <algorithm>
 #include <rte_errno.h>
@@ -123,7 +124,14 @@ MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t c
 }
 
 MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket) {
-    MbufPool pool = make_empty(unique_dpdk_name(), format, mbufs, socket,
+    // What an ended secondary left cannot be freed: a device may still hold some of its mbufs.
+    std::string name = unique_dpdk_name();
+    for (; rte_mempool *left = rte_mempool_lookup(name.c_str()); name = unique_dpdk_name())
+        if (left->size == mbufs && rte_pktmbuf_data_room_size(left) == format.data_room &&
+            rte_mempool_in_use_count(left) < mbufs / 2)
+            return MbufPool(left);
+
+    MbufPool pool = make_empty(name, format, mbufs, socket,
                                rte_eal_has_hugepages() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     rte_mempool_set_ops_byname(pool.get(), ring_ops, nullptr);
     if (rte_mempool_populate_default(pool.get()) < 0)

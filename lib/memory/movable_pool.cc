@@ -1,5 +1,7 @@
 #include "memory/movable_pool.hh"
 
+#include "compat.hh"
+
 #include <algorithm>
 
 namespace nearslice {

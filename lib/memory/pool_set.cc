@@ -202,6 +202,8 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_slots() {
 }
 
 std::string PoolSet::obstacle_to_drift() const {
+    if (_request.for_secondaries)
+        return "another process polls the queues";
     if (_request.drift == Drift::off)
         return "it is turned off";
     if (_placement.kind == Placement::stock || _placement.kind == Placement::listed)

@@ -10,8 +10,9 @@ namespace nearslice {
 struct PoolRequest {
     std::map<unsigned, size_t> mbufs_by_cpu;
     Placement placement;
-    Drift drift = Drift::off;   ///< unless off, the owner must call each follower's poll()
-    unsigned packet_offset = 0; ///< the line that holds this byte of the packet is placed
+    Drift drift = Drift::off;     ///< unless off, the owner must call each follower's poll()
+    bool for_secondaries = false; ///< other processes poll, so nothing can follow drift
+    unsigned packet_offset = 0;   ///< the line that holds this byte of the packet is placed
     MbufFormat format;
     std::function<int(unsigned cpu)> socket_of = local_socket; ///< whose memory a core gets
     std::string name; ///< the DPDK name of a lone pool; empty to have names made up

@@ -1,8 +1,10 @@
 #include "memory/rx_binding.hh"
 
 #include "base/error.hh"
+#include "compat.hh"
 #include "memory/drift_follower.hh"
 
+#include <dlfcn.h>
 #include <rte_ethdev.h>
 #include <vector>
 
@@ -12,7 +14,8 @@ namespace {
 void check(int status, uint16_t port, const std::string &step) {
     if (status < 0)
         throw Error("cannot ", step, " port ", port, ": ", rte_strerror(-status),
-                    "; its driver does not allow new pools, so use it without CacheDirector");
+                    "; its driver does not allow new pools, so use it without CacheDirector, or "
+                    "apply the pool hook in patches/");
 }
 
 /// Empty if the device has no such table.
@@ -34,7 +37,7 @@ void bind_rx_pools(uint16_t port, uint16_t descriptors,
     check(rte_eth_dev_info_get(port, &device), port, "query");
     std::vector<rte_eth_rss_reta_entry64> rss_table = read_rss_table(port, device.reta_size);
 
-    check(rte_eth_dev_stop(port), port, "stop");
+    check(stop_port(port), port, "stop");
     for (const auto &[queue, pool] : pools_by_queue) {
         const int status = rte_eth_rx_queue_setup(port, queue, descriptors,
                                                   std::max(0, rte_eth_dev_socket_id(port)),
@@ -49,6 +52,24 @@ void bind_rx_pools(uint16_t port, uint16_t descriptors,
     if (!rss_table.empty())
         check(rte_eth_dev_rss_reta_update(port, rss_table.data(), device.reta_size), port,
               "restore the RSS table of");
+}
+
+bool offer_rx_pools(uint16_t port, RxPoolSource source) {
+    using Hook = rte_mempool *(*)(uint16_t port, uint16_t queue, uint16_t descriptors);
+    static std::map<uint16_t, RxPoolSource> sources;
+    auto *hook = static_cast<Hook *>(dlsym(RTLD_DEFAULT, "click_rx_pool_hook"));
+    if (!hook)
+        return false;
+    if (source)
+        sources[port] = std::move(source);
+    else
+        sources.erase(port);
+    const Hook ask = [](uint16_t asking_port, uint16_t queue, uint16_t descriptors) {
+        const auto found = sources.find(asking_port);
+        return found == sources.end() ? nullptr : found->second(queue, descriptors);
+    };
+    *hook = sources.empty() ? nullptr : ask;
+    return true;
 }
 
 void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower) {

@@ -1,7 +1,8 @@
-// Gives the receive queues of a running port new pools.
+// Gives a port's receive queues pools of their own.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 
 struct rte_mempool;
@@ -14,6 +15,13 @@ class DriftFollower;
 /// that it had. Other queues keep their pools. No thread may be polling the port.
 void bind_rx_pools(uint16_t port, uint16_t descriptors,
                    const std::map<uint16_t, rte_mempool *> &pools_by_queue);
+
+/// Gives a queue's pool, or null to leave it the host's.
+using RxPoolSource = std::function<rte_mempool *(uint16_t queue, uint16_t descriptors)>;
+
+/// Has a host with the hook of patches/ ask `source` before it first starts `port`. An empty
+/// `source` withdraws the offer. Returns false if the host has no hook.
+bool offer_rx_pools(uint16_t port, RxPoolSource source);
 
 /// Has every poll of the queue call `follower`, for as long as the port exists.
 void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower);

@@ -45,6 +45,13 @@ public:
         bool from_profile = false;
     };
 
+    /// The slice of each line of a region, as one CPU sees it.
+    struct Survey {
+        unsigned cpu;
+        uintptr_t base;
+        std::vector<uint8_t> slices;
+    };
+
     static constexpr unsigned most_slices = lines_per_page;
     static constexpr unsigned unknown = most_slices;
 
@@ -73,6 +80,9 @@ public:
     void survey(unsigned cpu, Region region);
     void set_substitute(std::function<SliceMap()> make) { _substitute = std::move(make); }
 
+    const std::vector<Survey> &surveys() const { return _surveys; }
+    void adopt(Survey survey) { _surveys.push_back(std::move(survey)); }
+
     /// Drops what was learnt of a region that is about to be freed.
     void forget(Region region);
 
@@ -87,12 +97,6 @@ public:
     }
 
 private:
-    struct Survey {
-        unsigned cpu;
-        uintptr_t base;
-        std::vector<uint8_t> slices;
-    };
-
     unsigned surveyed_slice_of(unsigned cpu, uintptr_t address) const;
 
     Method _method;

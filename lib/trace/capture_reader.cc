@@ -29,6 +29,8 @@ constexpr uint64_t microseconds = 1'000'000;
 CaptureReader::CaptureReader(const std::string &path, const InputLimits &limits)
     : _file(path, "trace", limits), _buffer(64) {
     const uint32_t magic = fill(0, 4) ? load<uint32_t>(_buffer.data()) : 0;
+    if (_file.cut_short())
+        damaged("it is cut short before its header");
     _pcapng = magic == section_block;
     _swapped = net32(magic) == pcap_magic_us || net32(magic) == pcap_magic_ns;
     if (!_pcapng && u32(0) != pcap_magic_us && u32(0) != pcap_magic_ns)

@@ -18,13 +18,21 @@ public:
 
     uint64_t advance(uint64_t recorded_ns) {
         if (!_started)
-            _origin_ns = _previous_ns = recorded_ns;
+            _origin_ns = _previous_ns = _latest_ns = recorded_ns;
         _started = true;
-        const uint64_t gap_ns = recorded_ns > _previous_ns ? recorded_ns - _previous_ns : 0;
         _steps_back += recorded_ns < _previous_ns;
-        _gaps_capped += gap_ns > _longest_gap_ns;
+
+        // Where sources interleave, the way back up to the latest record must not count again.
+        if (recorded_ns >= _latest_ns)
+            _elapsed_ns = std::max(_elapsed_ns, _at_latest_ns + capped(recorded_ns - _latest_ns));
+        else if (recorded_ns > _previous_ns)
+            _elapsed_ns += capped(recorded_ns - _previous_ns);
+        if (recorded_ns >= _latest_ns || _latest_ns - recorded_ns > _longest_gap_ns) {
+            _latest_ns = recorded_ns;
+            _at_latest_ns = _elapsed_ns;
+        }
         _previous_ns = recorded_ns;
-        return _elapsed_ns += std::min(gap_ns, _longest_gap_ns);
+        return _elapsed_ns;
     }
 
     /// As recorded, of the first record.
@@ -34,10 +42,17 @@ public:
     uint64_t gaps_capped() const { return _gaps_capped; }
 
 private:
+    uint64_t capped(uint64_t gap_ns) {
+        _gaps_capped += gap_ns > _longest_gap_ns;
+        return std::min(gap_ns, _longest_gap_ns);
+    }
+
     uint64_t _longest_gap_ns;
     bool _started = false;
     uint64_t _origin_ns = 0;
     uint64_t _previous_ns = 0;
+    uint64_t _latest_ns = 0;
+    uint64_t _at_latest_ns = 0; ///< the time elapsed by then
     uint64_t _elapsed_ns = 0;
     uint64_t _steps_back = 0;
     uint64_t _gaps_capped = 0;

@@ -139,6 +139,20 @@ TEST(Replayer, ToleratesTimeThatStepsBackOrJumps) {
               (std::vector<uint64_t>{0, 0, 2'000'000, 1'002'000'000}));
 }
 
+TEST(Replayer, InterleavedSourcesDoNotStretchTime) {
+    Capture capture = {std::vector(1001, frame_of(60))};
+    for (uint64_t i = 0; i <= 1000; ++i)
+        capture.times_ns.push_back(100 * i + (i % 2 ? 0 : 5000));
+    EXPECT_EQ(times_of(capture, {parse_rate("1x")}, 100).back(), 100'000U);
+}
+
+TEST(Replayer, AStallPastTheEndIsMadeUpFor) {
+    const Replayed stalled =
+        replay({{frame_of(60)}}, {parse_rate("1kpps"), 0, ns_per_second}, 3 * ns_per_second);
+    EXPECT_EQ(stalled.counts.sent, 1000U);
+    EXPECT_EQ(stalled.counts.longest_lag_ns, 3 * ns_per_second - 1'000'000);
+}
+
 TEST(Replayer, SharesKeepOneScheduleAndEachFlowToItself) {
     const Capture capture = many_flows(500);
     for (const char *rate : {"20Mpps", "30Gbps", "1x", "20Mpps poisson"}) {

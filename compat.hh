@@ -1,0 +1,65 @@
+// All that differs between FastClick's main branch on DPDK 22.11, which the code is written for,
+// and its metron branch on DPDK 20.02. An element includes this before <click/dpdkdevice.hh>.
+#pragma once
+
+#include <cerrno>
+#include <cstring>
+#include <rte_ethdev.h>
+#include <rte_version.h>
+
+#if RTE_VERSION < RTE_VERSION_NUM(21, 11, 0, 0)
+#define RTE_MEMPOOL_F_NO_IOVA_CONTIG MEMPOOL_F_NO_IOVA_CONTIG
+#define RTE_ETH_RETA_GROUP_SIZE RTE_RETA_GROUP_SIZE
+#define RTE_MBUF_F_RX_FDIR_ID PKT_RX_FDIR_ID
+#define rte_mempool_get_header __mempool_get_header
+#endif
+
+#if RTE_VERSION < RTE_VERSION_NUM(20, 11, 0, 0)
+#define rte_get_main_lcore rte_get_master_lcore
+#define RTE_LCORE_FOREACH_WORKER RTE_LCORE_FOREACH_SLAVE
+#endif
+
+namespace nearslice {
+
+inline int stop_port(uint16_t port) {
+#if RTE_VERSION >= RTE_VERSION_NUM(20, 11, 0, 0)
+    return rte_eth_dev_stop(port);
+#else
+    rte_eth_dev_stop(port);
+    rte_eth_dev &device = rte_eth_devices[port];
+    // memif cannot stop here. Until a peer connects, it has nothing to stop.
+    if (std::strcmp(device.device->driver->name, "net_memif") == 0 &&
+        !device.data->dev_link.link_status)
+        device.data->dev_started = 0;
+    return device.data->dev_started ? -ENOTSUP : 0;
+#endif
+}
+
+} // namespace nearslice
+
+#ifdef CLICK_USERLEVEL
+#include <click/config.h>
+
+#include <click/packet.hh>
+
+// With its flow API, FastClick's header asks for one of testpmd's, which nothing installs.
+#define CLICK_FLOWRULEPARSER_H
+
+namespace nearslice {
+
+/// A packet in the caller's buffer. Its annotations may be left uncleared.
+inline WritablePacket *make_bare_packet(unsigned char *data, uint32_t length,
+                                        Packet::buffer_destructor_type destructor, void *argument,
+                                        int headroom, int tailroom) {
+#if CLICK_PACKET_USE_DPDK
+    return nullptr; // such a build has no packets but mbufs
+#elif defined(DPDK_ANNO_SIZE)
+    return Packet::make(data, length, destructor, argument, headroom, tailroom, false);
+#else
+#define DPDK_ANNO_SIZE 0
+    return Packet::make(data, length, destructor, argument, headroom, tailroom);
+#endif
+}
+
+} // namespace nearslice
+#endif

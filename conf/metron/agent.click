@@ -1,0 +1,33 @@
+// A Metron agent for one port, with no controller, whose receive queues have placed pools.
+// It needs FastClick's metron branch and huge pages; docs/metron.md has the whole command.
+//
+// The agent listens on every interface, asks for no password, and runs whatever configuration it is
+// sent. Start it only in a network namespace that has nothing but loopback.
+
+require(package "nearslice");
+
+define($PORT 0,
+       $QUEUES 1,               // one for each of DPDK's cores
+       $MODE flow,              // dispatch by rules; or rss
+       $HTTP_PORT 8080,
+       $EAL1 "--log-level=error",   // options that the chains' processes need too, such as
+       $EAL2 "--log-level=error",   // --no-pci, -wADDRESS and --file-prefix=NAME
+       $EAL3 "--log-level=error",
+       $PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
+       $PROFILE "",             // from `nearslice probe`; without one, the cached one
+       $OFFSET 0);              // the byte of the frame whose cache line is placed
+
+HTTPServer(PORT $HTTP_PORT);
+
+// With a DISCOVER_IP the agent would wait for a controller in spite of NODISCOVERY.
+metron :: Metron(NIC nic, RX_MODE $MODE, NODISCOVERY true,
+                 SLAVE_DPDK_ARGS $EAL1, SLAVE_DPDK_ARGS $EAL2, SLAVE_DPDK_ARGS $EAL3);
+
+nic :: FromDPDKDevice($PORT, MODE $MODE, N_QUEUES $QUEUES, ACTIVE false, NUMA false)
+    -> Idle
+    -> ToDPDKDevice($PORT, N_QUEUES $QUEUES);
+
+// `nearslice run --agent` finds the pools by this name.
+director :: CacheDirector(nic, SECONDARY true, PLACEMENT $PLACEMENT, OFFSET $OFFSET);
+SliceInfo(PROFILE $PROFILE);
+DPDKInfo(16383);

@@ -1,0 +1,1 @@
+"""`nearslice metron`: chains, NIC rules and deployment for a Metron agent."""

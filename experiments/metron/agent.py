@@ -1,0 +1,96 @@
+"""A Metron agent's REST interface. It answers failures with status 200, so bodies are checked."""
+
+import http.client
+import json
+import socket
+import threading
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from .. import Json
+from ..errors import CommandError, InputError
+
+_MOST_BYTES = 256 << 20
+
+
+class Agent:
+    def __init__(self, address: str, timeout: float) -> None:
+        try:
+            parts = urlsplit(address if "//" in address else f"http://{address}")
+            self._port = parts.port or 80
+            if parts.scheme != "http" or not parts.hostname or parts.path.strip("/"):
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"{address!r} is no agent's address: give one like 127.0.0.1:8080"
+            ) from None
+        self._host = parts.hostname
+        self.name = f"the agent at {parts.netloc}"
+        self.timeout = timeout
+
+    def _exchange(self, method: str, path: str, body: str | None = None) -> str | None:
+        """None if the agent has no such path."""
+        connection = http.client.HTTPConnection(self._host, self._port, timeout=self.timeout)
+        try:
+            connection.connect()
+        except OSError as error:
+            raise CommandError(
+                f"cannot reach {self.name}: {error.strerror or error}; start it, and run this "
+                "command in its network namespace"
+            ) from None
+
+        def cut(stream: socket.socket = connection.sock) -> None:
+            with suppress(OSError):
+                stream.shutdown(socket.SHUT_RDWR)
+
+        deadline = threading.Timer(self.timeout, cut)  # an answer might trickle in for ever
+        deadline.start()
+        try:
+            connection.request(method, path, body and body.encode())
+            response = connection.getresponse()
+            text = response.read(_MOST_BYTES).decode(errors="replace")
+            if response.length:
+                raise http.client.IncompleteRead(b"")
+        except (OSError, http.client.HTTPException):
+            raise CommandError(
+                f"{self.name} gave no whole answer to {method} {path} within {self.timeout:g} s: "
+                "see its log, or raise --timeout"
+            ) from None
+        finally:
+            deadline.cancel()
+            deadline.join()
+            connection.close()
+        return text if response.status == http.HTTPStatus.OK else None
+
+    def handler(self, element: str, name: str) -> str | None:
+        """Of an element in the agent's own router."""
+        return self._exchange("GET", f"/{element}/{name}")
+
+    def get(self, path: str, field: str) -> list[Json]:
+        """The list under `field` of a JSON answer."""
+        with suppress(ValueError, KeyError, TypeError):
+            entries = json.loads(self.handler("metron", path) or "")[field]
+            if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
+                return entries
+        raise CommandError(
+            f"{self.name} does not answer /metron/{path} as a Metron agent does: check the address, "
+            "and that its Metron element is named metron"
+        )
+
+    def post(self, path: str, body: str) -> bool:
+        """Whether it claims success, which is no proof."""
+        return self._exchange("POST", f"/metron/{path}", body) == "success"
+
+    def in_chain(self, chain_id: str, handler: str) -> str:
+        """A handler in a chain's process; empty if either is absent."""
+        return (self.handler("metron", f"service_chains_proxy/{chain_id}/{handler}") or "").strip()
+
+    def chains(self) -> dict[str, Json]:
+        return {chain["id"]: chain for chain in self.get("service_chains", "serviceChains")}
+
+    def chain(self, chain_id: str) -> Json:
+        chains = self.chains()
+        if chain_id not in chains:
+            there = f"it has {', '.join(chains)}" if chains else "deploy one"
+            raise InputError(f"{self.name} has no chain {chain_id!r}: {there}")
+        return chains[chain_id]

@@ -1,0 +1,104 @@
+"""What an agent or its controller is sent: a chain, and the rules that offload its routes."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import Json, installation
+from ..errors import InputError
+from ..process import native, native_text
+
+_BODIES = {"forward": "forwarding.click", "router-napt-lb": "router-napt-lb.click"}
+
+# Where the shared definition reads its routes, and where a body lists them in its place.
+_ROUTES_FILE = "FILE $ROUTES, GENERATE 3120"
+_LISTED_ROUTES = re.compile(r"route :: RouteLookup\((.*?)\);", re.DOTALL)
+
+
+def _with_libraries(path: Path) -> str:
+    text = re.sub(r"\s*//.*", "", path.read_text())
+    return re.sub(
+        r"require\(library (\S+)\);", lambda match: _with_libraries(path.parent / match[1]), text
+    )
+
+
+def _redefined(text: str, setting: str) -> str:
+    name, _, value = (part.strip() for part in setting.partition("="))
+    definitions = "".join(re.findall(r"define\(.*?\);", text, re.DOTALL))
+    known = [one for one in re.findall(r"\$(\w+) ", definitions) if one != "ROUTES"]
+    if name.upper() not in known or not re.fullmatch(r"[\w.-]+", value):
+        raise InputError(
+            f"cannot set {setting!r}: give NAME=WORD, where this chain's names are "
+            f"{', '.join(known) or 'none'}"
+        )
+    return re.sub(rf"(\${name.upper()}) [^,)]+", rf"\1 {value}", text, count=1)
+
+
+def body(chain: str, routes: Path | None, settings: Sequence[str]) -> str:
+    """The chain's configuration, which names no file."""
+    text = _with_libraries(installation.CONF / "metron" / _BODIES[chain]).strip()
+    if _ROUTES_FILE in text:
+        settings = ["STEER=false", *settings]  # under Metron, only the agent installs rules
+    elif routes:
+        raise InputError(f"the {chain} chain has no router: leave out --routes")
+    for setting in settings:
+        text = _redefined(text, setting)
+    if _ROUTES_FILE not in text:
+        return text
+    lines = native_text("routes", *filter(None, [routes])).splitlines()
+    if stray := next((one for one in lines if not re.match(r"blackhole .*|.* 0$", one)), None):
+        raise InputError(f"route {stray!r} needs another output: the chain has only output 0")
+    return text.replace(_ROUTES_FILE, ",\n".join(lines))
+
+
+def chain_request(chain_id: str, config: str, nic: str, most_cpus: int, method: str) -> Json:
+    """It asks for one core, as the agent starts no more whatever it is asked; scale up from there."""
+    chain = {
+        "id": chain_id,
+        "configType": "click",
+        "config": config,
+        "cpus": 1,
+        "maxCpus": most_cpus,
+        "autoScale": False,
+        "nics": [nic],
+        "rxFilter": {"method": method},
+    }
+    return {"serviceChains": [chain]}
+
+
+def rules(routes: Path | None, queues: Sequence[int], trace: Path | None, most: int) -> list[Json]:
+    options = [f"--{name}={path}" for name, path in (("routes", routes), ("trace", trace)) if path]
+    listed = ",".join(map(str, queues))
+    made: list[Json] = native("rules", *options, f"--queues={listed}", f"--max-rules={most}")[
+        "rules"
+    ]
+    return made
+
+
+def rules_for(config: str, queues: Sequence[int], trace: Path | None, most: int) -> list[Json]:
+    """For the routes that a body lists; none if it has no router."""
+    listed = _LISTED_ROUTES.search(config)
+    if not listed:
+        return []
+    with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
+        routes = Path(scratch) / "routes"
+        routes.write_text(listed[1].replace(",", ""))
+        return rules(routes, queues, trace, most)
+
+
+def rules_request(chain_id: str, nic: str, made: list[Json], queues: Sequence[int]) -> Json:
+    """The chain's core n polls `queues[n]`."""
+    cpus = [
+        {
+            "id": core,
+            "rules": [
+                {"id": number, "content": rule["content"]}
+                for number, rule in enumerate(made)
+                if rule["queue"] == queue
+            ],
+        }
+        for core, queue in enumerate(queues)
+    ]
+    nics = [{"name": nic, "cpus": [cpu for cpu in cpus if cpu["rules"]]}]
+    return {"rules": [{"id": chain_id, "rxFilter": {"method": "flow"}, "nics": nics}]}
