@@ -19,6 +19,10 @@
 #define RTE_LCORE_FOREACH_WORKER RTE_LCORE_FOREACH_SLAVE
 #endif
 
+extern "C" { // which the old header does not say itself
+#include <rte_fib.h>
+}
+
 namespace nearslice {
 
 inline int stop_port(uint16_t port) {

@@ -14,6 +14,7 @@ require(library parts/replay.click);
 
 define($PORT 0,
        $THREADS 1,              // that send, each its share of the flows
+       $QUEUES 1,               // the fewest; a memif peer needs as many as it has itself
        $SETTLE 2s,              // before the first packet, for the link to come up
        $DRAIN 200ms);           // the silence after which no more is expected back
 
@@ -23,6 +24,6 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false);
 
-FromDPDKDevice($PORT) -> meter;
+FromDPDKDevice($PORT, MINQUEUES $QUEUES) -> meter;
 
 DriverManager(wait $SETTLE, write gen.start, pause, write report.run, stop);

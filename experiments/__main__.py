@@ -35,6 +35,11 @@ def dispatch() -> None:
         return
 
     given = arguments.parse()
+    if given.command == "metron":  # which needs none of the slow imports
+        from .metron import commands
+
+        commands.run(given)
+        return
     from . import bench, doctor, job, report, search  # now, so that bad usage is answered at once
     from .replay import Setup, Traffic
 

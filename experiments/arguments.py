@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from .errors import InputError
 
+_CHAIN_ID = "nearslice"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "min": 60, "h": 3600}
 
 
@@ -63,6 +64,34 @@ def placement_list(text: str) -> list[str]:
     return [name.strip() or "?" for name in text.split(",")]
 
 
+def chain_id(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name of letters, digits, _, . and -")
+    return text
+
+
+def cores(text: str) -> int:
+    if (number := count(text)) > 1024:
+        raise argparse.ArgumentTypeError(f"{text!r} is above the most, 1024")
+    return number
+
+
+def _add_routes(parser: Parser) -> None:
+    default = "(default: 3,120 generated and a default route)"
+    parser.add_argument("--routes", type=Path, metavar="FILE", help=default)
+
+
+def _add_chain(parser: Parser) -> None:
+    parser.add_argument(
+        "--chain",
+        type=str.lower,
+        choices=("forward", "router-napt-lb"),
+        default="router-napt-lb",
+        help="(default: %(default)s)",
+    )
+    _add_routes(parser)
+
+
 def _add_setup(parser: Parser, placements: str) -> None:
     add = parser.add_argument
     add("--trace", type=Path, required=True, metavar="FILE", help="a capture; - for standard input")
@@ -73,16 +102,7 @@ def _add_setup(parser: Parser, placements: str) -> None:
         default="auto",
         help="the host (default: FastClick if it was found when building)",
     )
-    add(
-        "--chain",
-        type=str.lower,
-        choices=("forward", "router-napt-lb"),
-        default="router-napt-lb",
-        help="(default: %(default)s)",
-    )
-    add(
-        "--routes", type=Path, metavar="FILE", help="(default: 3,120 generated and a default route)"
-    )
+    _add_chain(parser)
     add(
         "--placement",
         type=placement_list,
@@ -143,6 +163,10 @@ def _add_run(run: Parser) -> None:
     )
     add("--samples", action="store_true", help="save every run's latencies as CSV in DIR/samples")
     _add_traffic(run)
+    add = run.add_argument_group("a chain that Metron runs, instead").add_argument
+    add("--agent", metavar="HOST:PORT", help="like 127.0.0.1:8080")
+    add("--id", type=chain_id, default=_CHAIN_ID, help="the chain's (default: %(default)s)")
+    add("--device", help="the generator's DPDK device: a --vdev string, or a PCI address")
 
 
 def _add_search(search: Parser) -> None:
@@ -185,14 +209,77 @@ def _add_bench(bench: Parser) -> None:
     )
 
 
+def _add_metron(metron: Parser) -> None:
+    action = metron.add_subparsers(dest="action", required=True).add_parser
+    request = action("request", help="print a chain's JSON, for an agent or for ONOS")
+    rules = action("rules", help="print a routes file as NIC rules")
+    deploy = action("deploy", help="deploy a chain on an agent, or look after one")
+    for parser in (request, rules, deploy):
+        add = parser.add_argument
+        add("--id", type=chain_id, default=_CHAIN_ID, help="the chain's (default: %(default)s)")
+        first = parser is deploy
+        add(
+            "--nic",
+            default=None if first else "nic",
+            help=f"the agent's FromDPDKDevice (default: {'its first' if first else 'nic'})",
+        )
+    for parser in (request, deploy):
+        _add_chain(parser)
+        add = parser.add_argument
+        add("--set", action="append", default=[], metavar="NAME=WORD", help="like POLICY=maglev")
+    for parser in (rules, deploy):
+        add = parser.add_argument
+        add("--trace", type=Path, metavar="FILE", help="balance the queues by its traffic")
+        add("--max-rules", type=count, default=32768, metavar="N", help="(default: %(default)s)")
+        add("--json", action="store_true", help="print JSON")
+
+    add = request.add_argument
+    add("--max-cpus", "--cpus", type=cores, default=1, metavar="N", help="(default: 1)")
+    add(
+        "--method", type=str.lower, choices=("flow", "rss"), default="flow", help="the agent's mode"
+    )
+
+    _add_routes(rules)
+    rules.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the same as --routes")
+    rules.add_argument("--queues", type=cores, default=1, metavar="N", help="(default: 1)")
+
+    add = deploy.add_argument
+    add("--agent", default="127.0.0.1:8080", metavar="HOST:PORT", help="(default: %(default)s)")
+    add("--cpus", type=cores, default=1, metavar="N", help="to start with (default: 1)")
+    add("--max-cpus", type=cores, metavar="N", help="that it can scale to (default: --cpus)")
+    add("--no-offload", action="store_true", help="give the NIC no rules")
+    add("--timeout", type=seconds, default=30, metavar="SECONDS", help="of each step (default: 30)")
+    add = (
+        deploy.add_argument_group("instead of deploying")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add("--list", action="store_true", help="list the agent's chains")
+    add("--stats", action="store_true", help="show the chain's counts")
+    add("--scale", type=cores, metavar="N", help="give it N cores")
+    add("--delete", action="store_true", help="remove it and its rules")
+
+
+def _refuse_what_the_agent_decides(parser: Parser, given: argparse.Namespace) -> None:
+    for name in ("engine", "chain", "routes", "placement", "drift", "profile"):
+        value = getattr(given, name)
+        if (",".join(value) if name == "placement" else value) != parser.get_default(name):
+            parser.error(f"a deployed chain has its own --{name}: leave that or --agent out")
+
+
 def parse() -> argparse.Namespace:
     parser = Parser(prog="nearslice")
     command = parser.add_subparsers(dest="command", required=True).add_parser
-    _add_run(command("run", description="Replay a capture through a chain, and report."))
+    run = command("run", description="Replay a capture through a chain, and report.")
+    _add_run(run)
+    _add_metron(command("metron", description="Run a chain under a Metron agent."))
     _add_search(command("search", description="Find the highest rate within a loss or latency."))
     _add_bench(command("bench", description="Measure ours beside stock, interleaved."))
     report = command("report", description="Redraw saved results.")
     report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
     doctor = command("doctor", description="Say what this machine offers and lacks.")
     doctor.add_argument("--json", action="store_true", help="print JSON")
-    return parser.parse_args()
+    given = parser.parse_args()
+    if given.command == "run" and given.agent:
+        _refuse_what_the_agent_decides(run, given)
+    return given

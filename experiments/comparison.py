@@ -50,9 +50,12 @@ class Comparison:
         settings, trace = self.result["settings"], self.result["trace"]
         label = " (synthetic)" if trace["synthetic"] else ""
         host = "FastClick" if self.result["engine"] == "click" else "the embedded host"
+        link = "ring devices"
+        if deployed := settings.get("deployed"):
+            host, link = f"Metron's chain {deployed['chain_id']}", deployed["device"]
         return (
             f"{trace['path']}{label} at {settings['rate']} through {settings['chain']} in {host}\n"
-            f"Measured on {machine.one_line(self.result['machine'])}, over ring devices"
+            f"Measured on {machine.one_line(self.result['machine'])}, over {link}"
         )
 
     def latency_ns(self, placement: str, metric: str, kind: str = "latency_ns") -> list[float]:
@@ -171,6 +174,10 @@ class Comparison:
         if not timed(runs):
             remarks.append("No stamped packet came back: only IPv4 TCP and UDP are timed.")
         remarks += self._generator_remarks()
+        if offload := runs[-1].get("offload"):
+            remarks.append(f"Routing, since the chain was deployed: {offload}.")
+        if "memif" in self.result["settings"].get("deployed", {}).get("device", ""):
+            remarks.append("memif copies each packet on the chain's core, which hides placement.")
         for placement, own in self.runs.items():
             for layout in sorted({run["layout"] for run in own} - {placement}):
                 using = [run for run in own if run["layout"] == layout]

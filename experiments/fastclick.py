@@ -1,4 +1,4 @@
-"""Runs a Click configuration on virtual devices, and reads its handlers at the end."""
+"""Runs a Click configuration on the devices named, and reads its handlers at the end."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,8 @@ from pathlib import Path
 from . import installation
 from .errors import CommandError
 from .process import run_child
+
+_PCI_ADDRESS = re.compile(r"([0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
 
 
 def quoted(text: object) -> str:
@@ -30,12 +32,17 @@ class Launch:
     mebibytes: int
     environment: Mapping[str, str] | None = None
 
+    def _device_options(self) -> list[str]:
+        if self.devices and all(_PCI_ADDRESS.match(device) for device in self.devices):
+            return ["--in-memory", *(f"--allow={device}" for device in self.devices)]
+        virtual = (f"--vdev={device}" for device in self.devices)
+        return ["--no-huge", "--no-pci", "--no-shconf", f"-m{self.mebibytes}", *virtual]
+
     def run(self, handlers: Sequence[str], timeout: float) -> dict[str, str]:
         """Returns the value of each of two or more `handlers` once the router has stopped."""
         lcores = ",".join(f"{thread}@{cpu}" for thread, cpu in enumerate(self.cpus))
         command: list[object] = [installation.click(), "--dpdk", f"--lcores={lcores}"]
-        command += ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "--log-level=error"]
-        command += ["-m", self.mebibytes, *(f"--vdev={device}" for device in self.devices), "--"]
+        command += ["--no-telemetry", "--log-level=error", *self._device_options(), "--"]
         command += ["-f", self.configuration, *(f"{k}={v}" for k, v in self.parameters.items())]
         command += [f"--handler={handler}" for handler in handlers]
         done = run_child(command, timeout, self.environment)

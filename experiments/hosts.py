@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from . import Json, installation
+from . import Json, drops, installation
 from .fastclick import Launch, quoted
 from .process import native
 from .replay import Replay, as_options
@@ -51,7 +51,7 @@ class _Configuration:
 
     file: str
     parts: dict[str, str]  # handler of each part of the record
-    drops: dict[str, str | None]  # each handler's reason; None if it lists reasons itself
+    drops: drops.Handlers
     queues: dict[str, tuple[str, str]]  # a full device's reason: packets given to it, and sent
 
 
@@ -71,42 +71,49 @@ _FORWARD = _Configuration(
 _ROUTER_NAPT_LB = _Configuration(
     "local/router-napt-lb.click",
     _FORWARD.parts,
-    {
-        "chain/frames.drop_reasons": None,
-        "chain/ttl.drops": "ttl_expired",
-        "chain/reply_ttl.drops": "ttl_expired",
-        "chain/route.drop_reasons": None,
-        "chain/nat.drop_reasons": None,
-        "chain/lb.drop_reasons": None,
-        "chain/nat.held": "orphan_fragment",
-        "chain/lb.held": "orphan_fragment",
-    },
+    drops.OF_ROUTER_NAPT_LB,
     _FORWARD.queues,
 )
 _CONFIGURATIONS = {LOOPBACK: _GENERATOR, "forward": _FORWARD, "router-napt-lb": _ROUTER_NAPT_LB}
 
 
-def in_click(replay: Replay) -> Json:
-    configuration = _CONFIGURATIONS[replay.chain]
+def _in_click(
+    replay: Replay,
+    configuration: _Configuration,
+    cpus: Sequence[int],
+    devices: Sequence[str],
+    parameters: Json,
+) -> Json:
     counts = [handler for pair in configuration.queues.values() for handler in pair]
-    threads = 1 if replay.chain == LOOPBACK else 2
+    settings = {name.upper(): _parameter(value) for name, value in _settings(replay).items()}
     values = Launch(
         installation.CONF / configuration.file,
-        cpus=replay.cpus[:threads],
-        devices=[f"net_ring{port}" for port in range(threads)],
-        parameters={name.upper(): _parameter(value) for name, value in _settings(replay).items()}
-        | {"SETTLE": "20ms", "DRAIN": "20ms"},
-        mebibytes=replay.mebibytes,
+        cpus,
+        devices,
+        settings | parameters,
+        replay.mebibytes,
     ).run([*configuration.parts.values(), *configuration.drops, *counts], replay.timeout)
 
-    dropped: Counter[str] = Counter()
-    for handler, reason in configuration.drops.items():
-        value = json.loads(values[handler])
-        dropped += Counter({reason: value} if reason else value)
+    dropped = drops.total(configuration.drops, values)
     for reason, (given, sent) in configuration.queues.items():
         dropped += Counter({reason: int(values[given]) - int(values[sent])})
     record = {part: json.loads(values[handler]) for part, handler in configuration.parts.items()}
     return record | {"dropped": dict(dropped)}
+
+
+def in_click(replay: Replay) -> Json:
+    threads = 1 if replay.chain == LOOPBACK else 2
+    rings = [f"net_ring{port}" for port in range(threads)]
+    times = {"SETTLE": "20ms", "DRAIN": "20ms"}
+    return _in_click(replay, _CONFIGURATIONS[replay.chain], replay.cpus[:threads], rings, times)
+
+
+def on_device(replay: Replay, device: str, queues: int) -> Json:
+    """The generator alone, with a chain at the device's other end."""
+    parameters = {"QUEUES": queues, "DRAIN": "500ms"} | (
+        {"SETTLE": "500ms"} if "memif" in device else {}
+    )
+    return _in_click(replay, _GENERATOR, replay.cpus[:1], [device], parameters)
 
 
 HOSTS: dict[str, Callable[[Replay], Json]] = {"click": in_click, "embedded": in_embedded}

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from . import Json, machine, replay, report, results
 from .comparison import microseconds
 from .errors import InputError
 from .hosts import HOSTS, LOOPBACK
+from .metron.driver import Driver
 from .progress import Progress
 from .replay import Replay, Setup, Traffic
 
@@ -24,6 +26,9 @@ class Options:
     runs: int
     capture: Path | None
     samples: bool
+    agent: str | None
+    id: str
+    device: str | None
     json: bool
 
 
@@ -78,17 +83,19 @@ def _outcome(entry: Json) -> str:
     return f"{entry['received']:,} of {entry['sent']:,} back{tail}"
 
 
-def _run_once(engine: str, one: Replay, round_number: int) -> Json:
+def _run_once(host: Callable[[Replay], Json], one: Replay, round_number: int) -> Json:
     try:
-        return results.run_entry(HOSTS[engine](one), round_number)
+        return results.run_entry(host(one), round_number)
     finally:
         for path in filter(None, [one.capture, one.samples]):
             Path(f"{path}.part").unlink(missing_ok=True)
 
 
-def _measure(options: Options, first: Replay, result: Json) -> None:
+def _measure(options: Options, first: Replay, result: Json, driver: Driver | None) -> None:
     """Adds the runs to `result`, saving it after each."""
     arms = [LOOPBACK, *result["settings"]["placements"]]
+    local = HOSTS[result["engine"]]
+    host = driver.replay if driver else local
     order = random.Random(result["settings"]["order_seed"])
     progress = Progress(options.runs * len(arms) + bool(options.capture))
     for number in range(1, options.runs + 1):
@@ -99,7 +106,8 @@ def _measure(options: Options, first: Replay, result: Json) -> None:
             one = replace(first, chain=arm) if arm == LOOPBACK else replace(first, placement=arm)
             samples = f"{SAMPLES_FOLDER}/{arm}-{number}.csv" if options.samples else None
             one = replace(one, samples=options.out / samples if samples else None)
-            entry = _run_once(result["engine"], one, number) | {"samples_file": samples}
+            entry = _run_once(local if arm == LOOPBACK else host, one, number)
+            entry["samples_file"] = samples
             result["loopback" if arm == LOOPBACK else "runs"].append(entry)
             if result["runs"]:  # until then, an earlier job's files are worth more
                 results.save(result, options.out)
@@ -108,7 +116,7 @@ def _measure(options: Options, first: Replay, result: Json) -> None:
 
     if options.capture:  # in a run of its own, because writing the file disturbs the timing
         one = replace(first, placement=arms[-1], capture=options.capture)
-        entry = _run_once(result["engine"], one, 0)
+        entry = _run_once(host, one, 0)
         counts = {key: entry[key] for key in ("placement", "sent", "received", "dropped", "lost")}
         result["capture"] = {"path": str(options.capture), **counts}
         progress.step(f"captured {entry['received']:,} packets to {options.capture}")
@@ -116,8 +124,22 @@ def _measure(options: Options, first: Replay, result: Json) -> None:
     results.save(result, options.out)
 
 
+def _driver(options: Options) -> Driver | None:
+    if not options.agent and not options.device:
+        return None
+    if not options.agent or not options.device:
+        raise InputError(
+            "--agent and --device go together: give the agent, and the port that leads to it"
+        )
+    return Driver(options.agent, options.id, options.device)
+
+
 def run(setup: Setup, traffic: Traffic, options: Options) -> None:
     _check_capture(setup, options)
+    driver = _driver(options)
+    if driver:
+        cpus = setup.cpus or driver.cpus()
+        setup = replace(setup, chain=driver.chain, placement=[driver.placement], cpus=cpus)
     with replay.as_file(setup.trace) as path:
         plan = replay.check(replace(setup, trace=path), traffic)
         _prepare_outputs(options)
@@ -126,9 +148,11 @@ def run(setup: Setup, traffic: Traffic, options: Options) -> None:
             held = min(replay.most_packets(first, plan), _MOST_SAMPLES_HELD)
             first = replace(first, samples_held=held)
         result = _new_result(setup, options, plan, first)
+        if driver:
+            result["settings"] |= {"deployed": driver.settings(), "route_count": None}
         replay.announce(plan["trace"])
         try:
-            _measure(options, first, result)
+            _measure(options, first, result, driver)
         finally:
             if result["runs"]:
                 report.publish(result, options.out, quiet=options.json)

@@ -22,11 +22,15 @@ img { max-width: 100%; margin-top: 1.5em; }
 .remark { border-left: 4px solid #e69f00; padding-left: .8em; }
 """
 
+_LOCAL = """Each round runs the loopback and every placement once, in random order and in a new
+process. The generator's core writes each frame into a buffer from the chain's pool, as DMA would,
+and stamps it; there is no NIC and no DDIO."""
+_DEPLOYED = """Each round runs the loopback and the deployed chain once, in random order, each with
+a new generator. The chain keeps its flows from one run to the next."""
+
 _METHOD = """
 <h2>Method</h2>
-<p>Each round runs the loopback and every placement once, in random order and in a new process.
-The generator's core writes each frame into a buffer from the chain's pool, as DMA would, and
-stamps it; there is no NIC and no DDIO. Loopback is the generator returning packets to itself.</p>
+<p>{} Loopback is the generator returning packets to itself over a ring.</p>
 <p>Headers count as placed in the slice that the layout aims at; for stock, in the nearest, where
 they fall by chance. Intervals are Student's t over the rounds, for each figure on its own, so
 about one verdict in twenty will show a difference that is not there.</p>
@@ -43,7 +47,7 @@ def _setup_table(result: Json) -> Table:
         "nearslice": result["machine"]["nearslice"],
         "Slices": ", ".join(sorted(maps)),
         "CPUs: generator, chain": "{}, {}".format(*settings["cpus"]),
-        "Routes": f"{settings['route_count']:,} ({settings['routes'] or 'generated'})",
+        "Routes": f"{settings['route_count'] or 0:,} ({settings['routes'] or 'generated'})",
         "Passes in a run": settings["loops"] or "no limit",
         "Seconds in a run": settings["duration"] or "no limit",
         "Seconds of warm-up": settings.get("warm_up") or 0,
@@ -57,7 +61,7 @@ def _setup_table(result: Json) -> Table:
             f"{trace.get(name, 0):,}" for name in ("segmented", "cut", "skipped_oversized")
         ),
     }
-    if settings["chain"] == "forward":
+    if settings["chain"] == "forward" or "deployed" in settings:
         del rows["Routes"]
     return Table("Set-up", ["", ""], [[name, str(value)] for name, value in rows.items()])
 
@@ -92,7 +96,7 @@ def page(comparison: Comparison) -> str:
         *shown(comparison.difference_table(), comparison.traffic_table()),
         *drops,
         *shown(comparison.latency_table("scheduled_latency_ns"), _setup_table(comparison.result)),
-        _METHOD,
+        _METHOD.format(_DEPLOYED if "deployed" in comparison.result["settings"] else _LOCAL),
         "</html>\n",
     ]
     return "\n".join(parts)

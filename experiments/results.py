@@ -86,6 +86,7 @@ def run_entry(record: Json, round_number: int) -> Json:
             "slice_held": _slices_held(record),
             "pool_bytes": record["pools"]["bytes"],
             "slice_map": record["pools"]["map"],
+            "offload": record.get("offload"),
         }
     own = meter["received"] - meter["duplicated"] - meter["foreign"]
     rates = ("requested_pps", "achieved_pps", "requested_bps", "achieved_bps")

@@ -73,7 +73,7 @@ class Agent:
             if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
                 return entries
         raise CommandError(
-            f"{self.name} does not answer /metron/{path} as a Metron agent does: check the address, "
+            f"{self.name} does not answer /metron/{path} as an agent does: check the address, "
             "and that its Metron element is named metron"
         )
 

@@ -9,6 +9,9 @@ from .. import Json, installation
 from ..errors import InputError
 from ..process import native, native_text
 
+# Ours are told from any other rules of a NIC by their numbers.
+FIRST_RULE_ID = 1_000_000
+
 _BODIES = {"forward": "forwarding.click", "router-napt-lb": "router-napt-lb.click"}
 
 # Where the shared definition reads its routes, and where a body lists them in its place.
@@ -52,8 +55,12 @@ def body(chain: str, routes: Path | None, settings: Sequence[str]) -> str:
     return text.replace(_ROUTES_FILE, ",\n".join(lines))
 
 
+def has_router(config: str) -> bool:
+    return bool(_LISTED_ROUTES.search(config))
+
+
 def chain_request(chain_id: str, config: str, nic: str, most_cpus: int, method: str) -> Json:
-    """It asks for one core, as the agent starts no more whatever it is asked; scale up from there."""
+    """For one core: the agent starts no more, whatever it is asked, until it is told to scale."""
     chain = {
         "id": chain_id,
         "configType": "click",
@@ -93,7 +100,7 @@ def rules_request(chain_id: str, nic: str, made: list[Json], queues: Sequence[in
         {
             "id": core,
             "rules": [
-                {"id": number, "content": rule["content"]}
+                {"id": FIRST_RULE_ID + number, "content": rule["content"]}
                 for number, rule in enumerate(made)
                 if rule["queue"] == queue
             ],

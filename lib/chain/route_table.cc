@@ -3,12 +3,12 @@
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "chain/offload.hh"
+#include "compat.hh"
 #include "memory/arena.hh"
 #include "net/address.hh"
 
 #include <rte_eal.h>
 #include <rte_errno.h>
-#include <rte_fib.h>
 #include <rte_memory.h>
 #include <set>
 
