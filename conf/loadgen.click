@@ -14,7 +14,7 @@ require(library parts/replay.click);
 
 define($PORT 0,
        $THREADS 1,              // that send, each its share of the flows
-       $QUEUES 1,               // the fewest; a memif peer needs as many as it has itself
+       $QUEUES -1,              // as FastClick chooses; a memif peer needs as many as it has
        $SETTLE 2s,              // before the first packet, for the link to come up
        $DRAIN 200ms);           // the silence after which no more is expected back
 
@@ -22,8 +22,8 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
                MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
                THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
-    -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false);
+    -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false, N_QUEUES $QUEUES);
 
-FromDPDKDevice($PORT, MINQUEUES $QUEUES) -> meter;
+FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
 
 DriverManager(wait $SETTLE, write gen.start, pause, write report.run, stop);

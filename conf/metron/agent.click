@@ -13,6 +13,8 @@ define($PORT 0,
        $EAL1 "--log-level=error",   // options that the chains' processes need too, such as
        $EAL2 "--log-level=error",   // --no-pci, -wADDRESS and --file-prefix=NAME
        $EAL3 "--log-level=error",
+       $LOAD_TIMER 2000000000,  // ms between readings of the chains' load. Unpatched, the agent
+                                // aborts at one if a chain has died; a controller needs 1000
        $PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed
@@ -20,7 +22,7 @@ define($PORT 0,
 HTTPServer(PORT $HTTP_PORT);
 
 // With a DISCOVER_IP the agent would wait for a controller in spite of NODISCOVERY.
-metron :: Metron(NIC nic, RX_MODE $MODE, NODISCOVERY true,
+metron :: Metron(NIC nic, RX_MODE $MODE, NODISCOVERY true, LOAD_TIMER $LOAD_TIMER,
                  SLAVE_DPDK_ARGS $EAL1, SLAVE_DPDK_ARGS $EAL2, SLAVE_DPDK_ARGS $EAL3);
 
 nic :: FromDPDKDevice($PORT, MODE $MODE, N_QUEUES $QUEUES, ACTIVE false, NUMA false)

@@ -147,21 +147,19 @@ class Deployed:
 
     def scale(self, cpus: int) -> None:
         before = sum(self.polling())
-        for _ in range(10):
-            self._ask_for(cpus)
-            self.agent.chains()  # which makes the agent spread RSS over just the active cores
-            if cpus >= before:
-                return
-            time.sleep(_POLL_SECONDS)
-            counts = self.received()[cpus:]
-            time.sleep(_POLL_SECONDS)
-            if self.received()[cpus:] == counts:
-                return
-            self._ask_for(before)  # a busy core can miss being stopped, so try again
-        raise CommandError(
-            f"{self.agent.name} cannot stop the busy cores of chain {self.id}, which keeps "
-            f"{before}: scale down when the traffic has stopped, or deploy it again"
-        )
+        self._ask_for(cpus)
+        self.agent.chains()  # which makes the agent spread RSS over just the active cores
+        if cpus >= before:
+            return
+        time.sleep(_POLL_SECONDS)
+        counts = self.received()[cpus:]
+        time.sleep(_POLL_SECONDS)
+        if self.received()[cpus:] != counts:
+            self._ask_for(before)
+            raise CommandError(
+                f"{self.agent.name} claims to have stopped cores that still receive, so chain "
+                f"{self.id} keeps {before}: deploy it again, or patch the agent from patches/"
+            )
 
     def delete(self) -> None:
         self.remove_rules()

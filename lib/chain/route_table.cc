@@ -51,6 +51,18 @@ private:
     std::atomic<uint32_t> &_version;
 };
 
+/// Frees a table that a secondary process left as it ended.
+void free_abandoned_fib(const std::string &name) {
+    // The callbacks of its trie's pool point into that process.
+    if (rte_mempool *nodes = rte_mempool_lookup(("MP_" + name).c_str()))
+        for (auto *chunk = STAILQ_FIRST(&nodes->mem_list); chunk; chunk = STAILQ_NEXT(chunk, next))
+            if (chunk->free_cb)
+                chunk->free_cb = [](rte_mempool_memhdr *, void *zone) {
+                    rte_memzone_free(static_cast<const rte_memzone *>(zone));
+                };
+    rte_fib_free(rte_fib_find_existing(name.c_str()));
+}
+
 } // namespace
 
 void RouteTable::FreeFib::operator()(rte_fib *fib) const {
@@ -103,7 +115,7 @@ void RouteTable::make_fib(size_t groups, bool wide) {
     config.dir24_8.num_tbl8 = static_cast<uint32_t>(groups);
     const int socket = rte_eal_has_hugepages() ? SOCKET_ID_ANY : _heap.emplace(bytes).socket();
     const std::string name = unique_dpdk_name();
-    rte_fib_free(rte_fib_find_existing(name.c_str()));
+    free_abandoned_fib(name);
     _fib.reset(rte_fib_create(name.c_str(), socket, &config));
     if (!_fib)
         throw_out_of_dpdk_memory(bytes, concat(_most_routes, " routes"), socket);

@@ -23,8 +23,8 @@ public:
         _steps_back += recorded_ns < _previous_ns;
 
         // Where sources interleave, the way back up to the latest record must not count again.
-        if (recorded_ns >= _latest_ns)
-            _elapsed_ns = std::max(_elapsed_ns, _at_latest_ns + capped(recorded_ns - _latest_ns));
+        if (recorded_ns >= _latest_ns && recorded_ns - _latest_ns <= _longest_gap_ns)
+            _elapsed_ns = std::max(_elapsed_ns, _at_latest_ns + (recorded_ns - _latest_ns));
         else if (recorded_ns > _previous_ns)
             _elapsed_ns += capped(recorded_ns - _previous_ns);
         if (recorded_ns >= _latest_ns || _latest_ns - recorded_ns > _longest_gap_ns) {
