@@ -9,6 +9,10 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#ifndef __x86_64__
 #error
 #endif]])], [], [AC_MSG_ERROR([nearslice runs on x86-64 only])])
 
+AC_ARG_WITH([dpdk],
+    [AS_HELP_STRING([--without-dpdk], [build only the allocator library])], [], [with_dpdk=yes])
+AS_IF([test "$with_dpdk" = no], [with_click=no with_metron=no])
+
 dnl Python. The first on PATH is often a private one without the system's packages.
 
 AC_ARG_VAR([PYTHON], [Python 3.11 or later with matplotlib and scipy])
@@ -22,6 +26,7 @@ for candidate in $candidates; do
     fi
 done
 AS_IF([test -n "$PYTHON"], [AC_MSG_RESULT([$PYTHON])],
+      [test "$with_dpdk" = no], [AC_MSG_RESULT([no])],
       [AC_MSG_ERROR([none found: install python3-matplotlib and python3-scipy, or set PYTHON])])
 
 dnl FastClick.
@@ -115,9 +120,13 @@ AC_DEFUN([NEED_LIBRARY], [
 NEED_LIBRARY([zlib], [zlib1g-dev])
 NEED_LIBRARY([libzstd], [libzstd-dev])
 NEED_LIBRARY([liblzma], [liblzma-dev])
-NEED_LIBRARY([libcrypto], [libssl-dev])
 NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
-NEED_LIBRARY([CLI11], [libcli11-dev])
+modules="zlib libzstd liblzma nlohmann_json"
+AS_IF([test "$with_dpdk" != no], [
+    NEED_LIBRARY([libcrypto], [libssl-dev])
+    NEED_LIBRARY([CLI11], [libcli11-dev])
+    modules="$modules libcrypto CLI11"
+    CRYPTO_LIBS=$($PKG_CONFIG --libs libcrypto)])
 
 dnl A package must use its FastClick's DPDK. One from DPDK's make system has no pkg-config file.
 dpdk_build=
@@ -133,7 +142,7 @@ AS_IF([test -n "$dpdk_build"], [
         "$dpdk_build/include/rte_version.h" "$dpdk_build/include/rte_config.h")
     dpdk_cflags="-I$dpdk_build/include -include rte_config.h -march=native"
     dpdk_libs="-L$dpdk_build/lib -Wl,-rpath,$dpdk_build/lib $(printf ' -lrte_%s' fib rib ethdev net mbuf mempool ring eal)"
-], [
+], [test "$with_dpdk" != no], [
     NEED_LIBRARY([libdpdk >= 20.02], [libdpdk-dev])
     DPDK_VERSION=$($PKG_CONFIG --modversion libdpdk)
     dpdk_cflags=$($PKG_CONFIG --cflags libdpdk)
@@ -141,12 +150,13 @@ AS_IF([test -n "$dpdk_build"], [
 ])
 
 AC_SUBST([DPDK_VERSION])
-AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags zlib libzstd liblzma libcrypto nlohmann_json CLI11)"])
-AC_SUBST([DEPENDENCY_LIBS], ["$dpdk_libs $($PKG_CONFIG --libs zlib libzstd liblzma)"])
-AC_SUBST([CRYPTO_LIBS], [$($PKG_CONFIG --libs libcrypto)])
+AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags $modules)"])
+AC_SUBST([DPDK_LIBS], ["$dpdk_libs"])
+AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libzstd liblzma)])
+AC_SUBST([CRYPTO_LIBS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
-AS_IF([test -z "$CLICK_PREFIX"],
+AS_IF([test -z "$CLICK_PREFIX" && test "$with_dpdk" != no],
       [AC_MSG_NOTICE([without FastClick, the elements are skipped and runs use the embedded host])])

@@ -196,9 +196,9 @@ def _add_search(search: Parser) -> None:
 
 def _add_bench(bench: Parser) -> None:
     add = bench.add_argument
-    add("name", choices=("chain", "loadgen", "placement"))
+    add("name", choices=("allocator", "chain", "kvs", "loadgen", "placement"))
     add("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
-    add("--quick", action="store_true", help="of `chain` and `loadgen`, only the headline case")
+    add("--quick", action="store_true", help="only one case, except of `placement`")
     add("--json", action="store_true", help="print JSON")
     add(
         "--drift-seconds",

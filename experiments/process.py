@@ -55,9 +55,11 @@ def run_child(
     return subprocess.CompletedProcess(arguments, child.returncode, output, errors)
 
 
-def native_text(*arguments: object, timeout: float | None = None) -> str:
+def native_text(
+    *arguments: object, timeout: float | None = None, environment: Mapping[str, str] | None = None
+) -> str:
     """The output of one of our native subcommands. Its error becomes ours."""
-    done = run_child([installation.NATIVE, *arguments], timeout)
+    done = run_child([installation.NATIVE, *arguments], timeout, environment)
     if done.returncode != 0:
         message = done.stderr.strip().rpartition("nearslice: ")[2]
         raise (InputError if done.returncode == InputError.status else CommandError)(message)

@@ -1,4 +1,4 @@
-"""The GoogleTest cases in unit/, and under the sanitizers those in chain/, one by one."""
+"""The GoogleTest cases in unit/, and under the sanitizers those in chain/ and heap/, one by one."""
 
 import os
 
@@ -7,12 +7,12 @@ from support import BUILD, DATA, execute
 
 
 def cases():
-    for program in (BUILD / "obj/unit-tests", BUILD / "obj/chain-tests"):
+    for program in (BUILD / f"obj/{name}-tests" for name in ("unit", "chain", "heap")):
         suite = ""
         for line in execute(program, "--gtest_list_tests").stdout.splitlines():
             if line.startswith(" "):
                 yield pytest.param(program, suite + line.strip(), id=suite + line.strip())
-            else:
+            elif line.endswith("."):
                 suite = line
 
 

@@ -1,6 +1,7 @@
 // The native subcommands. main.cc parses their options, so only it compiles the parser.
 #pragma once
 
+#include "kvs/workload.hh"
 #include "loadgen/meter.hh"
 #include "loadgen/plan.hh"
 
@@ -53,6 +54,20 @@ void trace_synth_command(const TraceOptions &options);
 void trace_convert_command(const TraceOptions &options);
 void trace_split_command(const TraceOptions &options);
 
+void trace_kvs_command(const std::string &path, const KvWorkload &workload);
+
+struct ExecOptions {
+    std::vector<std::string> program;
+    std::string placement = "auto";
+    std::string profile;
+    std::string statistics;
+    size_t arena_bytes = 0;
+    unsigned simulated_slices = 0;
+};
+
+/// Becomes the program.
+[[noreturn]] void exec_command(const ExecOptions &options);
+
 // The rest serve the Python commands, and print JSON.
 
 struct RuleOptions {
@@ -89,5 +104,10 @@ void embedded_command(const ReplayOptions &options);
 void placement_round_command(const std::vector<unsigned> &cpus, const std::vector<unsigned> &sizes);
 void start_up_command(unsigned cpu, unsigned mbufs);
 void drift_command(unsigned cpu, unsigned mbufs, double seconds);
+
+// Parts of the allocator benchmark, with a thread on each of `cpus`.
+void containers_command(const std::vector<unsigned> &cpus, const std::string &container,
+                        size_t bytes);
+void heap_costs_command(unsigned cpu);
 
 } // namespace nearslice

@@ -17,6 +17,8 @@ constexpr int exit_interrupted = 130;
 struct Options {
     ProbeOptions probe;
     TraceOptions trace;
+    KvWorkload workload;
+    ExecOptions exec;
     RuleOptions rules;
     ReplayOptions replay;
     std::vector<unsigned> sizes;
@@ -24,6 +26,7 @@ struct Options {
     std::string path;
     std::string sequence;
     double seconds = 0;
+    size_t bytes = 0;
 };
 
 void add_probe(CLI::App &app, Options &options) {
@@ -109,7 +112,40 @@ void add_replay_plan(CLI::App &command, ReplayPlan &plan) {
     add_normal_form(command, plan.form);
 }
 
-void add_trace(CLI::App &app, TraceOptions &options) {
+void add_requests(CLI::App &trace, std::string &path, KvWorkload &workload) {
+    CLI::App *kvs = trace.add_subcommand("kvs", "Make requests for SliceKVS");
+    kvs->add_option("FILE,-o,--out", path, "The pcap file to write; - for standard output")
+        ->required();
+    add_count(*kvs, "--packets", workload.requests, "How many (default: 100,000)", 1,
+              UINT32_MAX - 1);
+    add_count(*kvs, "--keys", workload.keys, "How many (default: 65,536)", 1, KvStore::most_items);
+    kvs->add_option("--skew", workload.skew, "Zipf exponent; 0 for uniform (default: 0.99)");
+    add_count(*kvs, "--gets", workload.get_percent, "Percent (default: 95)", 0, 100);
+    add_count(*kvs, "--deletes", workload.delete_percent, "Percent; the rest are SETs", 0, 100);
+    add_count(*kvs, "--value-size", workload.value_bytes, "Bytes (default: 64)", 0,
+              longest_kv_value);
+    add_count(*kvs, "--seed", workload.seed, "It also picks the popular keys (default: 1)");
+    kvs->callback([&] { trace_kvs_command(path, workload); });
+}
+
+void add_exec(CLI::App &app, ExecOptions &options) {
+    CLI::App *exec = app.add_subcommand("exec", "Run a program with its small allocations placed");
+    exec->positionals_at_end();
+    exec->add_option("PROGRAM", options.program, "With its arguments, after --")->required();
+    exec->add_option(
+        "--placement", options.placement,
+        "auto (default), dynamic, nearest, nearest-K, nearest-half, farthest, slices:A+B or stock");
+    exec->add_option("--stats", options.statistics, "Write counts to this JSON file");
+    exec->add_option("--profile", options.profile, "A slice profile (default: the cached one)");
+    add_text(*exec, "--arena", "SIZE",
+             "The memory to classify (default: the last-level cache's size)",
+             [&](const std::string &text) { options.arena_bytes = parse_bytes(text); });
+    add_count(*exec, "--simulate", options.simulated_slices,
+              "Use a made-up map of N slices, for tests");
+    exec->callback([&] { exec_command(options); });
+}
+
+void add_trace(CLI::App &app, TraceOptions &options, KvWorkload &workload) {
     const char *capture = "pcap or pcapng, plain, gzip, zstd or xz; - for standard input";
     const char *output = "The pcap file to write; - for standard output";
     CLI::App *trace = app.add_subcommand("trace", "Summarise, make or reshape a capture");
@@ -158,6 +194,7 @@ void add_trace(CLI::App &app, TraceOptions &options) {
     add_count(*split, "--parts", options.parts, "How many (default: 2)", 1, 256);
     split->callback([&] { trace_split_command(options); });
 
+    add_requests(*trace, options.out, workload);
     for (CLI::App *command : {synth, convert})
         add_count(*command, "--snaplen", options.snap_bytes, "Keep N bytes of each frame",
                   ethernet_header_bytes);
@@ -212,6 +249,15 @@ void add_internal(CLI::App &app, Options &options) {
 
     for (CLI::App *command : {embedded, round, start_up, drift})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->expected(2)->required();
+
+    CLI::App *containers = app.add_subcommand("containers");
+    CLI::App *costs = app.add_subcommand("heap-costs");
+    for (CLI::App *command : {containers, costs})
+        command->add_option("--cpus", replay.cpus)->delimiter(',')->required();
+    containers->add_option("CONTAINER", options.path)->required();
+    containers->add_option("BYTES", options.bytes)->required();
+    containers->callback([&] { containers_command(replay.cpus, options.path, options.bytes); });
+    costs->callback([&] { heap_costs_command(replay.cpus[0]); });
 }
 
 int fail(int status, const std::string &message) {
@@ -224,7 +270,8 @@ int run(int argc, char **argv) {
     CLI::App app("", "nearslice");
     app.require_subcommand(1);
     add_probe(app, options);
-    add_trace(app, options.trace);
+    add_trace(app, options.trace, options.workload);
+    add_exec(app, options.exec);
     add_routes(app, options.path);
     add_internal(app, options);
     try {

@@ -3,7 +3,7 @@
 #include "commands.hh"
 #include "loadgen/pacer.hh"
 #include "loadgen/replay_trace.hh"
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
 

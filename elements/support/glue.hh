@@ -42,6 +42,13 @@ std::string join(const std::vector<Number> &numbers) {
     return text;
 }
 
+inline std::string json_counts(std::initializer_list<std::pair<const char *, uint64_t>> counts) {
+    std::string text;
+    for (const auto &[name, count] : counts)
+        text += concat(text.empty() ? "{\"" : ",\"", name, "\":", count);
+    return text + '}';
+}
+
 /// The router's elements whose class is `name`, which is `E`'s.
 template <typename E>
 std::vector<E *> elements_of_class(Router *router, const char *name) {

@@ -3,18 +3,17 @@
 import json
 
 from .. import machine
-from . import chain, loadgen, placement
+from . import allocator, chain, kvs, loadgen, placement
 
 FORMAT = 1
 
 
 def run(name: str, rounds: int, drift_seconds: float, *, quick: bool, as_json: bool) -> None:
-    if name == "chain":
-        outcome = chain.measure(rounds, headline_only=quick)
-    elif name == "loadgen":
-        outcome = loadgen.measure(rounds, headline_only=quick)
-    else:
+    if name == "placement":
         outcome = placement.measure(rounds, drift_seconds)
+    else:
+        module = {"allocator": allocator, "chain": chain, "kvs": kvs, "loadgen": loadgen}[name]
+        outcome = module.measure(rounds, headline_only=quick)
     described = machine.describe()
     if as_json:
         head = {"format": FORMAT, "benchmark": name, "kind": "measured", "machine": described}

@@ -19,7 +19,12 @@ uint64_t available_memory();
 /// in, so that first use does not show in the tail.
 class Pages {
 public:
+    struct Untouched {};
+
     explicit Pages(size_t bytes);
+
+    /// Only reserved: it costs no memory until it is used.
+    Pages(size_t bytes, Untouched);
     ~Pages();
     Pages(const Pages &) = delete;
     Pages &operator=(const Pages &) = delete;
@@ -32,6 +37,8 @@ public:
     }
 
 private:
+    Pages(size_t bytes, int flags);
+
     Region _mapped;
     Region _usable; // aligned to a huge page
 };

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "memory/mbuf_pool.hh"
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 
 #include <array>
 

@@ -3,7 +3,7 @@
 
 #include "memory/drift_follower.hh"
 #include "memory/mbuf_pool.hh"
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 
 namespace nearslice {
 

@@ -1,7 +1,7 @@
 // Counts, for one core, which slices its packets' headers fall in.
 #pragma once
 
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 
 #include <array>
 

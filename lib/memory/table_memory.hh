@@ -2,7 +2,7 @@
 // nearest slices.
 #pragma once
 
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 
 namespace nearslice {
 

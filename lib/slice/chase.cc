@@ -13,6 +13,13 @@ Lines same_line_of_each_page(Region region, size_t line) {
     return lines;
 }
 
+Lines first_lines(Region region, size_t count) {
+    Lines lines(count);
+    for (size_t i = 0; i < count; ++i)
+        lines[i] = region.base + i * line_bytes;
+    return lines;
+}
+
 Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines) {
     random.shuffle(lines);
     const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };

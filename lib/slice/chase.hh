@@ -16,6 +16,8 @@ using Lines = std::vector<char *>;
 /// Lines at one offset in their pages share a 64th of L2's sets, which a few megabytes overflow.
 Lines same_line_of_each_page(Region region, size_t line);
 
+Lines first_lines(Region region, size_t count);
+
 /// A cycle through some lines in random order. It overwrites one word of each.
 class Chase {
 public:

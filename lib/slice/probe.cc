@@ -128,11 +128,7 @@ SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
             row.second.clear();
         return {Method::none, rows};
     }
-    return {Method::lines, rows, [&machine](unsigned cpu, Region region) {
-                std::vector<uint8_t> bands;
-                machine.run_on(cpu, [&] { bands = band_lines(time_lines(machine, region)); });
-                return bands;
-            }};
+    return map_as_found(machine, Method::lines, rows, std::nullopt);
 }
 
 SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
@@ -163,19 +159,15 @@ SliceMap map_by_function(Machine &machine, const Cpus &cpus,
     require_bare_metal(machine);
     SliceFunction function;
     machine.run_on(cpus.front(), [&] { function = best_function(machine, candidates); });
-    const auto surveyor = [&machine, function](unsigned, Region region) {
-        return slices_of(function, machine.frames(region));
-    };
     const SliceMap::Latencies latencies = on_each_core(machine, cpus, [&] {
         const Pages sample(sample_bytes());
-        const std::vector<uint8_t> slices = surveyor(0, sample.region());
+        const std::vector<uint8_t> slices = slices_of(function, machine.frames(sample.region()));
         if (slices.empty())
             throw Error("a core's own memory is out of its address range");
         return slice_latencies(slices, function.slices, time_lines(machine, sample.region()));
     });
 
-    SliceMap map(method, latencies, surveyor);
-    map.origin().function = function;
+    SliceMap map = map_as_found(machine, method, latencies, function);
     map.set_substitute([&machine, cpus, name = function.name] {
         SliceMap timed = map_by_timing(machine, cpus, false);
         timed.origin().fallback = "the pools lie outside the address range of function " + name;
@@ -219,6 +211,24 @@ SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
     }
     map->origin().notes = notes;
     return *map;
+}
+
+SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,
+                      const std::optional<SliceFunction> &function) {
+    SliceMap::Surveyor surveyor;
+    if (function)
+        surveyor = [&machine, known = *function](unsigned, Region region) {
+            return slices_of(known, machine.frames(region));
+        };
+    else if (method == Method::lines)
+        surveyor = [&machine](unsigned cpu, Region region) {
+            std::vector<uint8_t> bands;
+            machine.run_on(cpu, [&] { bands = band_lines(time_lines(machine, region)); });
+            return bands;
+        };
+    SliceMap map(method, latencies, surveyor);
+    map.origin().function = function;
+    return map;
 }
 
 void refresh_order(Machine &machine, SliceMap &map, unsigned cpu) {

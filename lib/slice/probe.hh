@@ -29,6 +29,10 @@ SliceMap map_by_function(Machine &machine, const Cpus &cpus,
 /// Nothing if the slices do not repeat within a page.
 std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds);
 
+/// A map that another process has just measured, unchecked.
+SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,
+                      const std::optional<SliceFunction> &function);
+
 /// Measures one CPU's order again, if the map has a period. A virtual CPU that has slept often
 /// wakes on another core.
 void refresh_order(Machine &machine, SliceMap &map, unsigned cpu);

@@ -99,8 +99,11 @@ Profile load_profile(const std::string &name) {
         for (const SliceFunction &function : builtin_functions())
             if (function.name == lower_case(name))
                 return Profile::of(function);
+    return parse_profile(read_text(name, "profile"), name);
+}
 
-    const Json json = Json::parse(read_text(name, "profile"), nullptr, false);
+Profile parse_profile(const std::string &text, const std::string &name) {
+    const Json json = Json::parse(text, nullptr, false);
     const char *remedy = "; make it again with `nearslice probe --out` or `nearslice probe import`";
     if (!json.is_object() || !json.contains("format") || !json["format"].is_number_unsigned())
         throw InputError("profile ", name, " is damaged, or is no profile", remedy);
@@ -116,7 +119,7 @@ Profile load_profile(const std::string &name) {
     }
 }
 
-void save_profile(const Profile &profile, const std::string &path) {
+std::string profile_text(const Profile &profile) {
     Json json = {{"format", Profile::format},  {"kind", kind},
                  {"machine", profile.machine}, {"method", method_name(profile.method)},
                  {"slices", profile.slices},   {"cpus", Json::array()}};
@@ -135,7 +138,11 @@ void save_profile(const Profile &profile, const std::string &path) {
                             {"origin", format_hex(function->origin)},
                             {"fixed_masks", hex_list(function->fixed_masks)},
                             {"sequence", function->sequence}};
-    const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void save_profile(const Profile &profile, const std::string &path) {
+    const std::string text = profile_text(profile) + '\n';
     OutputFile file(path);
     file.write(text.data(), text.size());
     file.finish();

@@ -26,6 +26,10 @@ struct Profile {
 /// damaged or of a newer format.
 Profile load_profile(const std::string &name);
 
+/// A profile's file as one line, and back. `name` is for errors.
+std::string profile_text(const Profile &profile);
+Profile parse_profile(const std::string &text, const std::string &name);
+
 /// Writes the whole file or none of it.
 void save_profile(const Profile &profile, const std::string &path);
 

@@ -85,6 +85,14 @@ SliceMap select_map(Machine &machine, const Cpus &cpus, const MapChoice &choice)
     return probe_slices(machine, cpus, choice.source);
 }
 
+bool known_to_lack_slices(const Machine &machine) {
+    try {
+        return load_profile_for(machine, cache_path(machine)).method == Method::none;
+    } catch (const Error &) {
+        return false;
+    }
+}
+
 void cache_profile(const Machine &machine, const Profile &profile) {
     const std::filesystem::path path = cache_path(machine);
     if (path.empty())

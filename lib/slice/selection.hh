@@ -19,6 +19,9 @@ Profile load_profile_for(const Machine &machine, const std::string &name);
 /// damaged, newer or another machine's.
 SliceMap select_map(Machine &machine, const Cpus &cpus, const MapChoice &choice = {});
 
+/// Whether the cached profile says so. It takes no measurement.
+bool known_to_lack_slices(const Machine &machine);
+
 /// Keeps a profile in the user's cache folder, if that can be written.
 void cache_profile(const Machine &machine, const Profile &profile);
 

@@ -1,4 +1,4 @@
-#include "memory/placement.hh"
+#include "slice/placement.hh"
 
 #include "base/error.hh"
 #include "base/text.hh"
@@ -78,6 +78,22 @@ SliceSet Placement::slices(const std::vector<unsigned> &order) const {
     for (size_t rank = 0; rank < (kind == nearest_half ? order.size() / 2 : count); ++rank)
         set |= SliceSet{1} << order[rank];
     return set;
+}
+
+std::vector<Placement> nearest_few(unsigned slices) {
+    std::vector<Placement> few = {{Placement::nearest}};
+    for (const unsigned count : {2U, slices / 2})
+        if (count > few.back().count && count <= slices / 2)
+            few.push_back({Placement::nearest, count});
+    return few;
+}
+
+Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t most) {
+    Lines lines;
+    for (size_t at = 0; at < region.bytes && lines.size() < most; at += line_bytes)
+        if (contains(wanted, map.slice_of(cpu, region.base + at)))
+            lines.push_back(region.base + at);
+    return lines;
 }
 
 Drift parse_drift(std::string_view text) {

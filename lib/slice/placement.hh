@@ -1,6 +1,7 @@
-// Where a pool's packet headers should fall.
+// Which slices a core's data should fall in.
 #pragma once
 
+#include "slice/chase.hh"
 #include "slice/slice_map.hh"
 
 #include <atomic>
@@ -40,6 +41,12 @@ struct Placement {
     /// by the nearest. Throws InputError if the machine has too few.
     SliceSet slices(const std::vector<unsigned> &order) const;
 };
+
+/// The nearest one, two and half, as far as they differ.
+std::vector<Placement> nearest_few(unsigned slices);
+
+/// The first lines of `region` that are in `wanted`, and at most `most`.
+Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t most);
 
 /// The slices that one core's pool aims at. Any thread may read it, and one at a time move it.
 class Aim {

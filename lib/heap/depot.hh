@@ -1,0 +1,64 @@
+// The free blocks that no thread holds, in batches that change hands in constant time.
+#pragma once
+
+#include "heap/line_arena.hh"
+
+namespace nearslice {
+
+/// Blocks have 16, 32 or 64 bytes. There is a list for each size of each source.
+inline constexpr unsigned block_sizes = 3;
+inline constexpr unsigned whole_line = block_sizes - 1;
+
+constexpr unsigned size_for(size_t bytes) {
+    return (bytes > 16) + (bytes > 32);
+}
+constexpr size_t bytes_in_list(unsigned list) {
+    return size_t{16} << list % block_sizes;
+}
+
+struct [[gnu::may_alias]] FreeBlock {
+    FreeBlock *next;
+    uint64_t next_batch : 56; ///< these two only in the first block of a batch in the depot
+    uint64_t count : 8;
+};
+
+struct Batch {
+    static constexpr unsigned most = lines_per_page;
+
+    FreeBlock *first = nullptr;
+    unsigned count = 0;
+};
+
+/// The caller locks, except for list_of().
+class Depot {
+public:
+    explicit Depot(LineArena &arena);
+
+    /// Of a block of the arena's.
+    unsigned list_of(const void *block) const { return _lists[line_of(block)]; }
+
+    /// Empty if the source has no more. Free lines are cut up for smaller blocks, and stay so.
+    Batch take(unsigned list);
+    void give(unsigned list, Batch batch);
+
+    /// Bytes that threads have, in use or in their caches.
+    size_t held(unsigned source) const { return _held[source]; }
+
+private:
+    size_t line_of(const void *block) const {
+        return (static_cast<const char *>(block) - _base) / line_bytes;
+    }
+
+    void push(unsigned list, Batch batch);
+    void push_block(unsigned list, void *block);
+    Batch pop(unsigned list);
+
+    const char *_base;
+    Pages _list_memory;
+    uint16_t *_lists; ///< by line
+    LineArena &_arena;
+    std::vector<FreeBlock *> _batches; ///< by list
+    std::vector<size_t> _held;
+};
+
+} // namespace nearslice

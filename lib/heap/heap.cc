@@ -1,0 +1,83 @@
+#include "nearslice/heap.hh"
+
+#include "heap/calibration.hh"
+#include "heap/line_heap.hh"
+#include "slice/selection.hh"
+
+#include <cstdlib>
+
+namespace nearslice {
+namespace {
+
+std::unique_ptr<LineHeap> make_line_heap(const HeapOptions &options) {
+    HeapPolicy policy = HeapPolicy::parse(options.placement);
+    policy.threshold_bytes = policy.kind == HeapPolicy::dynamic ? options.threshold_bytes : 0;
+    const Cpus cpus = allowed_cpus();
+    SliceMap map = options.simulated_slices ? SliceMap::simulated(options.simulated_slices, cpus)
+                   : policy.is(Placement::stock)
+                       ? SliceMap(Method::none, {})
+                       : select_map(Machine::real(), cpus, {Source::automatic, options.profile});
+    const size_t dense_bytes = options.most_dense_bytes
+                                   ? std::min<uint64_t>(options.most_dense_bytes, uint64_t{1} << 42)
+                                   : LineArena::usual_dense_bytes();
+    const size_t bytes = options.arena_bytes ? options.arena_bytes : LineArena::usual_bytes(map);
+    auto arena =
+        std::make_unique<LineArena>(map, policy.is(Placement::stock) ? 0 : bytes, dense_bytes);
+    const Decision decision = decide(policy, *arena);
+    if (decision.policy.is(Placement::stock) && !arena->zones().empty())
+        arena = std::make_unique<LineArena>(map, 0, dense_bytes);
+    return std::make_unique<LineHeap>(std::move(arena), decision.policy, decision.reason);
+}
+
+[[gnu::noinline]] void *allocate_ordinary(LineHeap &heap, size_t bytes, size_t alignment) {
+    heap.count_ordinary();
+    void *block = nullptr;
+    return posix_memalign(&block, std::max(alignment, sizeof block), bytes) == 0 ? block : nullptr;
+}
+
+} // namespace
+
+Heap::Heap(const HeapOptions &options) : _lines(make_line_heap(options)) {}
+Heap::~Heap() = default;
+
+Heap &Heap::standard() {
+    static Heap *const heap = [] {
+        const char *placement = std::getenv("NEARSLICE_PLACEMENT");
+        return new Heap({placement && *placement ? placement : "auto"});
+    }();
+    return *heap;
+}
+
+void *Heap::try_allocate(size_t bytes, size_t alignment) noexcept {
+    if (const size_t needed = std::max(bytes, alignment); __builtin_expect(needed <= line_bytes, 1))
+        return _lines->allocate(needed);
+    return allocate_ordinary(*_lines, bytes, alignment);
+}
+
+void Heap::release(void *block) noexcept {
+    if (__builtin_expect(_lines->owns(block), 1))
+        _lines->release(block);
+    else
+        std::free(block);
+}
+
+void *Heap::do_allocate(size_t bytes, size_t alignment) {
+    if (void *block = try_allocate(bytes, alignment))
+        return block;
+    throw std::bad_alloc();
+}
+
+int Heap::slice_of(const void *block) const noexcept {
+    return _lines->slice_of(block);
+}
+
+std::vector<unsigned> Heap::order(unsigned cpu) const {
+    return _lines->map().latencies().count(cpu) ? _lines->map().order(cpu)
+                                                : std::vector<unsigned>();
+}
+
+HeapStatistics Heap::statistics() const {
+    return _lines->statistics();
+}
+
+} // namespace nearslice

@@ -1,0 +1,260 @@
+// This also serves as malloc, so after start-up it asks malloc for nothing of a line or less.
+#include "heap/line_heap.hh"
+
+#include <algorithm>
+#include <mutex>
+#include <pthread.h>
+#include <utility>
+
+namespace nearslice {
+namespace {
+
+/// For all heaps, so that a fork, or a thread that ends as its heap does, has one lock to take.
+std::mutex heaps_lock;
+uint64_t heaps_made = 0;
+pthread_key_t thread_end_key;
+
+} // namespace
+
+bool LineHeap::Bin::ready() {
+    if (FreeBlock *full = spare.load(std::memory_order_relaxed); full && !first) {
+        load({full, Batch::most});
+        spare.store(nullptr, std::memory_order_relaxed);
+    }
+    return first;
+}
+
+LineHeap::LineHeap(std::unique_ptr<LineArena> arena, const HeapPolicy &policy, std::string reason)
+    : _base(reinterpret_cast<uintptr_t>(arena->all().base)), _bytes(arena->all().bytes),
+      _arena(std::move(arena)), _depot(*_arena), _policy(policy), _reason(std::move(reason)),
+      _served(_arena->sources() * block_sizes) {
+    for (const auto &[cpu, row] : map().latencies()) {
+        _fixed_slices.resize(cpu + 1);
+        const SliceSet wanted = _policy.placement.slices(map().order(cpu));
+        SliceList &list = _fixed_slices[cpu];
+        for (const unsigned slice : map().order(cpu))
+            if (contains(wanted, slice))
+                list.slices[list.size++] = slice;
+    }
+    static std::once_flag once;
+    std::call_once(once, [] {
+        const auto unlock = [] { heaps_lock.unlock(); };
+        pthread_atfork([] { heaps_lock.lock(); }, unlock, unlock);
+        pthread_key_create(&thread_end_key, end_thread);
+    });
+    const std::lock_guard hold(heaps_lock);
+    _serial = ++heaps_made;
+}
+
+LineHeap::~LineHeap() {
+    const std::lock_guard hold(heaps_lock);
+    for (Cache *cache = _caches; cache; cache = cache->next_of_heap)
+        cache->heap = nullptr; // its thread frees it
+}
+
+/// Null if the thread is ending, or there is no memory for one.
+LineHeap::Cache *LineHeap::own_cache() {
+    Cache *cache = _thread.all;
+    while (cache && cache->serial != _serial)
+        cache = cache->next_of_thread;
+    if (!cache) {
+        if (_thread.ended)
+            return nullptr;
+        try {
+            auto made = std::make_unique<Cache>();
+            made->bins = std::vector<Bin>(_served.size());
+            cache = made.release();
+        } catch (const std::bad_alloc &) {
+            return nullptr;
+        }
+        for (unsigned size = 0; size < block_sizes; ++size)
+            cache->current[size] = &cache->bins[LineArena::chosen_dense * block_sizes + size];
+        cache->serial = _serial;
+        cache->heap = this;
+        pthread_setspecific(thread_end_key, cache);
+
+        const std::lock_guard hold(heaps_lock);
+        for (Cache **link = &_thread.all; *link;)
+            if ((*link)->heap)
+                link = &(*link)->next_of_thread;
+            else
+                delete std::exchange(*link, (*link)->next_of_thread);
+        cache->next_of_thread = std::exchange(_thread.all, cache);
+        cache->next_of_heap = std::exchange(_caches, cache);
+    }
+    _thread.serial = _serial;
+    return _thread.cache = cache;
+}
+
+void LineHeap::end_thread(void *) {
+    Cache *cache = _thread.all;
+    _thread = {0, nullptr, nullptr, true};
+    const std::lock_guard hold(heaps_lock);
+    while (cache) {
+        if (cache->heap)
+            cache->heap->retire(*cache);
+        delete std::exchange(cache, cache->next_of_thread);
+    }
+}
+
+void LineHeap::retire(Cache &cache) {
+    for (unsigned list = 0; list < cache.bins.size(); ++list) {
+        for (Bin &bin = cache.bins[list]; bin.ready(); bin.load({}))
+            _depot.give(list, {bin.first, static_cast<unsigned>(bin.count)});
+        _served[list] += cache.bins[list].served;
+    }
+    _ordinary += cache.ordinary;
+    Cache **link = &_caches;
+    while (*link != &cache)
+        link = &(*link)->next_of_heap;
+    *link = cache.next_of_heap;
+    recount_busy();
+}
+
+void LineHeap::recount_busy() {
+    CpuSet busy;
+    for (const Cache *cache = _caches; cache; cache = cache->next_of_heap)
+        if (cache->cpu >= 0)
+            busy[cache->cpu] = true;
+    _roster += std::exchange(_busy, busy) != busy;
+}
+
+/// Chooses the thread's slices again if it has moved, or others have come or gone.
+void LineHeap::plan(Cache &cache) {
+    const int cpu = std::clamp(sched_getcpu(), 0, CPU_SETSIZE - 1);
+    if (std::exchange(cache.cpu, cpu) != cpu)
+        recount_busy();
+    else if (cache.roster == _roster)
+        return;
+    cache.roster = _roster;
+    cache.slices.size = 0;
+    const LineArena::Zone *zone = _arena->zone_of(cpu);
+    if (!zone || _policy.is(Placement::stock))
+        return;
+    cache.first_source = zone->first_source;
+    cache.slices =
+        _policy.kind == HeapPolicy::fixed ? _fixed_slices[cpu] : share_of(cpu, zone->orders, _busy);
+    if (_policy.kind == HeapPolicy::banded)
+        cache.slices.size = std::min(cache.slices.size, _policy.placement.count);
+}
+
+/// Blocks that the thread has freed are used again before the depot's, wherever the policy allows.
+LineHeap::Bin *LineHeap::nearest_ready(Cache &cache, unsigned size) const {
+    const auto ready = [&](unsigned source) {
+        Bin &bin = cache.bins[source * block_sizes + size];
+        return bin.ready() ? &bin : nullptr;
+    };
+    Bin *bin = ready(LineArena::chosen_dense);
+    for (unsigned rank = 0; !bin && rank < cache.slices.size; ++rank)
+        bin = ready(cache.first_source + cache.slices.slices[rank]);
+    return bin;
+}
+
+LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
+    const std::lock_guard hold(heaps_lock);
+    plan(cache);
+    Bin *bin = nullptr;
+    const auto draw = [&](unsigned source, size_t limit = SIZE_MAX) {
+        bin = &cache.bins[source * block_sizes + size];
+        if (!bin->ready() && _depot.held(source) < limit)
+            bin->load(_depot.take(source * block_sizes + size));
+        return bin->first != nullptr;
+    };
+    const SliceList &own = cache.slices;
+    const size_t dense_first =
+        _policy.is(Placement::stock) ? SIZE_MAX : _policy.dense_first_bytes * _busy.count();
+    if (draw(LineArena::chosen_dense, dense_first))
+        return bin;
+    for (unsigned rank = 0; _policy.kind == HeapPolicy::dynamic && rank < own.size; ++rank)
+        if (draw(cache.first_source + own.slices[rank], _policy.threshold_bytes))
+            return bin;
+    for (unsigned tried = 0; tried < own.size; ++tried)
+        if (draw(cache.first_source + own.slices[cache.turn[size]++ % own.size],
+                 _policy.kind == HeapPolicy::banded ? _policy.threshold_bytes : SIZE_MAX))
+            return bin;
+    return draw(LineArena::overflow) || draw(LineArena::chosen_dense) ? bin : nullptr;
+}
+
+void *LineHeap::allocate_slowly(unsigned size) {
+    Cache *cache = own_cache();
+    if (!cache) {
+        const unsigned list = LineArena::overflow * block_sizes + size;
+        const std::lock_guard hold(heaps_lock);
+        const Batch batch = _depot.take(list);
+        if (batch.first) {
+            _depot.give(list, {batch.first->next, batch.count - 1});
+            ++_served[list];
+        }
+        return batch.first;
+    }
+    Bin *bin = cache->current[size]->first ? cache->current[size] : nearest_ready(*cache, size);
+    if (!bin && !(bin = refill(*cache, size)))
+        return nullptr;
+    cache->current[size] = bin;
+    return bin->pop();
+}
+
+void LineHeap::release_slowly(void *block, unsigned list) {
+    Cache *cache = own_cache();
+    if (!cache) {
+        const std::lock_guard hold(heaps_lock);
+        return _depot.give(list, {new (block) FreeBlock{}, 1});
+    }
+    Bin &bin = cache->bins[list];
+    if (bin.count == Batch::most) {
+        if (FreeBlock *full = bin.spare.load(std::memory_order_relaxed)) {
+            const std::lock_guard hold(heaps_lock);
+            _depot.give(list, {full, Batch::most});
+        }
+        bin.spare.store(bin.first, std::memory_order_relaxed);
+        bin.load({});
+    }
+    bin.push(block);
+}
+
+int LineHeap::slice_of(const void *block) const {
+    const unsigned source = owns(block) ? _depot.list_of(block) / block_sizes : 0;
+    return source < LineArena::first_placed ? -1 : static_cast<int>(_arena->slice_of(source));
+}
+
+HeapStatistics LineHeap::statistics() const {
+    HeapStatistics found;
+    found.placement = _policy.name();
+    found.reason = _reason;
+    found.threshold_bytes = _policy.threshold_bytes;
+    found.bytes_per_slice.resize(map().slices());
+    found.placed_bytes_per_slice.resize(map().slices());
+    for (const LineArena::Zone &zone : _arena->zones())
+        found.arena_bytes += zone.region.bytes;
+    size_t free_bytes = found.arena_bytes;
+
+    const std::lock_guard hold(heaps_lock);
+    for (unsigned source = 0; source < _arena->sources(); ++source) {
+        size_t used = _depot.held(source);
+        uint64_t served_bytes = 0;
+        for (unsigned list = source * block_sizes; list < (source + 1) * block_sizes; ++list) {
+            uint64_t served = _served[list];
+            for (const Cache *cache = _caches; cache; cache = cache->next_of_heap) {
+                const Bin &bin = cache->bins[list];
+                served += bin.served;
+                used -= std::min(used,
+                                 (bin.count + (bin.spare ? Batch::most : 0)) * bytes_in_list(list));
+            }
+            served_bytes += served * bytes_in_list(list);
+            found.overflows += source == LineArena::overflow ? served : 0;
+        }
+        (source < LineArena::first_placed ? found.dense_bytes : found.placed_bytes) += served_bytes;
+        if (source >= LineArena::first_placed) {
+            found.placed_bytes_per_slice[_arena->slice_of(source)] += served_bytes;
+            found.bytes_per_slice[_arena->slice_of(source)] += used;
+            free_bytes -= used;
+        }
+    }
+    found.unused_lines = free_bytes / line_bytes;
+    found.ordinary = _ordinary;
+    for (const Cache *cache = _caches; cache; cache = cache->next_of_heap)
+        found.ordinary += cache->ordinary;
+    return found;
+}
+
+} // namespace nearslice

@@ -1,0 +1,149 @@
+// Blocks of up to a line. Each thread keeps two batches for each list, so it locks at most once in
+// a batch's worth of calls for one list, and a block may be freed by any thread.
+#pragma once
+
+#include "heap/depot.hh"
+#include "nearslice/heap.hh"
+
+#include <atomic>
+
+namespace nearslice {
+
+/// One thread writes it, as fast as a plain number, and any may read it.
+class Tally {
+public:
+    operator uint64_t() const { return _value.load(std::memory_order_relaxed); }
+    void set(uint64_t value) { _value.store(value, std::memory_order_relaxed); }
+    void add(int64_t change) { set(*this + change); }
+
+private:
+    std::atomic<uint64_t> _value{0};
+};
+
+class LineHeap {
+public:
+    /// `policy` has been decided, and `reason` says how.
+    LineHeap(std::unique_ptr<LineArena> arena, const HeapPolicy &policy, std::string reason);
+    ~LineHeap();
+
+    /// `bytes` is at most a line. The block is aligned to its size. Null if memory has run out.
+    void *allocate(size_t bytes) {
+        const unsigned size = size_for(bytes);
+        if (__builtin_expect(_thread.serial == _serial, 1))
+            if (Bin &bin = *_thread.cache->current[size]; __builtin_expect(bin.first != nullptr, 1))
+                return bin.pop();
+        return allocate_slowly(size);
+    }
+
+    bool owns(const void *block) const {
+        return reinterpret_cast<uintptr_t>(block) - _base < _bytes;
+    }
+
+    /// Of a block that it owns.
+    void release(void *block) {
+        const unsigned list = _depot.list_of(block);
+        if (__builtin_expect(_thread.serial == _serial, 1))
+            if (Bin &bin = _thread.cache->bins[list]; __builtin_expect(bin.count < Batch::most, 1))
+                return bin.push(block);
+        release_slowly(block, list);
+    }
+
+    size_t bytes_of(const void *block) const { return bytes_in_list(_depot.list_of(block)); }
+    int slice_of(const void *block) const;
+
+    /// Notes an allocation that the caller passed on to malloc.
+    void count_ordinary() {
+        if (_thread.serial == _serial)
+            _thread.cache->ordinary.add(1);
+        else
+            _ordinary.fetch_add(1, std::memory_order_relaxed);
+    }
+
+    const SliceMap &map() const { return _arena->map(); }
+    HeapStatistics statistics() const;
+
+private:
+    struct Bin {
+        FreeBlock *first = nullptr;
+        Tally count;
+        Tally served;
+        std::atomic<FreeBlock *> spare{nullptr}; ///< a full batch
+
+        void *pop() {
+            FreeBlock *block = first;
+            first = block->next;
+            count.add(-1);
+            served.add(1);
+            return block;
+        }
+
+        void push(void *block) {
+            static_cast<FreeBlock *>(block)->next = first;
+            first = static_cast<FreeBlock *>(block);
+            count.add(1);
+        }
+
+        void load(Batch batch) {
+            first = batch.first;
+            count.set(batch.count);
+        }
+
+        /// Whether it has a block, after taking up its spare batch if need be.
+        bool ready();
+    };
+
+    /// One thread's part of one heap.
+    struct alignas(line_bytes) Cache {
+        std::array<Bin *, block_sizes> current{};
+        std::vector<Bin> bins; ///< by list
+        Tally ordinary;
+
+        uint64_t serial = 0;
+        LineHeap *heap = nullptr; ///< null once that is destroyed
+        Cache *next_of_thread = nullptr;
+        Cache *next_of_heap = nullptr;
+
+        int cpu = -1;
+        uint64_t roster = 0; ///< the heap's when `slices` were chosen
+        unsigned first_source = 0;
+        SliceList slices;
+        std::array<unsigned, block_sizes> turn{};
+    };
+
+    struct Thread {
+        uint64_t serial; ///< of the heap that it used last
+        Cache *cache;
+        Cache *all;
+        bool ended;
+    };
+
+    static void end_thread(void *);
+
+    void *allocate_slowly(unsigned size);
+    void release_slowly(void *block, unsigned list);
+    Cache *own_cache();
+    void retire(Cache &cache);
+    void recount_busy();
+    void plan(Cache &cache);
+    Bin *nearest_ready(Cache &cache, unsigned size) const;
+    Bin *refill(Cache &cache, unsigned size);
+
+    [[gnu::tls_model("initial-exec")]] static inline thread_local Thread _thread{};
+
+    uint64_t _serial;
+    uintptr_t _base;
+    size_t _bytes;
+    std::unique_ptr<LineArena> _arena;
+    Depot _depot;
+    HeapPolicy _policy;
+    std::string _reason;
+    std::vector<SliceList> _fixed_slices; ///< by CPU
+
+    Cache *_caches = nullptr;
+    CpuSet _busy;
+    uint64_t _roster = 1;          ///< counts changes of `_busy`
+    std::vector<uint64_t> _served; ///< by list, for threads that have ended
+    std::atomic<uint64_t> _ordinary{0};
+};
+
+} // namespace nearslice

@@ -1,0 +1,46 @@
+#include "heap/policy.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+
+#include <algorithm>
+
+namespace nearslice {
+
+HeapPolicy HeapPolicy::parse(std::string_view name) {
+    if (const std::string text = lower_case(name);
+        split(text, " \t") == std::vector<std::string_view>{"dynamic"})
+        return {dynamic, {Placement::nearest}};
+    try {
+        return {fixed, Placement::parse(name)};
+    } catch (const InputError &error) {
+        throw InputError(error.what(), "; a heap also takes dynamic");
+    }
+}
+
+std::string HeapPolicy::name() const {
+    if (kind == banded)
+        return concat(placement.name(), " between dense");
+    return kind == dynamic ? "dynamic" : placement.name();
+}
+
+SliceList share_of(unsigned cpu, const SliceOrders &orders, const CpuSet &busy) {
+    const std::vector<unsigned> &own = orders[cpu];
+    SliceList share;
+    SliceSet taken = 0;
+    for (size_t left = own.size(), turn = 0; left > 0; turn = (turn + 1) % orders.size()) {
+        if (orders[turn].empty() || !(busy[turn] || turn == cpu))
+            continue;
+        const unsigned pick = *std::find_if(orders[turn].begin(), orders[turn].end(),
+                                            [&](unsigned one) { return !contains(taken, one); });
+        taken |= SliceSet{1} << pick;
+        --left;
+        if (turn == cpu)
+            share.slices[share.size++] = pick;
+    }
+    if (share.size == 0 && !own.empty())
+        share.slices[share.size++] = own.front();
+    return share;
+}
+
+} // namespace nearslice
