@@ -69,6 +69,7 @@ void KvStore::prefetch_item(uint32_t hash) const {
     const Entry &entry = probe(hash, [](const Entry &) { return true; });
     __builtin_prefetch(line(entry.key));
     __builtin_prefetch(line(entry.value));
+    asm volatile(""); // else GCC finds that this function has no effect, and drops its calls
 }
 
 uint32_t KvStore::take_line(bool hot) {
