@@ -125,8 +125,9 @@ modules="zlib libzstd liblzma nlohmann_json"
 AS_IF([test "$with_dpdk" != no], [
     NEED_LIBRARY([libcrypto], [libssl-dev])
     NEED_LIBRARY([CLI11], [libcli11-dev])
-    modules="$modules libcrypto CLI11"
-    CRYPTO_LIBS=$($PKG_CONFIG --libs libcrypto)])
+    NEED_LIBRARY([tomlplusplus], [libtomlplusplus-dev])
+    modules="$modules libcrypto CLI11 tomlplusplus"
+    TOOL_LIBS=$($PKG_CONFIG --libs libcrypto tomlplusplus)])
 
 dnl A package must use its FastClick's DPDK. One from DPDK's make system has no pkg-config file.
 dpdk_build=
@@ -153,7 +154,7 @@ AC_SUBST([DPDK_VERSION])
 AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags $modules)"])
 AC_SUBST([DPDK_LIBS], ["$dpdk_libs"])
 AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libzstd liblzma)])
-AC_SUBST([CRYPTO_LIBS])
+AC_SUBST([TOOL_LIBS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -57,10 +57,13 @@ def dispatch() -> None:
         report.redraw(given.folders)
     elif given.command == "doctor":
         doctor.run(as_json=given.json)
+    elif given.command == "experiment":
+        from . import papers
+
+        given.runs = given.runs or (3 if given.quick else 9)
+        papers.run(given.name, given.out, papers.Settings(**values_for(papers.Settings)))
     else:
-        bench.run(
-            given.name, given.runs, given.drift_seconds, quick=given.quick, as_json=given.json
-        )
+        bench.run(given)
 
 
 def main() -> int:

@@ -196,10 +196,11 @@ def _add_search(search: Parser) -> None:
 
 def _add_bench(bench: Parser) -> None:
     add = bench.add_argument
-    add("name", choices=("allocator", "chain", "kvs", "loadgen", "placement"))
+    add("name", choices=("allocator", "chain", "kvs", "loadgen", "partition", "placement"))
     add("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
     add("--quick", action="store_true", help="only one case, except of `placement`")
     add("--json", action="store_true", help="print JSON")
+    add("--peer", metavar="ADDRESS:PORT", help="a UDP echo server for `partition` (default: none)")
     add(
         "--drift-seconds",
         type=seconds,
@@ -207,6 +208,16 @@ def _add_bench(bench: Parser) -> None:
         metavar="S",
         help="how long `placement` follows drift (default: 60)",
     )
+
+
+def _add_experiment(experiment: Parser) -> None:
+    add = experiment.add_argument
+    add("name", type=str.lower, choices=("a4", "isolation", "all"))
+    add("--out", type=Path, required=True, metavar="DIR", help="each has a folder in it")
+    add("--runs", type=count, metavar="N", help="rounds (default: 9, or 3 if quick)")
+    add("--quick", action="store_true", help="fewer rounds")
+    add("--seed", type=count, default=1, metavar="N", help="(default: 1)")
+    add("--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads")
 
 
 def _add_metron(metron: Parser) -> None:
@@ -275,6 +286,7 @@ def parse() -> argparse.Namespace:
     _add_metron(command("metron", description="Run a chain under a Metron agent."))
     _add_search(command("search", description="Find the highest rate within a loss or latency."))
     _add_bench(command("bench", description="Measure ours beside stock, interleaved."))
+    _add_experiment(command("experiment", description="Run one of the papers' experiments."))
     report = command("report", description="Redraw saved results.")
     report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
     doctor = command("doctor", description="Say what this machine offers and lacks.")

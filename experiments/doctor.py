@@ -81,7 +81,7 @@ def _huge_pages() -> Finding:
 
 
 def _cat(guest: bool) -> Finding:
-    if Path("/sys/fs/resctrl/info/L3").exists():
+    if any(Path("/sys/fs/resctrl/info").glob("L3*/cbm_mask")):
         return _finding("CAT", True, "resctrl is mounted", "")
     if "cat_l3" in Path("/proc/cpuinfo").read_text().split():
         remedy = "as root, mount -t resctrl resctrl /sys/fs/resctrl"

@@ -6,7 +6,8 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import Json, installation
@@ -53,6 +54,33 @@ def run_child(
         cause = signal.strsignal(-child.returncode)
         raise CommandError(f"{name} was ended by a signal ({cause}). {errors.strip()}".strip())
     return subprocess.CompletedProcess(arguments, child.returncode, output, errors)
+
+
+@contextmanager
+def background(command: Sequence[str], name: str, environment: Mapping[str, str]) -> Iterator[None]:
+    """Keeps a program running, with any children, and fails if it has ended by itself."""
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, **environment},
+            start_new_session=True,
+            preexec_fn=_die_with_parent,  # noqa: PLW1509
+        ) as child,
+    ):
+        try:
+            yield
+            if child.poll() is not None:
+                log.seek(0)
+                raise CommandError(f"{name} ended early: check its command. {log.read()[-500:]}")
+        finally:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, signal.SIGTERM)
+                child.wait(5)
+            child.kill()
 
 
 def native_text(

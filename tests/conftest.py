@@ -1,3 +1,4 @@
+import fake_server
 import pytest
 from support import nearslice
 
@@ -5,6 +6,12 @@ from support import nearslice
 @pytest.fixture(autouse=True)
 def _private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def server(tmp_path):
+    with fake_server.server(tmp_path) as fake:
+        yield fake
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "commands.hh"
+#include "partition/commands.hh"
 
 #include <CLI/CLI.hpp>
 #include <iostream>
@@ -19,6 +20,8 @@ struct Options {
     TraceOptions trace;
     KvWorkload workload;
     ExecOptions exec;
+    PartitionOptions partition;
+    A4Options a4;
     RuleOptions rules;
     ReplayOptions replay;
     std::vector<unsigned> sizes;
@@ -27,6 +30,8 @@ struct Options {
     std::string sequence;
     double seconds = 0;
     size_t bytes = 0;
+    unsigned count = 0;
+    bool sequential = false;
 };
 
 void add_probe(CLI::App &app, Options &options) {
@@ -208,6 +213,75 @@ void add_routes(CLI::App &app, std::string &path) {
     routes->callback([&] { routes_command(path); });
 }
 
+void add_changing(CLI::App &command, PartitionOptions &options) {
+    command.add_option("--backend", options.backend, "resctrl (default) or pqos");
+    command.add_flag("--dry-run", options.dry_run, "Print the changes, and make none");
+}
+
+void add_partition(CLI::App &app, PartitionOptions &options) {
+    CLI::App *partition = app.add_subcommand("partition", "Show, set or restore cache partitions");
+    add_changing(*partition, options);
+    partition->add_flag("--json", options.json, "Print JSON");
+    partition->callback([&, partition] {
+        if (partition->get_subcommands().empty())
+            partition_show_command(options);
+    });
+    partition->add_subcommand("show", "Draw the ways and classes, which is the default")
+        ->fallthrough()
+        ->callback([&] { partition_show_command(options); });
+
+    CLI::App *set =
+        partition->add_subcommand("set", "Give a class its ways, until this is stopped");
+    set->add_option("NAME", options.name, "A new class, or default")->required();
+    set->add_option("WAYS", options.ways, "Like 0x0f0, or by cache id like '0=f0;1=f'")->required();
+    set->add_option("--code", options.code, "With CDP, the ways for code");
+    add_text(*set, "--cpus", "LIST", "Its CPUs, like 2-3,8",
+             [&](const std::string &text) { options.cpus = text; });
+    set->add_option("--pid", options.processes, "Its processes")->delimiter(',');
+    set->add_flag("--keep", options.keep, "End at once, and leave it until `partition restore`");
+    set->add_flag("--take", options.take, "Change a class that exists");
+    add_changing(*set, options);
+    set->callback([&] { partition_set_command(options); });
+
+    CLI::App *restore =
+        partition->add_subcommand("restore", "Undo what was kept, or left by a crash");
+    restore->add_flag("--dry-run", options.dry_run, "Print the changes, and make none");
+    restore->callback([&] { partition_restore_command(options); });
+
+    CLI::App *agent =
+        partition->add_subcommand("agent", "Serve a QEMU guest's requests for partitions");
+    agent->add_option("PARTITIONS", options.ways, "Those allowed, like 1=0x00f,2=0x0f0")
+        ->required();
+    agent->add_option("--serial", options.serial, "The socket of the guest's serial port")
+        ->required();
+    agent->add_option("--qmp", options.monitor, "The socket of QEMU's monitor")->required();
+    agent->callback([&] { partition_agent_command(options); });
+}
+
+void add_a4(CLI::App &app, Options &all) {
+    A4Options &options = all.a4;
+    CLI::App *a4 = app.add_subcommand("a4", "Run the A4 cache controller");
+    a4->add_option("FILE,--config", options.config, "The workloads, in TOML")->required();
+    add_changing(*a4, all.partition);
+    a4->add_option("--record", options.record, "Save the samples in this file");
+    a4->add_option("--replay", options.replay, "Decide from saved samples, and change nothing")
+        ->excludes(a4->add_flag("--simulate", options.simulate, "Run on a model of a cache"));
+    add_count(*a4, "--steps", options.steps,
+              "End after N samples (default: never; 60 if simulated)", 1);
+    add_count(*a4, "--seed", options.seed, "Of the simulation (default: 1)");
+    a4->add_option("--stage", options.stage, "default, isolate, or a to d (default: the file's)");
+    a4->add_option("--only", options.only, "A workload to keep; the others are left out")
+        ->allow_extra_args(false);
+    a4->add_option("--ways", options.ways, "NAME=MASK, under isolate")->allow_extra_args(false);
+    a4->callback([&] { a4_command(options, all.partition.partitioner()); });
+
+    CLI::App *load =
+        app.add_subcommand("a4-load", "Read memory until stopped, as a workload for A4");
+    load->add_option("SIZE", all.path, "Like 4M")->required();
+    load->add_flag("--sequential", all.sequential, "In order, and not at random");
+    load->callback([&] { memory_load_command(parse_bytes(all.path), all.sequential); });
+}
+
 void add_internal(CLI::App &app, Options &options) {
     ReplayOptions &replay = options.replay;
     CLI::App *plan = app.add_subcommand("plan");
@@ -252,7 +326,19 @@ void add_internal(CLI::App &app, Options &options) {
 
     CLI::App *containers = app.add_subcommand("containers");
     CLI::App *costs = app.add_subcommand("heap-costs");
-    for (CLI::App *command : {containers, costs})
+    CLI::App *workloads = app.add_subcommand("workloads");
+    CLI::App *isolation = app.add_subcommand("isolation");
+    CLI::App *listing = app.add_subcommand("a4-workloads");
+    workloads->add_option("--requests", options.count)->required();
+    workloads->add_option("--peer", options.path);
+    isolation->add_option("--rounds", options.count)->required();
+    isolation->add_option("--eighths", options.sizes)->required();
+    listing->add_option("FILE", options.path)->required();
+    workloads->callback([&] { workloads_command(replay.cpus[0], options.count, options.path); });
+    isolation->callback(
+        [&] { isolation_command(replay.cpus[0], options.count, options.sizes.at(0)); });
+    listing->callback([&] { a4_workloads_command(options.path); });
+    for (CLI::App *command : {containers, costs, workloads, isolation})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->required();
     containers->add_option("CONTAINER", options.path)->required();
     containers->add_option("BYTES", options.bytes)->required();
@@ -273,6 +359,8 @@ int run(int argc, char **argv) {
     add_trace(app, options.trace, options.workload);
     add_exec(app, options.exec);
     add_routes(app, options.path);
+    add_partition(app, options.partition);
+    add_a4(app, options);
     add_internal(app, options);
     try {
         app.parse(argc, argv);

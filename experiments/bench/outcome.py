@@ -19,18 +19,17 @@ def ratio_fields(ratio: Estimate) -> Json:
 @dataclass(frozen=True)
 class Outcome:
     baseline: str
-    ratio: Estimate  # above 1: ours is better
+    ratio: Estimate | None  # above 1: ours is better; None if this machine cannot run ours
     details: Json
     tables: list[Table]
 
     def fields(self) -> Json:
-        return {"baseline": self.baseline, **ratio_fields(self.ratio), **self.details}
+        ratio = ratio_fields(self.ratio) if self.ratio else {"ratio": None, "interval": None}
+        return {"baseline": self.baseline, **ratio, **self.details}
 
     def text(self) -> str:
-        tie = (
-            ""
-            if self.ratio.excludes(1) or not self.ratio.interval
-            else ": no measurable difference"
-        )
-        headline = f"ratio {show_ratio(self.ratio)}{tie}\nbaseline: {self.baseline}"
+        headline = f"no ratio: {self.baseline}"
+        if ratio := self.ratio:
+            tie = "" if ratio.excludes(1) or not ratio.interval else ": no measurable difference"
+            headline = f"ratio {show_ratio(ratio)}{tie}\nbaseline: {self.baseline}"
         return "\n\n".join([*(table.text() for table in self.tables), headline])

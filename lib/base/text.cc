@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 namespace nearslice {
 
@@ -50,6 +51,32 @@ std::string format_hex(uint64_t value) {
     std::array<char, 16> digits{};
     return "0x" +
            std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
+}
+
+std::vector<unsigned> parse_cpu_list(std::string_view text) {
+    constexpr uint32_t highest = 8191;
+    std::set<unsigned> cpus;
+    for (const std::string_view span : split(text, ", \t")) {
+        const size_t dash = span.find('-');
+        const std::optional<uint32_t> first = parse_unsigned(span.substr(0, dash), highest);
+        const std::optional<uint32_t> last = parse_unsigned(span.substr(dash + 1), highest);
+        if (!first || !last || *first > *last)
+            throw InputError(quote(text), " is not a list of CPUs: give one like 0-3,8");
+        for (unsigned cpu = *first; cpu <= *last; ++cpu)
+            cpus.insert(cpu);
+    }
+    return {cpus.begin(), cpus.end()};
+}
+
+std::string format_cpu_list(std::vector<unsigned> cpus) {
+    std::sort(cpus.begin(), cpus.end());
+    std::string text;
+    for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
+        while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1)
+            ++last;
+        text += concat(first ? "," : "", cpus[first], last > first ? concat('-', cpus[last]) : "");
+    }
+    return text;
 }
 
 Quantity split_quantity(std::string_view text) {

@@ -21,6 +21,10 @@ std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 std::optional<uint64_t> parse_hex(std::string_view text);
 std::string format_hex(uint64_t value);
 
+/// Reads a list such as `0-3,8`, which may be empty, into rising order. Throws InputError.
+std::vector<unsigned> parse_cpu_list(std::string_view text);
+std::string format_cpu_list(std::vector<unsigned> cpus);
+
 struct Quantity {
     double value;     ///< NaN if the text starts with no number
     std::string unit; ///< the rest, in lower case and without spaces

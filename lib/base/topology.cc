@@ -23,6 +23,11 @@ std::optional<std::string> first_line(const std::string &path) {
     return std::getline(file, line) ? std::optional(line) : std::nullopt;
 }
 
+std::string sysfs_root() {
+    const char *root = secure_getenv("NEARSLICE_SYSFS");
+    return root && *root ? root : "/sys";
+}
+
 std::string Topology::folder(unsigned cpu) const {
     return concat(_sysfs, "/devices/system/cpu/cpu", cpu);
 }

@@ -9,6 +9,9 @@ namespace nearslice {
 /// The first line of a small file; nothing if it cannot be read.
 std::optional<std::string> first_line(const std::string &path);
 
+/// /sys, or for tests $NEARSLICE_SYSFS.
+std::string sysfs_root();
+
 class Topology {
 public:
     explicit Topology(std::string sysfs = "/sys") : _sysfs(std::move(sysfs)) {}

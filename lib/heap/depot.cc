@@ -40,12 +40,28 @@ void Depot::push_block(unsigned list, void *block) {
     push(list, {new (block) FreeBlock{open.first, 0, 0}, open.count + 1});
 }
 
-Batch Depot::take(unsigned list) {
+void Depot::give_fresh(Region fresh) {
+    if (fresh.bytes > 0)
+        _leftovers = new (fresh.base) Leftover{_leftovers, fresh.bytes};
+}
+
+char *Depot::take_page(Region &fresh) {
+    if (fresh.bytes == 0 && _leftovers) {
+        fresh = {reinterpret_cast<char *>(_leftovers), _leftovers->bytes};
+        _leftovers = _leftovers->next;
+    }
+    if (fresh.bytes == 0 && (fresh = _arena.take_dense()).bytes == 0)
+        return nullptr;
+    fresh = {fresh.base + page_bytes, fresh.bytes - page_bytes};
+    return fresh.base - page_bytes;
+}
+
+Batch Depot::take(unsigned list, Region &fresh) {
     const unsigned source = list / block_sizes;
     const unsigned lines = source * block_sizes + whole_line;
     const size_t bytes = bytes_in_list(list);
     if (!_batches[list] && !_batches[lines] && source < LineArena::first_placed)
-        if (char *page = _arena.take_dense_page())
+        if (char *page = take_page(fresh))
             for (size_t at = page_bytes; at > 0; at -= bytes)
                 push_block(list, page + at - bytes);
     if (!_batches[list])

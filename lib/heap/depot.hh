@@ -38,7 +38,9 @@ public:
     unsigned list_of(const void *block) const { return _lists[line_of(block)]; }
 
     /// Empty if the source has no more. Free lines are cut up for smaller blocks, and stay so.
-    Batch take(unsigned list);
+    /// `fresh` is the caller's stretch of dense memory, which this uses up and renews.
+    Batch take(unsigned list, Region &fresh);
+    void give_fresh(Region fresh);
     void give(unsigned list, Batch batch);
 
     /// Bytes that threads have, in use or in their caches.
@@ -49,6 +51,12 @@ private:
         return (static_cast<const char *>(block) - _base) / line_bytes;
     }
 
+    struct Leftover {
+        Leftover *next;
+        size_t bytes;
+    };
+
+    char *take_page(Region &fresh);
     void push(unsigned list, Batch batch);
     void push_block(unsigned list, void *block);
     Batch pop(unsigned list);
@@ -59,6 +67,7 @@ private:
     LineArena &_arena;
     std::vector<FreeBlock *> _batches; ///< by list
     std::vector<size_t> _held;
+    Leftover *_leftovers = nullptr;
 };
 
 } // namespace nearslice

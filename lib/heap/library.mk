@@ -1,7 +1,8 @@
-# The heap as a library for any program, and as a malloc for `nearslice exec`. Neither has DPDK.
+# The heap and set_partition() as a library for any program, and the heap as a malloc
+# for `nearslice exec`. Neither has DPDK.
 
 HEAP_SONAME := libnearslice.so.0
-HEAP_OBJECTS := $(call objects,lib/base/*.cc lib/slice/*.cc lib/heap/*.cc)
+HEAP_OBJECTS := $(call objects,lib/base/*.cc lib/slice/*.cc lib/heap/*.cc lib/partition/*.cc)
 HEAP_LDFLAGS := -shared -pthread -Wl,--gc-sections,--no-undefined,-z,nodelete,-Bsymbolic-functions
 PRELOAD := build/libexec/nearslice/nearslice-preload.so
 

@@ -83,11 +83,13 @@ const LineArena::Zone *LineArena::zone_of(unsigned cpu) const {
     return nullptr;
 }
 
-char *LineArena::take_dense_page() {
-    if (_taken_bytes + page_bytes > all().bytes)
-        return nullptr;
-    _taken_bytes += page_bytes;
-    return all().base + _taken_bytes - page_bytes;
+Region LineArena::take_dense() {
+    // Threads that took turns at single pages would each need twice the page-table lines.
+    constexpr size_t stretch_bytes = size_t{1} << 20;
+    const size_t bytes =
+        std::min(stretch_bytes, (all().bytes - _taken_bytes) / page_bytes * page_bytes);
+    _taken_bytes += bytes;
+    return {all().base + _taken_bytes - bytes, bytes};
 }
 
 } // namespace nearslice

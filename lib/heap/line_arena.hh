@@ -39,8 +39,8 @@ public:
     Region all() const { return _memory.region(); }
     size_t placed_bytes() const { return _placed_bytes; }
 
-    /// The next page of dense memory; null if there is none.
-    char *take_dense_page();
+    /// The next pages of dense memory; empty if there are none.
+    Region take_dense();
 
 private:
     SliceMap _map;

@@ -103,6 +103,7 @@ void LineHeap::retire(Cache &cache) {
             _depot.give(list, {bin.first, static_cast<unsigned>(bin.count)});
         _served[list] += cache.bins[list].served;
     }
+    _depot.give_fresh(cache.fresh);
     _ordinary += cache.ordinary;
     Cache **link = &_caches;
     while (*link != &cache)
@@ -157,7 +158,7 @@ LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
     const auto draw = [&](unsigned source, size_t limit = SIZE_MAX) {
         bin = &cache.bins[source * block_sizes + size];
         if (!bin->ready() && _depot.held(source) < limit)
-            bin->load(_depot.take(source * block_sizes + size));
+            bin->load(_depot.take(source * block_sizes + size, cache.fresh));
         return bin->first != nullptr;
     };
     const SliceList &own = cache.slices;
@@ -180,7 +181,9 @@ void *LineHeap::allocate_slowly(unsigned size) {
     if (!cache) {
         const unsigned list = LineArena::overflow * block_sizes + size;
         const std::lock_guard hold(heaps_lock);
-        const Batch batch = _depot.take(list);
+        Region fresh;
+        const Batch batch = _depot.take(list, fresh);
+        _depot.give_fresh(fresh);
         if (batch.first) {
             _depot.give(list, {batch.first->next, batch.count - 1});
             ++_served[list];

@@ -103,6 +103,7 @@ private:
         Cache *next_of_thread = nullptr;
         Cache *next_of_heap = nullptr;
 
+        Region fresh;
         int cpu = -1;
         uint64_t roster = 0; ///< the heap's when `slices` were chosen
         unsigned first_source = 0;

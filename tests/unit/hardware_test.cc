@@ -51,7 +51,7 @@ TEST(Uncore, EncodesEachIntelGenerationsLookupEvent) {
         const FakeSysfs sysfs;
         for (unsigned slice = 0; slice < 12; ++slice)
             sysfs.add_pmu(concat(family, slice), 20 + slice, formats);
-        const std::vector<UncoreEvent> events = find_uncore_events(sysfs.root);
+        const std::vector<PerfEvent> events = find_uncore_events(sysfs.root);
         ASSERT_EQ(events.size(), 12U);
         EXPECT_EQ(events[10].type, 30U);
         EXPECT_EQ(events[10].config, expected);
@@ -68,7 +68,7 @@ TEST(Uncore, SelectsEachAmdSliceWithAThreadMask) {
                    {"enallcores", "config:47"},
                    {"sliceid", "config:48-50"},
                    {"threadmask", "config:56-57"}});
-    const std::vector<UncoreEvent> events = find_uncore_events(sysfs.root);
+    const std::vector<PerfEvent> events = find_uncore_events(sysfs.root);
     ASSERT_EQ(events.size(), 8U);
     EXPECT_EQ(events[5].config, (Config{0x030580000000ff04, 0, 0}));
 }

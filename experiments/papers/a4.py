@@ -1,0 +1,106 @@
+"""I/O-driven contention, and each stage of A4 (Park et al., ISCA 2025, sections 3.1 and 7.1).
+
+The first workload with network I/O and the first of high priority without I/O show the contention.
+"""
+
+import json
+import os
+import shlex
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from .. import Json, installation
+from ..errors import CommandError, InputError
+from ..process import background, native, native_text
+from .definition import Chart, Findings, Settings
+
+_STAGES = {"Default": "default", "Isolate": "isolate"} | {f"A4-{one}": one for one in "abcd"}
+
+
+class _Testbed:
+    """The model, or with --hardware the machine. One definition serves both."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.path = settings.hardware or installation.CONF / "a4.toml"
+        self.workloads = {
+            one["name"]: one for one in native("a4-workloads", self.path)["workloads"]
+        }
+
+    def first(self, io: str) -> str:
+        for name, one in self.workloads.items():
+            if one["high"] and one["io"] == io:
+                return str(name)
+        raise InputError(f"{self.path} needs a workload of high priority with io = {io!r}: add one")
+
+    def _start(self, name: str, stack: ExitStack) -> None:
+        one = self.workloads[name]
+        if not one["command"] or not one["cores"]:
+            raise InputError(f"workload {name} in {self.path} needs a command and cores: add them")
+        path = {"PATH": f"{installation.ROOT / 'bin'}:{os.environ['PATH']}"}
+        command = ["taskset", "--cpu-list", one["cores"], *shlex.split(one["command"])]
+        stack.enter_context(background(command, f"workload {name}", path))
+
+    def run(self, number: int, stage: str, steps: int, ways: Mapping[str, int]) -> list[Json]:
+        """The heading, and the last third of the samples. Any `ways` also choose the workloads."""
+        options = [f"--stage={stage}", f"--seed={self._settings.seed + number}"]
+        for name, mask in ways.items():
+            options += [f"--only={name}", f"--ways={name}={mask:#x}"]
+        with ExitStack() as stack:
+            record = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "samples"
+            if self._settings.hardware:
+                # So that a machine that cannot run A4 starts no workload.
+                native_text("a4", self.path, *options, "--steps=1", "--dry-run")
+                for name in ways or self.workloads:
+                    self._start(name, stack)
+            else:
+                options.append("--simulate")
+            native_text("a4", self.path, *options, f"--steps={steps}", f"--record={record}")
+            heading, *samples = map(json.loads, record.read_text().splitlines())
+        sound = [sample for sample in samples[2 * steps // 3 :] if not sample["failure"]]
+        if not sound:
+            raise CommandError(f"no sample could be read: {samples[-1]['failure']}")
+        return [heading, *sound]
+
+
+def _percent(samples: Sequence[Json], part: str, rest: str) -> float:
+    wanted, others = (sum(one[name] for one in samples) for name in (part, rest))
+    return float(100 * wanted / max(wanted + others, 1))
+
+
+def _contention(testbed: _Testbed, settings: Settings, ways: int) -> Chart:
+    network, victim = testbed.first("network"), testbed.first("none")
+    shared = 3 << (ways // 2 - 1)
+    masks = {f"{3 << low:#05x}": 3 << low for low in reversed(range(ways - 1))}
+    series = ("alone", "beside the network workload")
+    samples: Json = {name: {place: [] for place in masks} for name in series}
+    for number, (name, place) in settings.interleaved(
+        ((name, place) for name in series for place in masks), " at ".join
+    ):
+        chosen = {victim: masks[place]} | ({} if name == "alone" else {network: shared})
+        steps = [one["workloads"][victim] for one in testbed.run(number, "isolate", 6, chosen)[1:]]
+        samples[name][place].append(_percent(steps, "llc_misses", "llc_hits"))
+    first, *_, last = masks
+    marks = {first: "latent", f"{shared:#05x}": "DMA bloat", last: "directory"}
+    title = "Three kinds of contention with network I/O"
+    return Chart("contention", title, f"ways of {victim}", "its LLC miss rate, %", samples, marks)
+
+
+def _stages(testbed: _Testbed, settings: Settings) -> Chart:
+    samples: Json = defaultdict(lambda: {stage: [] for stage in _STAGES})
+    for number, stage in settings.interleaved(_STAGES):
+        steps = testbed.run(number, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
+        for name in testbed.workloads:
+            own = [one["workloads"][name] for one in steps]
+            samples[name][stage].append(_percent(own, "llc_hits", "llc_misses"))
+    return Chart("stages", "Each stage of A4", "policy", "LLC hit rate, %", dict(samples))
+
+
+def run(settings: Settings) -> Findings:
+    testbed = _Testbed(settings)
+    ways = testbed.run(0, "default", 1, {})[0]["ways"]
+    charts = [_contention(testbed, settings, ways), _stages(testbed, settings)]
+    return Findings("measured" if settings.hardware else "simulated", charts)

@@ -1,0 +1,104 @@
+#include "a4/events.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+#include "base/topology.hh"
+
+namespace nearslice {
+namespace {
+
+enum class Generation { skylake, ice_lake, later };
+
+Generation generation() {
+    const std::string name = Pmu(sysfs_root(), "cpu").attribute("caps/pmu_name").value_or("");
+    if (name == "skylake" || name == "icelake")
+        return name == "skylake" ? Generation::skylake : Generation::ice_lake;
+    if (name == "sapphire_rapids" || name == "granite_rapids")
+        return Generation::later;
+    throw Error("the kernel shows no counters of an Intel server from Skylake-SP on: use one on "
+                "bare metal, or --simulate");
+}
+
+/// Calls `take` with each unit and the CPU for each of its sockets. Units may have gaps.
+template <typename Take>
+SocketEvents on_units(const char *family, Take take) {
+    constexpr unsigned most_units = 128;
+    SocketEvents events;
+    for (unsigned unit = 0; unit < most_units; ++unit) {
+        const Pmu pmu(sysfs_root(), concat(family, unit));
+        const std::vector<unsigned> cpus = parse_cpu_list(pmu.attribute("cpumask").value_or(""));
+        for (unsigned socket = 0; socket < cpus.size(); ++socket)
+            for (const PerfEvent &event : take(pmu, socket))
+                events.emplace_back(event, cpus[socket]);
+    }
+    if (events.empty())
+        throw Error("the kernel shows no fitting ", family,
+                    "N counters: load its intel_uncore module");
+    return events;
+}
+
+} // namespace
+
+std::array<PerfEvent, 4> load_events() {
+    generation();
+    const auto loads = [pmu = Pmu(sysfs_root(), "cpu")](uint64_t umask) {
+        return pmu.encode({{"event", 0xd1}, {"umask", umask}});
+    };
+    return {loads(0x02), loads(0x10), loads(0x04), loads(0x20)};
+}
+
+SocketEvents dca_events(bool hits) {
+    const bool filtered = generation() == Generation::skylake;
+    return on_units("uncore_cha_", [&](const Pmu &pmu, unsigned) {
+        if (!filtered)
+            return std::vector{
+                pmu.encode({{"event", 0x35}, {"umask", hits ? 0xcc43fd04 : 0xcc43fe04}})};
+        constexpr uint64_t invalid_to_modified = 0x248;
+        return std::vector{pmu.encode({{"event", 0x35},
+                                       {"umask", hits ? 0x14 : 0x24},
+                                       {"filter_opc0", invalid_to_modified},
+                                       {"filter_rem", 1},
+                                       {"filter_loc", 1},
+                                       {"filter_nm", 1},
+                                       {"filter_not_nm", 1}})};
+    });
+}
+
+SocketEvents memory_events() {
+    constexpr std::array<std::array<uint64_t, 3>, 3> by_generation = {
+        {{0x04, 0x03, 0x0c}, {0x04, 0x0f, 0x30}, {0x05, 0xcf, 0xf0}}};
+    const std::array<uint64_t, 3> code = by_generation[static_cast<size_t>(generation())];
+    return on_units("uncore_imc_", [&](const Pmu &pmu, unsigned) {
+        return std::vector{pmu.encode({{"event", code[0]}, {"umask", code[1]}}),
+                           pmu.encode({{"event", code[0]}, {"umask", code[2]}})};
+    });
+}
+
+SocketEvents inbound_events(const RootPort &port) {
+    constexpr std::array<unsigned, 3> first_device = {0, 2, 1};
+    const unsigned part = port.device_number() - first_device[static_cast<size_t>(generation())];
+    return on_units("uncore_iio_", [&](const Pmu &pmu, unsigned socket) {
+        if (part >= 8 || pmu.attribute(concat("die", socket)) != port.root_bus())
+            return std::vector<PerfEvent>();
+        return std::vector{pmu.encode(
+            {{"event", 0x83}, {"umask", 0x01}, {"ch_mask", 1U << part}, {"fc_mask", 7}})};
+    });
+}
+
+CounterSum::CounterSum(const SocketEvents &events) {
+    for (const auto &[event, cpu] : events)
+        add({event, static_cast<int>(cpu)});
+}
+
+uint64_t CounterSum::advance(std::string &failure) {
+    uint64_t sum = 0;
+    for (PerfCounter &counter : _counters)
+        try {
+            sum += counter.advance();
+        } catch (const Error &error) {
+            failure = error.what();
+        }
+    return sum;
+}
+
+} // namespace nearslice

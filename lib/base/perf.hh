@@ -1,0 +1,49 @@
+// Hardware counters through Linux perf, encoded as sysfs describes each PMU.
+#pragma once
+
+#include "base/descriptor.hh"
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace nearslice {
+
+struct PerfEvent {
+    uint32_t type;
+    std::array<uint64_t, 3> config; ///< perf's config, config1 and config2
+};
+
+class Pmu {
+public:
+    using Terms = std::vector<std::pair<const char *, uint64_t>>;
+
+    Pmu(const std::string &sysfs, const std::string &name);
+
+    bool exists() const { return attribute("type").has_value(); }
+    bool has(const char *term) const;
+    std::optional<std::string> attribute(const std::string &name) const;
+
+    /// Throws Error if a field is absent or too narrow.
+    PerfEvent encode(const Terms &terms) const;
+
+private:
+    std::string _folder;
+};
+
+class PerfCounter {
+public:
+    /// Of all that runs on `cpu`; or with a `cpu` of -1, of `thread` and those that it starts.
+    PerfCounter(const PerfEvent &event, int cpu, int thread = -1);
+
+    /// Since the last call, scaled up if it had to share the hardware. Throws Error if it cannot be
+    /// read, or has not run.
+    uint64_t advance();
+
+private:
+    Descriptor _file;
+    std::array<uint64_t, 3> _last{}; ///< the count, and the times enabled and running
+};
+
+} // namespace nearslice

@@ -1,0 +1,69 @@
+// Cache allocation, behind one interface. Written from the kernel's and Intel's documents; it has
+// met only a fake resctrl.
+#pragma once
+
+#include "base/descriptor.hh"
+#include "partition/ways.hh"
+
+#include <iosfwd>
+#include <memory>
+#include <optional>
+
+namespace nearslice {
+
+inline constexpr const char *default_class = "default";
+
+struct CatClass {
+    std::string name;
+    WayMasks data{};
+    WayMasks code{}; ///< empty without CDP
+    std::vector<unsigned> cpus{};
+    bool exclusive = false;
+    bool vacant = false; ///< made by libpqos, and used by nobody
+};
+
+/// Changes throw Error with the system's reason. Partitioner checks and journals them first.
+class Cat {
+public:
+    virtual ~Cat() = default;
+
+    virtual const char *backend() const = 0;
+    virtual const CatFacts &facts() const = 0;
+
+    /// The default class first.
+    virtual std::vector<CatClass> classes() const = 0;
+    virtual std::vector<unsigned> threads_of(const std::string &name) const = 0;
+
+    virtual void create(const std::string &name) = 0;
+    virtual void remove(const std::string &name) = 0;
+
+    /// Cache ids that are left out keep their masks.
+    virtual void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) = 0;
+
+    /// CPUs that it loses go to the default class.
+    virtual void set_cpus(const std::string &name, const std::vector<unsigned> &cpus) = 0;
+
+    /// False if the thread has ended.
+    virtual bool add_thread(const std::string &name, unsigned thread) = 0;
+
+    /// Keeps other owners that lock from changing anything meanwhile.
+    virtual Descriptor lock() const { return Descriptor(); }
+
+    std::optional<CatClass> find(const std::string &name) const;
+};
+
+/// Where a class is in resctrl.
+std::string resctrl_folder(const std::string &name = default_class);
+
+/// These throw Error with the cause if there is no CAT.
+std::unique_ptr<Cat> open_resctrl();
+std::unique_ptr<Cat> open_pqos();
+
+/// Starts as `real` is, and prints each change instead of making it.
+std::unique_ptr<Cat> open_dry_run(std::unique_ptr<Cat> real, std::ostream &out);
+
+/// As `0=7ff;1=f`, and back.
+std::string format_masks(const WayMasks &masks);
+WayMasks parse_masks(std::string_view text);
+
+} // namespace nearslice

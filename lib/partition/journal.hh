@@ -1,0 +1,49 @@
+// How to undo each change, on disk before the change is made. docs/formats.md has the format.
+#pragma once
+
+#include "base/descriptor.hh"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace nearslice {
+
+struct Undo {
+    std::string action;  ///< remove, masks, cpus, thread or ddio
+    std::string backend; ///< resctrl, pqos or pci
+    std::string value;   ///< one word
+    std::string subject; ///< a class or a root port
+};
+
+/// Its owner holds a lock on it, so an unlocked journal is that of a process that has died.
+class Journal {
+public:
+    /// Adds the step, unless one for the same thing is there: that has the older state.
+    void add(const Undo &undo);
+
+    const std::vector<Undo> &steps() const { return _steps; }
+
+    /// Empty until it has a step.
+    const std::string &path() const { return _path; }
+
+    /// Leaves it for for_each_left() with `kept_too`.
+    void keep();
+
+    /// Once all is undone.
+    void discard();
+
+    /// Calls `take` with each journal that nobody holds, the newest first.
+    static void for_each_left(bool kept_too, const std::function<void(Journal &)> &take);
+
+private:
+    void start();
+    void append(const std::string &line);
+    void read();
+
+    std::string _path;
+    Descriptor _file;
+    std::vector<Undo> _steps;
+};
+
+} // namespace nearslice

@@ -1,0 +1,251 @@
+#include "partition/partitioner.hh"
+
+#include "base/error.hh"
+#include "base/text.hh"
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+
+namespace nearslice {
+namespace {
+
+std::unique_ptr<Cat> open_cat(const std::string &backend, std::ostream *dry_run) {
+    if (backend != "resctrl" && backend != "pqos")
+        throw InputError("unknown back end ", quote(backend), ": use resctrl or pqos");
+    if (dry_run && backend == "pqos")
+        throw InputError("starting libpqos claims classes, so it has no dry run: use resctrl");
+    std::unique_ptr<Cat> cat = backend == "pqos" ? open_pqos() : open_resctrl();
+    return dry_run ? open_dry_run(std::move(cat), *dry_run) : std::move(cat);
+}
+
+void switch_ddio(const RootPort &port, bool on, std::ostream *dry_run) {
+    if (dry_run)
+        *dry_run << "would turn DDIO " << (on ? "on" : "off") << " at port " << port.address()
+                 << '\n';
+    else
+        port.set_ddio(on);
+}
+
+void undo_step(const Undo &step, Cat &cat) {
+    const Descriptor lock = cat.lock();
+    const size_t slash = step.value.find('/');
+    if (!cat.find(step.subject))
+        return;
+    if (step.action == "remove")
+        cat.remove(step.subject);
+    else if (step.action == "masks")
+        cat.set_masks(step.subject, parse_masks(step.value.substr(0, slash)),
+                      parse_masks(step.value.substr(slash + 1)));
+    else if (step.action == "cpus")
+        cat.set_cpus(step.subject, parse_cpu_list(step.value));
+    else if (step.action != "thread")
+        throw Error("step ", quote(step.action), " is unknown");
+    else // only if it is still there, as its id may have been used again
+        for (const unsigned thread : cat.threads_of(step.subject))
+            if (concat(thread) == step.value)
+                cat.add_thread(default_class, thread);
+}
+
+/// Each step may be taken twice, so a process that dies here loses nothing.
+void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_run) {
+    std::string failure;
+    for (auto step = journal.steps().rbegin(); step != journal.steps().rend(); ++step)
+        try {
+            if (step->action == "ddio") {
+                switch_ddio(RootPort::of(step->subject), step->value == "on", dry_run);
+                continue;
+            }
+            if (!cat || cat->backend() != step->backend) {
+                cat.reset();
+                cat = open_cat(step->backend, dry_run);
+            }
+            undo_step(*step, *cat);
+        } catch (const std::exception &error) {
+            failure = error.what();
+        }
+    if (!failure.empty())
+        throw Error("not all of ", journal.path(), " was undone: ", failure);
+    if (!dry_run)
+        journal.discard();
+}
+
+} // namespace
+
+unsigned restore_partitions(const PartitionerOptions &options, bool kept_too) {
+    unsigned journals = 0;
+    Journal::for_each_left(kept_too, [&](Journal &journal) {
+        undo_journal(journal, nullptr, options.dry_run);
+        ++journals;
+    });
+    return journals;
+}
+
+Partitioner::Partitioner(const PartitionerOptions &options) : _dry_run(options.dry_run) {
+    if (restore_partitions(options, false) > 0 && !_dry_run)
+        std::cerr << "nearslice: undid the partitions of a process that had died\n";
+    try {
+        if (options.backend == "pqos" && access((resctrl_folder() + "/info").c_str(), F_OK) == 0) {
+            const std::unique_ptr<Cat> kernel = open_resctrl();
+            for (unsigned number = 1; number < kernel->facts().classes; ++number)
+                if (!kernel->find(concat("COS", number))) // libpqos is about to make it
+                    note({"remove", "resctrl", "", concat("COS", number)});
+        }
+        _cat = open_cat(options.backend, _dry_run);
+    } catch (...) {
+        undo_all();
+        throw;
+    }
+}
+
+Partitioner::~Partitioner() {
+    undo_all();
+}
+
+void Partitioner::undo_all() noexcept {
+    try {
+        undo_journal(_journal, std::move(_cat), _dry_run);
+    } catch (const std::exception &error) {
+        std::cerr << "nearslice: warning: " << error.what()
+                  << "; run `nearslice partition restore`\n";
+    }
+}
+
+void Partitioner::note(const Undo &undo) {
+    if (!_dry_run && !_created.count(undo.subject))
+        _journal.add(undo);
+}
+
+WayMasks Partitioner::everywhere(WayMask mask) const {
+    WayMasks masks;
+    for (const unsigned id : _cat->facts().cache_ids)
+        masks[id] = mask;
+    return masks;
+}
+
+void Partitioner::check(const WayMasks &masks, const std::string &name) const {
+    const std::vector<CatClass> classes = _cat->classes();
+    for (const auto &[id, mask] : masks) {
+        if (!classes[0].data.count(id))
+            throw InputError("there is no cache with id ", id, ": use ",
+                             format_cpu_list(_cat->facts().cache_ids));
+        _cat->facts().check(mask);
+        for (const CatClass &other : classes)
+            for (const WayMasks &held : {other.data, other.code})
+                if (other.exclusive && other.name != name && held.count(id) && held.at(id) & mask)
+                    throw InputError("mask ", format_hex(mask), " overlaps ",
+                                     format_hex(held.at(id)), ", which class ", other.name,
+                                     " holds exclusively: give other ways");
+    }
+}
+
+void Partitioner::check_cpus(const std::vector<unsigned> &cpus, const std::string &name) const {
+    const std::vector<CatClass> classes = _cat->classes();
+    for (const unsigned cpu : cpus) {
+        const auto holder = std::find_if(classes.begin(), classes.end(), [&](const CatClass &one) {
+            return std::count(one.cpus.begin(), one.cpus.end(), cpu);
+        });
+        if (holder == classes.end())
+            throw InputError("CPU ", cpu, " is absent or offline: give another");
+        if (is_foreign(*holder) && holder->name != name)
+            throw InputError("CPU ", cpu, " is in another owner's class, ", holder->name,
+                             ": give another");
+    }
+}
+
+void Partitioner::claim(const std::string &name, bool take) {
+    if (name.empty() || name[0] == '.' || name.find_first_of("/\n ") != std::string::npos ||
+        name == "info" || name.rfind("mon_", 0) == 0)
+        throw InputError(quote(name), " cannot name a class: use letters, digits and dashes");
+    const Descriptor lock = _cat->lock();
+    if (const std::optional<CatClass> there = _cat->find(name)) {
+        if (is_foreign(*there) && !there->vacant && !take)
+            throw InputError("class ", name,
+                             " exists, and may be another owner's: give a new name, or --take it");
+    } else {
+        if (std::string(_cat->backend()) == "resctrl" &&
+            _cat->classes().size() >= _cat->facts().classes)
+            throw Error("all ", _cat->facts().classes,
+                        " classes are in use: free one, or use fewer");
+        note({"remove", _cat->backend(), "", name});
+        _cat->create(name);
+        _created.insert(name);
+    }
+    _claimed.insert(name);
+}
+
+std::vector<std::string> Partitioner::claim_new(unsigned count) {
+    std::vector<std::string> names;
+    const std::vector<CatClass> classes = _cat->classes();
+    for (const CatClass &one : classes)
+        if (one.vacant && is_foreign(one))
+            names.push_back(one.name);
+    for (size_t number = classes.size(); number < _cat->facts().classes; ++number)
+        names.push_back(concat("nearslice-", getpid(), '-', _claimed.size() + names.size()));
+    if (names.size() < count)
+        throw Error("only ", names.size(), " of ", _cat->facts().classes, " classes are free, and ",
+                    count, " are needed: free some, or use fewer");
+    names.resize(count);
+    for (const std::string &name : names)
+        claim(name);
+    return names;
+}
+
+void Partitioner::set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) {
+    if (!code.empty() && !_cat->facts().cdp)
+        throw InputError("code has ways of its own only with CDP: mount resctrl with -o cdp");
+    const Descriptor lock = _cat->lock();
+    check(data, name);
+    check(code, name);
+    if (const std::optional<CatClass> old = _created.count(name) ? std::nullopt : _cat->find(name))
+        note({"masks", _cat->backend(), format_masks(old->data) + '/' + format_masks(old->code),
+              name});
+    _cat->set_masks(name, data, code.empty() && _cat->facts().cdp ? data : code);
+}
+
+void Partitioner::set_cpus(const std::string &name, const std::vector<unsigned> &cpus) {
+    if (name == default_class)
+        throw InputError("the default class has all CPUs that no other has: give them to another");
+    const Descriptor lock = _cat->lock();
+    check_cpus(cpus);
+    if (const std::optional<CatClass> old = _created.count(name) ? std::nullopt : _cat->find(name))
+        note({"cpus", _cat->backend(), format_cpu_list(old->cpus), name});
+    _cat->set_cpus(name, cpus);
+}
+
+void Partitioner::add_process(const std::string &name, unsigned process) {
+    const Descriptor lock = _cat->lock();
+    const std::vector<unsigned> threads = threads_of_process(process);
+    for (const CatClass &other : _cat->classes())
+        if (is_foreign(other))
+            for (const unsigned thread : _cat->threads_of(other.name))
+                if (std::count(threads.begin(), threads.end(), thread))
+                    throw InputError("process ", process, " is in another owner's class, ",
+                                     other.name, ": take it out first");
+    // A thread that starts meanwhile inherits its class from one that may not have moved yet.
+    std::set<unsigned> moved;
+    const std::vector<unsigned> there = _cat->threads_of(name);
+    for (int pass = 0; pass < 3; ++pass)
+        for (const unsigned thread : threads_of_process(process))
+            if (moved.insert(thread).second && !std::count(there.begin(), there.end(), thread)) {
+                note({"thread", _cat->backend(), concat(thread), name});
+                _cat->add_thread(name, thread);
+            }
+}
+
+void Partitioner::set_ddio(const RootPort &port, bool on) {
+    if (!_dry_run)
+        note({"ddio", "pci", port.ddio() ? "on" : "off", port.address()});
+    switch_ddio(port, on, _dry_run);
+}
+
+std::vector<unsigned> threads_of_process(unsigned process) {
+    std::vector<unsigned> threads;
+    std::error_code ended;
+    for (std::filesystem::directory_iterator entry(concat("/proc/", process, "/task"), ended), end;
+         !ended && entry != end; entry.increment(ended))
+        threads.push_back(parse_unsigned(entry->path().filename().string(), INT32_MAX).value_or(0));
+    return threads;
+}
+
+} // namespace nearslice

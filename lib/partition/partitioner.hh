@@ -1,0 +1,77 @@
+// All changes to CAT and DDIO go through this. It checks them, journals them and undoes them.
+#pragma once
+
+#include "partition/cat.hh"
+#include "partition/journal.hh"
+#include "partition/root_port.hh"
+
+#include <set>
+
+namespace nearslice {
+
+struct PartitionerOptions {
+    std::string backend = "resctrl";
+    std::ostream *dry_run = nullptr; ///< where to print the changes, instead of making them
+};
+
+/// Undoes what dead processes left, and with `kept_too` what was kept. Returns the journals undone.
+unsigned restore_partitions(const PartitionerOptions &options, bool kept_too);
+
+class Partitioner {
+public:
+    /// First undoes what dead processes left. Throws Error with the cause if there is no CAT.
+    explicit Partitioner(const PartitionerOptions &options = {});
+
+    /// Undoes all. If it cannot, it says so, and the next start tries again.
+    ~Partitioner();
+
+    const Cat &cat() const { return *_cat; }
+    const Journal &journal() const { return _journal; }
+
+    /// Throws InputError for a mask that the processor or another owner does not allow.
+    void check(const WayMasks &masks, const std::string &name = "") const;
+    WayMasks everywhere(WayMask mask) const;
+
+    /// Throws InputError for a CPU that is absent or another owner's.
+    void check_cpus(const std::vector<unsigned> &cpus, const std::string &name = "") const;
+
+    /// Makes a class ours to change, creating it if need be. Another owner's needs `take`.
+    void claim(const std::string &name, bool take = false);
+
+    /// Claims `count` classes that nobody uses, or none.
+    std::vector<std::string> claim_new(unsigned count);
+
+    // Of a claimed class.
+
+    /// With CDP, `code` is by default the same as `data`.
+    void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code = {});
+    void set_cpus(const std::string &name, const std::vector<unsigned> &cpus);
+
+    /// Moves all its threads. Throws InputError if one is in another owner's class.
+    void add_process(const std::string &name, unsigned process);
+
+    void set_ddio(const RootPort &port, bool on);
+
+    /// As the destructor does. Nothing else may be called afterwards.
+    void undo_all() noexcept;
+
+    /// Leaves the changes in place until `nearslice partition restore`.
+    void keep() { _journal.keep(); }
+
+private:
+    void note(const Undo &undo);
+    bool is_foreign(const CatClass &one) const {
+        return one.name != default_class && !_claimed.count(one.name);
+    }
+
+    std::ostream *_dry_run;
+    Journal _journal;
+    std::unique_ptr<Cat> _cat;
+    std::set<std::string> _claimed;
+    std::set<std::string> _created; ///< removing these undoes all else
+};
+
+/// None if it has ended.
+std::vector<unsigned> threads_of_process(unsigned process);
+
+} // namespace nearslice

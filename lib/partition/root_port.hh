@@ -1,0 +1,36 @@
+// DDIO for the devices under one PCIe root port. It has met only a fake sysfs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace nearslice {
+
+class RootPort {
+public:
+    /// The one above a device such as 0000:5e:00.0, or the port itself. Throws InputError.
+    static RootPort of(const std::string &device);
+
+    const std::string &address() const { return _address; }
+
+    /// As an IIO unit names it, such as 0000:5d.
+    std::string root_bus() const { return _address.substr(0, _address.rfind(':')); }
+    unsigned device_number() const;
+
+    /// Why its DDIO must be left alone; empty if it may be switched.
+    std::string obstacle() const;
+
+    bool ddio() const;
+
+    /// Changes only Use_Allocating_Flow_Wr, and reads it back. Throws Error.
+    void set_ddio(bool on) const;
+
+private:
+    RootPort(std::string folder, std::string address)
+        : _folder(std::move(folder)), _address(std::move(address)) {}
+
+    std::string _folder;
+    std::string _address;
+};
+
+} // namespace nearslice

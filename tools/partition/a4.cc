@@ -1,0 +1,236 @@
+// The A4 loop, with its log and its recordings. docs/formats.md has their format.
+#include "a4/platform.hh"
+#include "base/clock.hh"
+#include "base/error.hh"
+#include "base/text.hh"
+#include "partition/commands.hh"
+#include "partition/stop_signals.hh"
+#include "summary/summary.hh"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace nearslice {
+namespace {
+
+using Counts = A4Sample::Counts;
+constexpr std::array<std::pair<const char *, uint64_t Counts::*>, 5> count_fields = {
+    {{"mlc_hits", &Counts::mlc_hits},
+     {"mlc_misses", &Counts::mlc_misses},
+     {"llc_hits", &Counts::llc_hits},
+     {"llc_misses", &Counts::llc_misses},
+     {"io_bytes", &Counts::io_bytes}}};
+constexpr std::array<std::pair<const char *, uint64_t A4Sample::*>, 3> sample_fields = {
+    {{"dca_hits", &A4Sample::dca_hits},
+     {"dca_misses", &A4Sample::dca_misses},
+     {"memory_bytes", &A4Sample::memory_bytes}}};
+
+class Recorder {
+public:
+    Recorder(const std::string &path, const char *kind, const A4Config &config,
+             const CatFacts &facts)
+        : _path(path), _file(path), _config(config), _all(facts.all()) {
+        Json switchable = Json::object();
+        for (const A4Member &one : config.members)
+            switchable[one.name] = one.switchable;
+        put({{"format", 1},
+             {"kind", kind},
+             {"ways", facts.ways},
+             {"least_ways", facts.least_ways},
+             {"ddio_ways", facts.ddio},
+             {"switchable", switchable}});
+    }
+
+    /// With the allocation that it was taken under.
+    void add(const A4Sample &sample, const A4Allocation &allocation, bool settled) {
+        Json line = {{"failure", sample.failure}, {"settled", settled}};
+        for (const auto &[name, field] : sample_fields)
+            line[name] = sample.*field;
+        for (size_t i = 0; i < sample.workloads.size(); ++i) {
+            const auto [zone, dca] = allocation.workloads[i];
+            Json &one = line["workloads"][_config.members[i].name];
+            one = {{"present", sample.workloads[i].present},
+                   {"ways", format_hex(zone < 0 ? _all : allocation.zones[zone])},
+                   {"dca", dca}};
+            for (const auto &[name, field] : count_fields)
+                one[name] = sample.workloads[i].*field;
+        }
+        put(line);
+    }
+
+private:
+    void put(const Json &line) {
+        if (!(_file << line << '\n' << std::flush))
+            throw Error("cannot write ", _path, ": give a writable file with room");
+    }
+
+    std::string _path;
+    std::ofstream _file;
+    const A4Config &_config;
+    WayMask _all;
+};
+
+class Replay : public A4Platform {
+public:
+    Replay(const std::string &path, A4Config &config) {
+        std::ifstream file(path);
+        unsigned number = 0;
+        try {
+            for (std::string text;
+                 std::getline(file, text) && !file.eof();) { // a torn line is left out
+                const Json line =
+                    ++number == 1 || !split(text, " \t\r").empty() ? Json::parse(text) : Json();
+                if (number == 1)
+                    read_heading(line, config);
+                else if (!line.is_null())
+                    read_sample(line, config);
+            }
+        } catch (const std::exception &error) {
+            throw InputError(path, ", line ", number,
+                             ": this is no recording of these workloads: ", error.what());
+        }
+        if (_samples.empty())
+            throw InputError(path, " is unreadable or has no samples: make one with --record");
+    }
+
+    size_t size() const { return _samples.size(); }
+    const CatFacts &facts() const override { return _facts; }
+    A4Sample sample() override { return _samples.at(_next++); }
+    std::vector<std::string> apply(const A4Allocation &) override { return {}; }
+
+private:
+    void read_heading(const Json &line, A4Config &config) {
+        _facts = {line.at("ways"), line.at("least_ways"), false, line.at("ddio_ways")};
+        if (line.at("format") != 1 || _facts.ways == 0 || _facts.ways > 32)
+            throw InputError("it is damaged, or of a newer format");
+        for (A4Member &one : config.members)
+            one.switchable = line.at("switchable").at(one.name);
+    }
+
+    void read_sample(const Json &line, const A4Config &config) {
+        A4Sample &sample = _samples.emplace_back();
+        sample.failure = line.at("failure");
+        for (const auto &[name, field] : sample_fields)
+            sample.*field = line.at(name);
+        for (const A4Member &member : config.members) {
+            const Json &one = line.at("workloads").at(member.name);
+            sample.workloads.push_back({one.at("present")});
+            for (const auto &[name, field] : count_fields)
+                sample.workloads.back().*field = one.at(name);
+        }
+    }
+
+    CatFacts _facts;
+    std::vector<A4Sample> _samples;
+    size_t _next = 0;
+};
+
+A4Config configured(const A4Options &options) {
+    A4Config config = A4Config::load(options.config);
+    const auto named = [&](const std::string &name) -> A4Member & {
+        for (A4Member &one : config.members)
+            if (one.name == name)
+                return one;
+        throw InputError(config.path, " has no workload ", quote(name), ": give one of its names");
+    };
+    if (!options.stage.empty())
+        config.settings.stage = parse_stage(options.stage);
+    for (const std::string &text : options.ways)
+        named(text.substr(0, text.rfind('='))).ways = parse_ways(text.substr(text.rfind('=') + 1));
+    std::map<unsigned, A4Member> chosen;
+    for (const std::string &name : options.only)
+        chosen[named(name).line] = named(name);
+    if (!chosen.empty())
+        config.members.clear();
+    for (const auto &[line, one] : chosen)
+        config.members.push_back(one);
+    return config;
+}
+
+std::string describe(const A4Allocation &allocation, const A4Config &config) {
+    std::string text;
+    for (size_t i = 0; i < config.members.size(); ++i)
+        if (const auto [zone, dca] = allocation.workloads[i]; zone >= 0)
+            text += concat(text.empty() ? "" : ", ", config.members[i].name, ' ',
+                           format_hex(allocation.zones[zone]), dca ? "" : " without DCA");
+    return text;
+}
+
+} // namespace
+
+void a4_workloads_command(const std::string &path) {
+    constexpr std::array io_names = {"none", "network", "storage"};
+    Json workloads;
+    for (const A4Member &one : A4Config::load(path).members)
+        workloads.push_back({{"name", one.name},
+                             {"high", one.high},
+                             {"io", io_names[static_cast<size_t>(one.io)]},
+                             {"cores", format_cpu_list(one.cores)},
+                             {"command", one.command}});
+    std::cout << Json{{"workloads", workloads}} << '\n';
+}
+
+void a4_command(const A4Options &options, const PartitionerOptions &partitioner) {
+    constexpr uint32_t simulated_steps = 60;
+    const StopSignals signals;
+    A4Config config = configured(options);
+    std::vector<std::string> warnings;
+    std::unique_ptr<A4Platform> platform;
+    uint64_t steps = options.steps      ? options.steps
+                     : options.simulate ? simulated_steps
+                                        : UINT64_MAX;
+    const bool live = !options.simulate && options.replay.empty();
+    if (options.simulate) {
+        platform = open_simulation(config, options.seed);
+        std::cout << "Simulated, on a model of a cache with " << platform->facts().ways
+                  << " ways\n";
+    } else if (live) {
+        platform = open_hardware(config, partitioner, warnings);
+    } else {
+        auto replay = std::make_unique<Replay>(options.replay, config);
+        steps = std::min<uint64_t>(steps, replay->size());
+        platform = std::move(replay);
+    }
+    A4Policy policy = config.policy(platform->facts());
+    std::optional<Recorder> recorder;
+    if (!options.record.empty())
+        recorder.emplace(options.record,
+                         live               ? "measured"
+                         : options.simulate ? "simulated"
+                                            : "replayed",
+                         config, platform->facts());
+
+    const uint64_t start_ns = steady_ns();
+    uint64_t busy_ns = 0;
+    uint64_t step = 0;
+    for (std::string shown; step < steps; ++step) {
+        for (const std::string &warning : warnings)
+            std::cerr << "nearslice: warning: " << warning << '\n';
+        const double left_ms =
+            1e3 * config.sample_seconds * (step + 1.0) - (steady_ns() - start_ns) / 1e6;
+        if (signals.wait(
+                live ? static_cast<int>(std::max(left_ms, 500 * config.sample_seconds) + 0.5)
+                     : 0) == StopSignals::stop)
+            break;
+
+        const uint64_t begun_ns = steady_ns();
+        const A4Sample sample = platform->sample();
+        if (recorder)
+            recorder->add(sample, policy.allocation(), policy.settled());
+        for (const std::string &decision : policy.step(sample))
+            std::cout << "step " << step + 1 << ": " << decision << '\n';
+        warnings = platform->apply(policy.allocation());
+        if (const std::string now = describe(policy.allocation(), config);
+            std::exchange(shown, now) != now)
+            std::cout << "step " << step + 1 << ":   " << now << '\n';
+        std::cout << std::flush;
+        busy_ns += steady_ns() - begun_ns;
+    }
+    for (const std::string &warning : warnings)
+        std::cerr << "nearslice: warning: " << warning << '\n';
+    if (step > 0 && !options.simulate)
+        std::cerr << step << " steps took " << to_tenths(busy_ns / 1e3 / step)
+                  << " microseconds each.\n";
+}
+
+} // namespace nearslice

@@ -1,0 +1,125 @@
+// `nearslice partition`: show, set and restore.
+#include "base/error.hh"
+#include "base/text.hh"
+#include "partition/commands.hh"
+#include "partition/stop_signals.hh"
+#include "summary/summary.hh"
+
+#include <iomanip>
+#include <nlohmann/json.hpp>
+
+namespace nearslice {
+namespace {
+
+Json masks_json(const WayMasks &masks) {
+    Json json = Json::object();
+    for (const auto &[id, mask] : masks)
+        json[concat(id)] = format_hex(mask);
+    return json;
+}
+
+void print_json(const Cat &cat) {
+    const CatFacts &facts = cat.facts();
+    Json classes = Json::array();
+    for (const CatClass &one : cat.classes())
+        classes.push_back({{"name", one.name},
+                           {"ways", masks_json(one.data)},
+                           {"code_ways", masks_json(one.code)},
+                           {"cpus", format_cpu_list(one.cpus)},
+                           {"exclusive", one.exclusive}});
+    const Json json = {{"format", 1},
+                       {"backend", cat.backend()},
+                       {"ways", facts.ways},
+                       {"least_ways", facts.least_ways},
+                       {"sparse", facts.sparse},
+                       {"ddio_ways", format_hex(facts.ddio)},
+                       {"most_classes", facts.classes},
+                       {"cdp", facts.cdp},
+                       {"cache_ids", facts.cache_ids},
+                       {"classes", classes}};
+    std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+void print_picture(const Cat &cat) {
+    const CatFacts &facts = cat.facts();
+    const std::vector<CatClass> classes = cat.classes();
+    const auto row = [&](WayMask mask, char set, const std::string &label) {
+        std::cout << "  " << facts.picture(mask, set) << "  " << std::left
+                  << std::setw(facts.ways / 4 + 5) << format_hex(mask) << label << '\n';
+    };
+    std::cout << facts.ways << " ways, the highest first; " << classes.size() << " of "
+              << facts.classes << " classes; cache ids " << format_cpu_list(facts.cache_ids)
+              << "\n\n";
+    row(facts.ddio, 'D', "DDIO, by default");
+    for (const CatClass &one : classes)
+        for (const WayMasks *masks : {&one.data, &one.code}) {
+            std::map<WayMask, std::vector<unsigned>> ids;
+            for (const auto &[id, mask] : *masks)
+                ids[mask].push_back(id);
+            for (const auto &[mask, where] : ids)
+                row(mask, '#',
+                    concat(one.name,
+                           !facts.cdp           ? ""
+                           : masks == &one.code ? ", code"
+                                                : ", data",
+                           ids.size() > 1 ? ", in cache " + format_cpu_list(where) : "",
+                           one.exclusive ? ", exclusive" : "",
+                           one.cpus.empty() ? "" : ", CPUs " + format_cpu_list(one.cpus)));
+        }
+}
+
+} // namespace
+
+void partition_show_command(const PartitionOptions &options) {
+    if (options.backend != "resctrl") // starting libpqos is a change
+        return (options.json ? print_json
+                             : print_picture)(Partitioner(options.partitioner()).cat());
+    Journal::for_each_left(false, [](const Journal &journal) {
+        std::cerr << "nearslice: warning: a process has died and left " << journal.path()
+                  << ": run `nearslice partition restore`\n";
+    });
+    (options.json ? print_json : print_picture)(*open_resctrl());
+}
+
+void partition_set_command(const PartitionOptions &options) {
+    const StopSignals signals;
+    const std::vector<unsigned> cpus = parse_cpu_list(options.cpus.value_or(""));
+    for (const unsigned process : options.processes)
+        if (threads_of_process(process).empty())
+            throw InputError("there is no process ", process, ": give one that is running");
+    Partitioner partitioner(options.partitioner());
+    const auto masks_of = [&](const std::string &text) {
+        WayMasks masks = text.find('=') == std::string::npos
+                             ? partitioner.everywhere(parse_ways(text))
+                             : parse_masks(text);
+        partitioner.check(masks, options.name);
+        return masks;
+    };
+    const WayMasks data = masks_of(options.ways);
+    const WayMasks code = options.code.empty() ? WayMasks() : masks_of(options.code);
+    partitioner.check_cpus(cpus, options.name);
+
+    partitioner.claim(options.name, options.take);
+    partitioner.set_masks(options.name, data, code);
+    if (options.cpus)
+        partitioner.set_cpus(options.name, cpus);
+    for (const unsigned process : options.processes)
+        partitioner.add_process(options.name, process);
+    if (options.dry_run)
+        return;
+    if (options.keep)
+        partitioner.keep();
+    std::cerr << "Class " << options.name << " is set, until "
+              << (options.keep ? "`nearslice partition restore`.\n" : "this command is stopped.\n");
+    if (!options.keep)
+        signals.wait(-1);
+}
+
+void partition_restore_command(const PartitionOptions &options) {
+    const StopSignals signals;
+    const unsigned journals = restore_partitions(options.partitioner(), true);
+    if (journals == 0 || !options.dry_run)
+        std::cerr << (journals ? "All is as it was.\n" : "There is nothing to restore.\n");
+}
+
+} // namespace nearslice

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/descriptor.hh"
+
+#include <array>
+#include <csignal>
+#include <poll.h>
+#include <sys/signalfd.h>
+
+namespace nearslice {
+
+/// From now on, signals that would end the process wait until it asks, so that it can undo first.
+class StopSignals {
+public:
+    StopSignals() {
+        sigset_t set;
+        sigemptyset(&set);
+        for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
+            struct sigaction action {};
+            if (sigaction(number, nullptr, &action) == 0 &&
+                (number != SIGHUP || action.sa_handler != SIG_IGN))
+                sigaddset(&set, number);
+        }
+        sigprocmask(SIG_BLOCK, &set, nullptr);
+        _signals = Descriptor(signalfd(-1, &set, SFD_CLOEXEC));
+    }
+
+    enum Woken { stop, input, timeout };
+
+    /// For ever if `milliseconds` is negative.
+    Woken wait(int milliseconds, int file = -1) const {
+        std::array<pollfd, 2> files = {{{_signals, POLLIN, 0}, {file, POLLIN, 0}}};
+        while (poll(files.data(), files.size(), milliseconds) < 0) {
+        }
+        return files[0].revents ? stop : files[1].revents ? input : timeout;
+    }
+
+private:
+    Descriptor _signals;
+};
+
+} // namespace nearslice
