@@ -30,7 +30,7 @@ def _table(chart: Json, kind: str) -> Table:
 
 
 def _figure(chart: Json, kind: str) -> Figure:
-    figure = Figure(figsize=(8, 3.8), layout="constrained")
+    figure = Figure(figsize=(9.5, 3.8), layout="constrained")
     axes = figure.subplots()
     places, width = _places(chart), 0.8 / len(chart["samples"])
     for number, (name, series) in enumerate(chart["samples"].items()):

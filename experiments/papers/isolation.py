@@ -6,7 +6,7 @@ from .. import Json, machine
 from ..process import native
 from .definition import Chart, Findings, Settings
 
-_ARMS = ("alone", "no isolation", "no isolation, again", "one slice", "two ways")
+_ARMS = ("alone", "idle neighbour", "no isolation", "no isolation, again", "one slice", "two ways")
 
 
 def run(settings: Settings) -> Findings:
@@ -31,7 +31,7 @@ def run(settings: Settings) -> Findings:
     ]
     others = found["neighbour_bytes"] * (found["slices"] - 1) // found["slices"]
     notes = [
-        f"The neighbour writes to {others >> 20} MiB.",
+        f"The neighbour reads {others >> 20} MiB.",
         f"Skipped two ways: {found['no_cat']}."
         if found["no_cat"]
         else f"The victim's two ways are {found['cat_ways']}.",

@@ -28,8 +28,8 @@ SocketEvents on_units(const char *family, Take take) {
         const Pmu pmu(sysfs_root(), concat(family, unit));
         const std::vector<unsigned> cpus = parse_cpu_list(pmu.attribute("cpumask").value_or(""));
         for (unsigned socket = 0; socket < cpus.size(); ++socket)
-            for (const PerfEvent &event : take(pmu, socket))
-                events.emplace_back(event, cpus[socket]);
+            if (std::vector<PerfEvent> group = take(pmu, socket); !group.empty())
+                events.emplace_back(std::move(group), cpus[socket]);
     }
     if (events.empty())
         throw Error("the kernel shows no fitting ", family,
@@ -39,7 +39,7 @@ SocketEvents on_units(const char *family, Take take) {
 
 } // namespace
 
-std::array<PerfEvent, 4> load_events() {
+std::vector<PerfEvent> load_events() {
     generation();
     const auto loads = [pmu = Pmu(sysfs_root(), "cpu")](uint64_t umask) {
         return pmu.encode({{"event", 0xd1}, {"umask", umask}});
@@ -47,20 +47,22 @@ std::array<PerfEvent, 4> load_events() {
     return {loads(0x02), loads(0x10), loads(0x04), loads(0x20)};
 }
 
-SocketEvents dca_events(bool hits) {
+SocketEvents dca_events() {
     const bool filtered = generation() == Generation::skylake;
     return on_units("uncore_cha_", [&](const Pmu &pmu, unsigned) {
-        if (!filtered)
-            return std::vector{
-                pmu.encode({{"event", 0x35}, {"umask", hits ? 0xcc43fd04 : 0xcc43fe04}})};
-        constexpr uint64_t invalid_to_modified = 0x248;
-        return std::vector{pmu.encode({{"event", 0x35},
-                                       {"umask", hits ? 0x14 : 0x24},
-                                       {"filter_opc0", invalid_to_modified},
-                                       {"filter_rem", 1},
-                                       {"filter_loc", 1},
-                                       {"filter_nm", 1},
-                                       {"filter_not_nm", 1}})};
+        const auto writes = [&](uint64_t umask) {
+            constexpr uint64_t invalid_to_modified = 0x248;
+            Pmu::Terms terms = {{"event", 0x35}, {"umask", umask}};
+            if (filtered)
+                terms.insert(terms.end(), {{"filter_opc0", invalid_to_modified},
+                                           {"filter_rem", 1},
+                                           {"filter_loc", 1},
+                                           {"filter_nm", 1},
+                                           {"filter_not_nm", 1}});
+            return pmu.encode(terms);
+        };
+        return std::vector{writes(filtered ? 0x14 : 0xcc43fd04),
+                           writes(filtered ? 0x24 : 0xcc43fe04)};
     });
 }
 
@@ -90,11 +92,13 @@ CounterSum::CounterSum(const SocketEvents &events) {
         add({event, static_cast<int>(cpu)});
 }
 
-uint64_t CounterSum::advance(std::string &failure) {
-    uint64_t sum = 0;
-    for (PerfCounter &counter : _counters)
+PerfGroup::Counts CounterSum::advance(std::string &failure) {
+    PerfGroup::Counts sum{};
+    for (PerfGroup &group : _groups)
         try {
-            sum += counter.advance();
+            const PerfGroup::Counts counts = group.advance();
+            for (size_t i = 0; i < sum.size(); ++i)
+                sum[i] += counts[i];
         } catch (const Error &error) {
             failure = error.what();
         }

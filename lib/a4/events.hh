@@ -7,34 +7,34 @@
 
 namespace nearslice {
 
-/// An uncore event, on the CPU that stands for its socket.
-using SocketEvents = std::vector<std::pair<PerfEvent, unsigned>>;
+/// Groups of uncore events, each on the CPU that stands for its socket.
+using SocketEvents = std::vector<std::pair<std::vector<PerfEvent>, unsigned>>;
 
 /// Retired loads that hit and missed the MLC, and that hit and missed the LLC.
-std::array<PerfEvent, 4> load_events();
+std::vector<PerfEvent> load_events();
 
-/// Devices' writes of whole lines that hit, or missed, in any slice.
-SocketEvents dca_events(bool hits);
+/// Devices' writes of whole lines that hit, and that missed, in each slice.
+SocketEvents dca_events();
 
-/// Lines read from and written to memory.
+/// Lines read from, and written to memory.
 SocketEvents memory_events();
 
 /// Four-byte words from the devices under a port to memory.
 SocketEvents inbound_events(const RootPort &port);
 
-/// Several counters as one.
+/// Several groups as one.
 class CounterSum {
 public:
     CounterSum() = default;
     explicit CounterSum(const SocketEvents &events);
 
-    void add(PerfCounter counter) { _counters.push_back(std::move(counter)); }
+    void add(PerfGroup group) { _groups.push_back(std::move(group)); }
 
     /// Since the last call. It reads all, and notes any error in `failure`.
-    uint64_t advance(std::string &failure);
+    PerfGroup::Counts advance(std::string &failure);
 
 private:
-    std::vector<PerfCounter> _counters;
+    std::vector<PerfGroup> _groups;
 };
 
 } // namespace nearslice

@@ -24,7 +24,7 @@ struct Tenant : A4Member {
     bool counted = false;
     bool placed = false; ///< whether `processes` are in `place`
     A4Allocation::Place place{};
-    std::array<CounterSum, 4> loads{};
+    CounterSum loads{};
     CounterSum inbound{};
 
     /// Returns whether it is present. One with only cores always is.
@@ -39,15 +39,13 @@ struct Tenant : A4Member {
         return !now.empty() || (pids.empty() && pid_file.empty());
     }
 
-    void open_counters(const std::array<PerfEvent, 4> &events) {
+    void open_counters(const std::vector<PerfEvent> &events) {
         loads = {};
-        for (size_t event = 0; event < events.size(); ++event) {
-            for (const unsigned cpu : cores)
-                loads[event].add({events[event], static_cast<int>(cpu)});
-            for (size_t i = 0; cores.empty() && i < processes.size(); ++i)
-                for (const unsigned thread : threads_of_process(processes[i]))
-                    loads[event].add({events[event], -1, static_cast<int>(thread)});
-        }
+        for (const unsigned cpu : cores)
+            loads.add({events, static_cast<int>(cpu)});
+        for (size_t i = 0; cores.empty() && i < processes.size(); ++i)
+            for (const unsigned thread : threads_of_process(processes[i]))
+                loads.add({events, -1, static_cast<int>(thread)});
         counted = true;
     }
 };
@@ -79,8 +77,7 @@ public:
                            [&] { _partitioner.check(_partitioner.everywhere(mask)); });
 
         _load_events = load_events();
-        _dca_hits = CounterSum(dca_events(true));
-        _dca_misses = CounterSum(dca_events(false));
+        _dca = CounterSum(dca_events());
         _memory = CounterSum(memory_events());
         for (Tenant &tenant : _tenants) {
             tenant.open_counters(_load_events);
@@ -108,15 +105,15 @@ public:
             } catch (const Error &error) {
                 failure = error.what();
             }
-            auto &loads = tenant.loads;
-            found.workloads.push_back({present, loads[0].advance(failure),
-                                       loads[1].advance(failure), loads[2].advance(failure),
-                                       loads[3].advance(failure),
-                                       4 * tenant.inbound.advance(failure)});
+            const auto [mlc_hits, mlc_misses, llc_hits, llc_misses] = tenant.loads.advance(failure);
+            found.workloads.push_back({present, mlc_hits, mlc_misses, llc_hits, llc_misses,
+                                       4 * tenant.inbound.advance(failure)[0]});
         }
-        found.dca_hits = _dca_hits.advance(failure);
-        found.dca_misses = _dca_misses.advance(failure);
-        found.memory_bytes = line_bytes * _memory.advance(failure);
+        const PerfGroup::Counts dca = _dca.advance(failure);
+        const PerfGroup::Counts memory = _memory.advance(failure);
+        found.dca_hits = dca[0];
+        found.dca_misses = dca[1];
+        found.memory_bytes = line_bytes * (memory[0] + memory[1]);
         return found;
     }
 
@@ -174,9 +171,8 @@ private:
 
     Partitioner _partitioner;
     std::vector<Tenant> _tenants;
-    std::array<PerfEvent, 4> _load_events{};
-    CounterSum _dca_hits;
-    CounterSum _dca_misses;
+    std::vector<PerfEvent> _load_events;
+    CounterSum _dca;
     CounterSum _memory;
     std::vector<std::string> _classes; ///< these three by zone
     std::vector<WayMask> _masks;

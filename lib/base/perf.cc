@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 namespace nearslice {
@@ -53,32 +54,40 @@ PerfEvent Pmu::encode(const Terms &terms) const {
     return event;
 }
 
-PerfCounter::PerfCounter(const PerfEvent &event, int cpu, int thread) {
-    perf_event_attr attributes{};
-    attributes.size = sizeof attributes;
-    attributes.type = event.type;
-    attributes.config = event.config[0];
-    attributes.config1 = event.config[1];
-    attributes.config2 = event.config[2];
-    attributes.inherit = cpu < 0;
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    _file = Descriptor(static_cast<int>(
-        syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-    if (_file < 0)
-        throw Error("perf refused the counters (", std::strerror(errno),
-                    "): they need root, or kernel.perf_event_paranoid at 0");
+PerfGroup::PerfGroup(const std::vector<PerfEvent> &events, int cpu, int thread) {
+    for (const PerfEvent &event : events) {
+        perf_event_attr attributes{};
+        attributes.size = sizeof attributes;
+        attributes.type = event.type;
+        attributes.config = event.config[0];
+        attributes.config1 = event.config[1];
+        attributes.config2 = event.config[2];
+        attributes.inherit = cpu < 0;
+        attributes.disabled = _files.empty(); // until the group is whole
+        attributes.read_format =
+            PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        const int leader = _files.empty() ? -1 : _files[0];
+        if (_files.emplace_back(syscall(SYS_perf_event_open, &attributes, thread, cpu, leader,
+                                        PERF_FLAG_FD_CLOEXEC)) < 0)
+            throw Error("perf refused the counters (", std::strerror(errno),
+                        "): they need root, or kernel.perf_event_paranoid at 0");
+    }
+    ioctl(_files[0], PERF_EVENT_IOC_ENABLE, 0);
 }
 
-uint64_t PerfCounter::advance() {
-    std::array<uint64_t, 3> now{};
-    if (read(_file, now.data(), sizeof now) != sizeof now)
+PerfGroup::Counts PerfGroup::advance() {
+    Reading now{};
+    if (read(_files[0], &now, sizeof now) <= 0)
         throw Error("a counter could not be read: ", std::strerror(errno));
-    const std::array<uint64_t, 3> before = std::exchange(_last, now);
-    const uint64_t enabled = now[1] - before[1];
-    const uint64_t running = now[2] - before[2];
+    const Reading before = std::exchange(_last, now);
+    const uint64_t enabled = now.enabled - before.enabled;
+    const uint64_t running = now.running - before.running;
     if (enabled > 0 && running == 0)
         throw Error("a counter did not run: stop other users of the PMU");
-    return running ? static_cast<__uint128_t>(now[0] - before[0]) * enabled / running : 0;
+    Counts counts{};
+    for (size_t i = 0; running > 0 && i < counts.size(); ++i)
+        counts[i] = static_cast<__uint128_t>(now.counts[i] - before.counts[i]) * enabled / running;
+    return counts;
 }
 
 } // namespace nearslice

@@ -32,18 +32,28 @@ private:
     std::string _folder;
 };
 
-class PerfCounter {
+/// Up to four events of one PMU, which count together and are read at one stroke.
+class PerfGroup {
 public:
-    /// Of all that runs on `cpu`; or with a `cpu` of -1, of `thread` and those that it starts.
-    PerfCounter(const PerfEvent &event, int cpu, int thread = -1);
+    using Counts = std::array<uint64_t, 4>;
 
-    /// Since the last call, scaled up if it had to share the hardware. Throws Error if it cannot be
-    /// read, or has not run.
-    uint64_t advance();
+    /// Of all that runs on `cpu`; or with a `cpu` of -1, of `thread` and those that it starts.
+    PerfGroup(const std::vector<PerfEvent> &events, int cpu, int thread = -1);
+
+    /// Since the last call, scaled up if they had to share the hardware. Throws Error if they
+    /// cannot be read, or have not run.
+    Counts advance();
 
 private:
-    Descriptor _file;
-    std::array<uint64_t, 3> _last{}; ///< the count, and the times enabled and running
+    struct Reading {
+        uint64_t events;
+        uint64_t enabled;
+        uint64_t running;
+        Counts counts;
+    };
+
+    std::vector<Descriptor> _files; ///< the leader first
+    Reading _last{};
 };
 
 } // namespace nearslice

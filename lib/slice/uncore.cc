@@ -24,7 +24,7 @@ class PerfCounters : public SliceCounters {
 public:
     PerfCounters(const std::vector<PerfEvent> &events, unsigned cpu) {
         for (const PerfEvent &event : events)
-            _counters.emplace_back(event, static_cast<int>(cpu));
+            _counters.emplace_back(std::vector{event}, static_cast<int>(cpu));
     }
 
     unsigned slices() const override { return static_cast<unsigned>(_counters.size()); }
@@ -44,12 +44,12 @@ private:
     std::vector<uint64_t> advance() {
         std::vector<uint64_t> counts;
         counts.reserve(_counters.size());
-        for (PerfCounter &counter : _counters)
-            counts.push_back(counter.advance());
+        for (PerfGroup &counter : _counters)
+            counts.push_back(counter.advance()[0]);
         return counts;
     }
 
-    std::vector<PerfCounter> _counters;
+    std::vector<PerfGroup> _counters;
 };
 
 } // namespace

@@ -15,10 +15,35 @@
 namespace nearslice {
 namespace {
 
+/// It follows several chains in random order, with the links in its own lines. A prefetcher would
+/// carry a sequential pass into the victim's slice, and so would a table of addresses.
+class Neighbour {
+public:
+    /// Neighbours that share lines use different words of them.
+    Neighbour(Lines lines, unsigned word, Random &random) : _steps(lines.size() / _starts.size()) {
+        random.shuffle(lines);
+        for (size_t i = 0; i < lines.size(); ++i) {
+            void **link = reinterpret_cast<void **>(lines[i]) + word;
+            *link = std::exchange(_starts[i % _starts.size()], link);
+        }
+    }
+
+    void pass() const {
+        std::array<void *, 8> places = _starts;
+        for (size_t left = _steps; left > 0; --left)
+            for (void *&at : places)
+                at = *static_cast<void *volatile *>(at);
+    }
+
+private:
+    std::array<void *, 8> _starts{};
+    size_t _steps;
+};
+
 struct IsolationArm {
     std::string name;
     Lines victim;
-    Lines neighbour;
+    std::function<void()> neighbour;
     std::array<unsigned, 2> classes{};
 };
 
@@ -34,11 +59,10 @@ double victim_cycles(const IsolationArm &arm, bool writes, const std::optional<S
     Lines shuffled = arm.victim;
     random.shuffle(shuffled);
     chase.warm();
-    std::vector<double> laps(5);
+    std::vector<double> laps(3);
     for (double &lap : laps) {
         enter(1);
-        for (volatile char *line : arm.neighbour)
-            line[line_bytes - 1] = 1;
+        arm.neighbour();
         enter(0);
         const uint64_t start = fenced_cycles();
         if (writes)
@@ -69,11 +93,23 @@ void isolation_command(unsigned cpu, unsigned rounds, unsigned l2_eighths) {
 
     const Region region = arena.zones()[0].region;
     const SliceSet own = Placement{Placement::nearest}.slices(arena.map().order(cpu));
-    const Lines others = lines_in(arena.map(), cpu, region, ~own, SIZE_MAX);
-    const Lines anywhere = first_lines(region, others.size());
+    Random random(steady_ns());
+    const Lines other_lines = lines_in(arena.map(), cpu, region, ~own, SIZE_MAX);
+    const auto others = [one = Neighbour(other_lines, 1, random)] { one.pass(); };
+    const auto anywhere = [one = Neighbour(first_lines(region, other_lines.size()), 2, random)] {
+        one.pass();
+    };
+    const uint64_t start = fenced_cycles();
+    others();
+    // What the victim loses to this, it loses to other tenants of the machine.
+    const auto idle = [cycles = fenced_cycles() - start] {
+        for (const uint64_t until = fenced_cycles() + cycles; fenced_cycles() < until;) {
+        }
+    };
     const Lines placed = lines_in(arena.map(), cpu, region, own, victim_lines);
     const Lines packed = first_lines(dense.region(), placed.size());
-    std::vector<IsolationArm> arms = {{"alone", packed, {}},
+    std::vector<IsolationArm> arms = {{"alone", packed, [] {}},
+                                      {"idle neighbour", packed, idle},
                                       {"no isolation", packed, anywhere},
                                       {"no isolation, again", packed, anywhere},
                                       {"one slice", placed, others}};
@@ -92,7 +128,6 @@ void isolation_command(unsigned cpu, unsigned rounds, unsigned l2_eighths) {
         result["no_cat"] = error.what();
     }
 
-    Random random(steady_ns());
     for (unsigned round = 0; round < rounds; ++round) {
         random.shuffle(arms);
         for (const IsolationArm &arm : arms)

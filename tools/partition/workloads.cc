@@ -121,7 +121,7 @@ public:
     }
 
     Json per(unsigned requests) {
-        const auto count = static_cast<double>(_sum.advance(_failure));
+        const auto count = static_cast<double>(_sum.advance(_failure)[0]);
         return _failure.empty() ? Json(count / requests) : Json();
     }
 
@@ -134,8 +134,8 @@ Json run_service(const Service &service, int echo, unsigned cpu, unsigned reques
                  bool partitioned) {
     Random random(1);
     std::vector<double> latencies(requests);
-    OptionalCounter llc_misses([&] { return SocketEvents{{load_events()[3], cpu}}; });
-    OptionalCounter pcie_hits([] { return dca_events(true); });
+    OptionalCounter llc_misses([&] { return SocketEvents{{{load_events()[3]}, cpu}}; });
+    OptionalCounter pcie_hits(dca_events);
     const PartitionScope network(partitioned ? 2 : 0);
     for (double &latency : latencies) {
         Payload message;
