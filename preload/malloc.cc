@@ -11,20 +11,18 @@
 #include <malloc.h>
 #include <pthread.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" {
-void *__libc_malloc(size_t);
-void *__libc_calloc(size_t, size_t);
-void *__libc_realloc(void *, size_t);
-void *__libc_memalign(size_t, size_t);
-void *__libc_pvalloc(size_t);
-void __libc_free(void *);
-}
-// NOLINTEND(bugprone-reserved-identifier)
-
 using namespace nearslice;
 
 namespace {
+
+/// The function that the program would have had. It needs no start-up, and so serves early calls.
+#define NEXT(name)                                                                                 \
+    reinterpret_cast<decltype(&(name))>([] {                                                       \
+        static std::atomic<void *> found{nullptr};                                                 \
+        if (!found)                                                                                \
+            found = dlsym(RTLD_NEXT, #name);                                                       \
+        return found.load();                                                                       \
+    }())
 
 // Never destroyed: the program may free blocks to the very end.
 std::atomic<LineHeap *> ready_heap{nullptr};
@@ -36,7 +34,11 @@ void *try_heap(size_t bytes) {
     LineHeap *heap = ready_heap.load(std::memory_order_acquire);
     if (!heap)
         return nullptr;
-    void *block = bytes <= line_bytes ? heap->allocate(bytes) : nullptr;
+    // Asking a full heap takes its lock, so a thread then lets some calls pass.
+    [[gnu::tls_model("initial-exec")]] static thread_local uint8_t calls_to_pass = 0;
+    void *block = nullptr;
+    if (bytes <= line_bytes && (calls_to_pass > 0 || !(block = heap->allocate(bytes))))
+        --calls_to_pass;
     if (!block)
         heap->count_ordinary();
     return block;
@@ -47,9 +49,10 @@ LineHeap *owner_of(const void *block) {
     return heap && heap->owns(block) ? heap : nullptr;
 }
 
-void *aligned(size_t alignment, size_t bytes) {
-    void *block = try_heap(std::max(alignment, bytes));
-    return block ? block : __libc_memalign(alignment, bytes);
+/// Null also for an odd alignment, which glibc's versions treat differently.
+void *try_aligned(size_t alignment, size_t bytes) {
+    const bool usual = alignment >= sizeof(void *) && !(alignment & (alignment - 1));
+    return try_heap(usual ? std::max(alignment, bytes) : SIZE_MAX);
 }
 
 template <typename Work>
@@ -69,6 +72,9 @@ void or_warn(const char *consequence, Work work) {
         const char *text = std::getenv(ExecPlan::variable);
         if (!text)
             return;
+        if (Dl_info next{}; dladdr(reinterpret_cast<void *>(NEXT(malloc)), &next) &&
+                            !std::strstr(next.dli_fname, "/libc.so"))
+            throw std::runtime_error("it has an allocator of its own");
         plan = new ExecPlan(ExecPlan::parse(text));
         LineHeap *heap = plan->make_heap().release();
         inherited = new HeapStatistics(heap->statistics());
@@ -91,26 +97,26 @@ extern "C" {
 
 void *malloc(size_t bytes) noexcept {
     void *block = try_heap(bytes);
-    return block ? block : __libc_malloc(bytes);
+    return block ? block : NEXT(malloc)(bytes);
 }
 
 void free(void *block) noexcept {
     if (LineHeap *heap = owner_of(block))
         heap->release(block);
     else
-        __libc_free(block);
+        NEXT(free)(block);
 }
 
 void *calloc(size_t count, size_t each) noexcept {
     size_t bytes = 0;
     void *block = __builtin_mul_overflow(count, each, &bytes) ? nullptr : try_heap(bytes);
-    return block ? std::memset(block, 0, bytes) : __libc_calloc(count, each);
+    return block ? std::memset(block, 0, bytes) : NEXT(calloc)(count, each);
 }
 
 void *realloc(void *block, size_t bytes) noexcept {
     LineHeap *heap = owner_of(block);
     if (!heap)
-        return block ? __libc_realloc(block, bytes) : malloc(bytes);
+        return block ? NEXT(realloc)(block, bytes) : malloc(bytes);
     const size_t had = heap->bytes_of(block);
     if (bytes > 0 && bytes <= had)
         return block;
@@ -128,36 +134,26 @@ void *reallocarray(void *block, size_t count, size_t each) noexcept {
 }
 
 void *memalign(size_t alignment, size_t bytes) noexcept {
-    return aligned(alignment, bytes);
+    void *block = try_aligned(alignment, bytes);
+    return block ? block : NEXT(memalign)(alignment, bytes);
 }
 
 void *aligned_alloc(size_t alignment, size_t bytes) noexcept {
-    return aligned(alignment, bytes);
+    void *block = try_aligned(alignment, bytes);
+    return block ? block : NEXT(aligned_alloc)(alignment, bytes);
 }
 
 int posix_memalign(void **result, size_t alignment, size_t bytes) noexcept {
-    if (alignment < sizeof(void *) || alignment & (alignment - 1))
-        return EINVAL;
-    void *block = aligned(alignment, bytes);
-    if (block)
-        *result = block;
-    return block ? 0 : ENOMEM;
-}
-
-// These two keep a program's own allocator from making blocks that free() would give to glibc.
-void *valloc(size_t bytes) noexcept {
-    return aligned(page_bytes, bytes);
-}
-
-void *pvalloc(size_t bytes) noexcept {
-    return __libc_pvalloc(bytes);
+    void *block = try_aligned(alignment, bytes);
+    if (!block)
+        return NEXT(posix_memalign)(result, alignment, bytes);
+    *result = block;
+    return 0;
 }
 
 size_t malloc_usable_size(void *block) noexcept {
-    static const auto of_glibc = reinterpret_cast<size_t (*)(void *)>(
-        dlvsym(RTLD_NEXT, "malloc_usable_size", "GLIBC_2.2.5"));
     const LineHeap *heap = owner_of(block);
-    return heap ? heap->bytes_of(block) : of_glibc(block);
+    return heap ? heap->bytes_of(block) : NEXT(malloc_usable_size)(block);
 }
 
 } // extern "C"

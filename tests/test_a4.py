@@ -119,7 +119,7 @@ def test_ddio_is_left_alone(busy, obstacle, tmp_path):
     [
         ("0.005", "0", 2, "give a number from"),
         ("0.005", "", 2, "not TOML"),
-        ("sample_interval", "dca_ways = 5 #", 1, "not adjacent"),
+        ("sample_interval", "dca_ways = 5 #", 2, "not adjacent"),
         ("sample_interval", "inclusive_ways = 8 #", 1, "fewer than 2"),
         ('"high"', '"urgent"', 5, "one of low, high"),
         ("cores = [", "corse = [", 18, "'corse' is unknown"),

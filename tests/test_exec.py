@@ -59,6 +59,14 @@ def test_the_program_keeps_its_status_options_and_limits():
     assert (done.stdout, done.stderr) == ("-- -h\n", "")
 
 
+def test_a_program_may_limit_its_memory_or_bring_its_own_allocator():
+    script = "import resource as r; r.setrlimit(r.RLIMIT_AS, (1 << 30,) * 2); bytearray(10 << 20)"
+    command = ["exec", "--simulate=8", "--placement=nearest", sys.executable, "-c", script]
+    assert not nearslice(*command).stderr
+    done = nearslice(*command, env=os.environ | {"LD_PRELOAD": "libjemalloc.so.2"})
+    assert "an allocator of its own" in done.stderr
+
+
 def test_nothing_is_preloaded_or_measured_where_there_are_no_slices(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     execute(COMMAND, "exec", "--placement=nearest", "true", env=environment)

@@ -80,6 +80,7 @@ def test_a_class_is_set_shown_and_undone(server, end):
     assert re.search(r"\.{3}#{4}\.{4} +0xf0 +web, data, in cache 0, CPUs 2-3,5", picture)
     assert "nothing to restore" in server.run("partition", "restore").stderr
 
+    assert "stop it first" in server.run("partition", "set", "web", "3", "--take", status=2).stderr
     holder.send_signal(end)
     holder.wait()
     if end == signal.SIGKILL:

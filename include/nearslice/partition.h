@@ -9,7 +9,7 @@ extern "C" {
 /* Makes the classes, once for the process. `plan` is like "0x00f,0x0f0" or "1=0x600,7=0x00f": ids
  * with no mask of their own take turns at the masks that have no id. A null plan is
  * $NEARSLICE_PARTITIONS, or else the lower and the upper half of the ways. The classes are removed
- * on exit. Returns 0 or -1. */
+ * when this process ends, so a daemon opens them after it has forked. Returns 0 or -1. */
 int nearslice_open_partitions(const char *plan);
 
 /* Moves the calling thread to a partition; 0 is the default class. The first call opens them with a

@@ -42,7 +42,11 @@ size_t choice_of(std::string_view text, const std::vector<std::string> &words) {
 }
 
 WayMask ways_of(const toml::node &node) {
-    return node.is_integer() ? whole_of(node, 1, UINT32_MAX) : parse_ways(text_of(node));
+    const WayMask mask =
+        node.is_integer() ? whole_of(node, 0, UINT32_MAX) : parse_ways(text_of(node));
+    if (mask == 0)
+        throw InputError("give at least one way");
+    return mask;
 }
 
 uint64_t bytes_of(const toml::node &node) {
@@ -76,9 +80,12 @@ void read_table(const A4Config &config, Node node, const KeyReaders &readers) {
     std::vector<std::string> keys;
     for (const auto &[key, reader] : readers)
         keys.push_back(key);
+    std::set<std::string> seen;
     for (const auto &entry : *node.as_table())
         config.at_line(entry.first.source().begin.line, [&] {
             const auto &[key, reader] = readers[choice_of(entry.first.str(), keys)];
+            if (!seen.insert(key).second)
+                throw InputError(key, " is given twice: remove one");
             try {
                 reader(entry.second);
             } catch (const PlacedError &) {
@@ -111,7 +118,10 @@ void read_settings(A4Config &config, Node table) {
          {"sample_interval", seconds(config.sample_seconds)},
          {"stable_interval", seconds(stable)},
          {"revert_interval", seconds(revert)},
-         {"dca_ways", [&](Node node) { settings.dca_ways = ways_of(node); }},
+         {"dca_ways",
+          [&](Node node) {
+              settings.dca_ways = ways_of(node), config.settings_line = node.source().begin.line;
+          }},
          {"inclusive_ways", [&](Node node) { settings.inclusive_ways = whole_of(node, 0, 32); }},
          {"simulated_ways", [&](Node node) { config.simulated_ways = whole_of(node, 4, 32); }}});
     settings.stable_samples = std::max(std::lround(stable / config.sample_seconds), 1L);
@@ -132,6 +142,8 @@ A4Stream read_stream(const A4Config &config, Node table) {
                  }},
                 {"start", [&](Node node) { stream.first_step = whole_of(node, 0, INT32_MAX); }},
                 {"end", [&](Node node) { stream.end_step = whole_of(node, 0, INT32_MAX); }}});
+    if (stream.first_step >= stream.end_step)
+        throw InputError("give an end after the start");
     if (stream.backlog >= stream.bytes)
         throw InputError("give a size, above any backlog");
     return stream;

@@ -22,8 +22,8 @@ struct Tenant : A4Member {
     std::map<std::string, RootPort> ports{};
     std::vector<unsigned> processes{}; ///< those that are running
     bool counted = false;
-    bool placed = false; ///< whether `processes` are in `place`
-    A4Allocation::Place place{};
+    bool placed = false; ///< whether `processes` are in `zone`
+    int zone = -1;
     CounterSum loads{};
     CounterSum inbound{};
 
@@ -50,7 +50,7 @@ struct Tenant : A4Member {
     }
 };
 
-class Hardware : public A4Platform {
+class Hardware final : public A4Platform {
 public:
     Hardware(A4Config &config, const PartitionerOptions &options,
              std::vector<std::string> &warnings)
@@ -58,6 +58,8 @@ public:
         for (const A4Member &member : config.members)
             config.at_line(member.line, [&] {
                 _partitioner.check_cpus(member.cores);
+                for (const unsigned process : member.pids)
+                    _partitioner.check_process(process);
                 _tenants.push_back({member});
                 for (const std::string &device : member.devices) {
                     const RootPort port = RootPort::of(device);
@@ -67,11 +69,12 @@ public:
         for (size_t i = 0; i < _tenants.size(); ++i)
             if (const std::string why = obstacle(_tenants[i]);
                 !why.empty() && config.settings.stage >= A4Stage::dca_off) {
-                config.members[i].switchable = false;
+                config.members[i].switchable = _tenants[i].switchable = false;
                 warnings.push_back(
                     concat(_tenants[i].name, " will keep DCA whatever happens: ", why));
             }
-        const std::vector<WayMask> zones = config.policy(facts()).allocation().zones;
+        const std::vector<WayMask> zones =
+            config.policy(_partitioner.cat().facts()).allocation().zones;
         for (const WayMask mask : zones)
             config.at_line(config.settings_line,
                            [&] { _partitioner.check(_partitioner.everywhere(mask)); });
@@ -117,29 +120,32 @@ public:
         return found;
     }
 
-    /// Masks come first, so that no workload ever enters a zone that is too wide.
+    /// Masks come first, so that no workload enters a zone that is too wide. What fails is tried
+    /// again in each step, and told once.
     std::vector<std::string> apply(const A4Allocation &allocation) override {
+        const std::set<std::string> told = std::exchange(_troubles, {});
         for (size_t zone = 0; zone < _classes.size(); ++zone)
-            if (std::exchange(_masks[zone], allocation.zones[zone]) != allocation.zones[zone])
-                _partitioner.set_masks(_classes[zone], _partitioner.everywhere(_masks[zone]));
+            if (const WayMask mask = allocation.zones[zone];
+                _masks[zone] != mask && attempt([&] {
+                    _partitioner.set_masks(_classes[zone], _partitioner.everywhere(mask));
+                }))
+                _masks[zone] = mask;
         std::vector<std::vector<unsigned>> cpus(_classes.size());
-        std::vector<std::string> warnings;
         for (size_t i = 0; i < _tenants.size(); ++i) {
-            Tenant &tenant = _tenants[i];
             const A4Allocation::Place place = allocation.workloads[i];
-            if (place.zone >= 0)
-                cpus[place.zone].insert(cpus[place.zone].end(), tenant.cores.begin(),
-                                        tenant.cores.end());
-            try {
-                settle(tenant, place);
-            } catch (const Error &error) {
-                warnings.push_back(concat(tenant.name, ": ", error.what()));
-            }
+            settle(_tenants[i], place);
+            for (const unsigned cpu : _tenants[i].cores)
+                if (place.zone >= 0)
+                    cpus[place.zone].push_back(cpu);
         }
         for (size_t zone = 0; zone < _classes.size(); ++zone)
-            if (std::exchange(_cpus[zone], cpus[zone]) != cpus[zone])
-                _partitioner.set_cpus(_classes[zone], cpus[zone]);
-        return warnings;
+            if (_cpus[zone] != cpus[zone] &&
+                attempt([&] { _partitioner.set_cpus(_classes[zone], cpus[zone]); }))
+                _cpus[zone] = cpus[zone];
+        std::vector<std::string> news;
+        std::set_difference(_troubles.begin(), _troubles.end(), told.begin(), told.end(),
+                            std::back_inserter(news));
+        return news;
     }
 
 private:
@@ -158,17 +164,34 @@ private:
         return "";
     }
 
-    void settle(Tenant &tenant, A4Allocation::Place place) {
-        const A4Allocation::Place before = std::exchange(tenant.place, place);
-        const bool moves = !std::exchange(tenant.placed, true) || before.zone != place.zone;
-        if (before.dca != place.dca)
-            for (const auto &[address, port] : tenant.ports)
-                _partitioner.set_ddio(port, place.dca);
-        if (moves && tenant.cores.empty() && place.zone >= 0)
-            for (const unsigned process : tenant.processes)
-                _partitioner.add_process(_classes[place.zone], process);
+    bool attempt(const std::function<void()> &change) {
+        try {
+            change();
+            return true;
+        } catch (const Error &error) {
+            _troubles.insert(error.what());
+            return false;
+        }
     }
 
+    void settle(Tenant &tenant, A4Allocation::Place place) {
+        if (std::exchange(tenant.zone, place.zone) != place.zone || !tenant.placed) {
+            tenant.placed = true;
+            for (const unsigned process : tenant.processes)
+                if (tenant.cores.empty() && place.zone >= 0)
+                    tenant.placed &=
+                        attempt([&] { _partitioner.add_process(_classes[place.zone], process); });
+        }
+        for (const auto &entry : tenant.ports)
+            if (tenant.switchable && tenant.io == IoKind::storage &&
+                place.dca == _switched_off.count(entry.first) &&
+                attempt([&] { _partitioner.set_ddio(entry.second, place.dca); }) &&
+                !_switched_off.erase(entry.first))
+                _switched_off.insert(entry.first);
+    }
+
+    std::set<std::string> _troubles;
+    std::set<std::string> _switched_off; ///< ports
     Partitioner _partitioner;
     std::vector<Tenant> _tenants;
     std::vector<PerfEvent> _load_events;

@@ -110,10 +110,11 @@ A4Allocation A4Policy::allocation() const {
         return result;
     }
     const unsigned first = safeguards() ? _settings.inclusive_ways : 0;
-    const unsigned low = _phase == Phase::reverting ? _initial_ways : _low_ways;
-    result.zones = {_facts.all(),
-                    safeguards() ? way_run(0, __builtin_ctzll(dca_ways())) : _facts.all(),
-                    way_run(first, low), way_run(first, std::min(low, _trash_ways))};
+    const bool reverting = _phase == Phase::reverting;
+    const unsigned low = reverting ? _initial_ways : _low_ways;
+    result.zones = {
+        _facts.all(), safeguards() ? way_run(0, __builtin_ctzll(dca_ways())) : _facts.all(),
+        way_run(first, low), way_run(first, reverting ? low : std::min(low, _trash_ways))};
     for (size_t i = 0; i < _tracks.size(); ++i)
         if (const Track &one = _tracks[i]; one.present)
             result.workloads[i] = {
@@ -158,7 +159,7 @@ bool A4Policy::find_leak(const A4Sample &sample) {
             misses <= _settings.leak_llc_misses)
             continue;
         found = one.antagonist = true;
-        one.detected = one.sign(sample.workloads[i]);
+        one.initial_bytes.reset();
         say(one.name, one.switchable ? " loses DCA and has" : " cannot lose DCA, and has",
             " low priority: DCA misses ", percent(dca_misses), ", it misses ", percent(misses),
             " and storage is ", percent(share(storage, others)), " of I/O");
@@ -201,7 +202,7 @@ bool A4Policy::restore_antagonists(const A4Sample &sample) {
         const double now = one.sign(sample.workloads[i]);
         // Our own shrinking may have moved it a little since it was found, and never far down.
         if (!one.antagonist || !(moved(now, one.stable, storage ? storage_swing : instability) ||
-                                 fell(now, one.detected, storage ? 1 - instability : instability)))
+                                 (!storage && fell(now, one.detected, instability))))
             continue;
         one.antagonist = false;
         again |= storage || one.high;
@@ -279,6 +280,15 @@ void A4Policy::watch(const A4Sample &sample) {
 }
 
 void A4Policy::conclude_revert() {
+    // Storage that changed during the search has seemed steady since.
+    for (size_t i = 0; i < _tracks.size(); ++i)
+        if (Track &one = _tracks[i]; one.antagonist && one.io == IoKind::storage &&
+                                     moved(one.sign(_reverted[i]) / _settings.revert_samples,
+                                           one.initial_bytes.value_or(0), storage_swing)) {
+            one.antagonist = false;
+            return restart(concat(
+                one.name, " has its own priority again, as its throughput there has changed"));
+        }
     for (size_t i = 0; i < _tracks.size(); ++i)
         if (const double best = hit_rate(_reverted[i]);
             _tracks[i].guarded() && (fell(_tracks[i].last_hits, best, _settings.hit_rate_drop) ||
@@ -296,6 +306,7 @@ std::vector<std::string> A4Policy::step(const A4Sample &sample) {
         return std::exchange(_decisions, {});
 
     for (size_t i = 0; _phase == Phase::reverting && i < _tracks.size(); ++i) {
+        _reverted[i].io_bytes += sample.workloads[i].io_bytes;
         _reverted[i].llc_hits += sample.workloads[i].llc_hits;
         _reverted[i].llc_misses += sample.workloads[i].llc_misses;
     }
@@ -305,8 +316,11 @@ std::vector<std::string> A4Policy::step(const A4Sample &sample) {
 
     switch (_phase) {
     case Phase::starting:
-        for (size_t i = 0; i < _tracks.size(); ++i)
+        for (size_t i = 0; i < _tracks.size(); ++i) {
             _tracks[i].initial_hits = hit_rate(sample.workloads[i]);
+            _tracks[i].initial_bytes =
+                _tracks[i].initial_bytes.value_or(sample.workloads[i].io_bytes);
+        }
         if (!find_antagonists(sample, false))
             grow(sample);
         break;

@@ -55,8 +55,6 @@ struct A4Allocation {
     struct Place {
         int zone = -1; ///< -1 leaves it in the default class
         bool dca = true;
-
-        bool operator==(const Place &other) const { return zone == other.zone && dca == other.dca; }
     };
 
     std::vector<WayMask> zones; ///< always as many
@@ -93,6 +91,8 @@ private:
         double detected = 0; ///< an antagonist's sign() when it was found,
         double stable = 0;   ///< once the search had ended,
         double last = 0;     ///< and before the last shrinking
+
+        std::optional<double> initial_bytes{}; ///< of demoted storage, in the initial partition
 
         bool guarded() const { return present && high && !antagonist; }
         double sign(const A4Sample::Counts &counts) const;

@@ -27,22 +27,30 @@ uint64_t available_memory() {
     return bytes;
 }
 
-Pages::Pages(size_t bytes) : Pages(bytes, 0) {
+Pages::Pages(size_t bytes) : Pages(bytes, PROT_READ | PROT_WRITE) {
     std::memset(_usable.base, 0, bytes);
 }
 
-Pages::Pages(size_t bytes, Untouched) : Pages(bytes, MAP_NORESERVE) {}
+Pages::Pages(size_t bytes, Untouched) : Pages(bytes, PROT_NONE) {}
 
-Pages::Pages(size_t bytes, int flags) {
+Pages::Pages(size_t bytes, int access) {
     _mapped.bytes = round_up(bytes, huge_page_bytes) + huge_page_bytes;
-    void *mapped = mmap(nullptr, _mapped.bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    void *mapped = mmap(nullptr, _mapped.bytes, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
         throw Error("cannot map ", _mapped.bytes >> 20, " MiB: free some memory or ask for less");
     _mapped.base = static_cast<char *>(mapped);
     const auto address = reinterpret_cast<uintptr_t>(mapped);
     _usable = {_mapped.base + (round_up(address, huge_page_bytes) - address), bytes};
     madvise(_mapped.base, _mapped.bytes, MADV_HUGEPAGE);
+}
+
+bool Pages::open(size_t bytes) {
+    bytes = round_up(bytes, huge_page_bytes);
+    if (bytes > _open_bytes &&
+        mprotect(_usable.base + _open_bytes, bytes - _open_bytes, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    _open_bytes = std::max(_open_bytes, bytes);
+    return true;
 }
 
 Pages::~Pages() {

@@ -23,11 +23,14 @@ public:
 
     explicit Pages(size_t bytes);
 
-    /// Only reserved: it costs no memory until it is used.
+    /// Only addresses, which cost no memory even under mlockall().
     Pages(size_t bytes, Untouched);
     ~Pages();
     Pages(const Pages &) = delete;
     Pages &operator=(const Pages &) = delete;
+
+    /// Makes at least the first `bytes` of untouched pages usable. False if memory has run out.
+    bool open(size_t bytes);
 
     Region region() const { return _usable; }
 
@@ -37,8 +40,9 @@ public:
     }
 
 private:
-    Pages(size_t bytes, int flags);
+    Pages(size_t bytes, int access);
 
+    size_t _open_bytes = 0;
     Region _mapped;
     Region _usable; // aligned to a huge page
 };

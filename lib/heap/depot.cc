@@ -11,6 +11,8 @@ Depot::Depot(LineArena &arena)
       _held(arena.sources()) {
     if (_batches.size() > UINT16_MAX)
         throw InputError("too many CPUs for one heap: run the program on fewer");
+    if (!open_lists(_base + arena.placed_bytes()))
+        throw std::bad_alloc();
     for (const LineArena::Zone &zone : arena.zones()) // backwards, so that addresses rise
         for (char *line = zone.region.base + zone.region.bytes; line != zone.region.base;) {
             line -= line_bytes;
@@ -40,6 +42,11 @@ void Depot::push_block(unsigned list, void *block) {
     push(list, {new (block) FreeBlock{open.first, 0, 0}, open.count + 1});
 }
 
+void Depot::abandon() {
+    std::fill(_batches.begin(), _batches.end(), nullptr);
+    _leftovers = nullptr;
+}
+
 void Depot::give_fresh(Region fresh) {
     if (fresh.bytes > 0)
         _leftovers = new (fresh.base) Leftover{_leftovers, fresh.bytes};
@@ -50,7 +57,8 @@ char *Depot::take_page(Region &fresh) {
         fresh = {reinterpret_cast<char *>(_leftovers), _leftovers->bytes};
         _leftovers = _leftovers->next;
     }
-    if (fresh.bytes == 0 && (fresh = _arena.take_dense()).bytes == 0)
+    if ((fresh.bytes == 0 && (fresh = _arena.take_dense()).bytes == 0) ||
+        !open_lists(fresh.base + page_bytes))
         return nullptr;
     fresh = {fresh.base + page_bytes, fresh.bytes - page_bytes};
     return fresh.base - page_bytes;

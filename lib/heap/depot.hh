@@ -43,6 +43,9 @@ public:
     void give_fresh(Region fresh);
     void give(unsigned list, Batch batch);
 
+    /// Forgets its free blocks, as they may be half linked.
+    void abandon();
+
     /// Bytes that threads have, in use or in their caches.
     size_t held(unsigned source) const { return _held[source]; }
 
@@ -56,6 +59,7 @@ private:
         size_t bytes;
     };
 
+    bool open_lists(const char *end) { return _list_memory.open(line_of(end) * sizeof *_lists); }
     char *take_page(Region &fresh);
     void push(unsigned list, Batch batch);
     void push_block(unsigned list, void *block);

@@ -39,10 +39,13 @@ ExecPlan ExecPlan::parse(const std::string &text) {
 }
 
 std::unique_ptr<LineHeap> ExecPlan::make_heap() const {
+    // Little, as the program may limit its address space later. Beyond it, blocks are glibc's.
+    const size_t dense_bytes =
+        huge_page_bytes + policy.dense_first_bytes * profile.read_cycles.size();
     SliceMap map =
         map_as_found(Machine::real(), profile.method, profile.read_cycles, profile.function);
-    return std::make_unique<LineHeap>(
-        std::make_unique<LineArena>(map, arena_bytes, LineArena::usual_dense_bytes()), policy, "");
+    return std::make_unique<LineHeap>(std::make_unique<LineArena>(map, arena_bytes, dense_bytes),
+                                      policy, "");
 }
 
 void start_statistics(const ExecPlan &plan, const std::string &reason) {

@@ -39,12 +39,8 @@ size_t LineArena::usual_bytes(const SliceMap &map) {
 
 size_t LineArena::usual_dense_bytes() {
     rlimit space{};
-    rlimit data{};
     getrlimit(RLIMIT_AS, &space);
-    getrlimit(RLIMIT_DATA, &data);
-    const bool counted = first_line("/proc/sys/vm/overcommit_memory") == "2";
-    return std::min(
-        {available_memory() / (counted ? 64 : 1), space.rlim_cur / 8, data.rlim_cur / 8});
+    return std::min(available_memory(), space.rlim_cur / 8);
 }
 
 LineArena::LineArena(SliceMap map, size_t bytes, size_t dense_bytes)
@@ -52,6 +48,8 @@ LineArena::LineArena(SliceMap map, size_t bytes, size_t dense_bytes)
       _memory(_placed_bytes + dense_bytes, Pages::Untouched{}), _taken_bytes(_placed_bytes) {
     if (_placed_bytes == 0)
         return;
+    if (!_memory.open(_placed_bytes))
+        throw std::bad_alloc();
     _map.set_substitute(nullptr); // the zones are cut for this map
     const auto groups = cpus_by_zone(_map);
     const std::vector<unsigned> allowed = allowed_cpus();
@@ -85,9 +83,12 @@ const LineArena::Zone *LineArena::zone_of(unsigned cpu) const {
 
 Region LineArena::take_dense() {
     // Threads that took turns at single pages would each need twice the page-table lines.
-    constexpr size_t stretch_bytes = size_t{1} << 20;
+    const size_t stretch_bytes =
+        std::min(round_up((all().bytes - _placed_bytes) / 256 + 1, page_bytes), size_t{1} << 20);
     const size_t bytes =
         std::min(stretch_bytes, (all().bytes - _taken_bytes) / page_bytes * page_bytes);
+    if (!_memory.open(_taken_bytes + bytes))
+        return {};
     _taken_bytes += bytes;
     return {all().base + _taken_bytes - bytes, bytes};
 }

@@ -4,17 +4,50 @@
 #include <algorithm>
 #include <mutex>
 #include <pthread.h>
+#include <unistd.h>
 #include <utility>
 
 namespace nearslice {
 namespace {
 
-/// For all heaps, so that a fork, or a thread that ends as its heap does, has one lock to take.
-std::mutex heaps_lock;
 uint64_t heaps_made = 0;
 pthread_key_t thread_end_key;
 
 } // namespace
+
+/// One for all heaps, as a thread may end while its heap does.
+///
+/// A fork does not take it: only the C library can take a lock late enough not to deadlock. A child
+/// that finds it held by a thread that it lacks gives up the depots' free blocks instead.
+class LineHeap::Lock {
+public:
+    Lock() {
+        if (_mutex.try_lock())
+            return;
+        if (_process != getpid()) // in a fork handler that runs before ours
+            recover();
+        _mutex.lock();
+    }
+    ~Lock() { _mutex.unlock(); }
+
+    static void watch_forks() {
+        _process = getpid();
+        pthread_atfork(nullptr, nullptr, recover);
+    }
+
+private:
+    static void recover() {
+        _process = getpid();
+        if (_mutex.try_lock())
+            return _mutex.unlock();
+        new (&_mutex) std::mutex;
+        for (LineHeap *heap = _heaps; heap; heap = heap->_next_heap)
+            heap->_depot.abandon();
+    }
+
+    static inline std::mutex _mutex;
+    static inline pid_t _process = 0;
+};
 
 bool LineHeap::Bin::ready() {
     if (FreeBlock *full = spare.load(std::memory_order_relaxed); full && !first) {
@@ -38,16 +71,21 @@ LineHeap::LineHeap(std::unique_ptr<LineArena> arena, const HeapPolicy &policy, s
     }
     static std::once_flag once;
     std::call_once(once, [] {
-        const auto unlock = [] { heaps_lock.unlock(); };
-        pthread_atfork([] { heaps_lock.lock(); }, unlock, unlock);
+        Lock::watch_forks();
         pthread_key_create(&thread_end_key, end_thread);
     });
-    const std::lock_guard hold(heaps_lock);
+    const Lock hold;
     _serial = ++heaps_made;
+    _next_heap = _heaps;
+    _heaps = this;
 }
 
 LineHeap::~LineHeap() {
-    const std::lock_guard hold(heaps_lock);
+    const Lock hold;
+    LineHeap **link = &_heaps;
+    while (*link != this)
+        link = &(*link)->_next_heap;
+    *link = _next_heap;
     for (Cache *cache = _caches; cache; cache = cache->next_of_heap)
         cache->heap = nullptr; // its thread frees it
 }
@@ -73,14 +111,15 @@ LineHeap::Cache *LineHeap::own_cache() {
         cache->heap = this;
         pthread_setspecific(thread_end_key, cache);
 
-        const std::lock_guard hold(heaps_lock);
+        const Lock hold;
         for (Cache **link = &_thread.all; *link;)
             if ((*link)->heap)
                 link = &(*link)->next_of_thread;
             else
                 delete std::exchange(*link, (*link)->next_of_thread);
         cache->next_of_thread = std::exchange(_thread.all, cache);
-        cache->next_of_heap = std::exchange(_caches, cache);
+        cache->next_of_heap = _caches;
+        _caches = cache;
     }
     _thread.serial = _serial;
     return _thread.cache = cache;
@@ -89,7 +128,7 @@ LineHeap::Cache *LineHeap::own_cache() {
 void LineHeap::end_thread(void *) {
     Cache *cache = _thread.all;
     _thread = {0, nullptr, nullptr, true};
-    const std::lock_guard hold(heaps_lock);
+    const Lock hold;
     while (cache) {
         if (cache->heap)
             cache->heap->retire(*cache);
@@ -152,7 +191,7 @@ LineHeap::Bin *LineHeap::nearest_ready(Cache &cache, unsigned size) const {
 }
 
 LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
-    const std::lock_guard hold(heaps_lock);
+    const Lock hold;
     plan(cache);
     Bin *bin = nullptr;
     const auto draw = [&](unsigned source, size_t limit = SIZE_MAX) {
@@ -180,7 +219,7 @@ void *LineHeap::allocate_slowly(unsigned size) {
     Cache *cache = own_cache();
     if (!cache) {
         const unsigned list = LineArena::overflow * block_sizes + size;
-        const std::lock_guard hold(heaps_lock);
+        const Lock hold;
         Region fresh;
         const Batch batch = _depot.take(list, fresh);
         _depot.give_fresh(fresh);
@@ -190,7 +229,11 @@ void *LineHeap::allocate_slowly(unsigned size) {
         }
         return batch.first;
     }
-    Bin *bin = cache->current[size]->first ? cache->current[size] : nearest_ready(*cache, size);
+    Bin *bin = cache->current[size];
+    if (bin->served % choice_interval == 0)
+        bin = nullptr;
+    else if (!bin->first)
+        bin = nearest_ready(*cache, size);
     if (!bin && !(bin = refill(*cache, size)))
         return nullptr;
     cache->current[size] = bin;
@@ -200,13 +243,13 @@ void *LineHeap::allocate_slowly(unsigned size) {
 void LineHeap::release_slowly(void *block, unsigned list) {
     Cache *cache = own_cache();
     if (!cache) {
-        const std::lock_guard hold(heaps_lock);
+        const Lock hold;
         return _depot.give(list, {new (block) FreeBlock{}, 1});
     }
     Bin &bin = cache->bins[list];
     if (bin.count == Batch::most) {
         if (FreeBlock *full = bin.spare.load(std::memory_order_relaxed)) {
-            const std::lock_guard hold(heaps_lock);
+            const Lock hold;
             _depot.give(list, {full, Batch::most});
         }
         bin.spare.store(bin.first, std::memory_order_relaxed);
@@ -231,7 +274,7 @@ HeapStatistics LineHeap::statistics() const {
         found.arena_bytes += zone.region.bytes;
     size_t free_bytes = found.arena_bytes;
 
-    const std::lock_guard hold(heaps_lock);
+    const Lock hold;
     for (unsigned source = 0; source < _arena->sources(); ++source) {
         size_t used = _depot.held(source);
         uint64_t served_bytes = 0;

@@ -30,7 +30,8 @@ public:
     void *allocate(size_t bytes) {
         const unsigned size = size_for(bytes);
         if (__builtin_expect(_thread.serial == _serial, 1))
-            if (Bin &bin = *_thread.cache->current[size]; __builtin_expect(bin.first != nullptr, 1))
+            if (Bin &bin = *_thread.cache->current[size];
+                __builtin_expect(bin.first && bin.served % choice_interval != 0, 1))
                 return bin.pop();
         return allocate_slowly(size);
     }
@@ -63,6 +64,12 @@ public:
     HeapStatistics statistics() const;
 
 private:
+    /// A thread whose own frees keep it supplied chooses again after this many blocks, as it may
+    /// have moved, or its slices may have room again.
+    static constexpr uint64_t choice_interval = 4096;
+
+    class Lock;
+
     struct Bin {
         FreeBlock *first = nullptr;
         Tally count;
@@ -140,6 +147,8 @@ private:
     std::string _reason;
     std::vector<SliceList> _fixed_slices; ///< by CPU
 
+    static inline LineHeap *_heaps = nullptr;
+    LineHeap *_next_heap = nullptr;
     Cache *_caches = nullptr;
     CpuSet _busy;
     uint64_t _roster = 1;          ///< counts changes of `_busy`

@@ -55,7 +55,7 @@ std::string ReplayCounts::describe() const {
         requested = format_rate(rate.value, unit);
         achieved = concat(format_rate(achieved_bps(), unit), " (", achieved, ")");
     }
-    const std::string text =
+    std::string text =
         concat("sent ", sent, " packets; requested ", requested, ", achieved ", achieved);
     if (!bottleneck())
         return text;

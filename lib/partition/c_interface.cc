@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <pthread.h>
 
 namespace nearslice {
 namespace {
@@ -40,8 +41,12 @@ ProcessPartitions *open_partitions(const char *text) {
             made->plan.emplace(concat(format_hex(lower), ',', format_hex(facts.all() & ~lower)));
         for (const WayMask mask : made->plan->masks())
             made->classes.push_back(made->board->class_for(mask));
+        pthread_atfork(nullptr, nullptr, [] {
+            if (ProcessPartitions *all = opened; all && all->board)
+                all->board->let_journal_go();
+        });
         std::atexit([] {
-            if (ProcessPartitions &all = *opened; all.owner == getpid())
+            if (ProcessPartitions &all = *opened; all.board && all.owner == getpid())
                 all.board->remove_classes();
         });
     } catch (const std::exception &error) {

@@ -74,9 +74,9 @@ WayMasks parse_masks(std::string_view text) {
         const std::vector<std::string_view> sides = split(entry, "= ");
         const std::optional<uint32_t> id =
             sides.size() == 2 ? parse_unsigned(sides[0], UINT32_MAX) : std::nullopt;
-        if (!id)
+        if (!id || masks.count(*id))
             throw InputError(quote(entry),
-                             " is not a cache id with a mask: give them like 0=7ff;1=f");
+                             " is not a new cache id with a mask: give them like 0=7ff;1=f");
         masks[*id] = parse_ways(sides[1]);
     }
     return masks;

@@ -22,6 +22,17 @@ std::string state_folder() {
     return folder && *folder ? folder : "/run/nearslice";
 }
 
+/// The newest first.
+std::set<std::string, std::greater<>> journal_paths(bool kept_too) {
+    std::set<std::string, std::greater<>> paths;
+    std::error_code absent;
+    for (const auto &entry : std::filesystem::directory_iterator(state_folder(), absent))
+        if (entry.path().extension() == ".journal" ||
+            (kept_too && entry.path().extension() == ".kept"))
+            paths.insert(entry.path());
+    return paths;
+}
+
 } // namespace
 
 void Journal::start() {
@@ -70,8 +81,7 @@ void Journal::read() {
     std::ifstream file(_path);
     std::string line;
     if (!std::getline(file, line) || line != journal_heading)
-        throw Error("journal ", _path,
-                    " is damaged or newer: upgrade nearslice, or undo it by hand and delete it");
+        throw Error("it is damaged, or of a newer nearslice");
     while (std::getline(file, line) && !file.eof()) { // the change of a torn line was never made
         Undo &step = _steps.emplace_back();
         std::istringstream words(line);
@@ -80,22 +90,38 @@ void Journal::read() {
     }
 }
 
-void Journal::for_each_left(bool kept_too, const std::function<void(Journal &)> &take) {
-    std::set<std::string, std::greater<>> paths;
-    std::error_code absent;
-    for (const auto &entry : std::filesystem::directory_iterator(state_folder(), absent))
-        if (entry.path().extension() == ".journal" ||
-            (kept_too && entry.path().extension() == ".kept"))
-            paths.insert(entry.path());
-    for (const std::string &path : paths) {
-        Journal journal;
-        journal._path = path;
-        journal._file = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-        if (flock(journal._file, LOCK_EX | LOCK_NB) == 0 && access(path.c_str(), F_OK) == 0) {
-            journal.read();
-            take(journal);
-        }
+bool Journal::is_held_elsewhere(const std::string &subject) const {
+    for (const std::string &path : journal_paths(false)) {
+        const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (path == _path || file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0)
+            continue;
+        Journal other;
+        other._path = path;
+        other.read();
+        for (const Undo &step : other._steps)
+            if (step.subject == subject)
+                return true;
     }
+    return false;
+}
+
+void Journal::for_each_left(bool kept_too, const std::function<void(Journal &)> &take) {
+    std::string failure;
+    for (const std::string &path : journal_paths(kept_too))
+        try {
+            Journal journal;
+            journal._path = path;
+            journal._file = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+            if (flock(journal._file, LOCK_EX | LOCK_NB) == 0 && access(path.c_str(), F_OK) == 0) {
+                journal.read();
+                take(journal);
+            }
+        } catch (const Error &error) {
+            failure = concat("journal ", path, ": ", error.what(),
+                             "; mend that, or undo it by hand and delete it");
+        }
+    if (!failure.empty())
+        throw Error(failure);
 }
 
 } // namespace nearslice

@@ -4,6 +4,7 @@
 #include "base/text.hh"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <iostream>
 
@@ -27,6 +28,16 @@ void switch_ddio(const RootPort &port, bool on, std::ostream *dry_run) {
         port.set_ddio(on);
 }
 
+/// Those that another owner has taken since stay with it.
+std::vector<unsigned> free_cpus(const Cat &cat, const Undo &step) {
+    std::vector<unsigned> cpus = parse_cpu_list(step.value);
+    for (const CatClass &other : cat.classes())
+        if (other.name != default_class && other.name != step.subject)
+            for (const unsigned cpu : other.cpus)
+                cpus.erase(std::remove(cpus.begin(), cpus.end(), cpu), cpus.end());
+    return cpus;
+}
+
 void undo_step(const Undo &step, Cat &cat) {
     const Descriptor lock = cat.lock();
     const size_t slash = step.value.find('/');
@@ -38,7 +49,7 @@ void undo_step(const Undo &step, Cat &cat) {
         cat.set_masks(step.subject, parse_masks(step.value.substr(0, slash)),
                       parse_masks(step.value.substr(slash + 1)));
     else if (step.action == "cpus")
-        cat.set_cpus(step.subject, parse_cpu_list(step.value));
+        cat.set_cpus(step.subject, free_cpus(cat, step));
     else if (step.action != "thread")
         throw Error("step ", quote(step.action), " is unknown");
     else // only if it is still there, as its id may have been used again
@@ -65,7 +76,7 @@ void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_
             failure = error.what();
         }
     if (!failure.empty())
-        throw Error("not all of ", journal.path(), " was undone: ", failure);
+        throw Error("not all was undone: ", failure);
     if (!dry_run)
         journal.discard();
 }
@@ -75,6 +86,10 @@ void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_
 unsigned restore_partitions(const PartitionerOptions &options, bool kept_too) {
     unsigned journals = 0;
     Journal::for_each_left(kept_too, [&](Journal &journal) {
+        for (const Undo &step : journal.steps())
+            if (journal.is_held_elsewhere(step.subject))
+                throw Error("a running process has changed ", step.subject,
+                            " since, and must end first");
         undo_journal(journal, nullptr, options.dry_run);
         ++journals;
     });
@@ -154,10 +169,15 @@ void Partitioner::check_cpus(const std::vector<unsigned> &cpus, const std::strin
 }
 
 void Partitioner::claim(const std::string &name, bool take) {
-    if (name.empty() || name[0] == '.' || name.find_first_of("/\n ") != std::string::npos ||
+    const auto plain = [](unsigned char letter) {
+        return std::isalnum(letter) || std::strchr("-_.", letter);
+    };
+    if (name.empty() || name[0] == '.' || !std::all_of(name.begin(), name.end(), plain) ||
         name == "info" || name.rfind("mon_", 0) == 0)
         throw InputError(quote(name), " cannot name a class: use letters, digits and dashes");
     const Descriptor lock = _cat->lock();
+    if (_journal.is_held_elsewhere(name))
+        throw InputError("a running nearslice process has changed class ", name, ": stop it first");
     if (const std::optional<CatClass> there = _cat->find(name)) {
         if (is_foreign(*there) && !there->vacant && !take)
             throw InputError("class ", name,
@@ -213,8 +233,7 @@ void Partitioner::set_cpus(const std::string &name, const std::vector<unsigned> 
     _cat->set_cpus(name, cpus);
 }
 
-void Partitioner::add_process(const std::string &name, unsigned process) {
-    const Descriptor lock = _cat->lock();
+void Partitioner::check_process(unsigned process) const {
     const std::vector<unsigned> threads = threads_of_process(process);
     for (const CatClass &other : _cat->classes())
         if (is_foreign(other))
@@ -222,6 +241,11 @@ void Partitioner::add_process(const std::string &name, unsigned process) {
                 if (std::count(threads.begin(), threads.end(), thread))
                     throw InputError("process ", process, " is in another owner's class, ",
                                      other.name, ": take it out first");
+}
+
+void Partitioner::add_process(const std::string &name, unsigned process) {
+    const Descriptor lock = _cat->lock();
+    check_process(process);
     // A thread that starts meanwhile inherits its class from one that may not have moved yet.
     std::set<unsigned> moved;
     const std::vector<unsigned> there = _cat->threads_of(name);

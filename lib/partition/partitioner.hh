@@ -26,7 +26,7 @@ public:
     ~Partitioner();
 
     const Cat &cat() const { return *_cat; }
-    const Journal &journal() const { return _journal; }
+    Journal &journal() { return _journal; }
 
     /// Throws InputError for a mask that the processor or another owner does not allow.
     void check(const WayMasks &masks, const std::string &name = "") const;
@@ -34,6 +34,9 @@ public:
 
     /// Throws InputError for a CPU that is absent or another owner's.
     void check_cpus(const std::vector<unsigned> &cpus, const std::string &name = "") const;
+
+    /// Throws InputError if one of its threads is in another owner's class.
+    void check_process(unsigned process) const;
 
     /// Makes a class ours to change, creating it if need be. Another owner's needs `take`.
     void claim(const std::string &name, bool take = false);
@@ -47,7 +50,7 @@ public:
     void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code = {});
     void set_cpus(const std::string &name, const std::vector<unsigned> &cpus);
 
-    /// Moves all its threads. Throws InputError if one is in another owner's class.
+    /// Moves all its threads.
     void add_process(const std::string &name, unsigned process);
 
     void set_ddio(const RootPort &port, bool on);

@@ -47,6 +47,8 @@ public:
     /// Moves any thread.
     bool move(unsigned thread, unsigned number) const;
 
+    void let_journal_go() { _partitioner.journal().let_go(); }
+
     /// After this, all moves but to class 0 fail.
     void remove_classes() { _partitioner.undo_all(); }
 

@@ -112,6 +112,8 @@ std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
 /// The flow of each packet. Every flow has one; the rest go by weight.
 std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows,
                                  const std::vector<double> &weights, Random &random) {
+    if (flows == 0)
+        return {};
     const WeightedDraw draw(weights);
     std::vector<uint32_t> order(packets);
     for (uint64_t i = 0; i < packets; ++i)

@@ -83,6 +83,14 @@ TEST_F(Pinned, DynamicFillsEachSliceToTheThresholdAndThenGoesRound) {
     EXPECT_EQ(heap.statistics().bytes_per_slice, std::vector<size_t>(8, (256 + 128) * 64));
 }
 
+TEST_F(Pinned, PlacementResumesOnceTheSlicesHaveRoom) {
+    Heap heap(simulated("slices:3"));
+    std::pmr::list<std::array<char, 48>>(slice_lines + 10, &heap).clear();
+    for (int pair = 0; pair < 5000; ++pair)
+        heap.release(heap.allocate(64));
+    EXPECT_EQ(heap.slice_of(heap.allocate(64)), 3);
+}
+
 TEST_F(Pinned, SmallObjectsShareLinesAndLargeOnesAreCounted) {
     Heap heap(simulated("nearest"));
     for (const auto &[bytes, per_line] : {std::pair{1, 4}, {16, 4}, {24, 2}, {33, 1}}) {

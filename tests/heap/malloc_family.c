@@ -21,8 +21,14 @@ static void show(const char *what, long value) {
     printf("%s: %ld, errno %d\n", what, value, errno);
 }
 
+static void allocate_much(void) {
+    for (int i = 0; i < 200; ++i)
+        early = strdup("early");
+}
+
 static void before_any_library(void) {
     early = strdup("early");
+    pthread_atfork(allocate_much, NULL, allocate_much);
 }
 __attribute__((section(".preinit_array"), used)) static void (*preinit)(void) = before_any_library;
 

@@ -122,6 +122,16 @@ TEST(A4, ShrinkingStopsWhereStorageWouldSuffer) {
     EXPECT_EQ(world.ways(1), 0x01cU);
 }
 
+TEST(A4, StorageThatChangesDuringTheSearchIsRestored) {
+    A4World world(skylake, {{"net", true, IoKind::network}, {"disk", false, IoKind::storage}},
+                  {{true, 0.9, 0, 0.5, 1}, {true, 0.1, 0, 0.5, 2}});
+    world.run(8);
+    EXPECT_FALSE(world.policy.allocation().workloads[1].dca);
+    world.behaviours[1].io_bytes = 0.3;
+    world.run(50);
+    EXPECT_TRUE(world.policy.allocation().workloads[1].dca);
+}
+
 TEST(A4, OnlyTheRevertFindsAPhaseThatHidesInTheStableRate) {
     A4World world(skylake, {{"high", true}, {"low"}}, {{true, 0.45}, {}});
     world.settle();

@@ -7,6 +7,7 @@
 #include "partition/stop_signals.hh"
 #include "summary/summary.hh"
 
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -101,7 +102,8 @@ public:
 private:
     void read_heading(const Json &line, A4Config &config) {
         _facts = {line.at("ways"), line.at("least_ways"), false, line.at("ddio_ways")};
-        if (line.at("format") != 1 || _facts.ways == 0 || _facts.ways > 32)
+        if (line.at("format") != 1 || _facts.least_ways == 0 || _facts.least_ways > _facts.ways ||
+            _facts.ways > 32)
             throw InputError("it is damaged, or of a newer format");
         for (A4Member &one : config.members)
             one.switchable = line.at("switchable").at(one.name);
@@ -174,6 +176,12 @@ void a4_command(const A4Options &options, const PartitionerOptions &partitioner)
     constexpr uint32_t simulated_steps = 60;
     const StopSignals signals;
     A4Config config = configured(options);
+    if (std::error_code absent;
+        !options.record.empty() &&
+        (std::filesystem::equivalent(options.record, options.config, absent) ||
+         !std::ofstream(options.record, std::ios::app)))
+        throw InputError("cannot record to ", options.record,
+                         ": give a writable file other than the configuration");
     std::vector<std::string> warnings;
     std::unique_ptr<A4Platform> platform;
     uint64_t steps = options.steps      ? options.steps
@@ -209,7 +217,7 @@ void a4_command(const A4Options &options, const PartitionerOptions &partitioner)
         const double left_ms =
             1e3 * config.sample_seconds * (step + 1.0) - (steady_ns() - start_ns) / 1e6;
         if (signals.wait(
-                live ? static_cast<int>(std::max(left_ms, 500 * config.sample_seconds) + 0.5)
+                live ? static_cast<int>(std::lround(std::max(left_ms, 500 * config.sample_seconds)))
                      : 0) == StopSignals::stop)
             break;
 

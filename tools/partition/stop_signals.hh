@@ -15,7 +15,8 @@ public:
     StopSignals() {
         sigset_t set;
         sigemptyset(&set);
-        for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
+        for (const int number :
+             {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGUSR1, SIGUSR2, SIGALRM}) {
             struct sigaction action {};
             if (sigaction(number, nullptr, &action) == 0 &&
                 (number != SIGHUP || action.sa_handler != SIG_IGN))
