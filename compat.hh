@@ -1,10 +1,12 @@
 // All that differs between FastClick's main branch on DPDK 22.11, which the code is written for,
-// and its metron branch on DPDK 20.02. An element includes this before <click/dpdkdevice.hh>.
+// later DPDKs, and the metron branch on DPDK 20.02. An element includes this before
+// <click/dpdkdevice.hh>.
 #pragma once
 
 #include <cerrno>
 #include <cstring>
 #include <rte_ethdev.h>
+#include <rte_lcore.h>
 #include <rte_version.h>
 
 #if RTE_VERSION < RTE_VERSION_NUM(21, 11, 0, 0)
@@ -24,6 +26,20 @@ extern "C" { // which the old header does not say itself
 }
 
 namespace nearslice {
+
+/// Runs `work` to its end on the CPUs that DPDK leaves free; not at all if no thread can start.
+template <typename Work>
+void run_on_control_thread(Work work) {
+#if RTE_VERSION >= RTE_VERSION_NUM(23, 11, 0, 0)
+    const auto run = [](void *it) { return (*static_cast<Work *>(it))(), uint32_t{0}; };
+    if (rte_thread_t thread{}; rte_thread_create_control(&thread, "nearslice", run, &work) == 0)
+        rte_thread_join(thread, nullptr);
+#else
+    const auto run = [](void *it) -> void * { return (*static_cast<Work *>(it))(), nullptr; };
+    if (pthread_t thread{}; rte_ctrl_thread_create(&thread, "nearslice", nullptr, run, &work) == 0)
+        pthread_join(thread, nullptr);
+#endif
+}
 
 inline int stop_port(uint16_t port) {
 #if RTE_VERSION >= RTE_VERSION_NUM(20, 11, 0, 0)

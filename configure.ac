@@ -13,6 +13,12 @@ AC_ARG_WITH([dpdk],
     [AS_HELP_STRING([--without-dpdk], [build only the allocator library])], [], [with_dpdk=yes])
 AS_IF([test "$with_dpdk" = no], [with_click=no with_metron=no])
 
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build everything with ASan and UBSan, for tests])])
+AS_IF([test "$enable_sanitizers" = yes], [
+    CXXFLAGS="$CXXFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
+    AC_SUBST([SANITIZED], [yes])])
+
 dnl Python. The first on PATH is often a private one without the system's packages.
 
 AC_ARG_VAR([PYTHON], [Python 3.11 or later with matplotlib and scipy])

@@ -76,8 +76,8 @@ int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
     else if (!IntArg().parse(loops, _plan.loops))
         return errh->error("LOOPS %<%s%> is not a count: give a whole number, or auto",
                            loops.c_str());
-    if (_plan.shares > 1 && (pool || link))
-        return errh->error("POOL and CLOCK serve one thread: leave them or THREADS out");
+    if (_plan.shares > 1 && (link || (pool && !pool->cast("CacheDirector"))))
+        return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
     if (link)
         _clock = link->clock();
 
@@ -125,7 +125,7 @@ bool LoadGen::get_spawning_threads(Bitvector &threads, bool, int) {
     return true;
 }
 
-rte_mempool *LoadGen::pool_for(ErrorHandler *errh) {
+rte_mempool *LoadGen::pool_for(unsigned share, ErrorHandler *errh) {
     if (!_owner) {
         const MbufFormat format = host_mbuf_format();
         const size_t mbufs = 2 * PostedBuffers::capacity + mbufs_held_downstream(this) +
@@ -133,13 +133,13 @@ rte_mempool *LoadGen::pool_for(ErrorHandler *errh) {
         // It is never freed: packets in other elements may outlive this one.
         return make_dpdk_pool(format, mbufs, SOCKET_ID_ANY).release();
     }
-    rte_mempool *pool = _owner->queue_pool(_queue);
-    const unsigned cpu = thread_cpus()[home_thread_id()];
+    rte_mempool *pool = _owner->queue_pool(_queue + share);
+    const unsigned cpu = thread_cpus()[(home_thread_id() + share) % master()->nthreads()];
     if (_owner->cast("CacheDirector") && _owner->pools().serves(cpu) &&
         _owner->pools().pool(cpu) == pool)
         errh->warning("too few cores: this one also polls queue %u, so headers stay in its L1 "
                       "and placement cannot show; give DPDK another core",
-                      _queue);
+                      _queue + share);
     return pool;
 }
 
@@ -148,7 +148,7 @@ int LoadGen::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shares; ++number) {
             Share &share = _shares.emplace_back(this);
-            share.source.emplace(*_trace, number, pool_for(errh), _owner != nullptr, _clock);
+            share.source.emplace(*_trace, number, pool_for(number, errh), _owner != nullptr, _clock);
             ScheduleInfo::initialize_task(this, &share, _active, errh);
             if (number > 0)
                 share.move_thread((home_thread_id() + number) % master()->nthreads());

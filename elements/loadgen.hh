@@ -108,12 +108,13 @@ A TestLink, whose clock to use in place of the machine's.
 =item POOL
 
 A SlicePool or CacheDirector to take buffers from. With a CacheDirector, and a ring device between
-the two, LoadGen's core stands in for a NIC's DMA. It needs THREADS 1. By default LoadGen has stock
-pools of its own.
+the two, LoadGen's core stands in for a NIC's DMA. A SlicePool needs THREADS 1. By default LoadGen
+has stock pools of its own.
 
 =item QUEUE
 
-Integer. The receive queue whose pool to use, if POOL is a CacheDirector. Default is 0.
+Integer. The receive queue whose pool to use, if POOL is a CacheDirector. Further threads use the
+following queues. Default is 0.
 
 =item ACTIVE
 
@@ -210,7 +211,7 @@ private:
 
     int read_arguments(Vector<String> &conf, ErrorHandler *errh);
     void choose_streams(int wanted);
-    rte_mempool *pool_for(ErrorHandler *errh);
+    rte_mempool *pool_for(unsigned share, ErrorHandler *errh);
     void send(Share &share, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
     void finish(Share &share);
     bool drained();

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import arguments
-from .errors import CommandError
+from .errors import CommandError, explain
 
 INTERRUPTED = 130
 
@@ -58,10 +58,11 @@ def dispatch() -> None:
     elif given.command == "doctor":
         doctor.run(as_json=given.json)
     elif given.command == "experiment":
-        from . import papers
+        from .papers import runner, session
 
         given.runs = given.runs or (3 if given.quick else 9)
-        papers.run(given.name, given.out, papers.Settings(**values_for(papers.Settings)))
+        settings = session.Settings(**values_for(session.Settings))
+        runner.run(given.name, given.out, settings, fresh=given.fresh)
     else:
         bench.run(given)
 
@@ -77,7 +78,7 @@ def main() -> int:
         print(f"nearslice: {error}", file=sys.stderr)
         return error.status
     except OSError as error:
-        print(f"nearslice: {error}", file=sys.stderr)
+        print(f"nearslice: {explain(error)}", file=sys.stderr)
         return CommandError.status
     except KeyboardInterrupt:
         print("nearslice: interrupted", file=sys.stderr)

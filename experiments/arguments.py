@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .errors import InputError
+from .papers.catalogue import CATALOGUE
 
 _CHAIN_ID = "nearslice"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "min": 60, "h": 3600}
@@ -92,16 +93,20 @@ def _add_chain(parser: Parser) -> None:
     _add_routes(parser)
 
 
-def _add_setup(parser: Parser, placements: str) -> None:
-    add = parser.add_argument
-    add("--trace", type=Path, required=True, metavar="FILE", help="a capture; - for standard input")
-    add(
+def _add_engine(parser: Parser) -> None:
+    parser.add_argument(
         "--engine",
         type=str.lower,
         choices=("auto", "click", "embedded"),
         default="auto",
         help="the host (default: FastClick if it was found when building)",
     )
+
+
+def _add_setup(parser: Parser, placements: str) -> None:
+    add = parser.add_argument
+    add("--trace", type=Path, required=True, metavar="FILE", help="a capture; - for standard input")
+    _add_engine(parser)
     _add_chain(parser)
     add(
         "--placement",
@@ -212,12 +217,16 @@ def _add_bench(bench: Parser) -> None:
 
 def _add_experiment(experiment: Parser) -> None:
     add = experiment.add_argument
-    add("name", type=str.lower, choices=("a4", "isolation", "all"))
-    add("--out", type=Path, required=True, metavar="DIR", help="each has a folder in it")
+    names = (*CATALOGUE, "all")
+    add("name", type=str.lower, choices=names, metavar="NAME", help=", ".join(names))
+    add("--out", type=Path, default="results", metavar="DIR", help="(default: %(default)s)")
     add("--runs", type=count, metavar="N", help="rounds (default: 9, or 3 if quick)")
-    add("--quick", action="store_true", help="fewer rounds")
-    add("--seed", type=count, default=1, metavar="N", help="(default: 1)")
+    add("--quick", action="store_true", help="fewer rounds, fewer points and shorter runs")
+    add("--seed", type=count, default=1, metavar="N", help="of orders and traces (default: 1)")
+    add("--fresh", action="store_true", help="measure again what DIR has saved")
+    add("--trace", type=Path, metavar="FILE", help="the campus mix (default: a synthetic one)")
     add("--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads")
+    _add_engine(experiment)
 
 
 def _add_metron(metron: Parser) -> None:
@@ -286,9 +295,9 @@ def parse() -> argparse.Namespace:
     _add_metron(command("metron", description="Run a chain under a Metron agent."))
     _add_search(command("search", description="Find the highest rate within a loss or latency."))
     _add_bench(command("bench", description="Measure ours beside stock, interleaved."))
-    _add_experiment(command("experiment", description="Run one of the papers' experiments."))
+    _add_experiment(command("experiment", description="Run, save and plot the papers' experiments."))
     report = command("report", description="Redraw saved results.")
-    report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    report.add_argument("folders", type=Path, nargs="+", metavar="PATH", help="an --out, or NPF's CSV")
     doctor = command("doctor", description="Say what this machine offers and lacks.")
     doctor.add_argument("--json", action="store_true", help="print JSON")
     given = parser.parse_args()

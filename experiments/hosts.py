@@ -74,7 +74,7 @@ _ROUTER_NAPT_LB = _Configuration(
     drops.OF_ROUTER_NAPT_LB,
     _FORWARD.queues,
 )
-_CONFIGURATIONS = {LOOPBACK: _GENERATOR, "forward": _FORWARD, "router-napt-lb": _ROUTER_NAPT_LB}
+_CHAINS = {"forward": _FORWARD, "router-napt-lb": _ROUTER_NAPT_LB}
 
 
 def _in_click(
@@ -102,10 +102,11 @@ def _in_click(
 
 
 def in_click(replay: Replay) -> Json:
-    threads = 1 if replay.chain == LOOPBACK else 2
-    rings = [f"net_ring{port}" for port in range(threads)]
-    times = {"SETTLE": "20ms", "DRAIN": "20ms"}
-    return _in_click(replay, _CONFIGURATIONS[replay.chain], replay.cpus[:threads], rings, times)
+    if replay.chain == LOOPBACK:
+        times = {"SETTLE": "20ms", "DRAIN": "20ms"}
+        return _in_click(replay, _GENERATOR, replay.cpus[:1], ["net_ring0"], times)
+    rings, cores = ["net_ring0", "net_ring1"], {"CORES": len(replay.cpus) // 2}
+    return _in_click(replay, _CHAINS[replay.chain], replay.cpus, rings, cores)
 
 
 def on_device(replay: Replay, device: str, queues: int) -> Json:

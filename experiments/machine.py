@@ -20,6 +20,16 @@ def allowed_cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 
 
+def cores() -> list[int]:
+    """One allowed CPU of each core."""
+    return sorted({_core_of(cpu): cpu for cpu in allowed_cpus()}.values())
+
+
+def doublings(most: int) -> list[int]:
+    """1, 2, 4 and so on, and `most`."""
+    return sorted({2**power for power in range(most.bit_length())} | {most})
+
+
 def choose_cpus(wanted: list[int] | None) -> tuple[int, int]:
     """The generator's CPU and the chain's: by default the last two on different cores."""
     allowed = allowed_cpus()
@@ -47,6 +57,7 @@ def describe() -> Json:
         "virtual": "hypervisor" in cpuinfo["flags"].split(),
         "kernel": platform.release(),
         "dpdk": installation.DPDK_VERSION,
+        "fastclick": installation.click_version(),
         "nearslice": installation.VERSION,
     }
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from .comparison import METRICS, Comparison, timed
 from .errors import InputError
+from .results import replacing
 
 # Okabe and Ito's colours, which stay apart under colour blindness, with line styles for print.
 _STYLES = {
@@ -35,13 +36,8 @@ def check_path(plot: Path) -> None:
 
 
 def save(figure: Figure, plot: Path) -> None:
-    """Whole or not at all."""
-    draft = plot.with_name(plot.name + ".part")
-    try:
+    with replacing(plot) as draft:
         figure.savefig(draft, format=plot.suffix[1:].lower(), dpi=150)
-        draft.replace(plot)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _png(figure: Figure) -> bytes:

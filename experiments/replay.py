@@ -61,7 +61,7 @@ class Replay:
     drift: str
     profile: str | None
     routes: Path | None
-    cpus: tuple[int, int]
+    cpus: tuple[int, ...]  # the generator's, and then as many for the chain
     mebibytes: int
     timeout: float
     capture: Path | None = None

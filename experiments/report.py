@@ -6,21 +6,9 @@ from pathlib import Path
 
 from . import Json, results
 from .comparison import Comparison, timed
-from .errors import InputError
-from .tables import Table
+from .tables import Table, document
 
 FILE_NAME = "report.html"
-
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62em; margin: 2em auto;
-       padding: 0 1em; }
-h2 { font-size: 1.05em; margin: 1.8em 0 .4em; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .2em .7em; border-bottom: 1px solid #ddd; text-align: right; }
-th:first-child, td:first-child { text-align: left; padding-left: 0; }
-img { max-width: 100%; margin-top: 1.5em; }
-.remark { border-left: 4px solid #e69f00; padding-left: .8em; }
-"""
 
 _LOCAL = """Each round runs the loopback and every placement once, in random order and in a new
 process. The generator's core writes each frame into a buffer from the chain's pool, as DMA would,
@@ -87,8 +75,6 @@ def page(comparison: Comparison) -> str:
 
     drops = shown(comparison.drop_table()) or ["<p>No packet was dropped.</p>"]
     parts = [
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-        f"<title>nearslice: tail latency</title>\n<style>{_STYLE}</style>\n<h1>Tail latency</h1>",
         "<p>" + escape(comparison.headline()).replace("\n", ".<br>") + ".</p>",
         *(f'<p class="remark">{escape(remark)}</p>' for remark in comparison.remarks()),
         *shown(comparison.latency_table()),
@@ -97,9 +83,8 @@ def page(comparison: Comparison) -> str:
         *drops,
         *shown(comparison.latency_table("scheduled_latency_ns"), _setup_table(comparison.result)),
         _METHOD.format(_DEPLOYED if "deployed" in comparison.result["settings"] else _LOCAL),
-        "</html>\n",
     ]
-    return "\n".join(parts)
+    return document("Tail latency", parts)
 
 
 def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
@@ -111,13 +96,28 @@ def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
         print(f"{comparison.text()}\n\nReport: {path.resolve()}")
 
 
-def redraw(folders: list[Path]) -> None:
-    loaded = [(folder, results.load(folder)) for folder in folders]
-    for index, (folder, result) in enumerate(loaded):
-        print("\n" if index else "", end="")
-        try:
-            publish(result, folder)
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{folder / results.FILE_NAME} is damaged ({error!r}): run the job again"
-            ) from None
+def _redraw_one(path: Path) -> None:
+    from .papers import index, testbed
+
+    if path.is_file() and path.name != results.FILE_NAME:
+        folder = testbed.import_npf(path)
+        index.publish(folder)
+        print(f"Index: {index.write(folder, [folder]).resolve()}")
+        return
+    path = path.parent if path.is_file() else path
+    own = (path / results.FILE_NAME).exists()
+    if experiments := [] if own else index.saved_in(path):
+        for folder in experiments:
+            index.publish(folder)
+        print(f"Index: {index.write(path).resolve()}")
+    elif "experiment" in (result := results.load(path)):
+        index.publish(path)
+    else:
+        with results.trusted(path):
+            publish(result, path)
+
+
+def redraw(paths: list[Path]) -> None:
+    for number, path in enumerate(paths):
+        print("\n" if number else "", end="")
+        _redraw_one(path)

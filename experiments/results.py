@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from . import Json
@@ -23,14 +25,22 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot write in {path}: give another --out")
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Replaces `path` in one step, so that an interruption leaves the old text or the new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that replaces `path` in one step, so that a failure leaves the old file."""
     draft = path.with_name(path.name + ".part")
     try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        yield draft
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
 
 
 def save(result: Json, folder: Path) -> None:
@@ -43,16 +53,25 @@ def load(folder: Path) -> Json:
         result = json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(
-            f"cannot read {path}: {error.strerror}; name a folder that `nearslice run` wrote"
+            f"cannot read {path}: {error.strerror}; name the --out of a run or experiment"
         ) from None
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}): run the job again") from None
     version = result.get("format") if isinstance(result, dict) else None
     if not isinstance(version, int):
-        raise InputError(f"{path} is no nearslice result: name a folder that `nearslice run` wrote")
+        raise InputError(f"{path} is no nearslice result: name the --out of a run or experiment")
     if version > FORMAT:
         raise InputError(f"{path} has format {version}, and this is {FORMAT}: upgrade nearslice")
     return dict(result)
+
+
+@contextmanager
+def trusted(folder: Path) -> Iterator[None]:
+    """Around code that takes a loaded result to be whole."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"{folder / FILE_NAME} is damaged ({error!r}): run the job again") from None
 
 
 def _slices_held(record: Json) -> bool | None:

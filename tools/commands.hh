@@ -107,7 +107,10 @@ void drift_command(unsigned cpu, unsigned mbufs, double seconds);
 
 // Parts of the allocator benchmark, with a thread on each of `cpus`.
 void containers_command(const std::vector<unsigned> &cpus, const std::string &container,
-                        size_t bytes);
+                        size_t bytes, const std::vector<std::string> &arms);
 void heap_costs_command(unsigned cpu);
+
+/// In the nearest slice, or in each. Slices are named by rank, from 1.
+void slice_access_command(unsigned cpu, size_t bytes, bool each_slice);
 
 } // namespace nearslice

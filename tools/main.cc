@@ -32,6 +32,7 @@ struct Options {
     size_t bytes = 0;
     unsigned count = 0;
     bool sequential = false;
+    bool each_slice = false;
 };
 
 void add_probe(CLI::App &app, Options &options) {
@@ -326,23 +327,29 @@ void add_internal(CLI::App &app, Options &options) {
 
     CLI::App *containers = app.add_subcommand("containers");
     CLI::App *costs = app.add_subcommand("heap-costs");
+    CLI::App *access = app.add_subcommand("slice-access");
     CLI::App *workloads = app.add_subcommand("workloads");
     CLI::App *isolation = app.add_subcommand("isolation");
     CLI::App *listing = app.add_subcommand("a4-workloads");
     workloads->add_option("--requests", options.count)->required();
     workloads->add_option("--peer", options.path);
-    isolation->add_option("--rounds", options.count)->required();
     isolation->add_option("--eighths", options.sizes)->required();
     listing->add_option("FILE", options.path)->required();
     workloads->callback([&] { workloads_command(replay.cpus[0], options.count, options.path); });
     isolation->callback(
-        [&] { isolation_command(replay.cpus[0], options.count, options.sizes.at(0)); });
+        [&] { isolation_command(replay.cpus[0], options.sizes.at(0)); });
     listing->callback([&] { a4_workloads_command(options.path); });
-    for (CLI::App *command : {containers, costs, workloads, isolation})
+    for (CLI::App *command : {containers, costs, access, workloads, isolation})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->required();
     containers->add_option("CONTAINER", options.path)->required();
     containers->add_option("BYTES", options.bytes)->required();
-    containers->callback([&] { containers_command(replay.cpus, options.path, options.bytes); });
+    containers->add_option("ARMS", options.placements)->required();
+    containers->callback(
+        [&] { containers_command(replay.cpus, options.path, options.bytes, options.placements); });
+    access->add_option("BYTES", options.bytes)->required();
+    access->add_flag("--each-slice", options.each_slice);
+    access->callback(
+        [&] { slice_access_command(replay.cpus[0], options.bytes, options.each_slice); });
     costs->callback([&] { heap_costs_command(replay.cpus[0]); });
 }
 

@@ -61,7 +61,7 @@ void print_tables(const SliceMap &map, const Verifications &verified) {
 }
 
 void print_json(const SliceMap &map, const Verifications &verified) {
-    Json result = {{"format", 1}};
+    Json result = {{"format", 1}, {"l2_bytes", l2_bytes()}, {"llc_bytes", llc_bytes()}};
     result.update(summary(map));
     for (Json &cpu : result["cpus"]) {
         const Verification &verification = verified.at(cpu["cpu"]);

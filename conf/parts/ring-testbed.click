@@ -1,11 +1,12 @@
-// Joins a generator on thread 0 to Chain on thread 1 with two ring devices.
+// Joins a generator on the first CORES threads to Chain on the next CORES, with two ring devices.
 // A library for the configurations in local/.
 //
 // A ring device passes mbufs without copying them. The generator fills buffers from the pool
 // that CacheDirector bound to the chain's queue, so its core does what a NIC's DMA would.
 // BURST 1 sends each batch at once; by default ToDPDKDevice would wait for 32 packets or a timer.
 
-define($PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
+define($CORES 1,
+       $PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
        $DRIFT auto,             // whether pools follow a core that moves
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed
@@ -17,19 +18,19 @@ director :: CacheDirector(rx, PLACEMENT $PLACEMENT, DRIFT $DRIFT, OFFSET $OFFSET
 gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WARM_UP,
                FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
                MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
-               POOL director, DRAIN 0, QUIET true, ACTIVE false, STOP true)
-    -> send :: ToDPDKDevice(0, BURST 1, BLOCKING false);
+               THREADS $CORES, POOL director, DRAIN 0, QUIET true, ACTIVE false, STOP true)
+    -> send :: ToDPDKDevice(0, N_QUEUES $CORES, BURST 1, BLOCKING false);
 
-rx :: FromDPDKDevice(0, MAXTHREADS 1, THREADOFFSET 1, NUMA false)
+rx :: FromDPDKDevice(0, N_QUEUES $CORES, MAXTHREADS $CORES, THREADOFFSET $CORES, NUMA false)
     -> check :: SliceCheck(director)
     -> chain :: Chain
-    -> forwarded :: Counter
-    -> tx :: ToDPDKDevice(1, BURST 1, BLOCKING false);
+    -> forwarded :: CounterMP
+    -> tx :: ToDPDKDevice(1, N_QUEUES $CORES, BURST 1, BLOCKING false);
 
-FromDPDKDevice(1, MAXTHREADS 1, THREADOFFSET 0, NUMA false) -> meter;
+FromDPDKDevice(1, N_QUEUES $CORES, MAXTHREADS $CORES, THREADOFFSET 0, NUMA false) -> meter;
 
 DriverManager(
-    wait 20ms,                  // until thread 1 is polling
+    wait 20ms,                  // until the chain is polling
     write gen.start,
     pause,
 

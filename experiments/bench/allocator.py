@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, geometric_mean, median
 
@@ -30,6 +31,11 @@ def _native(*arguments: object) -> Json:
     return result
 
 
+def time_containers(container: str, size: int, arms: Sequence[str], cpus: Sequence[int]) -> Json:
+    """One round of all `arms`, with a thread on each CPU."""
+    return _native("containers", container, size, *arms, f"--cpus={','.join(map(str, cpus))}")
+
+
 @dataclass
 class Case:
     container: str
@@ -47,7 +53,7 @@ class Case:
         return list(zip(self.cycles(self.best_peer()), self.cycles(arm), strict=True))
 
     def choices(self) -> Counter[str]:
-        return Counter(run["auto_chose"] for run in self.rounds)
+        return Counter(run["heaps"]["auto"]["placement"] for run in self.rounds)
 
     def fields(self) -> Json:
         return {
@@ -57,8 +63,8 @@ class Case:
             "cycles": {arm: self.cycles(arm) for arm in (*PEERS, *OURS)},
             "best_peer": self.best_peer(),
             "auto_chose": self.choices(),
-            "reasons": [run["reason"] for run in self.rounds],
-            "threshold_bytes": [run["threshold_bytes"] for run in self.rounds],
+            "reasons": [run["heaps"]["auto"]["reason"] for run in self.rounds],
+            "threshold_bytes": [run["heaps"]["dynamic"]["threshold_bytes"] for run in self.rounds],
             **{arm: ratio_fields(paired_ratio(self.pairs(arm))) for arm in OURS},
         }
 
@@ -124,9 +130,9 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
     ]
     progress = Progress(rounds * len(cases))
     for _, case in itertools.product(range(rounds), cases):
-        listed = ",".join(map(str, cpus[: case.threads]))
-        case.rounds.append(_native("containers", case.container, case.size, f"--cpus={listed}"))
-        progress.step(f"{case.row()[0]}: auto chose {case.rounds[-1]['auto_chose']}")
+        one = time_containers(case.container, case.size, (*PEERS, *OURS), cpus[: case.threads])
+        case.rounds.append(one)
+        progress.step(f"{case.row()[0]}: auto chose {one['heaps']['auto']['placement']}")
 
     overall = {arm: _overall([c for c in cases if c.size in resident], arm) for arm in OURS}
     details, tables = _cost_tables(costs)

@@ -18,12 +18,22 @@ from .outcome import Outcome, ratio_fields, show_ratio
 
 ARMS = ("stock", "auto", "nearest", "nearest-half", "farthest")
 WORKLOADS = list(itertools.product((0.99, 0), (100, 95, 50)))  # skew, and percent of GETs
+FULL_SIZE = (2**24, 4_000_000, 0.25)  # keys, requests, and the seconds of a turn
 
 _READ = "set log $log $(now) $(kvs.count) $(kvs.cycles) $(kvs.placement) $(kvs.summary)"
 _TURN = f"write kvs.place {{arm}}, wait {{settle}}, {_READ}, wait {{seconds}}, {_READ}"
 
 
-def _replay(trace: Path, keys: int, turns: list[str], seconds: float) -> tuple[list[Json], Json]:
+def workload_name(skew: float, gets: int) -> str:
+    return f"{f'Zipf {skew}' if skew else 'uniform'}, {gets}% GET"
+
+
+def write_requests(trace: Path, keys: int, requests: int, skew: float, gets: int) -> None:
+    options = [f"--keys={keys}", f"--packets={requests}", f"--skew={skew}", f"--gets={gets}"]
+    native_text("trace", "kvs", trace, *options)
+
+
+def take_turns(trace: Path, keys: int, turns: list[str], seconds: float) -> tuple[list[Json], Json]:
     """All arms take turns in one process, on one store."""
     script = ", ".join(_TURN.format(arm=arm, settle=2 * seconds, seconds=seconds) for arm in turns)
     configuration = trace.with_suffix(".click")
@@ -56,12 +66,11 @@ def _replay(trace: Path, keys: int, turns: list[str], seconds: float) -> tuple[l
 
 
 def _case(skew: float, gets: int, rounds: int, folder: Path, *, small: bool) -> Json:
-    keys, requests = (2**16, 100_000) if small else (2**24, 4_000_000)
+    keys, requests, seconds = (2**16, 100_000, 0.05) if small else FULL_SIZE
     trace = folder / "requests.pcap"
-    options = [f"--keys={keys}", f"--packets={requests}", f"--skew={skew}", f"--gets={gets}"]
-    native_text("trace", "kvs", trace, *options)
+    write_requests(trace, keys, requests, skew, gets)
     turns = [arm for _ in range(rounds) for arm in random.sample(ARMS, len(ARMS))]
-    samples, answers = _replay(trace, keys, turns, 0.05 if small else 0.25)
+    samples, answers = take_turns(trace, keys, turns, seconds)
     arms = {
         arm: [one for turn, one in zip(turns, samples, strict=True) if turn == arm] for arm in ARMS
     }
@@ -77,7 +86,7 @@ def measure(rounds: int, *, headline_only: bool) -> Outcome:
     for skew, gets in workloads:
         with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
             case = _case(skew, gets, rounds, Path(scratch), small=headline_only)
-        name = f"{f'Zipf {skew}' if skew else 'uniform'}, {gets}% GET"
+        name = workload_name(skew, gets)
         progress.step(f"{name}: {case['answers']['right']:,} answers, all right")
         case["over_stock"] = {}
         for arm, samples in case["arms"].items():

@@ -3,11 +3,11 @@
 The first workload with network I/O and the first of high priority without I/O show the contention.
 """
 
+import itertools
 import json
 import os
 import shlex
 import tempfile
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,9 +15,12 @@ from pathlib import Path
 from .. import Json, installation
 from ..errors import CommandError, InputError
 from ..process import background, native, native_text
-from .definition import Chart, Findings, Settings
+from .definition import Chart, Findings, again
+from .session import Session, Settings
 
-_STAGES = {"Default": "default", "Isolate": "isolate"} | {f"A4-{one}": one for one in "abcd"}
+_STAGES = {"Default": "default", again("Default"): "default", "Isolate": "isolate"} | {
+    f"A4-{one}": one for one in "abcd"
+}
 
 
 class _Testbed:
@@ -44,9 +47,9 @@ class _Testbed:
         command = ["taskset", "--cpu-list", one["cores"], *shlex.split(one["command"])]
         stack.enter_context(background(command, f"workload {name}", path))
 
-    def run(self, number: int, stage: str, steps: int, ways: Mapping[str, int]) -> list[Json]:
+    def run(self, seed: int, stage: str, steps: int, ways: Mapping[str, int]) -> list[Json]:
         """The heading, and the last third of the samples. Any `ways` also choose the workloads."""
-        options = [f"--stage={stage}", f"--seed={self._settings.seed + number}"]
+        options = [f"--stage={stage}", f"--seed={seed}"]
         for name, mask in ways.items():
             options += [f"--only={name}", f"--ways={name}={mask:#x}"]
         with ExitStack() as stack:
@@ -71,36 +74,48 @@ def _percent(samples: Sequence[Json], part: str, rest: str) -> float:
     return float(100 * wanted / max(wanted + others, 1))
 
 
-def _contention(testbed: _Testbed, settings: Settings, ways: int) -> Chart:
+def _contention(testbed: _Testbed, session: Session, ways: int) -> Chart:
     network, victim = testbed.first("network"), testbed.first("none")
     shared = 3 << (ways // 2 - 1)
     masks = {f"{3 << low:#05x}": 3 << low for low in reversed(range(ways - 1))}
     series = ("alone", "beside the network workload")
-    samples: Json = {name: {place: [] for place in masks} for name in series}
-    for number, (name, place) in settings.interleaved(
-        ((name, place) for name in series for place in masks), " at ".join
-    ):
-        chosen = {victim: masks[place]} | ({} if name == "alone" else {network: shared})
-        steps = [one["workloads"][victim] for one in testbed.run(number, "isolate", 6, chosen)[1:]]
-        samples[name][place].append(_percent(steps, "llc_misses", "llc_hits"))
+
+    def measure(arm: tuple[str, str], seed: int) -> Json:
+        chosen = {victim: masks[arm[1]]} | ({} if arm[0] == "alone" else {network: shared})
+        steps = [one["workloads"][victim] for one in testbed.run(seed, "isolate", 6, chosen)[1:]]
+        return {"misses": _percent(steps, "llc_misses", "llc_hits")}
+
+    runs = session.sweep(itertools.product(series, masks), measure)
+    samples = {
+        name: {place: [run["misses"] for run in runs[name, place]] for place in masks}
+        for name in series
+    }
     first, *_, last = masks
     marks = {first: "latent", f"{shared:#05x}": "DMA bloat", last: "directory"}
-    title = "Three kinds of contention with network I/O"
-    return Chart("contention", title, f"ways of {victim}", "its LLC miss rate, %", samples, marks)
+    labels = (f"Ways of {victim}", "Its LLC miss rate (%)")
+    return Chart("contention", "Contention with network I/O", *labels, samples, marks=marks)
 
 
-def _stages(testbed: _Testbed, settings: Settings) -> Chart:
-    samples: Json = defaultdict(lambda: {stage: [] for stage in _STAGES})
-    for number, stage in settings.interleaved(_STAGES):
-        steps = testbed.run(number, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
-        for name in testbed.workloads:
-            own = [one["workloads"][name] for one in steps]
-            samples[name][stage].append(_percent(own, "llc_hits", "llc_misses"))
-    return Chart("stages", "Each stage of A4", "policy", "LLC hit rate, %", dict(samples))
+def _stages(testbed: _Testbed, session: Session) -> Chart:
+    def measure(stage: str, seed: int) -> Json:
+        steps = testbed.run(seed, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
+        return {
+            name: _percent([one["workloads"][name] for one in steps], "llc_hits", "llc_misses")
+            for name in testbed.workloads
+        }
+
+    runs = session.sweep(_STAGES, measure)
+    samples = {
+        name: {stage: [run[name] for run in own] for stage, own in runs.items()}
+        for name in testbed.workloads
+    }
+    return Chart("stages", "Each stage of A4", "Policy", "LLC hit rate (%)", samples)
 
 
-def run(settings: Settings) -> Findings:
-    testbed = _Testbed(settings)
-    ways = testbed.run(0, "default", 1, {})[0]["ways"]
-    charts = [_contention(testbed, settings, ways), _stages(testbed, settings)]
-    return Findings("measured" if settings.hardware else "simulated", charts)
+def run(session: Session) -> Findings:
+    testbed = _Testbed(session.settings)
+    ways = testbed.run(1, "default", 1, {})[0]["ways"]
+    charts = [_contention(testbed, session, ways), _stages(testbed, session)]
+    if session.settings.hardware:
+        return Findings(charts, [f"The workloads are those of {testbed.path}."])
+    return Findings(charts, ["A cache model ran; --hardware runs real workloads."], kind="simulated")

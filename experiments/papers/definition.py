@@ -1,37 +1,19 @@
-"""What an experiment is given, and what it gives back."""
+"""What an experiment gives back, and the arithmetic that several share."""
 
-import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Literal, TypeVar
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Literal
 
 from .. import Json
-from ..progress import Progress
 
-Arm = TypeVar("Arm")
+# Every round's value, by series and then by place on the x axis.
+Samples = Mapping[str, Mapping[str, list[float]]]
 
 
-@dataclass(frozen=True)
-class Settings:
-    runs: int
-    quick: bool
-    seed: int
-    hardware: Path | None
-
-    def fields(self) -> Json:
-        return asdict(self) | {"hardware": self.hardware and str(self.hardware)}
-
-    def interleaved(
-        self, arms: Iterable[Arm], label: Callable[[Arm], str] = str
-    ) -> Iterator[tuple[int, Arm]]:
-        """Each round's number with each arm, in an order of the round's own."""
-        listed = list(arms)
-        dice, progress = random.Random(self.seed), Progress(self.runs * len(listed))
-        for number in range(self.runs):
-            for arm in dice.sample(listed, len(listed)):
-                yield number, arm
-                progress.step(label(arm))
+class UnavailableError(Exception):
+    """This machine cannot run the experiment, which is then saved as skipped."""
 
 
 @dataclass(frozen=True)
@@ -40,15 +22,43 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    samples: Mapping[str, Mapping[str, list[float]]]  # by series, and then by place on the x axis
-    marks: Mapping[str, str] = field(default_factory=dict)  # words above some of those places
+    samples: Samples
+    # Except for bars, places are numbers. Those of a CDF are percentiles, and are drawn upwards.
+    style: Literal["bars", "lines", "cdf"] = "bars"
+    logarithmic: Literal["", "x", "y", "xy"] = ""
+    marks: Mapping[str, str] = field(default_factory=dict)  # words above some places
+    fits: Mapping[str, Json] = field(default_factory=dict)  # of knee.fit(), by series
 
 
 @dataclass(frozen=True)
 class Findings:
-    kind: Literal["measured", "simulated", "skipped"]
-    charts: list[Chart] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # with the reason for anything skipped
+    charts: list[Chart]
+    notes: list[str] = field(default_factory=list)
+    placement: Mapping[str, Json] = field(default_factory=dict)  # of achieved(), by arm
+    kind: Literal["measured", "simulated", "skipped"] = "measured"
 
-    def fields(self) -> Json:
-        return asdict(self)
+
+def again(arm: str) -> str:
+    """The name of the A/A arm, which repeats `arm` to show the noise."""
+    return f"{arm}, again"
+
+
+def plain(arm: str) -> str:
+    return arm.removesuffix(again(""))
+
+
+def speedups(baseline: Iterable[float], times: Iterable[float]) -> list[float]:
+    """In percent, round by round."""
+    return [100 * (base / own - 1) for base, own in zip(baseline, times, strict=True)]
+
+
+def achieved(
+    layouts: Sequence[str], fractions: Iterable[float] = (), held: Iterable[bool | None] = ()
+) -> Json:
+    """The placement that an arm's runs really had."""
+    shares, checks = list(fractions), [one for one in held if one is not None]
+    return {
+        "layouts": dict(Counter(layouts)),
+        "placed_fraction": median(shares) if shares else None,
+        "held_fraction": sum(checks) / len(checks) if checks else None,
+    }

@@ -1,67 +1,167 @@
-"""Tables and plots of a saved experiment: medians, with quartiles."""
+"""A saved chart as a table, as CSV and as a plot: medians, with quartiles."""
 
-from pathlib import Path
+import csv
+import io
+import textwrap
 
+import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import NDArray
 
 from .. import Json, plots
 from ..tables import Table
+from . import knee
+from .definition import plain
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555")
-_HATCHES = ("", "//", "..", "\\\\", "xx", "--", "oo")
+# Names may be a user's, so they are not TeX. Publishers refuse Type 3 fonts.
+matplotlib.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42})
+
+_BASELINES = ("stock", "contiguous", "std::allocator", "shared", "no isolation")
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000")
+_HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "ooo")
+_MARKERS = "osD^vPX"
 
 
 def _places(chart: Json) -> list[str]:
     return list(dict.fromkeys(place for series in chart["samples"].values() for place in series))
 
 
-def _table(chart: Json, kind: str) -> Table:
+def _quartiles(series: Json) -> NDArray[np.float64]:
+    return np.array([np.percentile(values, [25, 50, 75]) for values in series.values()]).T
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def table(chart: Json, kind: str) -> Table:
     def cell(values: list[float] | None) -> str:
         if not values:
             return ""
-        low, middle, high = np.percentile(values, [25, 50, 75]).tolist()
-        return f"{middle:.1f} ({low:.1f} to {high:.1f})"
+        low, middle, high = map(_number, np.percentile(values, [25, 50, 75]).tolist())
+        return f"{middle} ({low} to {high})"
 
     series = chart["samples"]
     rows = [[place, *(cell(one.get(place)) for one in series.values())] for place in _places(chart)]
-    title = f"{chart['title']} ({kind}): {chart['y_label']}, median and quartiles"
+    title = f"{chart['title']} ({kind}). {chart['y_label']}: median and quartiles"
     return Table(title, [chart["x_label"], *series], rows)
 
 
-def _figure(chart: Json, kind: str) -> Figure:
-    figure = Figure(figsize=(9.5, 3.8), layout="constrained")
-    axes = figure.subplots()
+def _inert(text: str) -> str:
+    """A spreadsheet would take some names for formulas."""
+    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
+
+
+def as_csv(chart: Json) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["series", _inert(chart["x_label"]), "round", _inert(chart["y_label"])])
+    for name, series in chart["samples"].items():
+        for place, values in series.items():
+            rows = enumerate(map(float, values), 1)
+            writer.writerows([_inert(name), _inert(place), *row] for row in rows)
+    return text.getvalue()
+
+
+def _colours(names: list[str]) -> list[str]:
+    """Baselines are grey, and their A/A arms a lighter grey."""
+    ours = [name for name in names if plain(name) not in _BASELINES]
+    return [
+        _COLOURS[ours.index(name) % len(_COLOURS)]
+        if name in ours
+        else ("#555555" if name in _BASELINES else "#a6a6a6")
+        for name in names
+    ]
+
+
+def _draw_bars(axes: Axes, chart: Json, number: int, series: Json, colour: str) -> None:
     places, width = _places(chart), 0.8 / len(chart["samples"])
-    for number, (name, series) in enumerate(chart["samples"].items()):
-        low, middle, high = np.array([np.percentile(v, [25, 50, 75]) for v in series.values()]).T
-        axes.bar(
-            [places.index(place) - 0.4 + (number + 0.5) * width for place in series],
-            middle,
-            width,
-            yerr=[middle - low, high - middle],
-            label=name,
-            color=_COLOURS[number % len(_COLOURS)],
-            hatch=_HATCHES[number % len(_HATCHES)],
-            edgecolor="white",
-        )
-    axes.set_xticks(range(len(places)), places)
-    axes.set(xlabel=chart["x_label"], ylabel=chart["y_label"], title=f"{chart['title']} ({kind})")
-    axes.margins(y=0.15)
-    axes.spines[["top", "right"]].set_visible(False)
+    low, middle, high = _quartiles(series)
+    axes.bar(
+        [places.index(place) - 0.4 + (number + 0.5) * width for place in series],
+        middle,
+        width,
+        yerr=[middle - low, high - middle],
+        error_kw={"linewidth": 0.9},
+        color=colour,
+        hatch=_HATCHES[number % len(_HATCHES)],
+        edgecolor="white",
+        label=str(number),
+    )
+
+
+def _draw_line(axes: Axes, chart: Json, number: int, series: Json, colour: str) -> None:
+    xs = np.array(list(map(float, series)))
+    low, middle, high = _quartiles(series)
+    look: Json = {"color": colour, "marker": _MARKERS[number % len(_MARKERS)], "markersize": 4}
+    band: Json = {"color": colour, "alpha": 0.18, "linewidth": 0}
+    if chart["style"] == "cdf":
+        axes.plot(middle, xs, label=str(number), **look)
+        axes.fill_betweenx(xs, low, high, **band)
+        return
+    fitted = chart["fits"].get(list(chart["samples"])[number])
+    axes.plot(xs, middle, linestyle="" if fitted else "-", label=str(number), **look)
+    axes.fill_between(xs, low, high, **band)
+    if fitted:
+        smooth = np.linspace(xs[0], xs[-1], 200)
+        axes.plot(smooth, np.maximum(knee.curve(fitted, smooth), low.min()), color=colour)
+        axes.axvline(fitted["knee"], color=colour, linestyle=":")
+
+
+def _label_logarithms(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=list(steps), numticks=20))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _number(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _scale(axes: Axes, chart: Json) -> None:
+    across = chart["style"] == "cdf"
+    for name in chart["logarithmic"]:
+        horizontal = (name == "x") != across
+        (axes.set_xscale if horizontal else axes.set_yscale)("log")
+        _label_logarithms(axes.xaxis if horizontal else axes.yaxis)
+    if across:
+        plots.label(axes, chart["y_label"], "Packets at or below (%)")
+        axes.set_ylim(0, 100)
+        return
+    plots.label(axes, chart["x_label"], chart["y_label"])
+    if "y" not in chart["logarithmic"]:
+        axes.axhline(0, color="black", linewidth=0.6)
+    if chart["style"] == "bars":
+        places = _places(chart)
+        room = max(72 // len(places), 5)
+        labels = [textwrap.fill(place, room, break_long_words=False) for place in places]
+        axes.set_xticks(range(len(places)), labels, fontsize=10 if len(places) < 9 else 8)
+        axes.xaxis.grid(visible=False)
+
+
+def figure(chart: Json, kind: str) -> Figure:
+    drawing = Figure(figsize=(6.8, 4), layout="constrained")
+    axes = drawing.add_subplot(axisbelow=True)
+    names, bars = list(chart["samples"]), chart["style"] == "bars"
+    for number, (name, colour) in enumerate(zip(names, _colours(names), strict=True)):
+        (_draw_bars if bars else _draw_line)(axes, chart, number, chart["samples"][name], colour)
+    axes.margins(y=0.12 if chart["marks"] else 0.05)
+    _scale(axes, chart)
     for place, words in chart["marks"].items():
-        axes.text(
-            places.index(place), 0.95, words, transform=axes.get_xaxis_transform(), ha="center"
-        )
-    for text in axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
-        text.set_parse_math(False)  # the names may be a user's
-    return figure
-
-
-def publish(result: Json, folder: Path) -> None:
-    for chart in result["charts"]:
-        figure = _figure(chart, result["kind"])
-        for suffix in ("png", "pdf"):
-            plots.save(figure, folder / f"{chart['name']}.{suffix}")
-        print(_table(chart, result["kind"]).text(), end="\n\n")
-    print(*result["notes"], f"Saved in {folder.resolve()}", sep="\n")
+        x = _places(chart).index(place) if bars else float(place)
+        axes.text(x, 0.95, words, transform=axes.get_xaxis_transform(), ha="center")
+        if not bars:
+            axes.axvline(x, 0, 0.92, color="black", linestyle=":", linewidth=0.8)
+    drawing.suptitle(f"{chart['title']} ({kind})", fontsize=11, wrap=True)
+    axes.legend(
+        axes.get_legend_handles_labels()[0],
+        [f" {name}" for name in names],  # a leading underscore would hide it
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=len(names) if sum(len(name) + 8 for name in names) < 85 else 3,
+        frameon=False,
+        fontsize=9,
+    )
+    return drawing

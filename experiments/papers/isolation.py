@@ -1,34 +1,36 @@
 """Slices against CAT with a noisy neighbour (Farshin et al., EuroSys 2019, section 7)."""
 
-from collections import defaultdict
-
 from .. import Json, machine
 from ..process import native
-from .definition import Chart, Findings, Settings
+from .definition import Chart, Findings, UnavailableError, again
+from .session import Session
+from .slices import nearest_held
 
-_ARMS = ("alone", "idle neighbour", "no isolation", "no isolation, again", "one slice", "two ways")
+_ARMS = ("alone", "idle neighbour", "no isolation", again("no isolation"), "one slice", "two ways")
 
 
-def run(settings: Settings) -> Findings:
-    options = [f"--cpus={machine.allowed_cpus()[-1]}", f"--rounds={settings.runs}"]
-    samples: Json = {"read": defaultdict(dict), "write": defaultdict(dict)}
-    for eighths in (1,) if settings.quick else (1, 2, 4, 8):
-        found = native("isolation", *options, f"--eighths={eighths}")
+def run(session: Session) -> Findings:
+    def measure(eighths: int, _: int) -> Json:
+        found = native("isolation", f"--cpus={machine.allowed_cpus()[-1]}", f"--eighths={eighths}")
         if not found["slices"]:
-            return Findings("skipped", notes=["Timing shows no slices on this machine."])
-        for access, arms in found["cycles"].items():
-            for arm in filter(arms.__contains__, _ARMS):
-                samples[access][arm][f"{found['victim_bytes'] >> 10}"] = arms[arm]
-    charts = [
-        Chart(
-            access,
-            f"A victim's {access}s after a noisy neighbour's pass",
-            "victim, KiB",
-            "TSC cycles for each line",
-            dict(arms),
-        )
-        for access, arms in samples.items()
-    ]
+            raise UnavailableError("timing shows no slices on this machine")
+        return found
+
+    runs = session.sweep((1,) if session.settings.quick else (1, 2, 4, 8), measure)
+    every = [run for own in runs.values() for run in own]
+    charts = []
+    for access in ("read", "write"):
+        samples = {
+            arm: {
+                str(own[0]["victim_bytes"] >> 10): [run[access][arm] for run in own]
+                for own in runs.values()
+            }
+            for arm in _ARMS
+            if all(arm in run[access] for run in every)
+        }
+        title = f"A victim's {access}s after a noisy neighbour's pass"
+        charts.append(Chart(access, title, "Victim (KiB)", "Time for a line (TSC cycles)", samples))
+    found = every[-1]
     others = found["neighbour_bytes"] * (found["slices"] - 1) // found["slices"]
     notes = [
         f"The neighbour reads {others >> 20} MiB.",
@@ -36,4 +38,4 @@ def run(settings: Settings) -> Findings:
         if found["no_cat"]
         else f"The victim's two ways are {found['cat_ways']}.",
     ]
-    return Findings("measured", charts, notes)
+    return Findings(charts, notes, {"one slice": nearest_held(every)})

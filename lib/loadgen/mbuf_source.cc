@@ -2,7 +2,7 @@
 
 #include "base/error.hh"
 
-#include <rte_lcore.h>
+#include "compat.hh"
 
 namespace nearslice {
 
@@ -45,12 +45,7 @@ unsigned MbufSource::poll(Mbufs &mbufs) {
 
 std::vector<unsigned> spare_cpus() {
     std::vector<unsigned> cpus;
-    const auto look = [](void *found) -> void * {
-        *static_cast<std::vector<unsigned> *>(found) = allowed_cpus();
-        return nullptr;
-    };
-    if (pthread_t thread{}; rte_ctrl_thread_create(&thread, "nearslice", nullptr, look, &cpus) == 0)
-        pthread_join(thread, nullptr);
+    run_on_control_thread([&] { cpus = allowed_cpus(); });
     return cpus;
 }
 

@@ -20,6 +20,14 @@ Lines first_lines(Region region, size_t count) {
     return lines;
 }
 
+double store_lap(const Lines &lines) {
+    const uint64_t start = fenced_cycles();
+    for (volatile char *line : lines)
+        line[line_bytes - 1] = 1;
+    _mm_mfence();
+    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(lines.size());
+}
+
 Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines) {
     random.shuffle(lines);
     const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };

@@ -18,6 +18,9 @@ Lines same_line_of_each_page(Region region, size_t line);
 
 Lines first_lines(Region region, size_t count);
 
+/// Writes the last byte of each line in turn, and returns the cycles per line.
+double store_lap(const Lines &lines);
+
 /// A cycle through some lines in random order. It overwrites one word of each.
 class Chase {
 public:

@@ -1,11 +1,10 @@
 #include "bench/arms.hh"
 
-#include "base/quantile.hh"
+#include "bench/in_turns.hh"
 #include "memory/private_eal.hh"
 #include "slice/probe.hh"
 
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 namespace nearslice {
 namespace {
@@ -65,20 +64,12 @@ Arm Testbed::arm_of(const std::string &name, rte_mempool *pool, size_t bytes) {
     return {name, pool, bytes, headers, Chase(headers, _random)};
 }
 
-Json Testbed::interleave(const std::vector<Arm> &arms, size_t repeats,
-                         const std::function<double(const Arm &)> &sample) {
-    std::vector<size_t> order(arms.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::vector<std::vector<double>> samples(arms.size());
-    for (size_t repeat = 0; repeat < repeats; ++repeat) {
-        _random.shuffle(order);
-        for (const size_t arm : order)
-            samples[arm].push_back(sample(arms[arm]));
-    }
-    Json medians;
-    for (size_t arm = 0; arm < arms.size(); ++arm)
-        medians[arms[arm].name] = median(samples[arm]);
-    return medians;
+Json interleave(const std::vector<Arm> &arms, size_t repeats,
+                const std::function<double(const Arm &)> &sample) {
+    Samplers samplers;
+    for (const Arm &arm : arms)
+        samplers.emplace_back(arm.name, [&] { return sample(arm); });
+    return in_turns(samplers, repeats);
 }
 
 } // namespace nearslice

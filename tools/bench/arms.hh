@@ -33,10 +33,6 @@ public:
     Arm arm_of(const std::string &name, const PoolSet &pools);
     Arm arm_of(const std::string &name, rte_mempool *pool, size_t bytes);
 
-    /// The median of each arm's samples, taken in a new order each time round.
-    Json interleave(const std::vector<Arm> &arms, size_t repeats,
-                    const std::function<double(const Arm &)> &sample);
-
 private:
     unsigned _cpu;
     TransparentHeap _heap;
@@ -45,5 +41,9 @@ private:
     std::vector<MbufPool> _stock;
     std::vector<std::unique_ptr<PoolSet>> _placed;
 };
+
+/// The median of each arm's samples, taken in a new order each time round.
+Json interleave(const std::vector<Arm> &arms, size_t repeats,
+                const std::function<double(const Arm &)> &sample);
 
 } // namespace nearslice

@@ -139,12 +139,18 @@ Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) bui
     return medians;
 }
 
-Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_walks) build) {
-    AllocatorArms arms = peer_allocators();
+/// Each of `names` is a peer or a placement. What follows a comma only tells two such arms apart.
+Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_walks) build,
+              const std::vector<std::string> &names) {
+    const AllocatorArms peers = peer_allocators();
+    AllocatorArms arms;
     std::map<std::string, Heap> heaps;
-    for (const char *placement : {"auto", "dynamic", "nearest"})
-        arms[placement] =
-            arm_of(heaps.try_emplace(placement, HeapOptions{placement}).first->second);
+    for (const std::string &name : names) {
+        const std::string kind = name.substr(0, name.find(','));
+        arms[name] = peers.count(kind)
+                         ? peers.at(kind)
+                         : arm_of(heaps.try_emplace(name, HeapOptions{kind}).first->second);
+    }
 
     Meeting meeting(cpus.size());
     const uint64_t seed = fenced_cycles();
@@ -163,18 +169,24 @@ Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_wal
     Json cycles = Json::array();
     for (std::future<Json> &thread : threads)
         cycles.push_back(thread.get());
-    const HeapStatistics chosen = heaps.at("auto").statistics();
-    return {{"cycles_by_thread", cycles},
-            {"auto_chose", chosen.placement},
-            {"reason", chosen.reason},
-            {"threshold_bytes", heaps.at("dynamic").statistics().threshold_bytes}};
+    Json used;
+    for (const auto &[name, heap] : heaps) {
+        const HeapStatistics counts = heap.statistics();
+        const auto placed = static_cast<double>(counts.placed_bytes);
+        used[name] = {
+            {"placement", counts.placement},
+            {"reason", counts.reason},
+            {"threshold_bytes", counts.threshold_bytes},
+            {"placed_fraction", placed / (placed + static_cast<double>(counts.dense_bytes))}};
+    }
+    return {{"cycles_by_thread", cycles}, {"heaps", used}};
 }
 
 } // namespace
 
 void containers_command(const std::vector<unsigned> &cpus, const std::string &container,
-                        size_t bytes) {
-    std::cout << one_case(cpus, bytes, container == "map" ? map_lookups : list_walks) << '\n';
+                        size_t bytes, const std::vector<std::string> &arms) {
+    std::cout << one_case(cpus, bytes, container == "map" ? map_lookups : list_walks, arms) << '\n';
 }
 
 } // namespace nearslice

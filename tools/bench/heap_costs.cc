@@ -1,8 +1,7 @@
 // What allocating costs, and what a sparse layout gains and loses, taken apart.
 #include "base/clock.hh"
 #include "base/error.hh"
-#include "base/quantile.hh"
-#include "base/random.hh"
+#include "bench/in_turns.hh"
 #include "bench/peer_allocators.hh"
 #include "commands.hh"
 #include "heap/line_arena.hh"
@@ -14,22 +13,6 @@
 
 namespace nearslice {
 namespace {
-
-/// The median of each, over turns in random order.
-Json in_turns(std::vector<std::pair<std::string, std::function<double()>>> arms) {
-    constexpr int turns = 9;
-    Random random(fenced_cycles());
-    std::map<std::string, std::vector<double>> samples;
-    for (int turn = 0; turn < turns; ++turn) {
-        random.shuffle(arms);
-        for (const auto &[name, sample] : arms)
-            samples[name].push_back(sample());
-    }
-    Json medians;
-    for (const auto &[name, values] : samples)
-        medians[name] = median(values);
-    return medians;
-}
 
 /// Allocates `live` blocks and frees them, again and again.
 double cycles_per_pair(const AllocatorArm &arm, size_t live) {
@@ -53,7 +36,7 @@ Json pair_costs() {
     arms["nearest"] = arm_of(nearest);
     Json costs;
     for (const size_t live : {1, 100, 10'000}) {
-        std::vector<std::pair<std::string, std::function<double()>>> timed;
+        Samplers timed;
         for (const auto &[name, arm] : arms)
             timed.emplace_back(name, [&one = arm, live] { return cycles_per_pair(one, live); });
         costs[concat(live)] = in_turns(timed);
@@ -85,7 +68,7 @@ Json layouts(unsigned cpu) {
             {"sparse", {sparse, random, 1}},
             {"nearest", {nearest, random, 2}},
             {"farthest", {in(Placement::farthest), random, 3}}};
-        std::vector<std::pair<std::string, std::function<double()>>> timed;
+        Samplers timed;
         for (const auto &[name, chase] : chases) {
             timed.emplace_back(name + " from the LLC",
                                [&, &one = chase] { return evictor.llc_lap(one); });

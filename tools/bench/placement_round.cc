@@ -79,7 +79,7 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
 
     const Evictor evictor;
     const auto measure = [&](const std::function<double(const Arm &)> &sample) {
-        return testbed.interleave(arms, std::clamp<size_t>(lines_to_time / mbufs, 5, 31), sample);
+        return interleave(arms, std::clamp<size_t>(lines_to_time / mbufs, 5, 31), sample);
     };
     return {{"mbufs", mbufs},
             {"auto_chose", chosen},

@@ -52,7 +52,7 @@ void a4_workloads_command(const std::string &path);
 void workloads_command(unsigned cpu, unsigned requests, const std::string &peer);
 
 /// Rounds of a victim, sized in eighths of L2, and a noisy neighbour, as JSON.
-void isolation_command(unsigned cpu, unsigned rounds, unsigned l2_eighths);
+void isolation_command(unsigned cpu, unsigned l2_eighths);
 
 /// Reads `bytes` of memory until it is stopped.
 [[noreturn]] void memory_load_command(size_t bytes, bool sequential);

@@ -7,6 +7,7 @@
 #include "heap/line_arena.hh"
 #include "partition/commands.hh"
 #include "partition/switchboard.hh"
+#include "slice/probe.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
 
@@ -64,21 +65,14 @@ double victim_cycles(const IsolationArm &arm, bool writes, const std::optional<S
         enter(1);
         arm.neighbour();
         enter(0);
-        const uint64_t start = fenced_cycles();
-        if (writes)
-            for (volatile char *line : shuffled)
-                line[line_bytes - 1] = 1;
-        else
-            chase.lap();
-        _mm_mfence();
-        lap = static_cast<double>(fenced_cycles() - start) / static_cast<double>(shuffled.size());
+        lap = writes ? store_lap(shuffled) : chase.lap();
     }
     return median(laps);
 }
 
 } // namespace
 
-void isolation_command(unsigned cpu, unsigned rounds, unsigned l2_eighths) {
+void isolation_command(unsigned cpu, unsigned l2_eighths) {
     const ScopedPin pin(cpu);
     const size_t victim_lines = l2_bytes() * l2_eighths / 8 / line_bytes;
     const LineArena arena(select_map(Machine::real(), {cpu}), 2 * llc_bytes(), 0);
@@ -128,13 +122,13 @@ void isolation_command(unsigned cpu, unsigned rounds, unsigned l2_eighths) {
         result["no_cat"] = error.what();
     }
 
-    for (unsigned round = 0; round < rounds; ++round) {
-        random.shuffle(arms);
-        for (const IsolationArm &arm : arms)
-            for (const bool writes : {false, true})
-                result["cycles"][writes ? "write" : "read"][arm.name].push_back(
-                    victim_cycles(arm, writes, board, random));
-    }
+    random.shuffle(arms);
+    for (const IsolationArm &arm : arms)
+        for (const bool writes : {false, true})
+            result[writes ? "write" : "read"][arm.name] = victim_cycles(arm, writes, board, random);
+    SliceMap after = arena.map();
+    refresh_order(Machine::real(), after, cpu);
+    result["nearest_held"] = contains(own, after.order(cpu).front());
     std::cout << result << '\n';
 }
 

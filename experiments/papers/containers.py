@@ -1,0 +1,89 @@
+"""Standard containers in near slices (NUCAlloc, ICS 2024)."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from .. import Json, machine
+from ..bench.allocator import time_containers
+from .definition import Chart, Findings, achieved, again, speedups
+from .session import Session
+from .slices import cache, cache_note
+
+_STOCK = "std::allocator"
+_BASELINES = (_STOCK, again(_STOCK))
+_POLICIES = ("nearest", "nearest-2", "dynamic", "auto")
+_NODE_BYTES = 64
+_GAIN = f"Speed-up over {_STOCK} (%)"
+
+
+def _cycles(runs: list[Json], arm: str) -> list[float]:
+    return [fmean(thread[arm] for thread in run["cycles_by_thread"]) for run in runs]
+
+
+def _gains(runs: Mapping[int, list[Json]], policies: Sequence[str]) -> Json:
+    return {
+        arm: {str(x): speedups(_cycles(own, _STOCK), _cycles(own, arm)) for x, own in runs.items()}
+        for arm in (again(_STOCK), *policies)
+    }
+
+
+def _placement(*groups: list[Json]) -> Json:
+    heaps = [run["heaps"] for runs in groups for run in runs]
+    return {
+        arm: achieved(
+            [one[arm]["placement"] for one in heaps], (one[arm]["placed_fraction"] for one in heaps)
+        )
+        for arm in heaps[0]
+    }
+
+
+def _node_counts(found: Json, sixteenths: Sequence[int]) -> list[int]:
+    return [found["slice_bytes"] * part // 16 // _NODE_BYTES for part in sixteenths]
+
+
+def _on_one_thread(container: str, nodes: int, policies: Sequence[str]) -> Json:
+    arms = (*_BASELINES, *policies)
+    return time_containers(container, nodes * _NODE_BYTES, arms, machine.allowed_cpus()[-1:])
+
+
+def capacity(session: Session) -> Findings:
+    found = cache(session)
+    parts = (2, 4, 8, 12, 16, 24) if session.settings.quick else (1, *range(2, 21, 2), 24, 32)
+    runs = session.sweep(
+        _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ["nearest"])
+    )
+    samples = {
+        arm: {str(nodes): _cycles(own, arm) for nodes, own in runs.items()}
+        for arm in (*_BASELINES, "nearest")
+    }
+    marks = {str(found["slice_bytes"] // _NODE_BYTES): "one slice"}
+    labels = ("Walking a std::list", "Nodes of 64 bytes", "Time for a node (TSC cycles)")
+    chart = Chart("capacity", *labels, samples, "lines", marks=marks)
+    return Findings([chart], [cache_note(found)], _placement(*runs.values()))
+
+
+def policies(session: Session) -> Findings:
+    found = cache(session)
+    counts = _node_counts(found, (2, 8, 32) if session.settings.quick else (1, 2, 4, 8, 16, 32, 64))
+    titles = {"map": "Lookups in a std::map", "list": "Walking a std::list"}
+    runs = session.sweep(
+        itertools.product(titles, counts), lambda arm, _: _on_one_thread(*arm, _POLICIES)
+    )
+    charts = []
+    for name, title in titles.items():
+        gains = _gains({nodes: runs[name, nodes] for nodes in counts}, _POLICIES)
+        charts.append(Chart(name, title, "Nodes of 64 bytes", _GAIN, gains, "lines", "x"))
+    return Findings(charts, [cache_note(found)], _placement(*runs.values()))
+
+
+def threads(session: Session) -> Findings:
+    found, cores, ours = cache(session), machine.cores(), ("nearest", "auto")
+    size = found["slice_bytes"] // 2
+    runs = session.sweep(
+        machine.doublings(len(cores)),
+        lambda count, _: time_containers("map", count * size, (*_BASELINES, *ours), cores[-count:]),
+    )
+    title = f"Lookups in a std::map of {size >> 10:,} KiB for each thread"
+    chart = Chart("threads", title, "Threads", _GAIN, _gains(runs, ours))
+    return Findings([chart], [cache_note(found)], _placement(*runs.values()))

@@ -1,0 +1,134 @@
+"""Headers in the nearest slice (Farshin et al., EuroSys 2019, sections 4.2 and 5)."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import median
+from typing import TypeVar
+
+from .. import Json
+from . import latency
+from .definition import Chart, Findings, again
+from .knee import fit
+from .rig import CAMPUS, Rig, placement
+from .session import Session
+
+_ARMS = ("stock", again("stock"), "nearest")
+_TRAFFIC = {CAMPUS: "Campus mix"} | {str(size): f"{size:,} B" for size in (64, 512, 1024, 1500)}
+_LOAD = 0.7
+_LATENCY = "Latency less loopback (µs)"
+_P99 = "99th percentile less loopback (µs)"
+
+Case = TypeVar("Case")
+
+
+def _by_arm(runs: Mapping[tuple[Case, str], list[Json]]) -> dict[str, list[Json]]:
+    pooled: dict[str, list[Json]] = {}
+    for (_, arm), own in runs.items():
+        pooled.setdefault(arm, []).extend(own)
+    return pooled
+
+
+def memory(session: Session) -> Findings:
+    rig = Rig(session, "forward")
+    rig.seconds = 0.02
+    arms = (*_ARMS, "nearest-2", "nearest-half")
+    drifts = {"off": "fixed", "on": "following drift"}
+    runs = session.sweep(
+        itertools.product(drifts, arms),
+        lambda one, _: rig.run(replace(rig.replay("64", "100kpps"), drift=one[0]), one[1]),
+    )
+    samples = {
+        arm: {
+            name: [run["pool_bytes"] / run["mbufs"] for run in runs[drift, arm]]
+            for drift, name in drifts.items()
+        }
+        for arm in arms
+    }
+    title = f"A pool of {runs['off', 'stock'][0]['mbufs']:,} mbufs"
+    chart = Chart("memory", title, "Pool", "Memory for an mbuf (bytes)", samples)
+    notes = ["Here placement costs gaps between buffers, and no headroom."]
+    return Findings([chart], notes, placement(_by_arm(runs)))
+
+
+def low_rate(session: Session) -> Findings:
+    rig = Rig(session, "forward")
+    rig.seconds = 1 if session.settings.quick else 5
+    runs = session.sweep(_ARMS, lambda arm, _: rig.run(rig.replay("64", "1000pps"), arm))
+    rounds = {arm: list(map(rig.less_loopback, own)) for arm, own in runs.items()}
+    charts = latency.charts("64", "64 B at 1,000 pps", rounds, _LATENCY)
+    return Findings(charts, rig.notes(runs, campus=False), placement(runs))
+
+
+def _under_load(session: Session, chain: str) -> Findings:
+    rig = Rig(session, chain)
+    counts = rig.core_counts()
+    cases = {f"{one}-{cores}": (one, cores) for cores in counts for one in _TRAFFIC}
+    rates = {name: round(_LOAD * rig.flat_out(*one)["received_pps"]) for name, one in cases.items()}
+
+    def measure(step: tuple[str, str], _: int) -> Json:
+        (traffic, cores), pps = cases[step[0]], rates[step[0]]
+        return rig.run(rig.replay(traffic, f"{pps}pps", cores), step[1])
+
+    runs = session.sweep(itertools.product(cases, _ARMS), measure)
+    charts = []
+    tails: Json = {cores: {arm: {} for arm in _ARMS} for cores in counts}
+    on_cores = {cores: f"on {cores} core{'s' * (cores > 1)}" for cores in counts}
+    for name, (traffic, cores) in cases.items():
+        rounds = {arm: list(map(rig.less_loopback, runs[name, arm])) for arm in _ARMS}
+        title = f"{_TRAFFIC[traffic]} at {rates[name] / 1e6:.2f} Mpps {on_cores[cores]}"
+        charts += latency.charts(name, title, rounds, _LATENCY)
+        for arm, own in rounds.items():
+            tails[cores][arm][_TRAFFIC[traffic]] = [run["p99"] for run in own]
+    summaries = [
+        Chart(f"p99-{cores}", f"The tail {on_cores[cores]}", "Traffic", _P99, tails[cores])
+        for cores in counts
+    ]
+    notes = [
+        f"Each rate is {_LOAD:.0%} of what came back flat out under stock. Sizes count the FCS.",
+        *rig.notes(_by_arm(runs), campus=True),
+    ]
+    return Findings(summaries + charts, notes, placement(_by_arm(runs)))
+
+
+def forwarding(session: Session) -> Findings:
+    return _under_load(session, "forward")
+
+
+def chain(session: Session) -> Findings:
+    return _under_load(session, "router-napt-lb")
+
+
+def knee(session: Session) -> Findings:
+    rig = Rig(session, "router-napt-lb")
+    cores = rig.core_counts()[-1]
+    most = rig.flat_out(CAMPUS, cores)
+    loads = (10, 30, 50, 70, 85, 100, 115) if session.settings.quick else range(10, 121, 10)
+
+    def measure(step: tuple[int, str], _: int) -> Json:
+        pps = round(most["received_pps"] * step[0] / 100)
+        return rig.run(rig.replay(CAMPUS, f"{pps}pps", cores), step[1])
+
+    runs = session.sweep(itertools.product(loads, _ARMS), measure)
+    offered = {load: f"{most['received_bps'] * load / 1e11:.3g}" for load in loads}
+    samples = {
+        arm: {
+            offered[load]: [rig.less_loopback(run)["p99"] for run in runs[load, arm]]
+            for load in loads
+        }
+        for arm in _ARMS
+    }
+    fits, notes = {}, []
+    for arm, points in samples.items():
+        if found := fit(list(map(float, points)), list(map(median, points.values()))):
+            fits[arm] = found
+            notes.append(
+                f"The knee of {arm} is at {found['knee']:.3g} Gbit/s; "
+                f"the fit's RMS error is {found['rms_error']:.0%}."
+            )
+        else:
+            notes.append(f"The tail of {arm} has no knee in this range.")
+    title = f"Router-NAPT-LB on {cores} core{'s' * (cores > 1)}, campus mix"
+    chart = Chart("knee", title, "Offered load (Gbit/s)", _P99, samples, "lines", "y", fits=fits)
+    notes += rig.notes(_by_arm(runs), campus=True)
+    return Findings([chart], notes, placement(_by_arm(runs)))

@@ -1,0 +1,125 @@
+"""Generator and chain on this machine, as the packet experiments drive them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import Json, machine, replay, results
+from ..errors import CommandError
+from ..hosts import HOSTS, LOOPBACK
+from ..process import native_text
+from ..replay import Replay, Setup, Traffic
+from .definition import UnavailableError, achieved, plain
+from .latency import PERCENTILES
+from .session import Session
+
+CAMPUS = "campus"
+_CHECK_SEQUENCE_BYTES = 4
+_MOST_RING_QUEUES = 16
+_KEPT = (
+    *("layout", "placed_fraction", "slice_held", "sent", "received", "dropped", "lost"),
+    *("bottleneck", "achieved_pps", "received_pps", "received_bps"),
+)
+
+
+class Rig:
+    def __init__(self, session: Session, chain: str) -> None:
+        if len(machine.allowed_cpus()) < 2:
+            raise UnavailableError("it needs two CPUs, one to write packets and one to read them")
+        self._session = session
+        self._chain = chain
+        self._engine = replay.choose_engine(session.settings.engine)
+        self._prepared: dict[str, Replay] = {}
+        self.seconds = 0.25 if session.settings.quick else 2.0
+
+    def core_counts(self) -> list[int]:
+        """Of the chain. The generator takes as many again."""
+        most = min(len(machine.cores()) // 2, _MOST_RING_QUEUES)
+        return machine.doublings(most) if most and self._engine == "click" else [1]
+
+    def _trace(self, traffic: str) -> Path:
+        settings = self._session.settings
+        if traffic == CAMPUS and settings.trace:
+            return settings.trace
+        path = self._session.scratch / f"{traffic}.pcap"
+        size = [] if traffic == CAMPUS else [f"--size={int(traffic) - _CHECK_SEQUENCE_BYTES}"]
+        native_text("trace", "synth", path, "--packets=50000", f"--seed={settings.seed}", *size)
+        return path
+
+    def replay(self, traffic: str, rate: str, cores: int = 1) -> Replay:
+        """`traffic` is CAMPUS, or the size of a frame on the wire."""
+        if traffic not in self._prepared:
+            trace = self._trace(traffic)
+            setup = Setup(trace, self._engine, self._chain, None, ["stock"], "auto", None, None)
+            sending = Traffic("max", None, self.seconds, warm_up=self.seconds / 4)
+            self._prepared[traffic] = replay.prepare(setup, sending, replay.check(setup, sending))
+        base = self._prepared[traffic]
+        return replace(
+            base,
+            traffic=replace(base.traffic, rate=rate),
+            cpus=tuple(machine.cores()[-2 * cores :]) if cores > 1 else base.cpus,
+            mebibytes=base.mebibytes * cores,
+        )
+
+    def run(self, one: Replay, arm: str) -> Json:
+        record = HOSTS[self._engine](replace(one, placement=plain(arm)))
+        entry = results.run_entry(record, 0)
+        if not entry["latency_ns"]:
+            raise CommandError("no stamped packet came back: give a trace with IPv4 TCP or UDP")
+        fractions, latencies = np.array(entry["latency_cdf"]).T
+        between = {f"p{one}": np.interp(one / 100, fractions, latencies) for one in PERCENTILES}
+        kept = {name: entry[name] for name in _KEPT if name in entry}
+        if "pools" in record:
+            kept["mbufs"] = sum(pool["mbufs"] for pool in record["pools"]["pools"])
+            kept["pool_bytes"] = entry["pool_bytes"]
+        return kept | {"latency_ns": between | entry["latency_ns"]}
+
+    def flat_out(self, traffic: str, cores: int) -> Json:
+        return self._session.once(
+            f"flat out: {traffic} / {cores}",
+            lambda: self.run(self.replay(traffic, "max", cores), "stock"),
+        )
+
+    def loopback_ns(self) -> float:
+        run = self._session.once(
+            LOOPBACK,
+            lambda: self.run(replace(self.replay("64", "100kpps"), chain=LOOPBACK), "stock"),
+        )
+        return float(run["latency_ns"]["min"])
+
+    def less_loopback(self, run: Json) -> dict[str, float]:
+        """In µs."""
+        least = self.loopback_ns()
+        return {name: max(value - least, 1) / 1000 for name, value in run["latency_ns"].items()}
+
+    def notes(self, runs: Mapping[str, list[Json]], *, campus: bool) -> list[str]:
+        every = [run for own in runs.values() for run in own]
+        host = "FastClick" if self._engine == "click" else "the embedded host"
+        dropped = sum((Counter(run["dropped"]) for run in every), Counter[str]())
+        reasons = "".join(f", {count:,} were {reason}" for reason, count in dropped.items())
+        notes = [
+            f"In {host} over ring devices, with no NIC or DDIO. "
+            f"The least loopback latency is {self.loopback_ns():.0f} ns.",
+            f"Of {sum(run['sent'] for run in every):,} packets{reasons}"
+            f"{' and' if reasons else ','} {sum(run['lost'] for run in every):,} were lost.",
+        ]
+        if late := sum(bool(run["bottleneck"]) for run in every):
+            notes.append(f"The generator fell short of its rate in {late} of {len(every)} runs.")
+        if campus:
+            trace = self._session.settings.trace
+            notes.append(f"The campus mix is {trace or 'synthetic; --trace takes a real one'}.")
+        return notes
+
+
+def placement(runs: Mapping[str, list[Json]]) -> Json:
+    return {
+        arm: achieved(
+            [run["layout"] for run in own],
+            (run["placed_fraction"] for run in own),
+            (run["slice_held"] for run in own),
+        )
+        for arm, own in runs.items()
+    }

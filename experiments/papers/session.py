@@ -1,0 +1,136 @@
+"""One experiment's steps: interleaved, and each saved as it ends so that a sweep can resume."""
+
+import fcntl
+import json
+import random
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
+from io import FileIO
+from pathlib import Path
+from typing import TypeVar
+
+from .. import Json, machine
+from ..errors import InputError
+from ..progress import Progress, note
+
+FORMAT = 1
+FILE_NAME = "steps.jsonl"
+_FINISHED = {"finished": True}
+
+Arm = TypeVar("Arm", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Settings:
+    runs: int
+    quick: bool
+    seed: int
+    engine: str
+    trace: Path | None
+    hardware: Path | None
+
+    def files(self) -> dict[str, Path]:
+        return {name: path for name, path in asdict(self).items() if isinstance(path, Path)}
+
+    def fields(self) -> Json:
+        paths = {name: str(path) for name, path in self.files().items()}
+        return asdict(self) | paths | {"cpus": machine.allowed_cpus()}
+
+
+def _heading(settings: Settings) -> Json:
+    """All that steps must share to belong to one result."""
+    heading = {"format": FORMAT, **settings.fields(), "machine": machine.describe()}
+    del heading["runs"]
+    for name, path in settings.files().items():
+        heading[name] = [path.name, path.stat().st_size, path.stat().st_mtime_ns]
+    return heading
+
+
+def _saved_lines(log: FileIO, heading: Json) -> list[Json]:
+    """The steps that can be used again. The log is cut to them."""
+    log.seek(0)
+    whole = log.readall().rpartition(b"\n")[0]
+    try:
+        first, *lines = [dict(json.loads(line)) for line in whole.splitlines()] or [{}]
+        steps = [{"step": one["step"], "value": one["value"]} for one in lines if one != _FINISHED]
+    except (ValueError, TypeError, KeyError):
+        raise InputError(f"{log.name} is damaged: give --fresh to measure again") from None
+    if changed := [name for name in heading if first.get(name) != heading[name]]:
+        if steps and lines[-1] != _FINISHED:
+            raise InputError(
+                f"{log.name} holds an unfinished sweep with another {' and '.join(changed)}: "
+                "run that again to finish it, or give --fresh or another --out"
+            )
+        return []
+    log.truncate(len(whole) + 1)
+    return steps
+
+
+class Session:
+    def __init__(self, settings: Settings, log: FileIO, scratch: Path, *, fresh: bool) -> None:
+        self.settings = settings
+        self.scratch = scratch
+        self._log = log
+        heading = _heading(settings)
+        self._saved = {} if fresh else {s["step"]: s["value"] for s in _saved_lines(log, heading)}
+        if self._saved:
+            note(f"Using {len(self._saved)} saved steps; --fresh would measure them again.")
+        else:
+            log.truncate(0)
+            self._append(heading)
+
+    def _append(self, line: Json) -> None:
+        unwritten = (json.dumps(line) + "\n").encode()
+        try:
+            while unwritten:
+                unwritten = unwritten[self._log.write(unwritten) :]
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self._log.name) from None
+
+    def once(self, step: str, measure: Callable[[], Json]) -> Json:
+        if step not in self._saved:
+            self._saved[step] = measure()
+            self._append({"step": step, "value": self._saved[step]})
+        return dict(self._saved[step])
+
+    def sweep(
+        self, arms: Iterable[Arm], measure: Callable[[Arm, int], Json]
+    ) -> dict[Arm, list[Json]]:
+        """Each round takes every arm once, in an order of its own. `measure` also gets a seed."""
+        found: dict[Arm, list[Json]] = {arm: [] for arm in arms}
+        steps = []
+        for number in range(1, self.settings.runs + 1):
+            dice = random.Random(f"{self.settings.seed} {number}")
+            for arm in dice.sample(list(found), len(found)):
+                words = " / ".join(map(str, arm if isinstance(arm, tuple) else [arm]))
+                steps.append((f"round {number}: {words}", arm, dice.randrange(1, 2**31)))
+
+        progress = Progress(sum(step not in self._saved for step, _, _ in steps))
+        for step, arm, seed in steps:
+            new = step not in self._saved
+            found[arm].append(self.once(step, partial(measure, arm, seed)))
+            if new:
+                progress.step(step)
+        return found
+
+    def finish(self, *, keep: bool) -> None:
+        if keep:
+            self._append(_FINISHED)
+        else:
+            self._log.truncate(0)
+
+
+@contextmanager
+def open_session(folder: Path, settings: Settings, *, fresh: bool) -> Iterator[Session]:
+    with (
+        FileIO(str(folder / FILE_NAME), "a+") as log,
+        tempfile.TemporaryDirectory(prefix="nearslice-") as scratch,
+    ):
+        try:
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another experiment is running in {folder}: wait for it") from None
+        yield Session(settings, log, Path(scratch), fresh=fresh)

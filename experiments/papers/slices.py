@@ -1,0 +1,112 @@
+"""What a slice's distance costs (Farshin et al., EuroSys 2019, sections 2.2 and 3)."""
+
+from collections.abc import Iterable
+
+from .. import Json, machine
+from ..process import native
+from .definition import Chart, Findings, UnavailableError, achieved, again, speedups
+from .session import Session
+
+_DENSE = "contiguous"
+_ACCESSES = ("read", "write")
+
+
+def _on_one_cpu(*arguments: object) -> Json:
+    return native(*arguments, f"--cpus={machine.allowed_cpus()[-1]}", timeout=600)
+
+
+def cache(session: Session) -> Json:
+    """The probe's description of the caches, with `slice_bytes`."""
+    found = session.once("probe", lambda: _on_one_cpu("probe", "--json"))
+    if not found["slices"]:
+        raise UnavailableError("timing shows no slices on this machine")
+    return found | {"slice_bytes": found["llc_bytes"] // found["slices"]}
+
+
+def cache_note(found: Json) -> str:
+    return (
+        f"L2 has {found['l2_bytes'] >> 10:,} KiB. The LLC has {found['slices']} slices of "
+        f"{found['slice_bytes'] >> 10:,} KiB, by the probe's method `{found['method']}`."
+    )
+
+
+def nearest_held(runs: Iterable[Json]) -> Json:
+    held = [run["nearest_held"] for run in runs]
+    return achieved(["nearest"] * len(held), held=held)
+
+
+def access_time(session: Session) -> Findings:
+    found = cache(session)
+    runs = session.sweep(("probe", again("probe")), lambda *_: _on_one_cpu("probe", "--json"))
+
+    def chart(access: str, field: str, *, ranked: bool) -> Chart:
+        samples: Json = {arm: {} for arm in runs}
+        for arm, probes in runs.items():
+            for row in (row for probe in probes for row in probe["cpus"]):
+                reads = row.get("latency_cycles", [])
+                order = sorted(range(len(reads)), key=reads.__getitem__ if ranked else int)
+                for place, number in enumerate(order, ranked):
+                    samples[arm].setdefault(str(place), []).append(row[field][number])
+        return Chart(
+            f"{access}-by-{'rank' if ranked else 'slice'}",
+            f"{access.capitalize()}s from CPU {found['cpus'][0]['cpu']}",
+            "Slice, by its rank in reads" if ranked else "Slice",
+            "Access time (TSC cycles)",
+            samples,
+        )
+
+    fields = {"read": "latency_cycles", "write": "write_latency_cycles"}
+    notes = [
+        cache_note(found),
+        "A write is an atomic store, which waits for its line. The paper's plain stores do not.",
+        "A virtual CPU that moves blurs the slices' numbers, but not their ranks.",
+    ]
+    charts = [chart(*one, ranked=ranked) for ranked in (False, True) for one in fields.items()]
+    return Findings(charts, notes)
+
+
+def _gains(runs: list[Json], access: str, arm: str) -> list[float]:
+    return speedups(*([run[access][one] for run in runs] for one in (_DENSE, arm)))
+
+
+def speedup(session: Session) -> Findings:
+    found = cache(session)
+    size = found["l2_bytes"] + found["slice_bytes"] // 2
+    (runs,) = session.sweep(
+        ["every slice"], lambda *_: _on_one_cpu("slice-access", size, "--each-slice")
+    ).values()
+    ranks = sorted(filter(str.isdigit, runs[0]["read"]), key=int)
+    places = {rank: rank for rank in ranks} | {"A/A": again(_DENSE)}
+    samples = {
+        f"{access}s": {place: _gains(runs, access, arm) for place, arm in places.items()}
+        for access in _ACCESSES
+    }
+    title = f"{size >> 10:,} KiB in one slice"
+    chart = Chart("speedup", title, "Slice, nearest first", "Speed-up over contiguous (%)", samples)
+    notes = [cache_note(found), "As in the paper, the data fill L2 and half a slice."]
+    return Findings([chart], notes, {"1": nearest_held(runs)})
+
+
+def working_set(session: Session) -> Findings:
+    found = cache(session)
+    most = found["slice_bytes"] * (2 if session.settings.quick else 8)
+    sizes = [size for power in range(5, 18) if (size := 2**power) << 10 <= most]
+    runs = session.sweep(sizes, lambda size, _: _on_one_cpu("slice-access", size << 10))
+    arms = {_DENSE: _DENSE, again(_DENSE): again(_DENSE), "nearest": "1"}
+    charts = []
+    for access in _ACCESSES:
+        title = f"Random {access}s on one core"
+        times = {
+            name: {str(size): [run[access][arm] for run in runs[size]] for size in sizes}
+            for name, arm in arms.items()
+        }
+        gains = {
+            name: {str(size): _gains(runs[size], access, arm) for size in sizes}
+            for name, arm in arms.items()
+            if arm != _DENSE
+        }
+        x, time, gain = "Working set (KiB)", "Time (TSC cycles)", "Speed-up over contiguous (%)"
+        charts.append(Chart(access, title, x, time, times, "lines", "xy"))
+        charts.append(Chart(f"{access}-speedup", title, x, gain, gains, "lines", "x"))
+    every = [run for own in runs.values() for run in own]
+    return Findings(charts, [cache_note(found)], {"nearest": nearest_held(every)})

@@ -1,0 +1,30 @@
+// Interleaved samples of several things.
+#pragma once
+
+#include "base/clock.hh"
+#include "base/quantile.hh"
+#include "base/random.hh"
+#include "summary/summary.hh"
+
+#include <nlohmann/json.hpp>
+
+namespace nearslice {
+
+using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;
+
+/// The median of each, over turns in random order.
+inline Json in_turns(Samplers arms, size_t turns = 9) {
+    Random random(fenced_cycles());
+    std::map<std::string, std::vector<double>> samples;
+    for (; turns > 0; --turns) {
+        random.shuffle(arms);
+        for (const auto &[name, sample] : arms)
+            samples[name].push_back(sample());
+    }
+    Json medians;
+    for (const auto &[name, values] : samples)
+        medians[name] = median(values);
+    return medians;
+}
+
+} // namespace nearslice
