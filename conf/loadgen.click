@@ -16,7 +16,8 @@ define($PORT 0,
        $THREADS 1,              // that send, each its share of the flows
        $QUEUES -1,              // as FastClick chooses; a memif peer needs as many as it has
        $SETTLE 2s,              // before the first packet, for the link to come up
-       $DRAIN 200ms);           // the silence after which no more is expected back
+       $DRAIN 200ms,            // the silence after which no more is expected back
+       $LINGER 0);              // after the report; memif can crash a peer that still polls
 
 gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WARM_UP,
                FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
@@ -24,6 +25,8 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false, N_QUEUES $QUEUES);
 
-FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
+back :: FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
 
-DriverManager(wait $SETTLE, write gen.start, pause, write report.run, stop);
+DriverManager(wait $SETTLE, write gen.start, pause, write report.run,
+    goto done $(eq $LINGER 0), write back.active false, wait $LINGER,
+    label done, stop);

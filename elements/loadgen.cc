@@ -148,7 +148,8 @@ int LoadGen::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shares; ++number) {
             Share &share = _shares.emplace_back(this);
-            share.source.emplace(*_trace, number, pool_for(number, errh), _owner != nullptr, _clock);
+            share.source.emplace(*_trace, number, pool_for(number, errh), _owner != nullptr,
+                                 _clock);
             ScheduleInfo::initialize_task(this, &share, _active, errh);
             if (number > 0)
                 share.move_thread((home_thread_id() + number) % master()->nthreads());

@@ -40,6 +40,11 @@ def dispatch() -> None:
 
         commands.run(given)
         return
+    if given.command == "npf-results":
+        from .papers import testbed
+
+        testbed.print_results(given.role)
+        return
     from . import bench, doctor, job, report, search  # now, so that bad usage is answered at once
     from .replay import Setup, Traffic
 

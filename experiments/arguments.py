@@ -217,8 +217,10 @@ def _add_bench(bench: Parser) -> None:
 
 def _add_experiment(experiment: Parser) -> None:
     add = experiment.add_argument
-    names = (*CATALOGUE, "all")
-    add("name", type=str.lower, choices=names, metavar="NAME", help=", ".join(names))
+    names = {name: entry.title for name, entry in CATALOGUE.items()} | {"all": "Each in turn"}
+    experiment.formatter_class = argparse.RawDescriptionHelpFormatter
+    experiment.epilog = "names:" + "".join(f"\n  {n:16}{title}" for n, title in names.items())
+    add("name", type=str.lower, choices=names, metavar="NAME", help="one of those below")
     add("--out", type=Path, default="results", metavar="DIR", help="(default: %(default)s)")
     add("--runs", type=count, metavar="N", help="rounds (default: 9, or 3 if quick)")
     add("--quick", action="store_true", help="fewer rounds, fewer points and shorter runs")
@@ -295,9 +297,15 @@ def parse() -> argparse.Namespace:
     _add_metron(command("metron", description="Run a chain under a Metron agent."))
     _add_search(command("search", description="Find the highest rate within a loss or latency."))
     _add_bench(command("bench", description="Measure ours beside stock, interleaved."))
-    _add_experiment(command("experiment", description="Run, save and plot the papers' experiments."))
+    _add_experiment(
+        command("experiment", description="Run, save and plot the papers' experiments.")
+    )
     report = command("report", description="Redraw saved results.")
-    report.add_argument("folders", type=Path, nargs="+", metavar="PATH", help="an --out, or NPF's CSV")
+    report.add_argument(
+        "folders", type=Path, nargs="+", metavar="PATH", help="an --out, or NPF's CSV"
+    )
+    results = command("npf-results", description="Turn Click's output into NPF's RESULT lines.")
+    results.add_argument("role", choices=("client", "dut"), help="the generator, or the chain")
     doctor = command("doctor", description="Say what this machine offers and lacks.")
     doctor.add_argument("--json", action="store_true", help="print JSON")
     given = parser.parse_args()

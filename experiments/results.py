@@ -71,7 +71,9 @@ def trusted(folder: Path) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise InputError(f"{folder / FILE_NAME} is damaged ({error!r}): run the job again") from None
+        raise InputError(
+            f"{folder / FILE_NAME} is damaged ({error!r}): run the job again"
+        ) from None
 
 
 def _slices_held(record: Json) -> bool | None:

@@ -1,15 +1,10 @@
-"""Packets and capture files built byte by byte from their specifications.
-
-Run with a folder's name, it writes a small file of each kind there, to seed the fuzzer.
-"""
+"""Packets and capture files built byte by byte from their specifications."""
 
 import gzip
 import lzma
 import struct
 import subprocess
-import sys
 from ipaddress import ip_address
-from pathlib import Path
 
 TCP, UDP = 6, 17
 MACS = bytes.fromhex("020000000002020000000001")
@@ -114,15 +109,3 @@ def of_every_kind():
         files[name] = compress(files["pcapng"])
         files[f"two-{name}"] = compress(files["raw"][:50]) + compress(files["raw"][50:])
     return files
-
-
-def seeds():
-    large = [ethernet(packet(bytes(9000), protocol)) for protocol in (TCP, UDP)]
-    large.append(ethernet(packet(bytes(9000), TCP, ("2001:db8::1", "2001:db8::2"))))
-    headers = pcap([frame[:80] for frame in large], lengths=map(len, large))
-    return of_every_kind() | {"oversized-headers": headers}
-
-
-if __name__ == "__main__":
-    for name, contents in seeds().items():
-        (Path(sys.argv[1]) / name).write_bytes(contents)

@@ -16,6 +16,7 @@ SOURCE = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("NEARSLICE_BUILD", SOURCE / "build"))
 COMMAND = BUILD / "bin/nearslice"
 CLICK_PREFIX = os.environ.get("NEARSLICE_CLICK_PREFIX", "")
+SANITIZED = bool(os.environ.get("NEARSLICE_SANITIZED"))
 DATA = SOURCE.parent / "shared/data"
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -28,13 +29,13 @@ each_engine = pytest.mark.parametrize(
 )
 
 
-def execute(*command, status=0, **options):
+def execute(*command, status=0, timeout=300, **options):
     done = subprocess.run(
         [str(part) for part in command],
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=300,
+        timeout=timeout,
         check=False,
         **options,
     )
@@ -44,6 +45,11 @@ def execute(*command, status=0, **options):
 
 def nearslice(*arguments, **options):
     return execute(COMMAND, *arguments, **options)
+
+
+def examples(page):
+    """The fenced blocks of a page of the manual."""
+    return re.findall(r"^```\S+\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
 
 
 def run_job(trace, out, *options):

@@ -194,21 +194,6 @@ def test_a_cache_hog_hurts_a_forwarder_in_the_same_ways_as_it_was_measured_to(tm
     assert hurtful(modelled) == hurtful(real) == ["0x003", "0x0c0"]
 
 
-def test_the_experiment_shows_three_contentions_and_what_each_stage_gains(tmp_path):
-    nearslice("experiment", "a4", "--runs=1", "--out", tmp_path)
-    result = json.loads((tmp_path / "a4/result.json").read_text())
-    assert result["kind"] == "simulated"
-    contention, stages = (chart["samples"] for chart in result["charts"])
-    misses = {ways: one for ways, (one,) in contention["beside the network workload"].items()}
-    assert all(misses[ways] > 1.5 * misses["0x180"] for ways in ("0x600", "0x030", "0x003"))
-    for name in ("network", "sensitive"):
-        assert stages[name]["A4-d"] > stages[name]["Default"]
-    assert {path.name for path in (tmp_path / "a4").glob("stages.*")} == {
-        "stages.png",
-        "stages.pdf",
-    }
-
-
 @needs_two_cpus
 def test_the_experiment_runs_a_definitions_commands_on_hardware(server, tmp_path):
     before = server.mount(ways=6).snapshot()

@@ -1,9 +1,7 @@
-"""configure and make install."""
-
-import json
+"""What configure says of a FastClick that will not do."""
 
 import pytest
-from support import BUILD, SOURCE, execute, needs_two_cpus
+from support import SOURCE, execute
 
 FEATURES = {
     "HAVE_DPDK": "DPDK (",
@@ -28,19 +26,3 @@ def test_configure_names_what_a_fastclick_lacks(missing, tmp_path):
 def test_configure_names_a_prefix_with_no_fastclick(tmp_path):
     done = execute(SOURCE / "configure", f"--with-click={tmp_path}", cwd=tmp_path, status=1)
     assert "bin/click is missing" in done.stderr
-
-
-@needs_two_cpus
-def test_an_installed_copy_runs_the_main_job(trace, tmp_path):
-    execute("make", "install", f"DESTDIR={tmp_path}", "prefix=/opt/ns", cwd=BUILD.parent)
-    options = [
-        "--trace",
-        trace,
-        "--out=out",
-        "--runs=1",
-        "--loops=1",
-        "--placement=stock",
-        "--json",
-    ]
-    done = execute(tmp_path / "opt/ns/bin/nearslice", "run", *options, cwd=tmp_path)
-    assert json.loads(done.stdout)["runs"][0]["sent"] == 2000

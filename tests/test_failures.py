@@ -112,3 +112,28 @@ def test_an_interrupted_job_keeps_its_runs_and_leaves_nothing(engine, target, tr
     assert result["runs"]
     assert not result["complete"]
     assert "ended early" in (out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ("run --placement=stock --loops=1 --runs=50", "result.json"),
+        ("run --placement=stock --loops=1 --runs=50 --samples", "result.json"),
+        ("experiment memory --runs=50", "memory/steps.jsonl"),
+    ],
+)
+def test_a_full_disk_is_named_and_finished_runs_stay(options, kept, trace, tmp_path):
+    size = "8k" if "experiment" in options else "400k" if "samples" in options else "48k"
+    script = f"""mkdir disk; mount -t tmpfs -o size={size} none disk || exit 77
+        {COMMAND} {options} --trace={trace} --out=disk; status=$?; cp -r disk copy; exit $status"""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("no mount namespace can be made")
+    said = execute(*unshare, "sh", "-c", script, cwd=tmp_path, status=1).stderr
+    assert "No space left on device" in said
+    assert "Traceback" not in said
+    assert not list(tmp_path.rglob("*.part"))
+    text = (tmp_path / "copy" / kept).read_text()
+    assert (
+        json.loads(text)["runs"] if "run " in options else json.loads(text.split("\n")[3])["value"]
+    )

@@ -336,8 +336,7 @@ void add_internal(CLI::App &app, Options &options) {
     isolation->add_option("--eighths", options.sizes)->required();
     listing->add_option("FILE", options.path)->required();
     workloads->callback([&] { workloads_command(replay.cpus[0], options.count, options.path); });
-    isolation->callback(
-        [&] { isolation_command(replay.cpus[0], options.sizes.at(0)); });
+    isolation->callback([&] { isolation_command(replay.cpus[0], options.sizes.at(0)); });
     listing->callback([&] { a4_workloads_command(options.path); });
     for (CLI::App *command : {containers, costs, access, workloads, isolation})
         command->add_option("--cpus", replay.cpus)->delimiter(',')->required();

@@ -51,6 +51,7 @@ class Command:
         name = " ".join(self.words)
         options = re.findall(r"(?:^  |, ?)(--[a-z0-9-]+)", self.help, re.MULTILINE)
         names = re.findall(r"^  \{(.*?)\}", self.help, re.MULTILINE)
+        names += re.findall(r"^  (\S+)", self.help.partition("\nnames:")[2], re.MULTILINE)
         following = {*self.children(), *",".join(names).split(","), *options, "--help"} - {""}
         choices = re.findall(r"^  (--\S+) \{(.*?)\}", self.help, re.MULTILINE)
         return {name: sorted(following)} | {

@@ -118,4 +118,6 @@ def run(session: Session) -> Findings:
     charts = [_contention(testbed, session, ways), _stages(testbed, session)]
     if session.settings.hardware:
         return Findings(charts, [f"The workloads are those of {testbed.path}."])
-    return Findings(charts, ["A cache model ran; --hardware runs real workloads."], kind="simulated")
+    return Findings(
+        charts, ["A cache model ran; --hardware runs real workloads."], kind="simulated"
+    )

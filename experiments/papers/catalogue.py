@@ -29,7 +29,7 @@ _A4 = Paper("Park et al., A4, ISCA 2025", "Xeon Gold 6140, with a 100 Gbit/s NIC
 _PURDUE = Paper(
     'Liu et al., "Improving cache allocation for networking applications using fine-grained cache '
     'partitioning and unikernels", Purdue University',
-    "HW",
+    "an Intel host with CAT and DDIO, running unikernels under KVM",
 )
 
 CATALOGUE = {

@@ -12,7 +12,12 @@ from .slices import cache, cache_note
 
 _STOCK = "std::allocator"
 _BASELINES = (_STOCK, again(_STOCK))
-_POLICIES = ("nearest", "nearest-2", "dynamic", "auto")
+_DENSE = "stock, dense"
+_POLICIES = (_DENSE, "nearest", "nearest-2", "dynamic", "auto")
+_DENSE_NOTE = (
+    f"{_STOCK} leaves gaps between aligned nodes. Our heap with no placement, `{_DENSE}`, leaves "
+    "none: only a gain over that one comes from slices."
+)
 _NODE_BYTES = 64
 _GAIN = f"Speed-up over {_STOCK} (%)"
 
@@ -48,19 +53,19 @@ def _on_one_thread(container: str, nodes: int, policies: Sequence[str]) -> Json:
 
 
 def capacity(session: Session) -> Findings:
-    found = cache(session)
+    found, ours = cache(session), (_DENSE, "nearest")
     parts = (2, 4, 8, 12, 16, 24) if session.settings.quick else (1, *range(2, 21, 2), 24, 32)
     runs = session.sweep(
-        _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ["nearest"])
+        _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ours)
     )
     samples = {
         arm: {str(nodes): _cycles(own, arm) for nodes, own in runs.items()}
-        for arm in (*_BASELINES, "nearest")
+        for arm in (*_BASELINES, *ours)
     }
     marks = {str(found["slice_bytes"] // _NODE_BYTES): "one slice"}
     labels = ("Walking a std::list", "Nodes of 64 bytes", "Time for a node (TSC cycles)")
     chart = Chart("capacity", *labels, samples, "lines", marks=marks)
-    return Findings([chart], [cache_note(found)], _placement(*runs.values()))
+    return Findings([chart], [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
 
 
 def policies(session: Session) -> Findings:
@@ -74,11 +79,11 @@ def policies(session: Session) -> Findings:
     for name, title in titles.items():
         gains = _gains({nodes: runs[name, nodes] for nodes in counts}, _POLICIES)
         charts.append(Chart(name, title, "Nodes of 64 bytes", _GAIN, gains, "lines", "x"))
-    return Findings(charts, [cache_note(found)], _placement(*runs.values()))
+    return Findings(charts, [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
 
 
 def threads(session: Session) -> Findings:
-    found, cores, ours = cache(session), machine.cores(), ("nearest", "auto")
+    found, cores, ours = cache(session), machine.cores(), (_DENSE, "nearest", "auto")
     size = found["slice_bytes"] // 2
     runs = session.sweep(
         machine.doublings(len(cores)),
@@ -86,4 +91,4 @@ def threads(session: Session) -> Findings:
     )
     title = f"Lookups in a std::map of {size >> 10:,} KiB for each thread"
     chart = Chart("threads", title, "Threads", _GAIN, _gains(runs, ours))
-    return Findings([chart], [cache_note(found)], _placement(*runs.values()))
+    return Findings([chart], [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))

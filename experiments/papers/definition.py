@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from statistics import median
 from typing import Literal
 
 from .. import Json
+
+FORMAT = 1
 
 # Every round's value, by series and then by place on the x axis.
 Samples = Mapping[str, Mapping[str, list[float]]]
@@ -36,6 +38,10 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     placement: Mapping[str, Json] = field(default_factory=dict)  # of achieved(), by arm
     kind: Literal["measured", "simulated", "skipped"] = "measured"
+
+    def result(self, name: str, started: str | None, machine: Json | None, settings: Json) -> Json:
+        heading = {"format": FORMAT, "experiment": name, "started": started, "machine": machine}
+        return heading | {"settings": settings} | asdict(self)
 
 
 def again(arm: str) -> str:

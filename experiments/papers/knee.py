@@ -25,6 +25,8 @@ def fit(x_values: Sequence[float], y_values: Sequence[float]) -> Json | None:
 
     Errors are relative, or the few points past the knee would decide the line too.
     """
+    if len(x_values) <= 2 * _LEAST_POINTS:
+        return None
     xs, ys = np.array(x_values), np.array(y_values)
 
     def at(knee: float) -> Json:

@@ -1,8 +1,13 @@
 """The charts of latency runs, whether of this machine or of a testbed."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 
-from .definition import Chart
+import numpy as np
+
+from .. import Json
+from . import knee
+from .definition import Chart, Findings, Samples
 
 PERCENTILES = (1, 5, 10, 20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98, 99)
 METRICS = (*(f"p{one}" for one in PERCENTILES), "mean")
@@ -10,6 +15,13 @@ _GAINS = ("p75", "p90", "p95", "p99", "mean")
 
 # For each arm, each round's METRICS in µs.
 Rounds = Mapping[str, Sequence[Mapping[str, float]]]
+
+
+def statistics(meter: Json) -> dict[str, float]:
+    """METRICS and more, in ns, from LatencyMeter's summary."""
+    fractions, latencies = np.array(meter["latency_cdf"]).T
+    between = {f"p{one}": float(np.interp(one / 100, fractions, latencies)) for one in PERCENTILES}
+    return between | dict(meter["latency_ns"])
 
 
 def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
@@ -31,5 +43,21 @@ def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
             for arm, own in rounds.items()
             if arm != "stock"
         }
-        drawn.append(Chart(f"{name}-gains", title, "Statistic", "Latency under stock's (%)", gains))
+        drawn.append(Chart(f"{name}-gains", title, "Statistic", "Gain over stock (%)", gains))
     return drawn
+
+
+def against_load(name: str, title: str, samples: Samples, label: str) -> Findings:
+    """With each arm's knee. Places are rising loads in Gbit/s."""
+    fits, notes = {}, []
+    for arm, points in samples.items():
+        if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):
+            fits[arm] = found
+            notes.append(
+                f"Knee of {arm}: {found['knee']:.3g} Gbit/s, "
+                f"with an RMS error in the fit of {found['rms_error']:.0%}."
+            )
+        else:
+            notes.append(f"Knee of {arm}: none shows in these {len(points)} loads.")
+    chart = Chart(name, title, "Offered load (Gbit/s)", label, samples, "lines", "y", fits=fits)
+    return Findings([chart], notes)

@@ -3,13 +3,11 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
-from statistics import median
 from typing import TypeVar
 
 from .. import Json
 from . import latency
 from .definition import Chart, Findings, again
-from .knee import fit
 from .rig import CAMPUS, Rig, placement
 from .session import Session
 
@@ -27,6 +25,10 @@ def _by_arm(runs: Mapping[tuple[Case, str], list[Json]]) -> dict[str, list[Json]
     for (_, arm), own in runs.items():
         pooled.setdefault(arm, []).extend(own)
     return pooled
+
+
+def _on_cores(count: int) -> str:
+    return f"on {count} core{'s' * (count > 1)}"
 
 
 def memory(session: Session) -> Findings:
@@ -73,15 +75,14 @@ def _under_load(session: Session, chain: str) -> Findings:
     runs = session.sweep(itertools.product(cases, _ARMS), measure)
     charts = []
     tails: Json = {cores: {arm: {} for arm in _ARMS} for cores in counts}
-    on_cores = {cores: f"on {cores} core{'s' * (cores > 1)}" for cores in counts}
     for name, (traffic, cores) in cases.items():
         rounds = {arm: list(map(rig.less_loopback, runs[name, arm])) for arm in _ARMS}
-        title = f"{_TRAFFIC[traffic]} at {rates[name] / 1e6:.2f} Mpps {on_cores[cores]}"
+        title = f"{_TRAFFIC[traffic]} at {rates[name] / 1e6:.2f} Mpps {_on_cores(cores)}"
         charts += latency.charts(name, title, rounds, _LATENCY)
         for arm, own in rounds.items():
             tails[cores][arm][_TRAFFIC[traffic]] = [run["p99"] for run in own]
     summaries = [
-        Chart(f"p99-{cores}", f"The tail {on_cores[cores]}", "Traffic", _P99, tails[cores])
+        Chart(f"p99-{cores}", f"The tail {_on_cores(cores)}", "Traffic", _P99, tails[cores])
         for cores in counts
     ]
     notes = [
@@ -118,17 +119,7 @@ def knee(session: Session) -> Findings:
         }
         for arm in _ARMS
     }
-    fits, notes = {}, []
-    for arm, points in samples.items():
-        if found := fit(list(map(float, points)), list(map(median, points.values()))):
-            fits[arm] = found
-            notes.append(
-                f"The knee of {arm} is at {found['knee']:.3g} Gbit/s; "
-                f"the fit's RMS error is {found['rms_error']:.0%}."
-            )
-        else:
-            notes.append(f"The tail of {arm} has no knee in this range.")
-    title = f"Router-NAPT-LB on {cores} core{'s' * (cores > 1)}, campus mix"
-    chart = Chart("knee", title, "Offered load (Gbit/s)", _P99, samples, "lines", "y", fits=fits)
-    notes += rig.notes(_by_arm(runs), campus=True)
-    return Findings([chart], notes, placement(_by_arm(runs)))
+    title = f"Router-NAPT-LB {_on_cores(cores)}, campus mix"
+    found = latency.against_load("knee", title, samples, _P99)
+    notes = found.notes + rig.notes(_by_arm(runs), campus=True)
+    return Findings(found.charts, notes, placement(_by_arm(runs)))

@@ -10,7 +10,9 @@ def run(session: Session) -> Findings:
     requests = 200 if session.settings.quick else 5000
 
     def measure(*_: object) -> Json:
-        found = native("workloads", f"--cpus={machine.allowed_cpus()[-1]}", f"--requests={requests}")
+        found = native(
+            "workloads", f"--cpus={machine.allowed_cpus()[-1]}", f"--requests={requests}"
+        )
         if found["no_cat"]:
             raise UnavailableError(found["no_cat"])
         return dict(found["workloads"])
@@ -24,7 +26,8 @@ def run(session: Session) -> Findings:
 
         samples = {
             series: {
-                one: speedups(times(first, one, "shared"), times(runs, one, arm)) for one in first[0]
+                one: speedups(times(first, one, "shared"), times(runs, one, arm))
+                for one in first[0]
             }
             for series, (runs, arm) in arms.items()
         }

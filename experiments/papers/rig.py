@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from .. import Json, machine, replay, results
 from ..errors import CommandError
 from ..hosts import HOSTS, LOOPBACK
 from ..process import native_text
 from ..replay import Replay, Setup, Traffic
 from .definition import UnavailableError, achieved, plain
-from .latency import PERCENTILES
+from .latency import statistics
 from .session import Session
 
 CAMPUS = "campus"
@@ -69,13 +67,11 @@ class Rig:
         entry = results.run_entry(record, 0)
         if not entry["latency_ns"]:
             raise CommandError("no stamped packet came back: give a trace with IPv4 TCP or UDP")
-        fractions, latencies = np.array(entry["latency_cdf"]).T
-        between = {f"p{one}": np.interp(one / 100, fractions, latencies) for one in PERCENTILES}
         kept = {name: entry[name] for name in _KEPT if name in entry}
         if "pools" in record:
             kept["mbufs"] = sum(pool["mbufs"] for pool in record["pools"]["pools"])
             kept["pool_bytes"] = entry["pool_bytes"]
-        return kept | {"latency_ns": between | entry["latency_ns"]}
+        return kept | {"latency_ns": statistics(entry)}
 
     def flat_out(self, traffic: str, cores: int) -> Json:
         return self._session.once(
@@ -99,12 +95,12 @@ class Rig:
         every = [run for own in runs.values() for run in own]
         host = "FastClick" if self._engine == "click" else "the embedded host"
         dropped = sum((Counter(run["dropped"]) for run in every), Counter[str]())
-        reasons = "".join(f", {count:,} were {reason}" for reason, count in dropped.items())
+        counts = {"sent": sum(run["sent"] for run in every), **dropped}
+        counts["lost"] = sum(run["lost"] for run in every)
         notes = [
             f"In {host} over ring devices, with no NIC or DDIO. "
             f"The least loopback latency is {self.loopback_ns():.0f} ns.",
-            f"Of {sum(run['sent'] for run in every):,} packets{reasons}"
-            f"{' and' if reasons else ','} {sum(run['lost'] for run in every):,} were lost.",
+            f"Packets: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.",
         ]
         if late := sum(bool(run["bottleneck"]) for run in every):
             notes.append(f"The generator fell short of its rate in {late} of {len(every)} runs.")

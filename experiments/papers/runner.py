@@ -1,7 +1,6 @@
 """`nearslice experiment`: runs definitions, saves what they find, and draws what was saved."""
 
 import importlib
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from .catalogue import CATALOGUE
 from .definition import Findings, UnavailableError
 from .session import Settings, open_session
 
-FORMAT = 1
-
 
 def _run_one(name: str, folder: Path, settings: Settings, *, fresh: bool) -> None:
     module, function = CATALOGUE[name].definition.split(".")
@@ -27,14 +24,7 @@ def _run_one(name: str, folder: Path, settings: Settings, *, fresh: bool) -> Non
             findings = definition(session)
         except UnavailableError as reason:
             findings = Findings([], [f"Skipped: {reason}."], kind="skipped")
-        result = {
-            "format": FORMAT,
-            "experiment": name,
-            "started": started,
-            "machine": machine.describe(),
-            "settings": settings.fields(),
-            **asdict(findings),
-        }
+        result = findings.result(name, started, machine.describe(), settings.fields())
         results.save(result, folder)
         session.finish(keep=findings.kind != "skipped")
     index.publish(folder)

@@ -47,11 +47,14 @@ inline std::vector<uint8_t> take_piece(std::string_view &input) {
 
 // The linter reads all the targets as one source, and each has an entry point of one name.
 #ifdef __clang_analyzer__
-#define FUZZ_TARGET(function) [[maybe_unused]] static auto *const used_##function = nearslice::function;
+#define FUZZ_TARGET(function)                                                                      \
+    [[maybe_unused]] static auto *const used_##function = nearslice::function;
 #else
 #define FUZZ_TARGET(function)                                                                      \
     extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {                     \
-        nearslice::may_refuse([&] { nearslice::function({reinterpret_cast<const char *>(data), bytes}); });   \
+        nearslice::may_refuse([&] {                                                                \
+            nearslice::function({reinterpret_cast<const char *>(data), bytes});                    \
+        });                                                                                        \
         return 0;                                                                                  \
     }
 #endif

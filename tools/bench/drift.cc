@@ -26,8 +26,8 @@ void drift_command(unsigned cpu, unsigned mbufs, double seconds) {
         const std::vector<Arm> arms = {testbed.arm_of(stock.name, stock.pool, stock.bytes),
                                        testbed.arm_of("fixed", fixed),
                                        testbed.arm_of("following", following)};
-        samples.push_back(interleave(
-            arms, 15, [&](const Arm &arm) { return evictor.llc_lap(arm.chase); }));
+        samples.push_back(
+            interleave(arms, 15, [&](const Arm &arm) { return evictor.llc_lap(arm.chase); }));
     }
     std::cout << Json{{"pools", summary(following)},
                       {"stock_bytes", stock.bytes},

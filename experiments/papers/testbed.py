@@ -1,0 +1,187 @@
+"""Both ends of an NPF run: Click's output as RESULT lines, and NPF's CSV as a saved experiment."""
+
+import csv
+import io
+import json
+import math
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from statistics import median
+
+from .. import Json, results
+from ..errors import CommandError, InputError
+from . import latency
+from .definition import Chart, Findings, achieved, again
+
+_NOT_CASES = ("INDEX", "TEST_INDEX", "RUN_INDEX", "ARM", "ROUND")
+_MEASURED = (*latency.METRICS, "achieved_pps", "received_pps", "received_gbps")
+_NEEDED = ("ARM", *(f"Y_{metric.upper()}" for metric in _MEASURED))
+_LARGEST_BYTES = 64 << 20
+
+Row = dict[str, str]
+Run = dict[str, float]
+
+
+def _values(line: str) -> Iterator[tuple[str, float]]:
+    name, _, text = line.strip().partition(" ")
+    if name.startswith("{"):
+        summary = json.loads(line)
+        if summary.get("latency_ns"):
+            measured = latency.statistics(summary)
+            yield from ((metric, measured[metric] / 1000) for metric in latency.METRICS)
+            yield "received_pps", summary["received_pps"]
+            yield "received_gbps", summary["received_bps"] / 1e9
+        elif "bottleneck" in summary:
+            yield "generator_late", bool(summary["bottleneck"])
+    elif text.startswith("{"):
+        yield from ((f"dropped_{reason}", count) for reason, count in json.loads(text).items())
+    elif name == "placement":
+        yield "placed", text != "stock"
+    elif text.replace(".", "", 1).isdecimal() and not name.endswith("_ns"):
+        dropped = name in ("rx_queue_full", "tx_queue_full", "missed", "ttl_expired", "held")
+        yield f"dropped_{name}" if dropped else name, float(text)
+
+
+def print_results(role: str) -> None:
+    """A filter. Other lines pass through at once, as NPF's events are among them."""
+    names = set()
+    for line in sys.stdin:
+        values = list(_values(line))
+        for name, value in values:
+            print(f"RESULT-{'DUT_' * (role == 'dut')}{name.upper()} {float(value):f}")
+            names.add(name)
+        print("" if values else line, end="", flush=True)
+    if ("placed" if role == "dut" else "p99") not in names:
+        cause = "ended before it printed its counts" if role == "dut" else "timed no packet"
+        raise CommandError(f"the {role} {cause}: see FastClick's messages, and check the link")
+
+
+def _rows(path: Path) -> list[Row]:
+    remedy = "give the --csv of a file in conf/npf, or the --out of a run or experiment"
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise InputError(f"{path} is over {_LARGEST_BYTES >> 20} MiB: {remedy}")
+    try:
+        reader = csv.reader(io.StringIO(path.read_text("utf-8-sig")), skipinitialspace=True)
+        lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except (UnicodeError, csv.Error):
+        raise InputError(f"{path} is not CSV in UTF-8: {remedy}") from None
+    (_, header), *lines = [one for one in lines if any(one[1])] or [(0, [])]
+    header = [name.upper() for name in header]
+    if missing := [name for name in _NEEDED if name not in header]:
+        raise InputError(f"{path} has no column {missing[0]}: {remedy}")
+    for number, cells in lines:
+        if len(cells) != len(header):
+            raise InputError(f"{path}:{number} has {len(cells)} of {len(header)} cells: mend it")
+    return [dict(zip(header, cells, strict=True)) for _, cells in lines]
+
+
+def _run(path: Path, row: Row) -> Run:
+    run = {}
+    for column, cell in row.items():
+        if column.startswith("Y_") and cell:
+            try:
+                run[column[2:].lower()] = value = float(cell)
+            except ValueError:
+                value = math.nan
+            if not 0 <= value < math.inf:
+                raise InputError(f"{path} has {cell[:40]!r} under {column}: give a number")
+    return run
+
+
+def _arm(row: Row) -> str:
+    name = row["ARM"].lower()
+    return again(name.removesuffix("-again")) if name.endswith("-again") else name
+
+
+def _paired(arms: Mapping[str, dict[object, Run]]) -> dict[str, list[Run]]:
+    """The rounds that every arm finished, with stock first."""
+    first, *others = arms.values()
+    shared = [number for number in first if all(number in other for other in others)]
+    order = sorted(arms, key=lambda arm: (not arm.startswith("stock"), arm))
+    return {arm: [arms[arm][number] for number in shared] for arm in order if shared}
+
+
+def _load_chart(name: str, title: str, rates: list[dict[str, list[Run]]]) -> Findings:
+    def offered(run: Run) -> float:
+        return run["received_gbps"] * run["achieved_pps"] / run["received_pps"]
+
+    loads = [median(offered(run) for own in one.values() for run in own) for one in rates]
+    samples: Json = defaultdict(lambda: defaultdict(list))
+    for load, arms in sorted(zip(loads, rates, strict=True), key=lambda pair: pair[0]):
+        for arm, own in arms.items():
+            samples[arm][f"{load:.3g}"] += [run["p99"] for run in own]
+    plain = {arm: dict(points) for arm, points in samples.items()}
+    return latency.against_load(name, title, plain, "99th percentile (µs)")
+
+
+def _notes(runs: list[Run], rows: int) -> list[str]:
+    totals = sum((Counter(run) for run in runs), Counter[str]())
+    drops = "".join(
+        f", {name.replace('dropped_', '')} {count:,.0f}"
+        for name, count in totals.items()
+        if "dropped_" in name
+    )
+    notes = [
+        "NPF ran the hosts, and its CSV does not describe them. No loopback latency is subtracted.",
+        f"Packets: sent {totals['sent']:,.0f}, received {totals['received']:,.0f}{drops}.",
+    ]
+    if late := totals["generator_late"]:
+        notes.append(f"The generator fell short of its rate in {late:.0f} of {len(runs)} runs.")
+    if len(runs) < rows:
+        notes.append(f"{rows - len(runs)} of {rows} rows are left out: their rounds are not whole.")
+    return notes
+
+
+def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
+    cases: Json = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
+    for row in rows:
+        run = _run(path, row)
+        if all(run.get(metric) for metric in _MEASURED):
+            case = ", ".join(f"{name} {row[name]}" for name in varied if name != "RATE")
+            number = row.get("ROUND"), row.get("RUN_INDEX")
+            cases[case][row.get("RATE", "").lower()][_arm(row)][number] = run
+
+    charts: list[Chart] = []
+    notes: list[str] = []
+    by_arm: dict[str, list[Run]] = defaultdict(list)
+    for case, rates in sorted(cases.items()):
+        whole = {rate: paired for rate, arms in sorted(rates.items()) if (paired := _paired(arms))}
+        for arm, own in (pair for arms in whole.values() for pair in arms.items()):
+            by_arm[arm] += own
+        if len(whole) > 2:
+            found = _load_chart(f"{len(charts) + 1}-knee", case or "Testbed", list(whole.values()))
+            charts += found.charts
+            notes += found.notes
+            continue
+        for rate, arms in whole.items():
+            title = ", ".join(filter(None, [case or "Testbed", rate * (len(whole) > 1)]))
+            charts += latency.charts(str(len(charts) + 1), title, arms, "Latency (µs)")
+    if not charts:
+        raise InputError(f"{path} has no round that every arm finished: see NPF's messages")
+    placement = {
+        arm: achieved(
+            ["placed" if run["dut_placed"] else "stock" for run in own if "dut_placed" in run],
+            (run["dut_placed_fraction"] for run in own if "dut_placed_fraction" in run),
+        )
+        for arm, own in by_arm.items()
+    }
+    every = [run for own in by_arm.values() for run in own]
+    return Findings(charts, notes + _notes(every, len(rows)), placement)
+
+
+def import_npf(path: Path) -> Path:
+    """Saves the CSV's result in a folder beside it."""
+    rows = _rows(path)
+    variables = {
+        name: list(dict.fromkeys(row[name] for row in rows))
+        for name in (rows[0] if rows else ())
+        if not name.startswith("Y_") and name not in _NOT_CASES
+    }
+    findings = _findings(path, rows, [name for name, seen in variables.items() if len(seen) > 1])
+    folder = path.with_name(f"{path.stem}-report")
+    results.make_folder(folder)
+    settings = {name: " or ".join(seen) for name, seen in variables.items()}
+    results.save(findings.result("testbed", None, None, settings), folder)
+    return folder

@@ -1,0 +1,60 @@
+"""Writes the first inputs of each fuzz target: seeds.py FOLDER, with tests/ on PYTHONPATH."""
+
+import struct
+import sys
+from pathlib import Path
+
+from captures import TCP, UDP, ethernet, of_every_kind, packet, pcap
+
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+def pieces(packets):
+    return b"".join(struct.pack("<H", len(one)) + one for one in packets)
+
+
+def captures():
+    large = [ethernet(packet(bytes(9000), protocol)) for protocol in (TCP, UDP)]
+    large.append(ethernet(packet(bytes(9000), TCP, ("2001:db8::1", "2001:db8::2"))))
+    headers = pcap([frame[:80] for frame in large], lengths=map(len, large))
+    return [*of_every_kind().values(), headers]
+
+
+def frames():
+    """A first byte of 2 has the target mend the IP checksum."""
+    kinds = [packet(bytes(40), protocol) for protocol in (TCP, UDP)]
+    icmp = kinds[1][:9] + b"\1" + kinds[1][10:20]
+    kinds += [icmp + b"\10" + bytes(47), icmp + b"\3\3" + bytes(6) + kinds[1][:40]]
+    kinds += [kinds[1][:6] + offset + kinds[1][8:] for offset in (b"\0\6", b"\x20\0")]
+    return [pieces(first + ethernet(ip)[1:] for ip in kinds) for first in (b"\2", b"\3")]
+
+
+def request(operation):
+    value = bytes(64 * (operation == 2))
+    return packet(struct.pack("!2sBB2xH4x64x", b"KV", 1, operation, len(value)) + value)
+
+
+SEEDS = {
+    "capture": captures(),
+    "packets": frames(),
+    "requests": [pieces(map(request, (2, 1, 3, 1)))],
+    "routes": [
+        b"10.0.0.0/8\n10.1.0.0/16 192.0.2.1 3 # a\n10.2.0.0 255.255.0.0, 192.0.2.2\n",
+        b"default via 192.0.2.254 dev eth0 metric 5\nblackhole 10.0.0.0/8\n",
+    ],
+    "profiles": [
+        (SOURCE / "tests/formats/profile-1.json").read_bytes(),
+        b"4\n39\n5b5f575440, 6eb5faa880\n",
+        b"3\n39\n1040, 2080\n0, 1, 2, 0\n",
+        b"8 37\n0x1100 0x2200\n\x000 1 2 0\n",
+    ],
+    "settings": [
+        (SOURCE / "conf/a4.toml").read_bytes(),
+        *(b"10Gbps-L1", b"1Mpps-poisson", b"2x", b"4 MiB", b"20ms", b"0-3,8", b"slices:1+2"),
+    ],
+}
+
+for target, inputs in SEEDS.items():
+    (folder := Path(sys.argv[1]) / target).mkdir(parents=True, exist_ok=True)
+    for number, contents in enumerate(inputs):
+        (folder / f"seed-{number}").write_bytes(contents)

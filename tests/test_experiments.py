@@ -1,0 +1,176 @@
+"""`nearslice experiment`: every definition, and the runner that they share."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from support import CLICK_PREFIX, COMMAND, CPUS, examples, execute, nearslice, needs_two_cpus
+
+pytestmark = needs_two_cpus
+
+QUICK = ["--quick", "--runs=1"]
+HOSTILE = "=<script>$x^{&'.pcap"
+WITH_SLICES = {
+    *("access-time", "slice-speedup", "working-set", "isolation"),
+    *("slice-capacity", "policies", "threads"),
+}
+EVERYWHERE = {"memory", "low-rate", "forwarding", "chain", "knee", "a4"}
+
+
+def load(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+def steps(folder):
+    lines = map(json.loads, (folder / "steps.jsonl").read_text().splitlines())
+    return [line["step"] for line in lines if "step" in line]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory, trace):
+    folder = tmp_path_factory.mktemp("experiments")
+    shutil.copy(trace, folder / HOSTILE)
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
+    (example,) = examples("docs/experiments.md")
+    options = ["--runs=1", f"--trace={folder / HOSTILE}"]
+    nearslice(*example.split()[1:], *options, cwd=folder, env=environment, timeout=900)
+    return folder / "results"
+
+
+@pytest.fixture
+def a4(out, tmp_path):
+    """The options of the finished experiment, for a folder of the test's own."""
+    return ["experiment", "a4", *QUICK, f"--trace={out.parent / HOSTILE}", f"--out={tmp_path}"]
+
+
+def test_each_experiment_has_its_plots_and_noise_floor_or_a_reason(out):
+    results = {folder.name: load(folder) for folder in out.iterdir() if folder.is_dir()}
+    assert set(results) == WITH_SLICES | EVERYWHERE | {"kvs", "partitions"}
+    for name, result in results.items():
+        assert (result["settings"]["seed"], result["settings"]["cpus"]) == (1, CPUS)
+        assert bool(result["machine"]["fastclick"]) == bool(CLICK_PREFIX)
+        if result["kind"] == "skipped":
+            reason = {"kvs": "FastClick", "partitions": "CAT"}.get(name, "no slices")
+            assert name not in EVERYWHERE
+            assert reason in result["notes"][0]
+            continue
+        assert result["kind"] == ("simulated" if name == "a4" else "measured")
+        assert any(word in json.dumps(result["charts"]) for word in (", again", "A/A"))
+        for chart in result["charts"]:
+            stem = out / name / chart["name"]
+            assert stem.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+            assert stem.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+            _, *rows = csv.reader(stem.with_suffix(".csv").read_text().splitlines())
+            saved = [v for one in chart["samples"].values() for own in one.values() for v in own]
+            assert [float(row[3]) for row in rows] == saved
+
+
+@pytest.mark.parametrize("name", ["forwarding", "chain"])
+def test_latency_covers_each_size_and_its_gains_follow_from_the_cdf(out, name):
+    result = load(out / name)
+    charts = {chart["name"]: chart["samples"] for chart in result["charts"]}
+    for traffic in ("campus", 64, 512, 1024, 1500):
+        cdf, gains = charts[f"{traffic}-1-cdf"], charts[f"{traffic}-1-gains"]
+        assert np.all(np.diff([own[0] for own in cdf["stock"].values()]) >= 0)
+        (ours,), (stock,) = cdf["nearest"]["99"], cdf["stock"]["99"]
+        assert gains["nearest"]["p99"] == [pytest.approx(100 * (stock - ours) / stock)]
+    assert set(result["placement"]["stock"]["layouts"]) == {"stock"}
+    nearest = result["placement"]["nearest"]
+    assert "stock" in nearest["layouts"] or nearest["placed_fraction"] > 0.99
+    assert any("lost 0." in note for note in result["notes"])
+
+
+def test_a4_shows_three_contentions_and_what_each_stage_gains(out):
+    contention, stages = (chart["samples"] for chart in load(out / "a4")["charts"])
+    misses = {ways: one for ways, (one,) in contention["beside the network workload"].items()}
+    assert all(misses[ways] > 1.5 * misses["0x180"] for ways in ("0x600", "0x030", "0x003"))
+    for name in ("network", "sensitive"):
+        assert stages[name]["A4-d"] > stages[name]["Default"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.files, self.text = set(), [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.files += [v for name, v in attrs if name in ("src", "href") and v[0] != "#"]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_index_names_the_papers_and_keeps_a_users_path_as_text(out):
+    page = Page(out / "index.html")
+    assert "script" not in page.tags
+    for words in (HOSTILE, "Figure 14", "Xeon E5-2667 v3", load(out / "a4")["machine"]["kernel"]):
+        assert words in page.text
+    assert {out / name for name in page.files} >= set(out.glob("*/*.p[nd][gf]"))
+    assert all((out / name).exists() for name in page.files)
+
+
+def test_plots_come_from_the_result_alone(out, tmp_path):
+    (tmp_path / "a4").mkdir()
+    shutil.copy(out / "a4/result.json", tmp_path / "a4")
+    assert "Each stage of A4 (simulated)" in nearslice("report", tmp_path).stdout
+    for name in ("a4/stages.png", "a4/stages.csv"):
+        assert (tmp_path / name).read_bytes() == (out / name).read_bytes()
+    assert "a4/stages.png" in Page(tmp_path / "index.html").files
+
+    (tmp_path / "a4/result.json").write_text('{"format": 1, "experiment": "a4", "charts": [3]}')
+    assert "is damaged" in nearslice("report", tmp_path, status=2).stderr
+
+
+def test_an_interrupted_sweep_resumes_to_the_same_result(out, a4, tmp_path):
+    with subprocess.Popen([COMMAND, *a4], stderr=subprocess.PIPE, text=True) as job:
+        assert any(line.startswith("[ 5/20]") for line in job.stderr)
+        job.send_signal(signal.SIGSTOP)
+        assert "another experiment is running" in nearslice(*a4, status=2).stderr
+        job.kill()
+    before = steps(tmp_path / "a4")
+    with (tmp_path / "a4/steps.jsonl").open("a") as log:
+        log.write('{"step": "round 1: torn')
+    assert "another seed" in nearslice(*a4, "--seed=2", status=2).stderr
+
+    assert f"Using {len(before)} saved steps" in nearslice(*a4).stderr
+    assert steps(tmp_path / "a4") == steps(out / "a4")
+    assert load(tmp_path / "a4")["charts"] == load(out / "a4")["charts"]
+
+
+def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_path):
+    shutil.copytree(out / "memory", tmp_path / "memory")
+    options = ["experiment", "memory", "--quick", f"--trace={out.parent / HOSTILE}"]
+    said = nearslice(*options, "--runs=2", f"--out={tmp_path}").stderr
+    assert "Using 10 saved steps" in said
+    assert "s left" in said
+    arms = [step.partition(": ")[2] for step in steps(tmp_path / "memory")]
+    assert sorted(arms[:10]) == sorted(arms[10:])
+    assert arms[:10] != arms[10:]
+
+    (tmp_path / "memory/steps.jsonl").write_text("nonsense\n")
+    assert "--fresh" in nearslice(*options, f"--out={tmp_path}", status=2).stderr
+    one_cpu = ["taskset", "-c", CPUS[0], COMMAND, *options, f"--out={tmp_path}", "--fresh"]
+    assert "Skipped: it needs two CPUs" in execute(*one_cpu).stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--trace=missing", "is not a file"),
+        (f"--trace={__file__}", "is not a capture"),
+        (f"--hardware={__file__}", "test_experiments.py"),
+        ("--out=/dev/null/below", "cannot create"),
+    ],
+)
+def test_bad_input_costs_no_measurement(option, cause, tmp_path):
+    (message,) = nearslice("experiment", "all", option, cwd=tmp_path, status=2).stderr.splitlines()
+    assert cause in message
+    assert not list(tmp_path.iterdir())
