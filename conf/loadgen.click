@@ -17,7 +17,8 @@ define($PORT 0,
        $QUEUES -1,              // as FastClick chooses; a memif peer needs as many as it has
        $SETTLE 2s,              // before the first packet, for the link to come up
        $DRAIN 200ms,            // the silence after which no more is expected back
-       $LINGER 0);              // after the report; memif can crash a peer that still polls
+       $JSON false,             // whether the report ends with the summaries of meter and gen
+       $LINGER 0);              // after the report: a memif peer can crash if it is left polling
 
 gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WARM_UP,
                FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
@@ -25,8 +26,8 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false, N_QUEUES $QUEUES);
 
-back :: FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
+FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
 
 DriverManager(wait $SETTLE, write gen.start, pause, write report.run,
-    goto done $(eq $LINGER 0), write back.active false, wait $LINGER,
-    label done, stop);
+    goto linger $(not $JSON), print $(meter.summary), print $(gen.summary),
+    label linger, wait $LINGER, stop);

@@ -93,7 +93,7 @@ def test_partition(server):
     show, hold, keep, restore = ([w.replace("4711", str(process.pid)) for w in n] for n in lines)
     holder = server.hold(*hold[2:])
     server.run(*keep)
-    assert {"web", "batch"} <= set(server.run(*show).stdout.split())
+    assert {"web", "batch"} <= set(re.findall(r"\w+", server.run(*show).stdout))
     holder.terminate()
     holder.wait()
     server.run(*restore)
@@ -113,9 +113,9 @@ def commands_in_conf():
 @needs_click
 @pytest.mark.parametrize(("script", "folder"), list(commands_in_conf()))
 def test_the_commands_at_the_top_of_each_configuration(script, folder, shell):
-    """Ring devices stand for NICs, and tap devices are made in a namespace."""
-    rings = iter(range(2))
-    script = re.sub(r"-a 0000:\S+", lambda _: f"--vdev net_ring{next(rings)}", script)
+    """Virtual devices stand for NICs. Tap devices are made in a namespace."""
+    devices = (f"--vdev net_{'tap' if 'gateway' in script else 'ring'}{n}" for n in range(2))
+    script = re.sub(r"-a 0000:\S+", lambda _: next(devices), script)
     script = re.sub(r"-l 0(-\d)?", lambda _: f"-l {CPUS[0]},{CPUS[1]}", script)
     if "--dpdk" in script and VIRTUAL[:9] not in script:
         script = script.replace("--dpdk", f"--dpdk {VIRTUAL}")

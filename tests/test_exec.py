@@ -6,7 +6,9 @@ import random
 import sys
 
 import pytest
-from support import COMMAND, SOURCE, execute, nearslice
+from support import COMMAND, SANITIZED, SOURCE, execute, nearslice
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="ASan has a malloc of its own")
 
 PYTHON = """
 import concurrent.futures, hashlib, json, subprocess

@@ -97,8 +97,8 @@ def test_a_wrong_csv_is_refused_by_its_cause(old, new, cause, tmp_path):
 def test_the_filter_gives_the_percentiles_of_the_samples(trace, tmp_path):
     library = f"require(library {SOURCE}/conf/loadgen.click)"
     eal = ["--no-huge", "-m512", "--no-shconf", "--vdev=net_ring0"]
-    command = click_command(library, "meter.summary", "gen.summary", eal=eal)
-    parameters = [f"TRACE={trace}", "SETTLE=0", "RATE=20kpps", "SAMPLES=samples.csv", "LINGER=1ms"]
+    command = click_command(library, eal=eal)
+    parameters = [f"TRACE={trace}", "SETTLE=0", "RATE=20kpps", "SAMPLES=samples.csv", "JSON=true"]
     printed = execute(*command, *parameters, cwd=tmp_path, env=click_environment(tmp_path)).stdout
     lines = nearslice("npf-results", "client", input=f"EVENT KEPT\n{printed}").stdout
     results = {name: float(text) for name, text in re.findall(r"^RESULT-(\S+) (.*)", lines, re.M)}
@@ -129,15 +129,16 @@ def test_the_manuals_npf_command_runs_over_memif(name, rates, charts, trace, tmp
     for old, new in {
         "-l 1-4 -a 0000:17:00.0": f"-l {CPUS[0]} {memif}=client",
         "-l 1-8 -a 0000:17:00.0": f"-l {CPUS[1]} {memif}=server",
+        "/usr/local": str(BUILD),
         "root@left,nfs=0": "localhost",
         "root@right,nfs=0": "localhost",
         "/var/tmp/campus.pcap SENDERS=4": f"{trace} {variables} ROUND=1 RATE={rates}",
-        "/usr/local": str(BUILD),
         "latency": name,
     }.items():
         assert old in script
         script = script.replace(old, new)
     environment = click_environment(tmp_path) | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
+    environment.pop("MAKEOVERRIDES", None)  # NPF would have the shell expand it
     execute("bash", "-ec", script, cwd=tmp_path, env=environment)
 
     with (tmp_path / f"{name}.csv").open() as table:

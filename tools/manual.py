@@ -19,7 +19,7 @@ _nearslice() {
     local path=nearslice word
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         [[ $word != -- ]] || return
-        [[ -z ${words[$path $word]-} ]] || path+=" $word"
+        [[ $word == -* || -z ${words[$path $word]-} ]] || path+=" $word"
     done
     local choices=${words[$path $3]-}
     [[ $3 == -* && -n $choices ]] || choices=${words[$path]}

@@ -74,7 +74,7 @@ def _under_load(session: Session, chain: str) -> Findings:
 
     runs = session.sweep(itertools.product(cases, _ARMS), measure)
     charts = []
-    tails: Json = {cores: {arm: {} for arm in _ARMS} for cores in counts}
+    tails: dict[int, Json] = {cores: {arm: {} for arm in _ARMS} for cores in counts}
     for name, (traffic, cores) in cases.items():
         rounds = {arm: list(map(rig.less_loopback, runs[name, arm])) for arm in _ARMS}
         title = f"{_TRAFFIC[traffic]} at {rates[name] / 1e6:.2f} Mpps {_on_cores(cores)}"
