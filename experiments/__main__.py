@@ -1,5 +1,6 @@
 """The Python half of the nearslice command."""
 
+import os
 import signal
 import sys
 from dataclasses import fields
@@ -82,6 +83,9 @@ def main() -> int:
     except CommandError as error:
         print(f"nearslice: {error}", file=sys.stderr)
         return error.status
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CommandError.status
     except OSError as error:
         print(f"nearslice: {explain(error)}", file=sys.stderr)
         return CommandError.status

@@ -149,11 +149,11 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     shutil.copytree(out / "memory", tmp_path / "memory")
     options = ["experiment", "memory", "--quick", f"--trace={out.parent / HOSTILE}"]
     said = nearslice(*options, "--runs=2", f"--out={tmp_path}").stderr
-    assert "Using 10 saved steps" in said
+    assert "Using 6 saved steps" in said
     assert "s left" in said
     arms = [step.partition(": ")[2] for step in steps(tmp_path / "memory")]
-    assert sorted(arms[:10]) == sorted(arms[10:])
-    assert arms[:10] != arms[10:]
+    assert sorted(arms[:6]) == sorted(arms[6:])
+    assert arms[:6] != arms[6:]
 
     (tmp_path / "memory/steps.jsonl").write_text("nonsense\n")
     assert "--fresh" in nearslice(*options, f"--out={tmp_path}", status=2).stderr

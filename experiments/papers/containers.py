@@ -54,7 +54,7 @@ def _on_one_thread(container: str, nodes: int, policies: Sequence[str]) -> Json:
 
 def capacity(session: Session) -> Findings:
     found, ours = cache(session), (_DENSE, "nearest")
-    parts = (2, 4, 8, 12, 16, 24) if session.settings.quick else (1, *range(2, 21, 2), 24, 32)
+    parts = (2, 4, 8, 12, 16) if session.settings.quick else (1, *range(2, 21, 2), 24, 32)
     runs = session.sweep(
         _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ours)
     )
@@ -70,7 +70,7 @@ def capacity(session: Session) -> Findings:
 
 def policies(session: Session) -> Findings:
     found = cache(session)
-    counts = _node_counts(found, (2, 8, 32) if session.settings.quick else (1, 2, 4, 8, 16, 32, 64))
+    counts = _node_counts(found, (2, 6, 16) if session.settings.quick else (1, 2, 4, 8, 16, 32, 64))
     titles = {"map": "Lookups in a std::map", "list": "Walking a std::list"}
     runs = session.sweep(
         itertools.product(titles, counts), lambda arm, _: _on_one_thread(*arm, _POLICIES)

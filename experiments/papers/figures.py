@@ -68,8 +68,9 @@ def as_csv(chart: Json) -> str:
 
 
 def _colours(names: list[str]) -> list[str]:
-    """Baselines are grey, and their A/A arms a lighter grey."""
+    """Baselines are grey, their A/A arms a lighter grey, and `nearest` always blue."""
     ours = [name for name in names if plain(name) not in _BASELINES]
+    ours.sort(key=lambda name: name != "nearest")
     return [
         _COLOURS[ours.index(name) % len(_COLOURS)]
         if name in ours
@@ -131,12 +132,20 @@ def _scale(axes: Axes, chart: Json) -> None:
         axes.set_ylim(0, 100)
         return
     plots.label(axes, chart["x_label"], chart["y_label"])
+    if axes.get_ylim()[0] < -200:  # a loss has no bound, and would flatten the gains
+        axes.set_yscale("symlog", linthresh=10)
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _number(value)))
+        axes.set_ylabel(f"{chart['y_label']}, logarithmic past ±10")
+        axes.autoscale(axis="y")
     if "y" not in chart["logarithmic"]:
         axes.axhline(0, color="black", linewidth=0.6)
     if chart["style"] == "bars":
         places = _places(chart)
-        room = max(72 // len(places), 5)
-        labels = [textwrap.fill(place, room, break_long_words=False) for place in places]
+        room = max(72 // len(places), 8)
+        labels = [
+            "\n".join(textwrap.fill(part, room) for part in place.replace(", ", ",\n").split("\n"))
+            for place in places
+        ]
         axes.set_xticks(range(len(places)), labels, fontsize=10 if len(places) < 9 else 8)
         axes.xaxis.grid(visible=False)
 

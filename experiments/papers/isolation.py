@@ -38,4 +38,4 @@ def run(session: Session) -> Findings:
         if found["no_cat"]
         else f"The victim's two ways are {found['cat_ways']}.",
     ]
-    return Findings(charts, notes, {"one slice": nearest_held(every)})
+    return Findings(charts, notes, {"one slice": nearest_held(runs)})

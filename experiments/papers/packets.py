@@ -34,7 +34,7 @@ def _on_cores(count: int) -> str:
 def memory(session: Session) -> Findings:
     rig = Rig(session, "forward")
     rig.seconds = 0.02
-    arms = (*_ARMS, "nearest-2", "nearest-half")
+    arms = _ARMS if session.settings.quick else (*_ARMS, "nearest-2", "nearest-half")
     drifts = {"off": "fixed", "on": "following drift"}
     runs = session.sweep(
         itertools.product(drifts, arms),

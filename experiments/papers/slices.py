@@ -1,6 +1,6 @@
 """What a slice's distance costs (Farshin et al., EuroSys 2019, sections 2.2 and 3)."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from .. import Json, machine
 from ..process import native
@@ -8,6 +8,7 @@ from .definition import Chart, Findings, UnavailableError, achieved, again, spee
 from .session import Session
 
 _DENSE = "contiguous"
+_GAIN = "Speed-up over contiguous (%)"
 _ACCESSES = ("read", "write")
 
 
@@ -30,8 +31,8 @@ def cache_note(found: Json) -> str:
     )
 
 
-def nearest_held(runs: Iterable[Json]) -> Json:
-    held = [run["nearest_held"] for run in runs]
+def nearest_held(runs: Mapping[int, list[Json]]) -> Json:
+    held = [run["nearest_held"] for own in runs.values() for run in own]
     return achieved(["nearest"] * len(held), held=held)
 
 
@@ -71,20 +72,27 @@ def _gains(runs: list[Json], access: str, arm: str) -> list[float]:
 
 def speedup(session: Session) -> Findings:
     found = cache(session)
-    size = found["l2_bytes"] + found["slice_bytes"] // 2
-    (runs,) = session.sweep(
-        ["every slice"], lambda *_: _on_one_cpu("slice-access", size, "--each-slice")
-    ).values()
-    ranks = sorted(filter(str.isdigit, runs[0]["read"]), key=int)
-    places = {rank: rank for rank in ranks} | {"A/A": again(_DENSE)}
-    samples = {
-        f"{access}s": {place: _gains(runs, access, arm) for place, arm in places.items()}
-        for access in _ACCESSES
-    }
-    title = f"{size >> 10:,} KiB in one slice"
-    chart = Chart("speedup", title, "Slice, nearest first", "Speed-up over contiguous (%)", samples)
-    notes = [cache_note(found), "As in the paper, the data fill L2 and half a slice."]
-    return Findings([chart], notes, {"1": nearest_held(runs)})
+    l2, one_slice = found["l2_bytes"], found["slice_bytes"]
+    runs = session.sweep(
+        (max(l2, one_slice // 4), l2 + one_slice // 2),
+        lambda size, _: _on_one_cpu("slice-access", size, "--each-slice"),
+    )
+    charts = []
+    for size, own in runs.items():
+        ranks = set.intersection(*({arm for arm in run["read"] if arm.isdigit()} for run in own))
+        places = {rank: rank for rank in sorted(ranks, key=int)} | {"A/A": again(_DENSE)}
+        samples = {
+            f"{access}s": {place: _gains(own, access, arm) for place, arm in places.items()}
+            for access in _ACCESSES
+        }
+        labels = (f"{size >> 10:,} KiB in one slice", "Slice, nearest first", _GAIN)
+        charts.append(Chart(f"{size >> 10}-kib", *labels, samples))
+    notes = [
+        cache_note(found),
+        "The larger size is L2 and half a slice, as in the paper. Where other tenants share the "
+        "LLC, only the smaller may stay in it.",
+    ]
+    return Findings(charts, notes, {"nearest": nearest_held(runs)})
 
 
 def working_set(session: Session) -> Findings:
@@ -105,8 +113,7 @@ def working_set(session: Session) -> Findings:
             for name, arm in arms.items()
             if arm != _DENSE
         }
-        x, time, gain = "Working set (KiB)", "Time (TSC cycles)", "Speed-up over contiguous (%)"
+        x, time = "Working set (KiB)", "Time for a line (TSC cycles)"
         charts.append(Chart(access, title, x, time, times, "lines", "xy"))
-        charts.append(Chart(f"{access}-speedup", title, x, gain, gains, "lines", "x"))
-    every = [run for own in runs.values() for run in own]
-    return Findings(charts, [cache_note(found)], {"nearest": nearest_held(every)})
+        charts.append(Chart(f"{access}-speedup", title, x, _GAIN, gains, "lines", "x"))
+    return Findings(charts, [cache_note(found)], {"nearest": nearest_held(runs)})
