@@ -203,7 +203,7 @@ def _add_bench(bench: Parser) -> None:
     add = bench.add_argument
     add("name", choices=("allocator", "chain", "kvs", "loadgen", "partition", "placement"))
     add("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
-    add("--quick", action="store_true", help="only one case, except of `placement`")
+    add("--quick", action="store_true", help="only one case")
     add("--json", action="store_true", help="print JSON")
     add("--peer", metavar="ADDRESS:PORT", help="a UDP echo server for `partition` (default: none)")
     add(

@@ -1,6 +1,11 @@
+import signal
+
 import fake_server
 import pytest
 from support import nearslice
+
+# A shell's background job ignores it, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,7 @@ SOURCE = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("NEARSLICE_BUILD", SOURCE / "build"))
 COMMAND = BUILD / "bin/nearslice"
 CLICK_PREFIX = os.environ.get("NEARSLICE_CLICK_PREFIX", "")
+SLOW = bool(os.environ.get("NEARSLICE_SLOW"))
 SANITIZED = bool(os.environ.get("NEARSLICE_SANITIZED"))
 DATA = SOURCE.parent / "shared/data"
 CPUS = sorted(os.sched_getaffinity(0))

@@ -69,7 +69,9 @@ def test_bench_chain_reports_the_ratio_of_its_own_rates():
 def test_bench_placement_reports_the_ratio_of_its_own_samples():
     try:
         found = json.loads(
-            nearslice("bench", "placement", "--runs=1", "--drift-seconds=1", "--json").stdout
+            nearslice(
+                "bench", "placement", "--quick", "--runs=1", "--drift-seconds=1", "--json"
+            ).stdout
         )
     except AssertionError as failure:
         if "no slices" not in str(failure):

@@ -62,7 +62,10 @@ def shell(trace, tmp_path):
 def test_run_and_search(shell):
     run, search, _ = examples("docs/commands.md")
     assert "Difference from stock" in shell(f"{run.strip()} --runs 1 --loops 1").stdout
-    assert "The highest rate" in shell(f"{search.strip()} --duration 20ms --resolution 50%").stdout
+    assert (
+        "The highest rate"
+        in shell(f"{search.strip()} --duration 20ms --resolution 50% --loss 90% --p99 1s").stdout
+    )
 
 
 @needs_data

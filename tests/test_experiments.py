@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from support import CLICK_PREFIX, COMMAND, CPUS, examples, execute, nearslice, needs_two_cpus
+from support import CLICK_PREFIX, COMMAND, CPUS, SLOW, examples, execute, nearslice, needs_two_cpus
 
 pytestmark = needs_two_cpus
 
@@ -21,6 +21,9 @@ WITH_SLICES = {
     *("slice-capacity", "policies", "threads"),
 }
 EVERYWHERE = {"memory", "low-rate", "forwarding", "chain", "knee", "a4"}
+NAMES = WITH_SLICES | EVERYWHERE | {"kvs", "partitions"}
+if not SLOW:  # ./dev slow-test has the rest
+    NAMES = {"access-time", "slice-speedup", "threads", "memory", "chain", "a4", "partitions"}
 
 
 def load(folder):
@@ -39,7 +42,9 @@ def out(tmp_path_factory, trace):
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
     (example,) = examples("docs/experiments.md")
     options = ["--runs=1", f"--trace={folder / HOSTILE}"]
-    nearslice(*example.split()[1:], *options, cwd=folder, env=environment, timeout=900)
+    for name in ["all"] if SLOW else NAMES:
+        command = example.replace("all", name).split()[1:]
+        nearslice(*command, *options, cwd=folder, env=environment, timeout=1800)
     return folder / "results"
 
 
@@ -51,7 +56,7 @@ def a4(out, tmp_path):
 
 def test_each_experiment_has_its_plots_and_noise_floor_or_a_reason(out):
     results = {folder.name: load(folder) for folder in out.iterdir() if folder.is_dir()}
-    assert set(results) == WITH_SLICES | EVERYWHERE | {"kvs", "partitions"}
+    assert set(results) == NAMES
     for name, result in results.items():
         assert (result["settings"]["seed"], result["settings"]["cpus"]) == (1, CPUS)
         assert bool(result["machine"]["fastclick"]) == bool(CLICK_PREFIX)
@@ -71,7 +76,7 @@ def test_each_experiment_has_its_plots_and_noise_floor_or_a_reason(out):
             assert [float(row[3]) for row in rows] == saved
 
 
-@pytest.mark.parametrize("name", ["forwarding", "chain"])
+@pytest.mark.parametrize("name", sorted(NAMES & {"forwarding", "chain"}))
 def test_latency_covers_each_size_and_its_gains_follow_from_the_cdf(out, name):
     result = load(out / name)
     charts = {chart["name"]: chart["samples"] for chart in result["charts"]}

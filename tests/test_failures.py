@@ -123,7 +123,7 @@ def test_an_interrupted_job_keeps_its_runs_and_leaves_nothing(engine, target, tr
     ],
 )
 def test_a_full_disk_is_named_and_finished_runs_stay(options, kept, trace, tmp_path):
-    size = "8k" if "experiment" in options else "400k" if "samples" in options else "48k"
+    size = "4k" if "experiment" in options else "400k" if "samples" in options else "32k"
     script = f"""mkdir disk; mount -t tmpfs -o size={size} none disk || exit 77
         {COMMAND} {options} --trace={trace} --out=disk; status=$?; cp -r disk copy; exit $status"""
     unshare = ["unshare", "--map-root-user", "--mount"]

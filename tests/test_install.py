@@ -5,11 +5,9 @@ import os
 import shutil
 
 import pytest
-from support import BUILD, CLICK_PREFIX, SOURCE, examples, execute, needs_two_cpus
+from support import BUILD, CLICK_PREFIX, SLOW, SOURCE, examples, execute, needs_two_cpus
 
-slow = pytest.mark.skipif(
-    not os.environ.get("NEARSLICE_SLOW"), reason="it builds from clean: ./dev slow-test runs it"
-)
+slow = pytest.mark.skipif(not SLOW, reason="it builds from clean: ./dev slow-test runs it")
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ FORMAT = 1
 def run(given: Namespace) -> None:
     name, rounds, quick = given.name, given.runs, given.quick
     if name == "placement":
-        outcome = placement.measure(rounds, given.drift_seconds)
+        outcome = placement.measure(rounds, given.drift_seconds, headline_only=quick)
     elif name == "partition":
         outcome = partition.measure(rounds, given.peer, quick=quick)
     else:

@@ -26,11 +26,12 @@ CASES = {
 
 
 class Rounds:
-    def __init__(self, rounds: list[Json]) -> None:
+    def __init__(self, rounds: list[Json], sizes: tuple[int, ...]) -> None:
+        self.sizes = sizes
         self._rounds = rounds
 
     def at(self, size: int) -> list[Json]:
-        return [one["sizes"][SIZES.index(size)] for one in self._rounds]
+        return [one["sizes"][self.sizes.index(size)] for one in self._rounds]
 
     def medians(self, size: int, case: str) -> dict[str, float]:
         return {layout: median(one[case][layout] for one in self.at(size)) for layout in LAYOUTS}
@@ -52,18 +53,18 @@ class Rounds:
                 *(f"{cycles:.1f}" for cycles in self.medians(size, case).values()),
                 *(show_ratio(self.ratio(size, case, *pair)) for pair in RATIOS),
             ]
-            for size in SIZES
+            for size in self.sizes
         ]
         title = f"{CASES[case]}: median TSC cycles each, and ratios with 95% intervals"
         return Table(title, ["mbufs", *LAYOUTS, *map("/".join, RATIOS)], rows)
 
 
-def _run_rounds(cpus: str, count: int) -> list[Json]:
+def _run_rounds(cpus: str, count: int, sizes: tuple[int, ...]) -> list[Json]:
     rounds = []
     progress = Progress(count)
     for _ in range(count):
-        sizes = ",".join(map(str, SIZES))
-        rounds.append(native("placement-round", cpus, f"--sizes={sizes}", timeout=1800))
+        listed = ",".join(map(str, sizes))
+        rounds.append(native("placement-round", cpus, f"--sizes={listed}", timeout=1800))
         slice_map = rounds[-1]["map"]
         if not slice_map["slices"]:
             raise CommandError("timing shows no slices on this machine, so nothing can be placed")
@@ -71,17 +72,18 @@ def _run_rounds(cpus: str, count: int) -> list[Json]:
     return rounds
 
 
-def measure(round_count: int, drift_seconds: float) -> Outcome:
+def measure(round_count: int, drift_seconds: float, *, headline_only: bool) -> Outcome:
+    sizes = (HEADLINE_SIZE,) if headline_only else SIZES
     pair = machine.choose_cpus(None)
     cpus = "--cpus={},{}".format(*pair)
-    raw = _run_rounds(cpus, round_count)
-    rounds, slice_map = Rounds(raw), raw[-1]["map"]
+    raw = _run_rounds(cpus, round_count, sizes)
+    rounds, slice_map = Rounds(raw, sizes), raw[-1]["map"]
     start_up = {
         size: median(
             native("start-up", cpus, f"--sizes={size}")["seconds"]
             for _ in range(min(round_count, 3))
         )
-        for size in (HEADLINE_SIZE, 10 * HEADLINE_SIZE)
+        for size in (sizes if headline_only else (HEADLINE_SIZE, 10 * HEADLINE_SIZE))
     }
     drift_fields, drift_tables = drift.measure(pair, round_count, drift_seconds)
 
@@ -89,13 +91,13 @@ def measure(round_count: int, drift_seconds: float) -> Outcome:
     memory_ratio = memory["nearest"] / memory["stock"]
     choices = [
         [f"{size:,}", ", ".join(f"{name} {n}" for name, n in rounds.choices(size).most_common())]
-        for size in SIZES
+        for size in sizes
     ]
     costs = [[f"memory with {slice_map['slices']} slices, nearest/stock", f"{memory_ratio:.3f}"]]
     costs += [
         [f"start-up with {size:,} mbufs, s", f"{took:.2f}"] for size, took in start_up.items()
     ]
-    repeated = sum(one["attempts"] - 1 for size in SIZES for one in rounds.at(size))
+    repeated = sum(one["attempts"] - 1 for size in sizes for one in rounds.at(size))
     costs.append(["sizes measured again because the core had moved", str(repeated)])
     kept = rounds.choices(HEADLINE_SIZE)["stock"]
     return Outcome(
@@ -109,8 +111,8 @@ def measure(round_count: int, drift_seconds: float) -> Outcome:
             "pool_bytes": memory,
             "start_up_seconds": start_up,
             "repeated_after_moves": repeated,
-            "auto_chose": {size: rounds.choices(size) for size in SIZES},
-            "cases": [rounds.fields(size, case) for case in CASES for size in SIZES],
+            "auto_chose": {size: rounds.choices(size) for size in sizes},
+            "cases": [rounds.fields(size, case) for case in CASES for size in sizes],
             "drift": drift_fields,
         },
         tables=[
