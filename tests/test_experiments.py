@@ -10,7 +10,17 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from support import CLICK_PREFIX, COMMAND, CPUS, SLOW, examples, execute, nearslice, needs_two_cpus
+from support import (
+    CLICK_PREFIX,
+    COMMAND,
+    CPUS,
+    SLOW,
+    SOURCE,
+    examples,
+    execute,
+    nearslice,
+    needs_two_cpus,
+)
 
 pytestmark = needs_two_cpus
 
@@ -132,6 +142,14 @@ def test_plots_come_from_the_result_alone(out, tmp_path):
 
     (tmp_path / "a4/result.json").write_text('{"format": 1, "experiment": "a4", "charts": [3]}')
     assert "is damaged" in nearslice("report", tmp_path, status=2).stderr
+
+
+def test_a_result_in_the_first_format_opens(tmp_path):
+    shutil.copy(SOURCE / "tests/formats/experiment-1.json", tmp_path / "result.json")
+    shown = nearslice("report", tmp_path).stdout
+    (chart,) = load(tmp_path)["charts"]
+    assert f"{np.median(chart['samples']['stock']['2.16']):.3g} (" in shown
+    assert (tmp_path / "knee.pdf").exists()
 
 
 def test_an_interrupted_sweep_resumes_to_the_same_result(out, a4, tmp_path):

@@ -70,7 +70,9 @@ def _rows(path: Path) -> list[Row]:
     (_, header), *lines = [one for one in lines if any(one[1])] or [(0, [])]
     header = [name.upper() for name in header]
     if missing := [name for name in _NEEDED if name not in header]:
-        raise InputError(f"{path} has no column {missing[0]}: {remedy}")
+        raise InputError(
+            f"{path} has no column {missing[0]} in its first line, between commas: {remedy}"
+        )
     for number, cells in lines:
         if len(cells) != len(header):
             raise InputError(f"{path}:{number} has {len(cells)} of {len(header)} cells: mend it")
