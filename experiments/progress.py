@@ -18,4 +18,5 @@ class Progress:
         self._done += 1
         left = (time.monotonic() - self._start) / self._done * (self._steps - self._done)
         count = f"{self._done:{len(str(self._steps))}}/{self._steps}"
-        note(f"[{count}] {outcome}" + (f"; {left:.0f} s left" if left >= 1 else ""))
+        shown = f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min"
+        note(f"[{count}] {outcome}" + (f"; {shown} left" if left >= 1 else ""))

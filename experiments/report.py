@@ -6,6 +6,7 @@ from pathlib import Path
 
 from . import Json, results
 from .comparison import Comparison, timed
+from .errors import InputError
 from .tables import Table, document
 
 FILE_NAME = "report.html"
@@ -107,9 +108,15 @@ def _redraw_one(path: Path) -> None:
     path = path.parent if path.is_file() else path
     own = (path / results.FILE_NAME).exists()
     if experiments := [] if own else index.saved_in(path):
+        damaged = []
         for folder in experiments:
-            index.publish(folder)
+            try:
+                index.publish(folder)
+            except InputError as error:
+                damaged.append(str(error))
         print(f"Index: {index.write(path).resolve()}")
+        if damaged:
+            raise InputError("; ".join(damaged))
     elif "experiment" in (result := results.load(path)):
         index.publish(path)
     else:

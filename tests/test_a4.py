@@ -210,4 +210,6 @@ def test_the_experiment_runs_a_definitions_commands_on_hardware(server, tmp_path
     (tmp_path / "a4.toml").write_text(
         (tmp_path / "a4.toml").read_text().replace("sleep 60", "false")
     )
-    assert "workload net ended early" in server.run(*options, cwd=tmp_path, status=1).stderr
+    assert (
+        "workload net ended early" in server.run(*options, "--fresh", cwd=tmp_path, status=1).stderr
+    )

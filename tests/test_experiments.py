@@ -173,7 +173,8 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     options = ["experiment", "memory", "--quick", f"--trace={out.parent / HOSTILE}"]
     said = nearslice(*options, "--runs=2", f"--out={tmp_path}").stderr
     assert "Using 6 saved steps" in said
-    assert "s left" in said
+    assert " left" in said
+    assert load(tmp_path / "memory")["started"] == load(out / "memory")["started"]
     arms = [step.partition(": ")[2] for step in steps(tmp_path / "memory")]
     assert sorted(arms[:6]) == sorted(arms[6:])
     assert arms[:6] != arms[6:]
@@ -182,6 +183,7 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     assert "--fresh" in nearslice(*options, f"--out={tmp_path}", status=2).stderr
     one_cpu = ["taskset", "-c", CPUS[0], COMMAND, *options, f"--out={tmp_path}", "--fresh"]
     assert "Skipped: it needs two CPUs" in execute(*one_cpu).stdout
+    assert not list(tmp_path.glob("memory/memory.*"))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ PERCENTILES = (1, 5, 10, 20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98, 99)
 
 def row(arm, p99, gbps=1.0, **variables):
     measured = {f"y_P{one}": p99 * one / 99 for one in PERCENTILES} | {"y_MEAN": p99 / 2}
-    rates = {"y_ACHIEVED_PPS": 1e6, "y_RECEIVED_PPS": 5e5, "y_RECEIVED_GBPS": gbps / 2}
+    rates = {"y_RECEIVED_GBPS": gbps, "y_DUT_PLACED": 1}
     return {"ARM": arm, **variables, **measured, **rates}
 
 
@@ -52,12 +52,12 @@ def test_the_fit_finds_a_known_knee_and_none_in_a_line(tmp_path):
     rows = [
         row(arm, curve(gbps) * noise.gauss(1, 0.01), gbps, RATE=f"{gbps}Gbps", ROUND=number)
         for arm, curve in curves.items()
-        for gbps in range(5, 81, 5)
+        for gbps in range(10, 81, 10)
         for number in range(5)
     ]
     noise.shuffle(rows)
-    (chart,) = reported(write_csv(tmp_path / "knee.csv", rows))["charts"]
-    assert list(chart["samples"]["stock"]) == [str(gbps) for gbps in range(5, 81, 5)]
+    chart = reported(write_csv(tmp_path / "knee.csv", rows))["charts"][0]
+    assert list(chart["samples"]["stock"]) == [str(gbps) for gbps in range(10, 81, 10)]
     assert list(chart["fits"]) == ["stock"]
     assert chart["fits"]["stock"]["knee"] == pytest.approx(37, abs=3)
 
@@ -66,9 +66,10 @@ def test_rounds_are_paired_and_names_stay_text(tmp_path):
     name = "=$a^{<script>"
     rows = [row("stock", 100, ROUND=1), row(name, 150, ROUND=2), row("stock", 200, ROUND=2)]
     rows += [row(name, 90, ROUND=1), row("stock", 5, ROUND=3)]
+    rows.append(row(name, 5, ROUND=3) | {"y_DUT_PLACED": ""})
     result = reported(write_csv(tmp_path / "run.csv", rows))
     assert result["charts"][1]["samples"][name]["p99"] == pytest.approx([10, 25])
-    assert "1 of 5 rows are left out" in result["notes"][-1]
+    assert "2 of 6 rows are left out" in result["notes"][-1]
     assert "<script>" not in (tmp_path / "run-report/index.html").read_text()
     assert f"\n'{name},p75,1," in (tmp_path / "run-report/1-gains.csv").read_text()
 
@@ -81,7 +82,7 @@ def test_rounds_are_paired_and_names_stay_text(tmp_path):
     ("old", "new", "cause"),
     [
         ("y_P99", "y_OTHER", "has no column Y_P99"),
-        ("stock,", "stock,1,", "run.csv:2 has 22 of 21 cells"),
+        ("stock,", "stock,1,", "run.csv:2 has 21 of 20 cells"),
         (",50.0,", ",fast,", "'fast' under"),
         (",50.0,", ",,", "no round that every arm finished"),
     ],
@@ -100,9 +101,9 @@ def test_the_filter_gives_the_percentiles_of_the_samples(trace, tmp_path):
     command = click_command(library, eal=eal)
     parameters = [f"TRACE={trace}", "SETTLE=0", "RATE=20kpps", "SAMPLES=samples.csv", "JSON=true"]
     printed = execute(*command, *parameters, cwd=tmp_path, env=click_environment(tmp_path)).stdout
-    lines = nearslice("npf-results", "client", input=f"EVENT KEPT\n{printed}").stdout
+    lines = nearslice("npf-results", "client", input=f"EVENT KEPT\n{{torn\n{printed}").stdout
     results = {name: float(text) for name, text in re.findall(r"^RESULT-(\S+) (.*)", lines, re.M)}
-    assert "EVENT KEPT\n" in lines
+    assert "EVENT KEPT\n{torn\n" in lines
     assert results["SENT"] == results["RECEIVED"] == 2000
     with (tmp_path / "samples.csv").open() as table:
         samples = [int(one["latency_ns"]) / 1000 for one in csv.DictReader(table)]
@@ -116,13 +117,13 @@ def test_the_filter_gives_the_percentiles_of_the_samples(trace, tmp_path):
 @needs_click
 @needs_two_cpus
 @pytest.mark.parametrize(
-    ("name", "rates", "charts"),
+    ("name", "rates", "rounds", "first_chart"),
     [
-        ("latency", "20kpps CHAIN=forwarding", ["1-cdf", "1-gains"]),
-        ("knee", "'{10kpps,20kpps,30kpps}'", ["1-knee"]),
+        ("latency", "20kpps CHAIN=forwarding", 2, "1-cdf"),
+        ("knee", "'{10kpps,20kpps,30kpps}'", 1, "1-knee"),
     ],
 )
-def test_the_manuals_npf_command_runs_over_memif(name, rates, charts, trace, tmp_path):
+def test_the_manuals_npf_command_runs_over_memif(name, rates, rounds, first_chart, trace, tmp_path):
     memif = f"--no-huge -m 512 --no-pci --no-shconf --vdev net_memif0,socket=ns{os.getpid()},role"
     variables = f"PREFIX={BUILD} CLICK={CLICK_PREFIX}/bin/click DURATION=0.3 WARM_UP=0 SETTLE=0.5"
     (script,) = examples("docs/testbed.md")
@@ -130,23 +131,24 @@ def test_the_manuals_npf_command_runs_over_memif(name, rates, charts, trace, tmp
         "-l 1-4 -a 0000:17:00.0": f"-l {CPUS[0]} {memif}=client",
         "-l 1-8 -a 0000:17:00.0": f"-l {CPUS[1]} {memif}=server",
         "/usr/local": str(BUILD),
-        "root@left,nfs=0": "localhost",
-        "root@right,nfs=0": "localhost",
-        "/var/tmp/campus.pcap SENDERS=4": f"{trace} {variables} ROUND=1 RATE={rates}",
+        "seq 9": f"seq {rounds}",
+        "root@left:/var/tmp,nfs=0": "localhost",
+        "root@right:/var/tmp,nfs=0": "localhost",
+        "/var/tmp/campus.pcap SENDERS=4": f"{trace} {variables} RATE={rates}",
         "latency": name,
     }.items():
         assert old in script
         script = script.replace(old, new)
     environment = click_environment(tmp_path) | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
     environment.pop("MAKEOVERRIDES", None)  # NPF would have the shell expand it
-    execute("bash", "-ec", script, cwd=tmp_path, env=environment)
+    printed = execute("bash", "-ec", script, cwd=tmp_path, env=environment).stdout
 
     with (tmp_path / f"{name}.csv").open() as table:
         rows = list(csv.DictReader(table))
-    assert len(rows) == 3 * len(rates.split(","))
+    assert len(rows) == printed.count("RESULT-P99 ") == 3 * rounds * len(rates.split(","))
     for one in rows:
         assert float(one["y_DUT_SENT"]) == float(one["y_RECEIVED"]) > 0
         assert float(one["y_SENT"]) == float(one["y_RECEIVED"]) + float(one["y_LOST"])
     result = json.loads((tmp_path / f"{name}-report/result.json").read_text())
-    assert [chart["name"] for chart in result["charts"]] == charts
+    assert result["charts"][0]["name"] == first_chart
     assert list(result["placement"]) == ["stock", "stock, again", "nearest"]

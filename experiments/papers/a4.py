@@ -92,7 +92,7 @@ def _contention(testbed: _Testbed, session: Session, ways: int) -> Chart:
     }
     first, *_, last = masks
     marks = {first: "latent", f"{shared:#05x}": "DMA bloat", last: "directory"}
-    labels = (f"Ways of {victim}", "Its LLC miss rate (%)")
+    labels = (f"Mask of ways for the workload '{victim}'", "Its LLC miss rate (%)")
     return Chart("contention", "Contention with network I/O", *labels, samples, marks=marks)
 
 
@@ -116,8 +116,9 @@ def run(session: Session) -> Findings:
     testbed = _Testbed(session.settings)
     ways = testbed.run(1, "default", 1, {})[0]["ways"]
     charts = [_contention(testbed, session, ways), _stages(testbed, session)]
+    shown = "These are hit rates, and the paper's gains are speeds. A missing bar is a rate of 0."
     if session.settings.hardware:
-        return Findings(charts, [f"The workloads are those of {testbed.path}."])
+        return Findings(charts, [f"The workloads are those of {testbed.path}.", shown])
     return Findings(
-        charts, ["A cache model ran; --hardware runs real workloads."], kind="simulated"
+        charts, ["A cache model ran; --hardware runs real workloads.", shown], kind="simulated"
     )

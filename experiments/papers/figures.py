@@ -68,8 +68,8 @@ def as_csv(chart: Json) -> str:
 
 
 def _colours(names: list[str]) -> list[str]:
-    """Baselines are grey, their A/A arms a lighter grey, and `nearest` always blue."""
-    ours = [name for name in names if plain(name) not in _BASELINES]
+    """Baselines are grey, A/A arms a lighter grey, and `nearest` always blue."""
+    ours = [name for name in names if name == plain(name) and name not in _BASELINES]
     ours.sort(key=lambda name: name != "nearest")
     return [
         _COLOURS[ours.index(name) % len(_COLOURS)]

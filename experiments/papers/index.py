@@ -1,6 +1,8 @@
 """Draws saved experiments, and the page that puts each beside its paper."""
 
+import itertools
 import re
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
@@ -32,6 +34,16 @@ def _placement_table(result: Json) -> Table:
 
 def _file_stem(chart: Json) -> str:
     return re.sub(r"[^\w-]", "_", chart["name"], flags=re.ASCII)
+
+
+def replace_result(folder: Path, result: Json) -> None:
+    """The plots of the result that was there go with it."""
+    stems = []
+    with suppress(InputError), results.trusted(folder):
+        stems = [_file_stem(chart) for chart in results.load(folder)["charts"]]
+    results.save(result, folder)
+    for stem, suffix in itertools.product(stems, ("png", "pdf", "csv")):
+        (folder / f"{stem}.{suffix}").unlink(missing_ok=True)
 
 
 def publish(folder: Path) -> None:

@@ -1,13 +1,13 @@
 """The charts of latency runs, whether of this machine or of a testbed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 import numpy as np
 
 from .. import Json
 from . import knee
-from .definition import Chart, Findings, Samples
+from .definition import Chart, Findings
 
 PERCENTILES = (1, 5, 10, 20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98, 99)
 METRICS = (*(f"p{one}" for one in PERCENTILES), "mean")
@@ -47,8 +47,17 @@ def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
     return drawn
 
 
-def against_load(name: str, title: str, samples: Samples, label: str) -> Findings:
-    """With each arm's knee. Places are rising loads in Gbit/s."""
+def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: str) -> Findings:
+    """The 99th percentile, with each arm's knee. A load's place is its median `received_gbps`."""
+
+    def throughput(load: Rounds) -> float:
+        return median(run["received_gbps"] for own in load.values() for run in own)
+
+    samples: Json = {}
+    for load in sorted(loads, key=throughput):
+        for arm, own in load.items():
+            place = samples.setdefault(arm, {}).setdefault(f"{throughput(load):.3g}", [])
+            place += [run["p99"] for run in own]
     fits, notes = {}, []
     for arm, points in samples.items():
         if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):
@@ -58,6 +67,6 @@ def against_load(name: str, title: str, samples: Samples, label: str) -> Finding
                 f"with an RMS error in the fit of {found['rms_error']:.0%}."
             )
         else:
-            notes.append(f"Knee of {arm}: none shows in these {len(points)} loads.")
-    chart = Chart(name, title, "Offered load (Gbit/s)", label, samples, "lines", "y", fits=fits)
+            notes.append(f"Knee of {arm}: none fits these {len(points)} loads.")
+    chart = Chart(name, title, "Throughput (Gbit/s)", label, samples, "lines", "y", fits=fits)
     return Findings([chart], notes)

@@ -104,22 +104,24 @@ def knee(session: Session) -> Findings:
     rig = Rig(session, "router-napt-lb")
     cores = rig.core_counts()[-1]
     most = rig.flat_out(CAMPUS, cores)
-    loads = (10, 30, 50, 70, 85, 100, 115) if session.settings.quick else range(10, 121, 10)
+    loads = (10, 25, 40, 55, 70, 85, 100) if session.settings.quick else range(10, 111, 10)
 
     def measure(step: tuple[int, str], _: int) -> Json:
         pps = round(most["received_pps"] * step[0] / 100)
         return rig.run(rig.replay(CAMPUS, f"{pps}pps", cores), step[1])
 
     runs = session.sweep(itertools.product(loads, _ARMS), measure)
-    offered = {load: f"{most['received_bps'] * load / 1e11:.3g}" for load in loads}
-    samples = {
-        arm: {
-            offered[load]: [rig.less_loopback(run)["p99"] for run in runs[load, arm]]
-            for load in loads
+    rounds = [
+        {
+            arm: [
+                rig.less_loopback(run) | {"received_gbps": run["received_bps"] / 1e9}
+                for run in runs[load, arm]
+            ]
+            for arm in _ARMS
         }
-        for arm in _ARMS
-    }
+        for load in loads
+    ]
     title = f"Router-NAPT-LB {_on_cores(cores)}, campus mix"
-    found = latency.against_load("knee", title, samples, _P99)
+    found = latency.against_throughput("knee", title, rounds, _P99)
     notes = found.notes + rig.notes(_by_arm(runs), campus=True)
     return Findings(found.charts, notes, placement(_by_arm(runs)))

@@ -1,7 +1,6 @@
 """`nearslice experiment`: runs definitions, saves what they find, and draws what was saved."""
 
 import importlib
-from datetime import UTC, datetime
 from pathlib import Path
 
 from .. import machine, replay, results
@@ -18,15 +17,14 @@ def _run_one(name: str, folder: Path, settings: Settings, *, fresh: bool) -> Non
     module, function = CATALOGUE[name].definition.split(".")
     definition = getattr(importlib.import_module(f".{module}", __package__), function)
     results.make_folder(folder)
-    started = datetime.now(UTC).isoformat(timespec="seconds")
     with open_session(folder, settings, fresh=fresh) as session:
         try:
             findings = definition(session)
         except UnavailableError as reason:
             findings = Findings([], [f"Skipped: {reason}."], kind="skipped")
-        result = findings.result(name, started, machine.describe(), settings.fields())
-        results.save(result, folder)
-        session.finish(keep=findings.kind != "skipped")
+            session.forget()
+        result = findings.result(name, session.started, machine.describe(), settings.fields())
+        index.replace_result(folder, result)
     index.publish(folder)
 
 
@@ -53,7 +51,7 @@ def run(name: str, out: Path, settings: Settings, *, fresh: bool) -> None:
         try:
             _run_one(one, out / one, settings, fresh=fresh)
         except CommandError as error:
-            if name != "all":
+            if name != "all" or isinstance(error, InputError):
                 raise
             note(f"nearslice: {one}: {error}")
             failed.append(one)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from functools import partial
 from io import FileIO
 from pathlib import Path
@@ -18,7 +19,6 @@ from ..progress import Progress, note
 
 FORMAT = 1
 FILE_NAME = "steps.jsonl"
-_FINISHED = {"finished": True}
 
 Arm = TypeVar("Arm", bound=Hashable)
 
@@ -50,23 +50,25 @@ def _heading(settings: Settings) -> Json:
 
 
 def _saved_lines(log: FileIO, heading: Json) -> list[Json]:
-    """The steps that can be used again. The log is cut to them."""
+    """The heading and the steps, if there are any steps. A torn last line is cut off."""
     log.seek(0)
     whole = log.readall().rpartition(b"\n")[0]
     try:
-        first, *lines = [dict(json.loads(line)) for line in whole.splitlines()] or [{}]
-        steps = [{"step": one["step"], "value": one["value"]} for one in lines if one != _FINISHED]
-    except (ValueError, TypeError, KeyError):
-        raise InputError(f"{log.name} is damaged: give --fresh to measure again") from None
-    if changed := [name for name in heading if first.get(name) != heading[name]]:
-        if steps and lines[-1] != _FINISHED:
-            raise InputError(
-                f"{log.name} holds an unfinished sweep with another {' and '.join(changed)}: "
-                "run that again to finish it, or give --fresh or another --out"
-            )
+        lines = [dict(json.loads(line)) for line in whole.splitlines()]
+        sound = all({"step", "value"} <= set(step) for step in lines[1:])
+    except (ValueError, TypeError):
+        sound = False
+    if not sound:
+        raise InputError(f"{log.name} is damaged: give --fresh to measure again")
+    if len(lines) < 2:
         return []
+    if changed := [name for name in heading if lines[0].get(name) != heading[name]]:
+        raise InputError(
+            f"{log.name} holds steps with another {' and '.join(changed)}: "
+            "give another --out, or --fresh to replace them"
+        )
     log.truncate(len(whole) + 1)
-    return steps
+    return lines
 
 
 class Session:
@@ -75,12 +77,15 @@ class Session:
         self.scratch = scratch
         self._log = log
         heading = _heading(settings)
-        self._saved = {} if fresh else {s["step"]: s["value"] for s in _saved_lines(log, heading)}
-        if self._saved:
+        lines = [] if fresh else _saved_lines(log, heading)
+        self._saved = {line["step"]: line["value"] for line in lines[1:]}
+        self.started = datetime.now(UTC).isoformat(timespec="seconds")
+        if lines:
+            self.started = lines[0].get("started", self.started)
             note(f"Using {len(self._saved)} saved steps; --fresh would measure them again.")
         else:
-            log.truncate(0)
-            self._append(heading)
+            self.forget()
+            self._append(heading | {"started": self.started})
 
     def _append(self, line: Json) -> None:
         unwritten = (json.dumps(line) + "\n").encode()
@@ -116,11 +121,8 @@ class Session:
                 progress.step(step)
         return found
 
-    def finish(self, *, keep: bool) -> None:
-        if keep:
-            self._append(_FINISHED)
-        else:
-            self._log.truncate(0)
+    def forget(self) -> None:
+        self._log.truncate(0)
 
 
 @contextmanager

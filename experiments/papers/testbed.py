@@ -8,16 +8,15 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import median
 
 from .. import Json, results
 from ..errors import CommandError, InputError
-from . import latency
+from . import index, latency
 from .definition import Chart, Findings, achieved, again
 
 _NOT_CASES = ("INDEX", "TEST_INDEX", "RUN_INDEX", "ARM", "ROUND")
-_MEASURED = (*latency.METRICS, "achieved_pps", "received_pps", "received_gbps")
-_NEEDED = ("ARM", *(f"Y_{metric.upper()}" for metric in _MEASURED))
+_MEASURED = (*latency.METRICS, "received_gbps")
+_NEEDED = ("ARM", *(f"Y_{metric.upper()}" for metric in _MEASURED), "Y_DUT_PLACED")
 _LARGEST_BYTES = 64 << 20
 
 Row = dict[str, str]
@@ -31,12 +30,11 @@ def _values(line: str) -> Iterator[tuple[str, float]]:
         if summary.get("latency_ns"):
             measured = latency.statistics(summary)
             yield from ((metric, measured[metric] / 1000) for metric in latency.METRICS)
-            yield "received_pps", summary["received_pps"]
             yield "received_gbps", summary["received_bps"] / 1e9
         elif "bottleneck" in summary:
             yield "generator_late", bool(summary["bottleneck"])
     elif text.startswith("{"):
-        yield from ((f"dropped_{reason}", count) for reason, count in json.loads(text).items())
+        yield from ((f"dropped_{reason}", float(n)) for reason, n in json.loads(text).items())
     elif name == "placement":
         yield "placed", text != "stock"
     elif text.replace(".", "", 1).isdecimal() and not name.endswith("_ns"):
@@ -48,7 +46,10 @@ def print_results(role: str) -> None:
     """A filter. Other lines pass through at once, as NPF's events are among them."""
     names = set()
     for line in sys.stdin:
-        values = list(_values(line))
+        try:
+            values = list(_values(line))
+        except (ValueError, LookupError, TypeError):  # it only looked like ours
+            values = []
         for name, value in values:
             print(f"RESULT-{'DUT_' * (role == 'dut')}{name.upper()} {float(value):f}")
             names.add(name)
@@ -105,19 +106,6 @@ def _paired(arms: Mapping[str, dict[object, Run]]) -> dict[str, list[Run]]:
     return {arm: [arms[arm][number] for number in shared] for arm in order if shared}
 
 
-def _load_chart(name: str, title: str, rates: list[dict[str, list[Run]]]) -> Findings:
-    def offered(run: Run) -> float:
-        return run["received_gbps"] * run["achieved_pps"] / run["received_pps"]
-
-    loads = [median(offered(run) for own in one.values() for run in own) for one in rates]
-    samples: Json = defaultdict(lambda: defaultdict(list))
-    for load, arms in sorted(zip(loads, rates, strict=True), key=lambda pair: pair[0]):
-        for arm, own in arms.items():
-            samples[arm][f"{load:.3g}"] += [run["p99"] for run in own]
-    plain = {arm: dict(points) for arm, points in samples.items()}
-    return latency.against_load(name, title, plain, "99th percentile (µs)")
-
-
 def _notes(runs: list[Run], rows: int) -> list[str]:
     totals = sum((Counter(run) for run in runs), Counter[str]())
     drops = "".join(
@@ -132,7 +120,7 @@ def _notes(runs: list[Run], rows: int) -> list[str]:
     if late := totals["generator_late"]:
         notes.append(f"The generator fell short of its rate in {late:.0f} of {len(runs)} runs.")
     if len(runs) < rows:
-        notes.append(f"{rows - len(runs)} of {rows} rows are left out: their rounds are not whole.")
+        notes.append(f"{rows - len(runs)} of {rows} rows are left out: their rounds lack a result.")
     return notes
 
 
@@ -140,10 +128,12 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
     cases: Json = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for row in rows:
         run = _run(path, row)
-        if all(run.get(metric) for metric in _MEASURED):
+        if "dut_placed" in run and all(run.get(metric) for metric in _MEASURED):
             case = ", ".join(f"{name} {row[name]}" for name in varied if name != "RATE")
             number = row.get("ROUND"), row.get("RUN_INDEX")
-            cases[case][row.get("RATE", "").lower()][_arm(row)][number] = run
+            rounds = cases[case][row.get("RATE", "").lower()][_arm(row)]
+            if rounds.setdefault(number, run) is not run:
+                raise InputError(f"{path} has round {number[0]} of {_arm(row)} twice: renumber one")
 
     charts: list[Chart] = []
     notes: list[str] = []
@@ -153,10 +143,10 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
         for arm, own in (pair for arms in whole.values() for pair in arms.items()):
             by_arm[arm] += own
         if len(whole) > 2:
-            found = _load_chart(f"{len(charts) + 1}-knee", case or "Testbed", list(whole.values()))
+            name, title = f"{len(charts) + 1}-knee", case or "Testbed"
+            found = latency.against_throughput(name, title, whole.values(), "99th percentile (µs)")
             charts += found.charts
             notes += found.notes
-            continue
         for rate, arms in whole.items():
             title = ", ".join(filter(None, [case or "Testbed", rate * (len(whole) > 1)]))
             charts += latency.charts(str(len(charts) + 1), title, arms, "Latency (µs)")
@@ -164,7 +154,7 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
         raise InputError(f"{path} has no round that every arm finished: see NPF's messages")
     placement = {
         arm: achieved(
-            ["placed" if run["dut_placed"] else "stock" for run in own if "dut_placed" in run],
+            ["placed" if run["dut_placed"] else "stock" for run in own],
             (run["dut_placed_fraction"] for run in own if "dut_placed_fraction" in run),
         )
         for arm, own in by_arm.items()
@@ -185,5 +175,5 @@ def import_npf(path: Path) -> Path:
     folder = path.with_name(f"{path.stem}-report")
     results.make_folder(folder)
     settings = {name: " or ".join(seen) for name, seen in variables.items()}
-    results.save(findings.result("testbed", None, None, settings), folder)
+    index.replace_result(folder, findings.result("testbed", None, None, settings))
     return folder
