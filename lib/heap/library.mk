@@ -27,8 +27,9 @@ build/include/%: $(srcdir)/include/%
 	$(Q)install -D -m 644 $< $@
 
 # It brings only the C library into a program, which may have its own version of any other.
+# Under ASan the linker cannot discard the unused decoders.
 build/obj/preload/%.o: EXTRA_FLAGS = -fno-builtin-malloc
 $(PRELOAD): $(call objects,preload/*.cc) $(HEAP_OBJECTS) $(srcdir)/preload/exports.map
 	$(call say,LINK,$@)
 	$(Q)$(CXX) $(CXXFLAGS) $(LDFLAGS) $(HEAP_LDFLAGS) -static-libstdc++ -static-libgcc $(filter %.o,$^) \
-		-Wl,--version-script=$(lastword $^) -o $@
+		-Wl,--version-script=$(lastword $^) $(if $(SANITIZED),$(COMPRESSION_LIBS)) -o $@
