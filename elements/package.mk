@@ -11,6 +11,8 @@ ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
 	$(call as_system,$(CLICKINCLUDES))
 build/obj/elements/%.o: EXTRA_FLAGS = $(CLICKCXXFLAGS) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
+# Click's Args keeps its slots unaligned.
+build/obj/elements/%.o: EXTRA_FLAGS += $(if $(SANITIZED),-fno-sanitize=alignment)
 
 TIDIED += elements elements/support
 tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
