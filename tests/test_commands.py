@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,9 @@ def test_a_gzipped_bgp_table_is_read_whole():
 
 
 @needs_click
-def test_bench_chain_reports_the_ratio_of_its_own_rates():
+def test_bench_chain_reports_the_ratio_of_its_own_rates(monkeypatch):
+    # The stock flow manager counts on new memory being zero, and ASan would fill it.
+    monkeypatch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":max_malloc_fill_size=0")
     try:
         found = json.loads(nearslice("bench", "chain", "--quick", "--runs=1", "--json").stdout)
     except AssertionError as failure:

@@ -86,12 +86,14 @@ def test_a_soak_with_churn_updates_and_drift_loses_and_leaks_nothing(trace, tmp_
     brief = run(tmp_path, CHAIN % "" + CHANGES, *handlers, DURATION=0.3, **traffic)
 
     memory = []
-    with subprocess.Popen(
-        command(CHAIN % "" + CHANGES, *handlers, DURATION=SOAK_SECONDS, **traffic),
-        stdout=subprocess.PIPE,
-        text=True,
-        env=click_environment(tmp_path),
-    ) as click:
+    with (
+        (tmp_path / "output").open("w") as output,  # a long run's summary would fill a pipe
+        subprocess.Popen(
+            command(CHAIN % "" + CHANGES, *handlers, DURATION=SOAK_SECONDS, **traffic),
+            stdout=output,
+            env=click_environment(tmp_path),
+        ) as click,
+    ):
         try:
             while click.poll() is None:
                 assert len(memory) < 4 * SOAK_SECONDS + 400
@@ -99,8 +101,8 @@ def test_a_soak_with_churn_updates_and_drift_loses_and_leaks_nothing(trace, tmp_
                 time.sleep(0.25)
         finally:
             click.kill()
-        values = handler_values(click.stdout.read())
     assert click.returncode == 0
+    values = handler_values((tmp_path / "output").read_text())
 
     dropped = queue_drops(values)
     assert values["chain/route.drops"] > 0 == values["chain/nat.drops"]
