@@ -48,6 +48,8 @@ static void fuzz_packets(std::string_view input) {
     NaptConfig napt;
     napt.addresses = {net32(0xcb007101)};
     napt.capacity = 8;
+    napt.set_ports("1024-1029"); // quick to set up, and to use up
+    napt.seed = 1;
     pass_frames(input, Napt(napt, {{}}));
     BalancerConfig balancer;
     balancer.backends = {{net32(0xc6336401)}, {net32(0xc6336402)}};
