@@ -41,6 +41,14 @@ void run_on_control_thread(Work work) {
 #endif
 }
 
+inline const rte_devargs *devargs_of(const rte_device *device) {
+#if RTE_VERSION >= RTE_VERSION_NUM(22, 11, 0, 0)
+    return rte_dev_devargs(device);
+#else
+    return device->devargs;
+#endif
+}
+
 inline int stop_port(uint16_t port) {
 #if RTE_VERSION >= RTE_VERSION_NUM(20, 11, 0, 0)
     return rte_eth_dev_stop(port);

@@ -2,6 +2,7 @@
 
 #include "loadgen.hh"
 #include "summary/summary.hh"
+#include "support/host.hh"
 #include "testlink.hh"
 
 #include <click/args.hh>
@@ -27,14 +28,29 @@ int LatencyMeter::configure(Vector<String> &conf, ErrorHandler *errh) {
     for (Element *source : _sources)
         if (!source->cast("LoadGen"))
             return errh->error("SOURCE %s is no LoadGen: name one", source->name().c_str());
-    if (samples && samples == capture)
-        return errh->error("SAMPLES and CAPTURE are one file: give each its own");
     if (link)
         _clock = link->clock();
     return report_errors(errh, [&] {
-        _meter.emplace(master()->nthreads(),
-                       MeterFiles{from_click(capture), from_click(samples), held});
+        _files = {from_click(capture), from_click(samples), held};
+        check_files();
+        _meter.emplace(master()->nthreads(), _files);
     });
+}
+
+/// A meter that is configured later checks its files against ours in its turn.
+void LatencyMeter::check_files() const {
+    std::vector<std::string> taken;
+    for (const LatencyMeter *other : elements_of_class<LatencyMeter>(router(), class_name()))
+        if (other != this)
+            taken.insert(taken.end(), {other->_files.capture, other->_files.samples});
+    for (const std::string &path : {_files.capture, _files.samples}) {
+        refuse_to_overwrite(path, input_files(router()));
+        for (const std::string &other : taken)
+            if (is_same_file(path, other) || (path == "-" && other == "-"))
+                throw InputError(path, " is one file for two outputs: give each SAMPLES and "
+                                       "CAPTURE its own");
+        taken.push_back(path);
+    }
 }
 
 int LatencyMeter::initialize(ErrorHandler *) {

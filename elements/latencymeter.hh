@@ -127,12 +127,14 @@ public:
     }
 
 private:
+    void check_files() const;
     std::optional<nearslice::ReplayCounts> sent() const;
     nearslice::ArrivalCounts counts() const;
     nearslice::Measurements measurements() const;
 
     nearslice::Clock _clock;
     Vector<Element *> _sources;
+    nearslice::MeterFiles _files;
     std::optional<nearslice::Meter> _meter;
 };
 

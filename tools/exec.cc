@@ -1,4 +1,6 @@
 #include "base/error.hh"
+#include "base/output_file.hh"
+#include "base/text.hh"
 #include "commands.hh"
 #include "heap/calibration.hh"
 #include "heap/exec_plan.hh"
@@ -21,6 +23,16 @@ void preload(const ExecPlan &plan) {
     const char *others = getenv("LD_PRELOAD");
     setenv("LD_PRELOAD", (others && *others ? concat(library, ':', others) : library).c_str(), 1);
     setenv(ExecPlan::variable, plan.text().c_str(), 1);
+}
+
+/// The files that we or the program may read: any of its arguments, and wherever PATH finds it.
+std::vector<std::string> inputs_of(const ExecOptions &options) {
+    std::vector<std::string> inputs = options.program;
+    inputs.insert(inputs.end(), {options.profile, "-"});
+    const char *folders = getenv("PATH");
+    for (const std::string_view folder : split(folders ? folders : "", ":"))
+        inputs.push_back(concat(folder, '/', options.program[0]));
+    return inputs;
 }
 
 /// Returns the reason for what it chose.
@@ -46,6 +58,7 @@ std::string make_plan(const ExecOptions &options, ExecPlan &plan) {
 } // namespace
 
 void exec_command(const ExecOptions &options) {
+    refuse_to_overwrite(options.statistics, inputs_of(options));
     ExecPlan plan;
     const std::string reason = make_plan(options, plan);
     if (!options.statistics.empty()) {

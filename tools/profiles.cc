@@ -1,5 +1,6 @@
 // `probe import` and `probe slice-of`.
 #include "base/error.hh"
+#include "base/output_file.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
 #include "commands.hh"
@@ -12,6 +13,7 @@ namespace nearslice {
 
 void probe_import_command(const std::string &path, const std::string &sequence,
                           const std::string &out) {
+    refuse_to_overwrite(out, {path, sequence});
     const SliceFunction function = import_function(path, sequence);
     save_profile(Profile::of(function), out);
     std::cerr << "Wrote " << out << ": " << function.slices << " slices, for addresses below 2^"
@@ -24,7 +26,8 @@ void slice_of_command(const std::string &profile) {
         throw InputError(
             "profile ", profile, " holds no function of the address: give one from ",
             "`probe import`, or from a machine whose slices have a period or a function");
-    for_each_line("/dev/stdin", "list of addresses", [&](std::string_view line) {
+    constexpr TextKind addresses = {"list of addresses", 64 << 20, 1 << 20};
+    for_each_line("/dev/stdin", addresses, [&](std::string_view line) {
         for (const std::string_view word : split(line.substr(0, line.find('#')), " \t,")) {
             const std::optional<uint64_t> address = parse_hex(word);
             if (!address)

@@ -1,5 +1,6 @@
 #include "support/host.hh"
 
+#include "base/text.hh"
 #include "compat.hh"
 #include "support/stateful_element.hh"
 
@@ -8,6 +9,7 @@
 #include <click/dpdkdevice.hh>
 #include <click/routervisitor.hh>
 #include <click/standard/storage.hh>
+#include <rte_devargs.h>
 #include <rte_lcore.h>
 #include <set>
 
@@ -190,6 +192,47 @@ size_t mbufs_held_downstream(Element *source) {
     HoldingsVisitor visitor;
     source->router()->visit_downstream(source, -1, &visitor);
     return visitor.mbufs();
+}
+
+std::vector<std::string> input_files(Router *router) {
+    struct FileArgument {
+        const char *element_class;
+        const char *keyword;
+        bool positional;
+    };
+    constexpr std::array<FileArgument, 7> readers = {
+        {{"LoadGen", "FILE", true},
+         {"RouteLookup", "FILE", false},
+         {"SliceInfo", "PROFILE", false},
+         {"FromDump", "FILENAME", true},
+         {"FromIPSummaryDump", "FILENAME", true},
+         {"FromTcpdump", "FILENAME", true},
+         {"FromDPDKDevice", "FLOW_RULES_FILE", false}}};
+    std::vector<std::string> paths;
+    for (Element *element : router->elements()) {
+        const std::string landmark = from_click(element->landmark()); // FILE:LINE
+        paths.push_back(landmark.substr(0, landmark.rfind(':')));
+        for (const auto &[element_class, keyword, positional] : readers)
+            if (String path; element->cast(element_class)) {
+                Args args = arguments_of(element);
+                (positional ? args.read_p(keyword, FilenameArg(), path)
+                            : args.read(keyword, StringArg(), path))
+                    .execute();
+                paths.push_back(from_click(path));
+            }
+    }
+    uint16_t port = 0;
+    if (dpdk_enabled)
+        RTE_ETH_FOREACH_DEV(port) {
+            constexpr std::string_view key = "rx_pcap=";
+            rte_eth_dev_info device{};
+            const rte_devargs *given =
+                rte_eth_dev_info_get(port, &device) == 0 ? devargs_of(device.device) : nullptr;
+            for (const std::string_view word : split(given && given->args ? given->args : "", ","))
+                if (word.rfind(key, 0) == 0)
+                    paths.emplace_back(word.substr(key.size()));
+        }
+    return paths;
 }
 
 } // namespace nearslice

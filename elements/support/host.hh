@@ -48,4 +48,7 @@ RxQueues rx_queues(Element *from_device);
 /// How many mbufs the queues and devices downstream of `source` can hold for one of its threads.
 size_t mbufs_held_downstream(Element *source);
 
+/// The files that the router is read from, and those that its elements and pcap devices read.
+std::vector<std::string> input_files(Router *router);
+
 } // namespace nearslice

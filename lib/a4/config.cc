@@ -12,6 +12,8 @@
 namespace nearslice {
 namespace {
 
+constexpr size_t max_workloads = 256;
+
 std::string text_of(const toml::node &node) {
     if (!node.is_string())
         throw InputError("give text in quotes");
@@ -157,6 +159,8 @@ A4Member read_member(const A4Config &config, Node table) {
         for (const unsigned cpu :
              parse_cpu_list(node.is_integer() ? concat(node.value_or(int64_t{})) : text_of(node)))
             one.cores.push_back(cpu);
+        if (one.cores.size() > max_cpus)
+            throw InputError("give each CPU once");
     };
     read_table(
         config, table,
@@ -189,12 +193,16 @@ A4Member read_member(const A4Config &config, Node table) {
             throw InputError("a workload needs a name, a priority, and cores, pids or a pid_file");
         if (one.devices.empty() != (one.io == IoKind::none))
             throw InputError("io and devices go together: give both or neither");
-        const auto overlap = [](const auto &a, const auto &b) {
-            return std::find_first_of(a.begin(), a.end(), b.begin(), b.end()) != a.end();
+        if (config.members.size() == max_workloads)
+            throw InputError("there are over ", max_workloads, " workloads: merge some");
+        const std::set<unsigned> cores(one.cores.begin(), one.cores.end());
+        const std::set<unsigned> pids(one.pids.begin(), one.pids.end());
+        const auto overlap = [](const auto &listed, const std::set<unsigned> &ours) {
+            return std::any_of(listed.begin(), listed.end(),
+                               [&](unsigned number) { return ours.count(number); });
         };
         for (const A4Member &other : config.members)
-            if (other.name == one.name || overlap(other.cores, one.cores) ||
-                overlap(other.pids, one.pids))
+            if (other.name == one.name || overlap(other.cores, cores) || overlap(other.pids, pids))
                 throw InputError(
                     "the workload at line ", other.line,
                     " has this name, or one of these cores or pids: give each its own");
@@ -222,7 +230,8 @@ A4Config A4Config::load(const std::string &path) {
     A4Config config;
     config.path = path;
     std::string text;
-    for_each_line(path, "configuration", [&](std::string_view line) { text.append(line) += '\n'; });
+    constexpr TextKind kind = {"configuration", 256 << 10, 8 << 10};
+    for_each_line(path, kind, [&](std::string_view line) { text.append(line) += '\n'; });
     toml::table file;
     try {
         file = toml::parse(text);

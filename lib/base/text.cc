@@ -7,7 +7,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <set>
 
 namespace nearslice {
 
@@ -54,18 +53,21 @@ std::string format_hex(uint64_t value) {
 }
 
 std::vector<unsigned> parse_cpu_list(std::string_view text) {
-    constexpr uint32_t highest = 8191;
-    std::set<unsigned> cpus;
+    constexpr uint32_t highest = max_cpus - 1;
+    std::vector<bool> listed(max_cpus);
     for (const std::string_view span : split(text, ", \t")) {
         const size_t dash = span.find('-');
         const std::optional<uint32_t> first = parse_unsigned(span.substr(0, dash), highest);
         const std::optional<uint32_t> last = parse_unsigned(span.substr(dash + 1), highest);
         if (!first || !last || *first > *last)
             throw InputError(quote(text), " is not a list of CPUs: give one like 0-3,8");
-        for (unsigned cpu = *first; cpu <= *last; ++cpu)
-            cpus.insert(cpu);
+        std::fill(listed.begin() + *first, listed.begin() + *last + 1, true);
     }
-    return {cpus.begin(), cpus.end()};
+    std::vector<unsigned> cpus;
+    for (unsigned cpu = 0; cpu < max_cpus; ++cpu)
+        if (listed[cpu])
+            cpus.push_back(cpu);
+    return cpus;
 }
 
 std::string format_cpu_list(std::vector<unsigned> cpus) {
@@ -116,6 +118,16 @@ uint64_t parse_bytes(std::string_view text) {
     if (!(value >= 1 && value < 0x1p62) || !(unit.empty() || unit == "b"))
         throw InputError(quote(text), " is not a size: give bytes, or a multiple like 512M or 2G");
     return static_cast<uint64_t>(value);
+}
+
+std::string format_bytes(uint64_t bytes) {
+    const char *unit = "bytes";
+    for (const char *larger : {"KiB", "MiB", "GiB"})
+        if (bytes > 0 && bytes % 1024 == 0) {
+            bytes /= 1024;
+            unit = larger;
+        }
+    return concat(bytes, ' ', unit);
 }
 
 std::string quote(std::string_view text) {

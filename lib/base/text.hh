@@ -21,6 +21,8 @@ std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 std::optional<uint64_t> parse_hex(std::string_view text);
 std::string format_hex(uint64_t value);
 
+inline constexpr unsigned max_cpus = 8192;
+
 /// Reads a list such as `0-3,8`, which may be empty, into rising order. Throws InputError.
 std::vector<unsigned> parse_cpu_list(std::string_view text);
 std::string format_cpu_list(std::vector<unsigned> cpus);
@@ -33,6 +35,9 @@ Quantity split_quantity(std::string_view text);
 
 /// Reads `4096`, `512M`, `1.5 GiB` or `2gb`. Multiples are powers of 1,024. Throws InputError.
 uint64_t parse_bytes(std::string_view text);
+
+/// In the largest unit that divides it: `4 KiB`, `256 MiB`.
+std::string format_bytes(uint64_t bytes);
 
 /// Reads `2`, `1.5s`, `20 ms`, `50us`, `10ns`, `5min` or `1h`. Throws InputError.
 uint64_t parse_duration_ns(std::string_view text);

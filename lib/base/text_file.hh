@@ -1,4 +1,4 @@
-// Text files as people save them.
+// Text files as people save them, within limits that keep a wrong file from filling the memory.
 #pragma once
 
 #include <functional>
@@ -7,12 +7,25 @@
 
 namespace nearslice {
 
-/// All of a plain or compressed file, without its byte-order mark.
-std::string read_text(const std::string &path, const char *kind);
+/// A kind of text file, with limits that are well above real use. docs/formats.md lists them.
+struct TextKind {
+    const char *name; ///< for messages: "routes file"
+    size_t max_bytes; ///< after any decompression
+    size_t max_line_bytes = max_bytes;
+    size_t max_lines = max_bytes;
+};
 
-/// Calls `take` with each line of a plain or compressed file, whatever its line ends and
-/// byte-order mark. An InputError from `take` gains the file's name and the line's number.
-void for_each_line(const std::string &path, const char *kind,
+/// All of a plain or compressed file, without its byte-order mark. Throws InputError if the file
+/// is past a limit of its kind.
+std::string read_text(const std::string &path, const TextKind &kind);
+
+/// Calls `take` with each line of such a file, whatever its line ends. An InputError from `take`
+/// gains the file's name and the line's number.
+void for_each_line(const std::string &path, const TextKind &kind,
                    const std::function<void(std::string_view)> &take);
+
+/// Throws InputError if the arrays and objects of a JSON text nest deeper than in any of our
+/// formats. Copying or printing a parsed value takes stack for each level.
+void check_json_nesting(std::string_view text);
 
 } // namespace nearslice

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <vector>
 
 namespace nearslice {
 namespace {
@@ -19,8 +20,9 @@ unsigned first_in_list(const std::string &path, unsigned otherwise) {
 
 std::optional<std::string> first_line(const std::string &path) {
     std::ifstream file(path);
-    std::string line;
-    return std::getline(file, line) ? std::optional(line) : std::nullopt;
+    std::vector<char> line(64 << 10); // the path may be a user's, and its line endless
+    return file.getline(line.data(), line.size()) ? std::optional<std::string>(line.data())
+                                                  : std::nullopt;
 }
 
 std::string sysfs_root() {

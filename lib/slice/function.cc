@@ -45,6 +45,8 @@ void SliceFunction::validate() const {
         throw InputError("it covers ", address_bits, " address bits, and 12 to 63 are possible");
     if (masks.size() > 20)
         throw InputError("it has ", masks.size(), " masks, and the most is 20");
+    if (fixed_masks.size() > 64)
+        throw InputError("it has ", fixed_masks.size(), " fixed masks, and the most is 64");
     const size_t outcomes = size_t{1} << masks.size();
     if (sequence.empty()) {
         if (outcomes != slices)

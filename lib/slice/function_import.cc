@@ -16,7 +16,7 @@ using Words = std::vector<std::string_view>;
 /// Calls `take` with the words of each line that has any, and its number among those lines.
 unsigned for_each_row(const std::string &path, const std::function<void(unsigned, Words)> &take) {
     unsigned rows = 0;
-    for_each_line(path, "slice table", [&](std::string_view line) {
+    for_each_line(path, {"slice table", 4 << 20}, [&](std::string_view line) {
         if (const Words words = split(line.substr(0, line.find('#')), " \t,;"); !words.empty())
             take(rows++, words);
     });

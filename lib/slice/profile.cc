@@ -13,6 +13,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// An ordered object searches all its keys for each one that it reads.
+using ParsedJson = nlohmann::json;
+
 constexpr const char *kind = "nearslice profile";
 
 // JSON readers often keep only 53 bits of a number, so masks are hexadecimal strings.
@@ -23,35 +26,35 @@ Json hex_list(const std::vector<uint64_t> &values) {
     return list;
 }
 
-uint64_t from_hex(const Json &text) {
+uint64_t from_hex(const ParsedJson &text) {
     if (const std::optional<uint64_t> value = parse_hex(text.get<std::string>()))
         return *value;
     throw InputError(quote(text.get<std::string>()), " is not hexadecimal");
 }
 
-unsigned small_number(const Json &value, unsigned limit) {
+unsigned small_number(const ParsedJson &value, unsigned limit) {
     if (!value.is_number_unsigned() || value.get<uint64_t>() > limit)
         throw InputError(quote(value.dump()), " is not a number up to ", limit);
     return value.get<unsigned>();
 }
 
-SliceFunction read_function(const Json &json, unsigned slices) {
+SliceFunction read_function(const ParsedJson &json, unsigned slices) {
     SliceFunction function;
     function.name = json.at("name");
     function.slices = slices;
     function.address_bits = small_number(json.at("address_bits"), 63);
     function.origin = from_hex(json.at("origin"));
-    for (const Json &mask : json.at("masks"))
+    for (const ParsedJson &mask : json.at("masks"))
         function.masks.push_back(from_hex(mask));
-    for (const Json &mask : json.at("fixed_masks"))
+    for (const ParsedJson &mask : json.at("fixed_masks"))
         function.fixed_masks.push_back(from_hex(mask));
-    for (const Json &slice : json.at("sequence"))
+    for (const ParsedJson &slice : json.at("sequence"))
         function.sequence.push_back(small_number(slice, SliceMap::most_slices));
     function.validate();
     return function;
 }
 
-Profile read_profile(const Json &json) {
+Profile read_profile(const ParsedJson &json) {
     Profile profile;
     profile.machine = json.at("machine");
     const std::optional<Method> method = method_named(json.at("method"));
@@ -65,7 +68,7 @@ Profile read_profile(const Json &json) {
         throw InputError("its period is not a power of two");
     if (profile.machine.empty() && *method != Method::function)
         throw InputError("it names no machine");
-    for (const Json &cpu : json.at("cpus")) {
+    for (const ParsedJson &cpu : json.at("cpus")) {
         const unsigned number = small_number(cpu.at("cpu"), UINT16_MAX);
         cpu.at("latency_cycles").get_to(profile.read_cycles[number]);
         cpu.at("write_latency_cycles").get_to(profile.write_cycles[number]);
@@ -99,12 +102,17 @@ Profile load_profile(const std::string &name) {
         for (const SliceFunction &function : builtin_functions())
             if (function.name == lower_case(name))
                 return Profile::of(function);
-    return parse_profile(read_text(name, "profile"), name);
+    return parse_profile(read_text(name, {"profile", 4 << 20}), name);
 }
 
 Profile parse_profile(const std::string &text, const std::string &name) {
-    const Json json = Json::parse(text, nullptr, false);
     const char *remedy = "; make it again with `nearslice probe --out` or `nearslice probe import`";
+    try {
+        check_json_nesting(text);
+    } catch (const InputError &error) {
+        throw InputError("profile ", name, " is damaged: ", error.what(), remedy);
+    }
+    const ParsedJson json = ParsedJson::parse(text, nullptr, false);
     if (!json.is_object() || !json.contains("format") || !json["format"].is_number_unsigned())
         throw InputError("profile ", name, " is damaged, or is no profile", remedy);
     if (json["format"] > Profile::format)

@@ -149,7 +149,7 @@ Json run_chain(const ReplayOptions &options, ReplayTrace &trace) {
     std::optional<RouterNaptLb> chain;
     if (options.chain != "forward")
         worker.chain = &chain.emplace(
-            routes_or_default(options.routes, 1),
+            routes_or_default(options.routes, 1).routes,
             [&](rte_mbuf **mbufs, unsigned count) { worker.send_back(mbufs, count); });
     rte_eal_remote_launch(Worker::main, &worker, 1);
     while (worker.state == Worker::State::starting)
@@ -176,6 +176,8 @@ Json run_chain(const ReplayOptions &options, ReplayTrace &trace) {
 } // namespace
 
 void embedded_command(const ReplayOptions &options) {
+    for (const std::string &output : {options.files.capture, options.files.samples})
+        refuse_to_overwrite(output, {options.trace, options.routes, options.profile});
     start_private_eal(options.cpus, options.mebibytes);
     ReplayTrace trace(options.trace, options.plan, spare_cpus());
     std::cout << (options.chain == "loopback" ? run_loopback(options, trace)

@@ -2,7 +2,9 @@
 #include "a4/platform.hh"
 #include "base/clock.hh"
 #include "base/error.hh"
+#include "base/output_file.hh"
 #include "base/text.hh"
+#include "base/text_file.hh"
 #include "partition/commands.hh"
 #include "partition/stop_signals.hh"
 #include "summary/summary.hh"
@@ -74,18 +76,27 @@ private:
 class Replay : public A4Platform {
 public:
     Replay(const std::string &path, A4Config &config) {
+        constexpr size_t max_line_bytes = 256 << 10;
+        constexpr uint64_t max_bytes = uint64_t{16} << 30;
+        if (std::error_code no_size; std::filesystem::is_regular_file(path, no_size) &&
+                                     std::filesystem::file_size(path, no_size) > max_bytes)
+            throw InputError(path, " is over the limit of ", format_bytes(max_bytes),
+                             ": replay its first lines");
         std::ifstream file(path);
-        unsigned number = 0;
+        std::vector<char> buffer(max_line_bytes + 1);
+        unsigned number = 1;
         try {
-            for (std::string text;
-                 std::getline(file, text) && !file.eof();) { // a torn line is left out
-                const Json line =
-                    ++number == 1 || !split(text, " \t\r").empty() ? Json::parse(text) : Json();
+            // A last line without its end was torn by a crash, and is left out.
+            for (; file.getline(buffer.data(), buffer.size()) && !file.eof(); ++number) {
+                const std::string_view text(buffer.data(), file.gcount() - 1);
+                check_json_nesting(text);
                 if (number == 1)
-                    read_heading(line, config);
-                else if (!line.is_null())
-                    read_sample(line, config);
+                    read_heading(Json::parse(text), config);
+                else if (!split(text, " \t\r").empty())
+                    read_sample(Json::parse(text), config);
             }
+            if (!file.eof() && file.gcount() == max_line_bytes)
+                throw InputError("it is longer than the limit of ", format_bytes(max_line_bytes));
         } catch (const std::exception &error) {
             throw InputError(path, ", line ", number,
                              ": this is no recording of these workloads: ", error.what());
@@ -176,12 +187,11 @@ void a4_command(const A4Options &options, const PartitionerOptions &partitioner)
     constexpr uint32_t simulated_steps = 60;
     const StopSignals signals;
     A4Config config = configured(options);
-    if (std::error_code absent;
-        !options.record.empty() &&
-        (std::filesystem::equivalent(options.record, options.config, absent) ||
-         !std::ofstream(options.record, std::ios::app)))
-        throw InputError("cannot record to ", options.record,
-                         ": give a writable file other than the configuration");
+    refuse_to_overwrite(options.record, {options.config, options.replay});
+    for (const A4Member &one : config.members)
+        refuse_to_overwrite(options.record, {one.pid_file});
+    if (!options.record.empty() && !std::ofstream(options.record, std::ios::app))
+        throw InputError("cannot record to ", options.record, ": give a writable file");
     std::vector<std::string> warnings;
     std::unique_ptr<A4Platform> platform;
     uint64_t steps = options.steps      ? options.steps

@@ -1,5 +1,6 @@
 // The host's side of <nearslice/partition_guest.h>.
 #include "base/error.hh"
+#include "base/text_file.hh"
 #include "partition/commands.hh"
 #include "partition/stop_signals.hh"
 #include "partition/switchboard.hh"
@@ -36,15 +37,20 @@ Descriptor connect_to(const std::string &path, const StopSignals &signals) {
 
 /// Passes over the greeting and any events.
 Json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
+    constexpr size_t max_line_bytes = 256 << 10;
     const std::string request = Json{{"execute", command}}.dump() + '\n';
     std::string line;
     bool open = send(monitor, request.data(), request.size(), MSG_NOSIGNAL) > 0;
     for (char byte = 0; open && signals.wait(patience_ms, monitor) == StopSignals::input;) {
         open = read(monitor, &byte, 1) == 1;
-        if (byte != '\n')
+        if (byte != '\n') {
             line += byte;
-        else if (const Json answer = Json::parse(std::exchange(line, ""), nullptr, false);
-                 answer.contains("return"))
+            open &= line.size() <= max_line_bytes;
+            continue;
+        }
+        check_json_nesting(line);
+        if (const Json answer = Json::parse(std::exchange(line, ""), nullptr, false);
+            answer.contains("return"))
             return answer["return"];
     }
     throw Error("QEMU's monitor did not answer ", command,
