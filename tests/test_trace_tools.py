@@ -145,8 +145,8 @@ def test_convert_truncates_pads_and_evens_out_time(tmp_path):
     nearslice("trace", "convert", "in", "short", "--snaplen=50", "--max-gap=2ms", cwd=tmp_path)
     even = [5 * 10**9 + time for time in (0, 0, 70, 2_000_070)]
     assert (tmp_path / "short").read_bytes() == pcap([frame[:50]] * 4, even, [len(frame)] * 4)
-    nearslice("trace", "convert", "short", "short", "--pad", "--packets=3", cwd=tmp_path)
-    assert read_frames(tmp_path / "short") == [frame] * 3
+    nearslice("trace", "convert", "short", "padded", "--pad", "--packets=3", cwd=tmp_path)
+    assert read_frames(tmp_path / "padded") == [frame] * 3
 
 
 def test_anonymised_addresses_are_those_of_crypto_pan(tmp_path):
@@ -218,12 +218,3 @@ def test_damage_a_full_disk_or_an_interruption_leaves_no_output(tool, trace, tmp
         job.send_signal(signal.SIGINT)
         assert job.wait(30) == 130
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
-
-
-def test_convert_harms_no_input_behind_a_link_or_a_drafts_name(trace, tmp_path):
-    (tmp_path / "t.part").write_bytes(trace.read_bytes())
-    (tmp_path / "link").symlink_to("t")
-    nearslice("trace", "convert", "t.part", "t", cwd=tmp_path)
-    nearslice("trace", "convert", "link", "link", cwd=tmp_path)
-    assert (tmp_path / "link").is_symlink()
-    assert (tmp_path / "t").read_bytes() == (tmp_path / "t.part").read_bytes() == trace.read_bytes()

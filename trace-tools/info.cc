@@ -17,7 +17,7 @@ Json describe(const Census &census, const std::vector<uint64_t> &flows) {
     };
     const double seconds = static_cast<double>(census.duration_ns()) / ns_per_second;
     const auto mean_rate = [&](uint64_t amount) {
-        return seconds > 0 ? Json(to_tenths(static_cast<double>(amount) / seconds)) : Json();
+        return seconds > 0 ? Json(round_rate(static_cast<double>(amount) / seconds, 1)) : Json();
     };
     return {{"packets", census.packets},
             {"original_bytes", census.original_bytes},
@@ -25,6 +25,8 @@ Json describe(const Census &census, const std::vector<uint64_t> &flows) {
             {"ipv4_tcp", census.ipv4_tcp},
             {"ipv4_udp", census.ipv4_udp},
             {"ipv6", census.ipv6},
+            {"not_ip", census.not_ip},
+            {"skipped_link_type", census.unreadable.records()},
             {"under_100_bytes", sizes(0, 99)},
             {"from_100_to_500_bytes", sizes(100, 500)},
             {"over_500_bytes", sizes(501, Census::largest_size)},
@@ -61,6 +63,7 @@ void write_detail(const std::string &path, const Census &census,
 } // namespace
 
 void trace_info_command(const TraceOptions &options) {
+    refuse_to_overwrite(options.detail, {options.in});
     const Census census = take_census(options.in, options.form.limits);
     const std::vector<uint64_t> flows = census.flow_sizes();
     if (!options.detail.empty())

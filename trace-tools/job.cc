@@ -55,6 +55,15 @@ std::string fault_in_name(const std::string &path) {
            ": name it .pcap, or give - and pipe it to a compressor";
 }
 
+void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader &reader,
+                       uint64_t records) {
+    if (unreadable.records() == 0)
+        return;
+    if (unreadable.records() == records)
+        throw InputError(unreadable.describe(reader.file().name()));
+    warn(unreadable.describe(reader.file().name()));
+}
+
 Census take_census(const std::string &path, const InputLimits &limits) {
     TraceJob job;
     CaptureReader reader(path, TraceJob::interruptible(limits));
@@ -63,6 +72,7 @@ Census take_census(const std::string &path, const InputLimits &limits) {
         census.add(record);
     if (reader.cut_short())
         warn(reader.cut_short_warning());
+    report_unreadable(census.unreadable, reader, census.packets);
     return census;
 }
 

@@ -40,7 +40,11 @@ void warn(const std::string &sentence);
 /// Why `path` is a misleading name for plain pcap; empty if it is not.
 std::string fault_in_name(const std::string &path);
 
-/// With a warning if the capture is cut short.
+/// Warns if some of a capture's `records` were unreadable, and throws InputError if all were.
+void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader &reader,
+                       uint64_t records);
+
+/// With a warning if the capture is cut short, or partly unreadable.
 Census take_census(const std::string &path, const InputLimits &limits);
 
 } // namespace nearslice

@@ -44,11 +44,13 @@ void trace_split_command(const TraceOptions &options) {
         throw InputError(folder.part(options.parts), " is left from a split into more parts: "
                                                      "remove those, or name another folder");
     std::deque<PcapWriter> writers;
-    for (unsigned part = 0; part < options.parts; ++part)
+    for (unsigned part = 0; part < options.parts; ++part) {
+        refuse_to_overwrite(folder.part(part), {options.in});
         writers.emplace_back(folder.part(part));
+    }
 
     std::vector<uint64_t> packets(options.parts);
-    uint64_t skipped = 0;
+    UnreadableRecords unreadable;
     FlowNamer namer;
     FrameBytes frame(pcap_snap_bytes);
     for (Record record{}; reader.next(record); job.step(reader.file()))
@@ -59,12 +61,11 @@ void trace_split_command(const TraceOptions &options) {
                                       record.time_ns);
             ++packets[part];
         } else {
-            ++skipped;
+            unreadable.add(record);
         }
     if (reader.cut_short())
         warn(reader.cut_short_warning());
-    if (skipped)
-        warn(unknown_link_warning(reader.file().name(), skipped));
+    report_unreadable(unreadable, reader, job.packets());
 
     for (PcapWriter &writer : writers)
         writer.flush();

@@ -9,6 +9,7 @@
 namespace nearslice {
 
 void trace_synth_command(const TraceOptions &options) {
+    refuse_to_overwrite(options.out, {options.in});
     SynthConfig config;
     std::optional<Census> model;
     if (!options.in.empty()) {

@@ -43,14 +43,23 @@ Rate parse_rate(std::string_view text) {
         unit.remove_prefix(1);
     }
 
-    if (std::isfinite(value) && value >= 0.001) {
+    const auto within_limits = [&, value = value](Rate rate, const char *plain_unit, double max) {
+        constexpr double min = 0.001;
+        if (value < min || value > max)
+            throw InputError("rate ", quote(text), " is out of range: give from ", min, ' ',
+                             plain_unit, " to ", format_rate(max, plain_unit), ", or max");
+        return rate;
+    };
+    if (value > 0) {
         if ((unit == "pps" || unit == "p/s") && !layered)
-            return {Rate::Unit::packets_per_second, value, poisson};
+            return within_limits({Rate::Unit::packets_per_second, value, poisson}, "pps", 1e11);
         if (unit == "bps" || unit == "bit/s" || unit == "bit" || unit == "b/s")
-            return {line ? Rate::Unit::line_bits_per_second : Rate::Unit::bits_per_second, value,
-                    poisson};
+            return within_limits(
+                {line ? Rate::Unit::line_bits_per_second : Rate::Unit::bits_per_second, value,
+                 poisson},
+                "bps", 1e14);
         if (unit == "x" && !layered && !poisson)
-            return {Rate::Unit::times_capture, value};
+            return within_limits({Rate::Unit::times_capture, value}, "x", 1e9);
     }
     throw InputError(quote(text), " is not a rate: give a positive number with its unit, like ",
                      "200kpps, 10Gbps, 10Gbps-L1, 1Mpps-poisson or 2x, or max");

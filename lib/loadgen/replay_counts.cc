@@ -29,6 +29,13 @@ double ReplayCounts::per_second(uint64_t span_ns) const {
                : 0;
 }
 
+double ReplayCounts::requested_pps() const {
+    const bool spans_no_time = last_due_ns == 0; // one packet, or all within a nanosecond
+    if (spans_no_time && rate.unit == Rate::Unit::packets_per_second)
+        return rate.value;
+    return cut_off ? own_requested_pps : per_second(last_due_ns);
+}
+
 double ReplayCounts::achieved_bps() const {
     return requested_pps() > 0 ? rate.value * achieved_pps() / requested_pps() : 0;
 }

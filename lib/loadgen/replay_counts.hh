@@ -28,7 +28,7 @@ struct ReplayCounts {
     double per_second(uint64_t span_ns) const;
 
     /// Over the frames sent; 0 when flat out.
-    double requested_pps() const { return cut_off ? own_requested_pps : per_second(last_due_ns); }
+    double requested_pps() const;
     double achieved_pps() const { return per_second(last_sent_ns); }
 
     /// For a rate in bits, at its layer.

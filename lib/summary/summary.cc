@@ -128,10 +128,13 @@ Json summary(const NormalCounts &counts) {
     return {{"checksums_repaired", counts.checksums_repaired},
             {"padded", counts.padded},
             {"lengths_clamped", counts.lengths_clamped},
+            {"fcs_removed", counts.fcs_removed},
+            {"headers_made_up", counts.headers_made_up},
             {"segmented", counts.segmented},
             {"cut", counts.cut},
             {"skipped_oversized", counts.skipped_oversized},
             {"skipped_link_type", counts.skipped_link_type},
+            {"skipped_truncated", counts.skipped_truncated},
             {"steps_back", counts.steps_back},
             {"gaps_capped", counts.gaps_capped}};
 }
@@ -157,15 +160,15 @@ Json summary(const ReplayTrace &trace) {
 
 Json summary(const ReplayCounts &counts) {
     const auto in_bits = [&](double rate) {
-        return counts.rate.in_bits() ? Json(std::round(rate)) : Json();
+        return counts.rate.in_bits() ? Json(round_rate(rate, 0)) : Json();
     };
     return {{"sent", counts.sent},
             {"bytes", counts.bytes},
             {"timed", counts.timed},
             {"warm_up", counts.warm_up()},
             {"requested_pps",
-             counts.requested_pps() > 0 ? Json(to_tenths(counts.requested_pps())) : Json()},
-            {"achieved_pps", to_tenths(counts.achieved_pps())},
+             counts.requested_pps() > 0 ? Json(round_rate(counts.requested_pps(), 1)) : Json()},
+            {"achieved_pps", round_rate(counts.achieved_pps(), 1)},
             {"requested_bps", in_bits(counts.rate.value)},
             {"achieved_bps", in_bits(counts.achieved_bps())},
             {"longest_lag_ns", counts.longest_lag_ns},
@@ -181,8 +184,8 @@ Json summary(const Measurements &found) {
             {"duplicated", found.duplicated},
             {"reordered", found.reordered},
             {"foreign", found.foreign},
-            {"received_pps", to_tenths(found.per_second(found.received))},
-            {"received_bps", std::round(found.per_second(8 * found.bytes))},
+            {"received_pps", round_rate(found.per_second(found.received), 1)},
+            {"received_bps", round_rate(found.per_second(8 * found.bytes), 0)},
             {"latency_ns", statistics(found.latency_ns)},
             {"scheduled_latency_ns", statistics(found.scheduled_latency_ns)},
             {"latency_cdf", distribution(found.latency_ns)},

@@ -26,6 +26,12 @@ inline double to_tenths(double value) {
 }
 Json to_tenths(const std::vector<double> &values);
 
+/// To `decimals` places, or to more where fewer than three digits would be left.
+inline double round_rate(double rate, int decimals) {
+    const double scale = std::pow(10, std::max<double>(decimals, 2 - std::floor(std::log10(rate))));
+    return rate > 0 ? std::round(rate * scale) / scale : 0;
+}
+
 Json summary(const SliceMap &map);
 Json summary(const PoolSet &pools);
 Json summary(const SliceCounts &counts);

@@ -18,11 +18,29 @@ constexpr uint32_t obsolete_packet_block = 2;
 constexpr uint32_t simple_packet_block = 3;
 constexpr uint32_t enhanced_packet_block = 6;
 constexpr uint32_t byte_order_magic = 0x1a2b3c4d;
+constexpr uint16_t packet_flags_option = 2;
 constexpr uint16_t resolution_option = 9;
+constexpr uint16_t fcs_option = 13;
 constexpr uint16_t offset_option = 14;
 constexpr uint32_t most_block_bytes = 16 << 20;
 
 constexpr uint64_t microseconds = 1'000'000;
+constexpr size_t max_interfaces = 65536;
+
+/// pcap's link-type word has a flag for an FCS, and its length in 16-bit words in the top bits.
+unsigned declared_fcs_bytes(uint32_t link_word) {
+    return link_word & 1U << 26 ? 2 * (link_word >> 28) : 0;
+}
+
+/// A short snapshot length may have cut the FCS off already.
+void remove_fcs(Record &record, unsigned fcs_bytes) {
+    record.had_fcs = fcs_bytes > 0;
+    if (!record.had_fcs)
+        return;
+    const uint32_t bytes = std::max(record.original_bytes, record.captured_bytes);
+    record.original_bytes = bytes - std::min(bytes, fcs_bytes);
+    record.captured_bytes = std::min(record.captured_bytes, record.original_bytes);
+}
 
 } // namespace
 
@@ -38,9 +56,12 @@ CaptureReader::CaptureReader(const std::string &path, const InputLimits &limits)
                                        "compressed with gzip, zstd or xz");
     if (!(_pcapng ? read_block(section_block) : fill(4, sizeof(PcapFileHeader) - 4)))
         damaged("it ends inside its header");
-    if (!_pcapng)
-        _interfaces.push_back({static_cast<uint16_t>(u32(offsetof(PcapFileHeader, link_type))), 0,
-                               u32(0) == pcap_magic_ns ? ns_per_second : microseconds});
+    if (_pcapng)
+        return;
+    const uint32_t link_word = u32(offsetof(PcapFileHeader, link_type));
+    _interfaces.push_back({static_cast<uint16_t>(link_word), 0,
+                           u32(0) == pcap_magic_ns ? ns_per_second : microseconds, 0,
+                           declared_fcs_bytes(link_word)});
 }
 
 bool CaptureReader::next(Record &record) {
@@ -71,6 +92,7 @@ bool CaptureReader::next_pcap(Record &record) {
                        pcap_snap_bytes));
     const bool whole = fill(0, record.captured_bytes);
     record.data = _buffer.data();
+    remove_fcs(record, interface.fcs_bytes);
     return whole;
 }
 
@@ -112,23 +134,37 @@ bool CaptureReader::read_block(uint32_t type) {
     return true;
 }
 
+/// Calls `visit(code, offset, bytes)` with each whole option of the block, from `at` on.
+template <typename Visit>
+void CaptureReader::for_each_option(size_t at, Visit visit) const {
+    for (; at + 4 <= _block_bytes && u16(at) != 0 && at + 4 + u16(at + 2) <= _block_bytes;
+         at += 4 + round_up(u16(at + 2), 4))
+        visit(u16(at), at + 4, u16(at + 2));
+}
+
 void CaptureReader::add_interface() {
     constexpr size_t options_at = 8;
     if (_block_bytes < options_at)
         damaged("an interface block is too short");
+    if (_interfaces.size() == max_interfaces)
+        damaged(concat("a section has more interfaces than the limit of ", max_interfaces));
     Interface interface = {u16(0), u32(4), microseconds};
-    for (size_t at = options_at; at + 5 <= _block_bytes; at += 4 + round_up(u16(at + 2), 4))
-        if (u16(at) == offset_option && at + 12 <= _block_bytes) {
-            interface.offset_seconds = u64(at + 4);
-        } else if (u16(at) == resolution_option) {
-            const bool binary = _buffer[at + 4] & 0x80;
-            const unsigned exponent = _buffer[at + 4] & 0x7f;
+    for_each_option(options_at, [&](uint16_t code, size_t at, size_t bytes) {
+        if (code == offset_option && bytes == 8) {
+            interface.offset_seconds = u64(at);
+        } else if (code == fcs_option && bytes > 0) {
+            // The specification counts bits, and its example and some writers count bytes.
+            interface.fcs_bytes = _buffer[at] < 8 ? _buffer[at] : _buffer[at] / 8;
+        } else if (code == resolution_option && bytes > 0) {
+            const bool binary = _buffer[at] & 0x80;
+            const unsigned exponent = _buffer[at] & 0x7f;
             if (exponent > (binary ? 63 : 19))
                 damaged("an interface has an impossible time resolution");
             interface.ticks_per_second = 1;
             for (unsigned i = 0; i < exponent; ++i)
                 interface.ticks_per_second *= binary ? 2 : 10;
         }
+    });
     _interfaces.push_back(interface);
 }
 
@@ -157,6 +193,14 @@ void CaptureReader::take_packet(uint32_t type, Record &record) {
     }
     if (record.captured_bytes > _block_bytes - data_at)
         damaged("a packet is longer than its block");
+    unsigned fcs_bytes = interface.fcs_bytes;
+    if (!simple)
+        for_each_option(data_at + round_up(record.captured_bytes, 4),
+                        [&](uint16_t code, size_t at, size_t bytes) {
+                            if (code == packet_flags_option && bytes == 4 && u32(at) >> 5 & 15)
+                                fcs_bytes = u32(at) >> 5 & 15;
+                        });
+    remove_fcs(record, fcs_bytes);
 }
 
 bool CaptureReader::fill(size_t offset, size_t bytes) {

@@ -17,6 +17,7 @@ struct Record {
     uint32_t original_bytes;
     uint64_t time_ns;
     uint16_t link_type;
+    bool had_fcs; ///< the capture declared a frame check sequence, which the lengths leave out
 };
 
 class CaptureReader {
@@ -39,11 +40,14 @@ private:
         uint32_t snap_bytes;
         uint64_t ticks_per_second;
         uint64_t offset_seconds = 0; ///< two's complement
+        unsigned fcs_bytes = 0;
     };
 
     bool next_pcap(Record &record);
     bool next_pcapng(Record &record);
     bool read_block(uint32_t type);
+    template <typename Visit>
+    void for_each_option(size_t at, Visit visit) const;
     void add_interface();
     void take_packet(uint32_t type, Record &record);
 

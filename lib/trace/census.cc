@@ -1,7 +1,6 @@
 #include "trace/census.hh"
 
 #include "net/headers.hh"
-#include "trace/link_layer.hh"
 #include "trace/synth.hh"
 
 #include <algorithm>
@@ -18,7 +17,7 @@ void Census::add(const Record &record) {
     std::array<uint8_t, 192> head;
     const std::optional<FrameSize> size = to_ethernet(record, head.data(), head.size());
     if (!size)
-        return;
+        return unreadable.add(record);
     _labelled += is_synthetic(head.data());
     const EtherPayload payload = ether_payload(head.data(), size->captured);
     const size_t protocol_at = payload.offset + offsetof(Ipv4Header, protocol);
@@ -29,6 +28,8 @@ void Census::add(const Record &record) {
     ipv6 += payload.type == ethertype_ipv6;
     if (payload.type == ethertype_ipv4 || payload.type == ethertype_ipv6)
         ++_flows[_namer.name(head.data(), size->captured).one_way];
+    else
+        ++not_ip;
 }
 
 void Census::add_in_time(const Record &record) {

@@ -3,6 +3,7 @@
 
 #include "trace/capture_reader.hh"
 #include "trace/flows.hh"
+#include "trace/link_layer.hh"
 #include "trace/timeline.hh"
 
 #include <unordered_map>
@@ -25,6 +26,8 @@ public:
     uint64_t ipv4_tcp = 0; ///< by the outermost IP header; every fragment counts
     uint64_t ipv4_udp = 0;
     uint64_t ipv6 = 0;
+    uint64_t not_ip = 0; ///< by the EtherType behind any VLAN tags
+    UnreadableRecords unreadable;
     std::vector<uint64_t> by_size = std::vector<uint64_t>(largest_size + 1); ///< original lengths
     Timeline timeline;
 

@@ -17,11 +17,22 @@ struct FrameSize {
 };
 
 /// Writes the captured part of `record` to `frame` as Ethernet, or as much as fits in `room`.
-/// Gives nothing for a link type other than Ethernet, raw IP, Linux SLL and SLL2, and BSD loopback,
-/// or for a record that ends inside its link header.
+/// Gives nothing for a link type other than Ethernet, raw IP, Linux SLL and SLL2, BSD loopback,
+/// Cisco HDLC and PPP, or for a record that ends inside its link header.
 std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_t room);
 
-/// A sentence on the `records` for which to_ethernet() gave nothing.
-std::string unknown_link_warning(const std::string &trace, uint64_t records);
+/// Counts the records for which to_ethernet() gave nothing.
+class UnreadableRecords {
+public:
+    void add(const Record &record);
+    uint64_t records() const { return _records; }
+
+    /// A sentence with their number, the cause and the remedy.
+    std::string describe(const std::string &trace) const;
+
+private:
+    uint64_t _records = 0;
+    std::optional<uint16_t> _unknown_link_type; ///< the first
+};
 
 } // namespace nearslice

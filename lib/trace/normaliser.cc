@@ -3,23 +3,10 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "net/headers.hh"
-#include "trace/link_layer.hh"
 #include "trace/pcap_format.hh"
 #include "trace/repair.hh"
 
 namespace nearslice {
-namespace {
-
-/// Segmentation offload leaves the IP length zero in the sender's own capture.
-void fill_in_ip_length(uint8_t *frame, unsigned bytes) {
-    const EtherPayload ether = ether_payload(frame, bytes);
-    auto *ip = reinterpret_cast<Ipv4Header *>(frame + ether.offset);
-    if (ether.type == ethertype_ipv4 && bytes >= ether.offset + sizeof(Ipv4Header) &&
-        ip->total_length == 0 && ip->is_tcp() && bytes - ether.offset <= UINT16_MAX)
-        ip->total_length = net16(bytes - ether.offset);
-}
-
-} // namespace
 
 Oversized parse_oversized(std::string_view text) {
     const std::string name = lower_case(text);
@@ -63,7 +50,7 @@ bool Normaliser::next(NormalFrame &frame) {
 bool Normaliser::take(const Record &record, NormalFrame &frame) {
     const std::optional<FrameSize> size = to_ethernet(record, _buffer.data(), _buffer.size());
     if (!size) {
-        ++_counts.skipped_link_type;
+        _unreadable.add(record);
         return false;
     }
     _counts.lengths_clamped += record.captured_bytes > record.original_bytes;
@@ -73,32 +60,46 @@ bool Normaliser::take(const Record &record, NormalFrame &frame) {
         return false;
     }
     const auto bytes = static_cast<unsigned>(size->original);
+    const std::optional<unsigned> captured = mend(size->captured, bytes);
+    if (!captured) {
+        ++_counts.skipped_truncated;
+        return false;
+    }
+    _counts.fcs_removed += record.had_fcs;
+    _recorded_ns = record.time_ns;
     if (bytes > longest_frame_bytes) {
         divide(size->captured, bytes);
         if (!_pieces.empty())
             _timeline.advance(record.time_ns);
         return false;
     }
-    mend(size->captured, bytes);
-    frame = {_buffer.data(), bytes, size->captured, _timeline.advance(record.time_ns)};
+    frame = {_buffer.data(), bytes, *captured, _timeline.advance(record.time_ns), _recorded_ns};
     return true;
 }
 
-void Normaliser::mend(unsigned captured, unsigned bytes) {
+/// Returns how many bytes are real or made up, or nothing if too few were captured.
+std::optional<unsigned> Normaliser::mend(unsigned captured, unsigned bytes) {
     std::fill(_buffer.begin() + captured, _buffer.begin() + bytes, 0);
     fill_in_ip_length(_buffer.data(), bytes);
+    const bool padded = captured < bytes;
+    const std::optional<unsigned> known =
+        padded ? complete_headers(_buffer.data(), captured, bytes) : captured;
+    if (!known)
+        return std::nullopt;
 
     // A frame that was captured in part needs new checksums, but they were not wrong.
-    const bool padded = captured < bytes;
-    const bool wrong = !_form.keep_checksums && repair_checksums(_buffer.data(), bytes);
+    const bool made_up = *known > captured;
+    const bool wrong =
+        (!_form.keep_checksums || made_up) && repair_checksums(_buffer.data(), bytes);
     _counts.padded += padded;
+    _counts.headers_made_up += made_up;
     _counts.checksums_repaired += wrong && !padded;
+    return known;
 }
 
 /// The pieces are frames of our making, so they get valid checksums whatever the form says.
 void Normaliser::divide(unsigned captured, unsigned bytes) {
     constexpr unsigned mtu = 1500;
-    mend(captured, bytes);
     const FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
     const bool cutting = _form.oversized == Oversized::cut;
     _pieces = cutting ? std::vector(1, shorten(whole, mtu)) : segment(whole, mtu);
@@ -119,11 +120,12 @@ void Normaliser::next_piece(NormalFrame &frame) {
     const unsigned captured =
         _pieces_captured ? bytes
                          : before_zeros(_buffer.data(), std::min(bytes, longest_headers), bytes);
-    frame = {_buffer.data(), bytes, captured, _timeline.elapsed_ns()};
+    frame = {_buffer.data(), bytes, captured, _timeline.elapsed_ns(), _recorded_ns};
 }
 
 NormalCounts Normaliser::counts() const {
     NormalCounts counts = _counts;
+    counts.skipped_link_type = _unreadable.records();
     counts.steps_back = _timeline.steps_back();
     counts.gaps_capped = _timeline.gaps_capped();
     return counts;
@@ -139,8 +141,13 @@ std::vector<std::string> Normaliser::warnings() const {
                    " frames over ", longest_frame_bytes, " bytes",
                    _form.oversized == Oversized::segment ? " that cannot be segmented" : "",
                    ", which are skipped"));
-    if (_counts.skipped_link_type)
-        sentences.push_back(unknown_link_warning(_reader.file().name(), _counts.skipped_link_type));
+    if (_counts.skipped_truncated)
+        sentences.push_back(concat("trace ", _reader.file().name(), " has ",
+                                   _counts.skipped_truncated,
+                                   " frames that were cut inside their IP headers, which are "
+                                   "skipped; capture at least 64 bytes of each"));
+    if (_unreadable.records())
+        sentences.push_back(_unreadable.describe(_reader.file().name()));
     return sentences;
 }
 

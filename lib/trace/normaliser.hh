@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/capture_reader.hh"
+#include "trace/link_layer.hh"
 #include "trace/segment.hh"
 #include "trace/timeline.hh"
 
@@ -29,10 +30,13 @@ struct NormalCounts {
     uint64_t checksums_repaired = 0;
     uint64_t padded = 0;          ///< captured in part, and filled out with zeros
     uint64_t lengths_clamped = 0; ///< claimed to be shorter than what was captured of them
+    uint64_t fcs_removed = 0;
+    uint64_t headers_made_up = 0; ///< cut before the end of their transport header
     uint64_t segmented = 0;
     uint64_t cut = 0;
     uint64_t skipped_oversized = 0;
     uint64_t skipped_link_type = 0;
+    uint64_t skipped_truncated = 0; ///< cut before their addresses or protocol
     uint64_t steps_back = 0;
     uint64_t gaps_capped = 0;
 };
@@ -42,6 +46,7 @@ struct NormalFrame {
     unsigned bytes;    ///< at most longest_frame_bytes
     unsigned captured; ///< the bytes after these are zeros, unless they are a checksum
     uint64_t time_ns;  ///< from the first frame; it never falls
+    uint64_t recorded_ns; ///< as the capture has it
 };
 
 /// How many of a frame's `bytes` come before the zeros at its end, but at least `least`.
@@ -64,7 +69,7 @@ public:
 
 private:
     bool take(const Record &record, NormalFrame &frame);
-    void mend(unsigned captured, unsigned bytes);
+    std::optional<unsigned> mend(unsigned captured, unsigned bytes);
     void divide(unsigned captured, unsigned bytes);
     void next_piece(NormalFrame &frame);
 
@@ -72,6 +77,8 @@ private:
     CaptureReader _reader;
     Timeline _timeline;
     NormalCounts _counts;
+    UnreadableRecords _unreadable;
+    uint64_t _recorded_ns = 0; ///< of the last record
     FrameBytes _buffer;
     std::vector<FrameBytes> _pieces; ///< of an oversized frame, last first
     bool _pieces_captured = false;   ///< whole, rather than filled out with zeros

@@ -1,6 +1,9 @@
 #include "trace/repair.hh"
 
 #include "net/checksum.hh"
+#include "trace/transport.hh"
+
+#include <algorithm>
 
 namespace nearslice {
 namespace {
@@ -26,59 +29,122 @@ bool repair_udp(uint8_t *udp, unsigned bytes, uint64_t pseudo_header, bool optio
     return wrong;
 }
 
-bool repair_transport(uint8_t protocol, uint8_t *data, unsigned bytes, uint64_t addresses,
-                      bool over_ipv4) {
-    const uint64_t pseudo_header = addresses + net16(protocol);
-    if (protocol == protocol_tcp && bytes >= tcp_header_bytes)
+bool repair_transport(uint8_t *frame, const Transport &found) {
+    const unsigned address_bytes = found.over_ipv4 ? 4 : ipv6_address_bytes;
+    const uint64_t pseudo_header = sum_words(frame + found.source_at, address_bytes) +
+                                   sum_words(frame + found.destination_at, address_bytes) +
+                                   net16(found.protocol);
+    uint8_t *data = frame + found.offset;
+    const unsigned bytes = found.bytes;
+    if (found.protocol == protocol_tcp && bytes >= tcp_header_bytes)
         return set_checksum(data, bytes, data + tcp_checksum_at, pseudo_header + net16(bytes));
-    if (protocol == protocol_udp && bytes >= udp_header_bytes)
-        return repair_udp(data, bytes, pseudo_header, over_ipv4);
-    if (protocol == (over_ipv4 ? protocol_icmp : protocol_icmpv6) && bytes >= 4)
+    if (found.protocol == protocol_udp && bytes >= udp_header_bytes)
+        return repair_udp(data, bytes, pseudo_header, found.over_ipv4);
+    if (found.protocol == (found.over_ipv4 ? protocol_icmp : protocol_icmpv6) && bytes >= 4)
         return set_checksum(data, bytes, data + icmp_checksum_at,
-                            over_ipv4 ? 0 : pseudo_header + net16(bytes));
+                            found.over_ipv4 ? 0 : pseudo_header + net16(bytes));
     return false;
 }
 
-bool repair_ipv4(uint8_t *packet, unsigned bytes) {
-    auto *ip = reinterpret_cast<Ipv4Header *>(packet);
-    if (!is_whole_ipv4(ip, bytes))
-        return false;
-    const bool header_wrong =
-        set_checksum(packet, ip->header_bytes(), packet + offsetof(Ipv4Header, checksum), 0);
-    const bool payload_wrong =
-        !ip->is_fragment() &&
-        repair_transport(ip->protocol, ip->payload(), ip->total_bytes() - ip->header_bytes(),
-                         uint64_t{ip->source} + ip->destination, true);
-    return header_wrong || payload_wrong;
+/// Zeros the option that the capture cut, if there is one. A zero ends the list.
+void end_options(uint8_t *option, uint8_t *cut) {
+    while (option < cut && *option != end_of_options)
+        if (const unsigned length = option_bytes(option, cut))
+            option += length;
+        else
+            std::fill(option, cut, end_of_options);
 }
 
-bool repair_ipv6(uint8_t *packet, unsigned bytes) {
-    constexpr uint8_t hop_by_hop_options = 0;
-    constexpr uint8_t destination_options = 60;
-    if (bytes < ipv6_header_bytes)
-        return false;
-    const unsigned end = ipv6_header_bytes + net16(load<uint16_t>(packet + ipv6_length_at));
-    uint8_t protocol = packet[ipv6_protocol_at];
-    unsigned at = ipv6_header_bytes;
-    if (end > bytes)
-        return false;
-    while ((protocol == hop_by_hop_options || protocol == destination_options) && at + 2 <= end) {
-        protocol = packet[at];
-        at += 8 * (packet[at + 1] + 1);
+/// Returns the length of the header if it has made up a field, and otherwise 0.
+unsigned complete_transport(uint8_t *header, unsigned captured, const Transport &found) {
+    constexpr uint16_t first_dynamic_port = 49152;
+    constexpr uint16_t discard_port = 9;
+    unsigned made_up = 0;
+    const auto set = [&](unsigned at, auto value) {
+        if (at + sizeof value > captured) {
+            store(header + at, value);
+            ++made_up;
+        }
+    };
+    const bool tcp = found.protocol == protocol_tcp;
+    const bool icmp = found.protocol == (found.over_ipv4 ? protocol_icmp : protocol_icmpv6);
+    const unsigned header_bytes = tcp ? tcp_header_bytes : udp_header_bytes; // ICMP's has 8 too
+    if (found.bytes < header_bytes || !(tcp || icmp || found.protocol == protocol_udp))
+        return 0;
+    if (icmp) {
+        set(0, uint8_t(found.over_ipv4 ? 8 : 128)); // an echo request
+    } else {
+        set(source_port_at, net16(first_dynamic_port));
+        set(destination_port_at, net16(discard_port));
     }
-    return at <= end &&
-           repair_transport(protocol, packet + at, end - at,
-                            sum_words(packet + ipv6_addresses_at, 2 * ipv6_address_bytes), false);
+    if (found.protocol == protocol_udp)
+        set(udp_length_at, net16(found.bytes));
+    if (tcp) {
+        set(tcp_words_at, uint8_t{tcp_header_bytes / 4 << 4});
+        set(tcp_flags_at, tcp_ack);
+        set(tcp_window_at, uint16_t{UINT16_MAX});
+        if (captured > tcp_header_bytes && captured < (header[tcp_words_at] >> 4) * 4U)
+            end_options(header + tcp_header_bytes, header + captured);
+    }
+    return made_up ? header_bytes : 0;
 }
 
 } // namespace
 
 bool repair_checksums(uint8_t *frame, unsigned bytes) {
-    const EtherPayload payload = ether_payload(frame, bytes);
-    if (payload.type == ethertype_ipv4)
-        return repair_ipv4(frame + payload.offset, bytes - payload.offset);
-    return payload.type == ethertype_ipv6 &&
-           repair_ipv6(frame + payload.offset, bytes - payload.offset);
+    const std::optional<Transport> found = find_transport(frame, bytes);
+    if (!found)
+        return false;
+    bool wrong = false;
+    if (found->over_ipv4) {
+        const unsigned ip_at = found->source_at - offsetof(Ipv4Header, source);
+        wrong = set_checksum(frame + ip_at, found->offset - ip_at,
+                             frame + ip_at + offsetof(Ipv4Header, checksum), 0);
+    }
+    const bool computable = !found->fragment && found->destination_at;
+    return (computable && repair_transport(frame, *found)) || wrong;
+}
+
+void fill_in_ip_length(uint8_t *frame, unsigned bytes) {
+    const auto [type, ip_at] = ether_payload(frame, bytes);
+    uint8_t *packet = frame + ip_at;
+    const unsigned length = bytes - ip_at;
+    auto *ip = reinterpret_cast<Ipv4Header *>(packet);
+    if (length > UINT16_MAX)
+        return;
+    if (type == ethertype_ipv4 && length >= sizeof *ip && ip->total_length == 0 && ip->is_tcp())
+        ip->total_length = net16(length);
+    if (type == ethertype_ipv6 && length >= ipv6_header_bytes + tcp_header_bytes &&
+        load<uint16_t>(packet + ipv6_length_at) == 0 && packet[ipv6_protocol_at] == protocol_tcp)
+        store(packet + ipv6_length_at, net16(length - ipv6_header_bytes));
+}
+
+std::optional<unsigned> complete_headers(uint8_t *frame, unsigned captured, unsigned bytes) {
+    const auto [type, ip_at] = ether_payload(frame, captured);
+    if (ip_at == 0) // it was cut among its VLAN tags
+        return std::nullopt;
+    if (type != ethertype_ipv4 && type != ethertype_ipv6)
+        return captured;
+    const unsigned options_at =
+        ip_at + (type == ethertype_ipv4 ? sizeof(Ipv4Header) : ipv6_header_bytes);
+    if (captured < options_at)
+        return std::nullopt;
+    const std::optional<Transport> found = find_transport(frame, bytes);
+    if (type == ethertype_ipv6 && (!found || found->offset > captured)) {
+        const unsigned claimed = options_at + net16(load<uint16_t>(frame + ip_at + ipv6_length_at));
+        const bool was_malformed = claimed > bytes || claimed <= captured;
+        return was_malformed ? std::optional(captured) : std::nullopt;
+    }
+    if (!found)
+        return captured;
+    if (captured < found->offset)
+        end_options(frame + options_at, frame + captured);
+    const unsigned made_up =
+        found->later_fragment
+            ? 0
+            : complete_transport(frame + found->offset,
+                                 captured - std::min(captured, found->offset), *found);
+    return made_up ? found->offset + made_up : captured;
 }
 
 } // namespace nearslice

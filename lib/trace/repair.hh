@@ -1,13 +1,23 @@
 // Makes a captured frame valid again. A host that offloads checksums captures its own packets
-// before they have any.
+// before they have any, and a short snapshot length cuts headers off.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace nearslice {
 
 /// Recomputes the IPv4 header checksum and the TCP, UDP, ICMP or ICMPv6 checksum, where the frame
 /// holds all that they cover. A zero UDP checksum over IPv4 stays. Returns whether any was wrong.
 bool repair_checksums(uint8_t *frame, unsigned bytes);
+
+/// Segmentation offload leaves the IP length of a TCP packet zero in the sender's own capture.
+void fill_in_ip_length(uint8_t *frame, unsigned bytes);
+
+/// For a frame of which only `captured` bytes are real and the rest are zeros. Makes up the fields
+/// of its TCP, UDP or ICMP header that were cut off and that may not be zero, and ends an option
+/// list where it was cut. Returns how many bytes are now real or made up, or nothing if the frame
+/// was cut before its addresses or its protocol.
+std::optional<unsigned> complete_headers(uint8_t *frame, unsigned captured, unsigned bytes);
 
 } // namespace nearslice

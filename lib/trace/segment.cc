@@ -1,6 +1,7 @@
 #include "trace/segment.hh"
 
 #include "net/headers.hh"
+#include "trace/transport.hh"
 
 #include <algorithm>
 
@@ -89,13 +90,15 @@ FrameBytes shorten(const FrameBytes &frame, unsigned mtu) {
     auto *ip = reinterpret_cast<Ipv4Header *>(packet);
     if (type == ethertype_ipv4 && ip->version() == 4 && ip->total_bytes() > mtu) {
         ip->total_length = net16(mtu);
-        if (ip->protocol == protocol_udp && !ip->is_fragment())
-            store(ip->payload() + udp_length_at, net16(mtu - ip->header_bytes()));
     } else if (type == ethertype_ipv6 && ip->version() == 6) {
         store(packet + ipv6_length_at, net16(mtu - ipv6_header_bytes));
-        if (packet[ipv6_protocol_at] == protocol_udp)
-            store(packet + ipv6_header_bytes + udp_length_at, net16(mtu - ipv6_header_bytes));
+    } else {
+        return piece;
     }
+    if (const std::optional<Transport> found = find_transport(piece.data(), piece.size());
+        found && found->protocol == protocol_udp && !found->fragment &&
+        found->bytes >= udp_header_bytes)
+        store(&piece[found->offset + udp_length_at], net16(found->bytes));
     return piece;
 }
 
