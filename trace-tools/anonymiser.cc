@@ -7,47 +7,92 @@
 #include "trace/link_layer.hh"
 #include "trace/repair.hh"
 #include "trace/synth.hh"
+#include "trace/transport.hh"
 
+#include <bitset>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
 namespace nearslice {
 namespace {
 
-constexpr uint8_t no_operation = 1; // as an option of IPv4 or TCP
+// Each copy_ function writes into zeros, and returns the length of the header that it has kept.
 
-/// Multipath TCP announces addresses in its option.
-void blank_multipath(uint8_t *option, const uint8_t *end) {
-    constexpr uint8_t multipath = 30;
-    while (option + 1 < end && *option != 0) {
-        const long length =
-            *option == no_operation ? 1 : std::clamp<long>(option[1], 2, end - option);
-        if (*option == multipath)
-            std::fill_n(option, length, no_operation);
-        option += length;
+/// The options that carry only sizes, sequence numbers and times (RFC 9293, 7323 and 2018).
+bool is_harmless_tcp_option(uint8_t kind, unsigned bytes) {
+    enum Kind { segment_size = 2, window_scale = 3, sack_permitted = 4, sack = 5, timestamps = 8 };
+    return (kind == segment_size && bytes == 4) || (kind == window_scale && bytes == 3) ||
+           (kind == sack_permitted && bytes == 2) || (kind == timestamps && bytes == 10) ||
+           (kind == sack && bytes > 2 && bytes % 8 == 2);
+}
+
+/// Other options become no-operations. Nothing is kept after the end of the list, or after a
+/// malformed or repeated option, which suggests that a wrong data offset has led into the payload.
+void copy_tcp_options(const uint8_t *from, const uint8_t *end, uint8_t *to) {
+    std::bitset<256> seen;
+    while (from < end && *from != end_of_options) {
+        const unsigned bytes = option_bytes(from, end);
+        if (bytes == 0 || seen[*from])
+            return;
+        seen[*from] = is_harmless_tcp_option(*from, bytes);
+        to = seen[*from] ? std::copy_n(from, bytes, to) : std::fill_n(to, bytes, no_operation);
+        from += bytes;
     }
 }
 
-/// Returns how much of a transport header is safe to keep. Its checksum covers the old addresses
-/// and the payload, so it is overwritten even where no new one can be computed.
-unsigned scrub_transport(uint8_t protocol, uint8_t *header, unsigned bytes) {
-    if (protocol == protocol_tcp && bytes >= tcp_header_bytes) {
-        const unsigned length =
-            std::clamp((header[tcp_words_at] >> 4) * 4U, tcp_header_bytes, bytes);
-        store<uint16_t>(header + tcp_checksum_at, 0);
-        blank_multipath(header + tcp_header_bytes, header + length);
-        return length;
-    }
+unsigned copy_tcp(const uint8_t *from, uint8_t *to, unsigned bytes) {
+    constexpr uint8_t urgent = 0x20;
+    constexpr unsigned urgent_pointer_at = 18;
+    const auto copy = [&](unsigned first, unsigned end) {
+        std::copy(from + first, from + end, to + first);
+    };
+    copy(source_port_at, tcp_acknowledgement_at);
+    copy(tcp_words_at, tcp_checksum_at);
+    if (from[tcp_flags_at] & tcp_ack) // without their flags, these two fields may hold anything
+        copy(tcp_acknowledgement_at, tcp_words_at);
+    if (from[tcp_flags_at] & urgent)
+        copy(urgent_pointer_at, tcp_header_bytes);
+    const unsigned header_bytes = (from[tcp_words_at] >> 4) * 4U;
+    if (header_bytes < tcp_header_bytes || header_bytes > bytes)
+        return tcp_header_bytes;
+    copy_tcp_options(from + tcp_header_bytes, from + header_bytes, to + tcp_header_bytes);
+    return header_bytes;
+}
+
+/// The second word of the header depends on the type, and may be an address.
+unsigned copy_icmp(const uint8_t *from, uint8_t *to, bool over_ipv4) {
+    constexpr unsigned header_bytes = 8;
+    const uint8_t type = from[0];
+    const uint8_t code = from[1];
+    const bool is_echo = over_ipv4 ? type == 0 || type == 8 : type == 128 || type == 129;
+    const bool has_mtu = over_ipv4 ? type == 3 && code == 4 : type == 2;
+    const unsigned kept_from = is_echo ? 4 : has_mtu ? 6 : header_bytes;
+    std::copy_n(from, icmp_checksum_at, to);
+    std::copy(from + kept_from, from + header_bytes, to + kept_from);
+    return header_bytes;
+}
+
+/// No checksum is kept, as it covers the old addresses and the payload.
+unsigned copy_transport(uint8_t protocol, const uint8_t *from, uint8_t *to, unsigned bytes,
+                        bool over_ipv4) {
+    if (protocol == protocol_tcp && bytes >= tcp_header_bytes)
+        return copy_tcp(from, to, bytes);
     if (protocol == protocol_udp && bytes >= udp_header_bytes) {
-        store<uint16_t>(header + udp_checksum_at, load<uint16_t>(header + udp_checksum_at) != 0);
+        std::copy_n(from, udp_checksum_at, to);
+        const bool has_checksum = load<uint16_t>(from + udp_checksum_at) != 0;
+        store<uint16_t>(to + udp_checksum_at, has_checksum); // so that one is computed
         return udp_header_bytes;
     }
-    if ((protocol == protocol_icmp || protocol == protocol_icmpv6) && bytes >= 8) {
-        constexpr uint8_t redirect = 5; // names a gateway
-        store<uint16_t>(header + icmp_checksum_at, 0);
-        return protocol == protocol_icmp && header[0] == redirect ? 4 : 8;
-    }
+    if (protocol == (over_ipv4 ? protocol_icmp : protocol_icmpv6) && bytes >= 8)
+        return copy_icmp(from, to, over_ipv4);
     return 0;
+}
+
+bool are_well_formed(const uint8_t *option, const uint8_t *end) {
+    for (unsigned bytes = 0; option < end && *option != end_of_options; option += bytes)
+        if ((bytes = option_bytes(option, end)) == 0)
+            return false;
+    return true;
 }
 
 } // namespace
@@ -60,7 +105,7 @@ Anonymiser::Key Anonymiser::random_key() {
 }
 
 Anonymiser::Key Anonymiser::read_key(const std::string &path) {
-    const std::string text = read_text(path, "key file");
+    const std::string text = read_text(path, {"key file", 4 << 10});
     std::string digits;
     for (const std::string_view piece : split(text, " \t\r\n:"))
         digits += piece;
@@ -102,38 +147,52 @@ void Anonymiser::map_address(uint8_t *address, unsigned bytes) {
         address[bit / 8] ^= (blocks[bit][0] & 0x80) >> bit % 8;
 }
 
-unsigned Anonymiser::apply_to_ipv4(uint8_t *packet, unsigned bytes) {
-    auto *ip = reinterpret_cast<Ipv4Header *>(packet);
+unsigned Anonymiser::copy_ipv4(const uint8_t *from, uint8_t *to, unsigned bytes) {
+    const auto *ip = reinterpret_cast<const Ipv4Header *>(from);
     if (!is_whole_ipv4(ip, bytes))
         return 0;
-    map_address(packet + offsetof(Ipv4Header, source), 4);
-    map_address(packet + offsetof(Ipv4Header, destination), 4);
-    std::fill(packet + sizeof *ip, ip->payload(), no_operation); // options record routes
-    const unsigned room = ip->is_later_fragment() ? 0 : ip->total_bytes() - ip->header_bytes();
-    const unsigned kept = scrub_transport(ip->protocol, ip->payload(), room);
+    std::copy_n(from, sizeof *ip, to);
+    store<uint16_t>(to + offsetof(Ipv4Header, checksum), 0);
+    map_address(to + offsetof(Ipv4Header, source), 4);
+    map_address(to + offsetof(Ipv4Header, destination), 4);
+    uint8_t *transport = to + ip->header_bytes();
+    std::fill(to + sizeof *ip, transport, no_operation); // options record routes
+
+    // Malformed options suggest a wrong header length, and then what follows is no header.
+    if (ip->is_later_fragment() || !are_well_formed(from + sizeof *ip, ip->payload()))
+        return ip->header_bytes();
+    const unsigned kept = copy_transport(ip->protocol, ip->payload(), transport,
+                                         ip->total_bytes() - ip->header_bytes(), true);
     if (kept && ip->is_fragment() && ip->protocol == protocol_udp) // it cannot be computed
-        store<uint16_t>(ip->payload() + udp_checksum_at, 0);
+        store<uint16_t>(transport + udp_checksum_at, 0);
     return ip->header_bytes() + kept;
 }
 
-unsigned Anonymiser::apply_to_ipv6(uint8_t *packet, unsigned bytes) {
-    if (bytes < ipv6_header_bytes || *packet >> 4 != 6)
+/// The flow label is left out, as senders derive it from the addresses. So are extension headers.
+unsigned Anonymiser::copy_ipv6(const uint8_t *from, uint8_t *to, unsigned bytes) {
+    if (bytes < ipv6_header_bytes || *from >> 4 != 6)
         return 0;
-    map_address(packet + ipv6_addresses_at, ipv6_address_bytes);
-    map_address(packet + ipv6_addresses_at + ipv6_address_bytes, ipv6_address_bytes);
-    return ipv6_header_bytes + scrub_transport(packet[ipv6_protocol_at], packet + ipv6_header_bytes,
-                                               bytes - ipv6_header_bytes);
+    constexpr uint32_t version_and_class = net32(0xfff00000);
+    store(to, load<uint32_t>(from) & version_and_class);
+    std::copy(from + ipv6_length_at, from + ipv6_header_bytes, to + ipv6_length_at);
+    map_address(to + ipv6_addresses_at, ipv6_address_bytes);
+    map_address(to + ipv6_addresses_at + ipv6_address_bytes, ipv6_address_bytes);
+    const unsigned payload_bytes =
+        std::min<unsigned>(bytes - ipv6_header_bytes, net16(load<uint16_t>(from + ipv6_length_at)));
+    return ipv6_header_bytes + copy_transport(from[ipv6_protocol_at], from + ipv6_header_bytes,
+                                              to + ipv6_header_bytes, payload_bytes, false);
 }
 
 unsigned Anonymiser::apply(uint8_t *frame, unsigned bytes) {
-    std::copy_n(made_up_addresses.begin(), is_synthetic(frame) ? 6 : 12, frame);
+    _original.assign(frame, frame + bytes);
     const auto [type, ip_at] = ether_payload(frame, bytes);
-    unsigned kept = std::max(ip_at, ethernet_header_bytes);
-    if (type == ethertype_ipv4)
-        kept += apply_to_ipv4(frame + ip_at, bytes - ip_at);
-    else if (type == ethertype_ipv6)
-        kept += apply_to_ipv6(frame + ip_at, bytes - ip_at);
+    unsigned kept = std::max(ip_at, ethernet_header_bytes); // VLAN tags and the EtherType stay
+    std::copy_n(made_up_addresses.begin(), is_synthetic(frame) ? 6 : 12, frame);
     std::fill(frame + kept, frame + bytes, 0);
+    if (type == ethertype_ipv4)
+        kept += copy_ipv4(_original.data() + ip_at, frame + ip_at, bytes - ip_at);
+    else if (type == ethertype_ipv6)
+        kept += copy_ipv6(_original.data() + ip_at, frame + ip_at, bytes - ip_at);
     repair_checksums(frame, bytes);
     return kept;
 }

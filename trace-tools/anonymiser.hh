@@ -1,14 +1,16 @@
 // Removes from a frame what would identify its hosts.
 //
 // Addresses are mapped by Crypto-PAn (Xu, Fan, Ammar and Moon, ICNP 2002): two that share their
-// first n bits still do. All that follows the transport header is removed, as tunnels, ICMP errors,
-// ARP and applications carry addresses too.
+// first n bits still do. Options, tunnels, ICMP errors, ARP and applications carry addresses too,
+// and new ones are invented all the time. So the output starts as zeros, and a field is copied
+// into it only if it is known to be harmless.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 struct evp_cipher_ctx_st;
 
@@ -34,11 +36,12 @@ private:
 
     void encrypt(CipherBlock *blocks, unsigned count);
     void map_address(uint8_t *address, unsigned bytes);
-    unsigned apply_to_ipv4(uint8_t *packet, unsigned bytes);
-    unsigned apply_to_ipv6(uint8_t *packet, unsigned bytes);
+    unsigned copy_ipv4(const uint8_t *from, uint8_t *to, unsigned bytes);
+    unsigned copy_ipv6(const uint8_t *from, uint8_t *to, unsigned bytes);
 
     std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st *)> _cipher;
     CipherBlock _pad{};
+    std::vector<uint8_t> _original;
 };
 
 } // namespace nearslice

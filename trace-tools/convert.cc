@@ -12,6 +12,7 @@ namespace nearslice {
 void trace_convert_command(const TraceOptions &options) {
     if (const std::string fault = fault_in_name(options.out); !fault.empty())
         throw InputError(fault);
+    refuse_to_overwrite(options.out, {options.in, options.key});
     std::optional<Anonymiser> anonymiser;
     if (options.anonymise && options.form.keep_checksums)
         throw InputError("kept checksums would betray the addresses: leave out --keep-checksums");
@@ -19,6 +20,7 @@ void trace_convert_command(const TraceOptions &options) {
         anonymiser.emplace(options.key.empty() ? Anonymiser::random_key()
                                                : Anonymiser::read_key(options.key));
 
+    const bool keeps_times = options.anonymise && !options.has_max_gap;
     TraceJob job;
     NormalForm form = options.form;
     form.limits = TraceJob::interruptible(form.limits);
@@ -29,9 +31,10 @@ void trace_convert_command(const TraceOptions &options) {
         unsigned captured = frame.captured;
         if (anonymiser)
             captured = std::min(captured, anonymiser->apply(frame.data, frame.bytes));
-        writer.write_start(frame.data,
-                           std::min(options.pad ? frame.bytes : captured, options.snap_bytes),
-                           frame.bytes, frames.timeline().origin_ns() + frame.time_ns);
+        writer.write_start(
+            frame.data, std::min(options.pad ? frame.bytes : captured, options.snap_bytes),
+            frame.bytes,
+            keeps_times ? frame.recorded_ns : frames.timeline().origin_ns() + frame.time_ns);
     }
     for (const std::string &warning : frames.warnings())
         warn(warning);
@@ -41,6 +44,8 @@ void trace_convert_command(const TraceOptions &options) {
 
     NormalCounts counts = frames.counts();
     counts.padded = options.pad ? counts.padded : 0;
+    if (keeps_times)
+        counts.steps_back = counts.gaps_capped = 0;
     const Json changes = summary(counts);
     std::cerr << "Wrote " << job.packets() << " packets to " << options.out;
     for (const auto &change : changes.items())
