@@ -50,8 +50,12 @@ int RouteLookup::configure(Vector<String> &conf, ErrorHandler *errh) {
         divert(bit(Verdict::no_route), unrouted);
     return report_errors(errh, [&] {
         std::vector<Route> routes;
-        if (file)
-            routes = read_routes(from_click(file), noutputs());
+        if (file) {
+            RoutesFile read = read_routes(from_click(file), noutputs());
+            routes = std::move(read.routes);
+            if (!read.warning.empty())
+                errh->warning("%s", read.warning.c_str());
+        }
         for (const String &argument : conf)
             if (const std::optional<Route> route = parse_inline_route(argument, noutputs()))
                 routes.push_back(*route);

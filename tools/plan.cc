@@ -18,12 +18,13 @@ void plan_command(const ReplayOptions &options, const std::vector<std::string> &
         names.push_back(Placement::parse(placement).name());
     if (!options.profile.empty())
         load_profile_for(Machine::real(), options.profile);
-    const size_t routes = routes_or_default(options.routes, 1).size();
+    const RoutesFile routes = routes_or_default(options.routes, 1);
     const TraceFacts facts = ReplayTrace::survey(options.trace, options.plan);
     const double pass_ns = Pacer(options.plan, facts).length_ns(facts.pass_length);
     const Json plan = {{"trace", summary(facts)},
                        {"placements", names},
-                       {"routes", routes},
+                       {"routes", routes.routes.size()},
+                       {"routes_warning", routes.warning},
                        {"flat_out", options.plan.rate.unit == Rate::Unit::flat_out},
                        {"pass_seconds", pass_ns / ns_per_second}};
     std::cout << plan.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';

@@ -10,7 +10,12 @@
 namespace nearslice {
 namespace {
 
-constexpr unsigned any_output = UINT16_MAX + 1;
+std::vector<Route> read_and_warn(const std::string &path) {
+    RoutesFile file = routes_or_default(path, any_outputs);
+    if (!file.warning.empty())
+        std::cerr << "nearslice: warning: " << file.warning << '\n';
+    return std::move(file.routes);
+}
 
 Destinations destinations_in(const std::string &trace) {
     NormalForm form;
@@ -29,7 +34,7 @@ Destinations destinations_in(const std::string &trace) {
 } // namespace
 
 void rules_command(const RuleOptions &options) {
-    const std::vector<Route> routes = routes_or_default(options.routes, any_output);
+    const std::vector<Route> routes = read_and_warn(options.routes);
     const Destinations traffic =
         options.trace.empty() ? Destinations() : destinations_in(options.trace);
     nlohmann::json rules = nlohmann::json::array();
@@ -42,7 +47,7 @@ void rules_command(const RuleOptions &options) {
 }
 
 void routes_command(const std::string &path) {
-    for (const Route &route : routes_or_default(path, any_output))
+    for (const Route &route : read_and_warn(path))
         std::cout << format_route(route) << '\n';
 }
 

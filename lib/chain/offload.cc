@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <set>
 
 namespace nearslice {
 namespace {
@@ -20,13 +21,7 @@ public:
     using Prefix = std::pair<uint32_t, uint8_t>;
 
     explicit RuleSet(const std::vector<Route> &routes) {
-        std::map<Prefix, Route> holding;
-        for (const Route &route : routes)
-            holding.insert_or_assign({route.prefix, route.length}, route);
-        std::vector<Route> table;
-        table.reserve(holding.size());
-        for (const auto &[prefix, route] : holding)
-            table.push_back(route);
+        const std::vector<Route> table = sorted_routes(routes);
         const HopMarks marks(table);
         for (const Route &route : table)
             _entries[{route.prefix, route.length}].rule = {route.prefix, route.length,
@@ -134,13 +129,13 @@ void assign_queues(std::vector<NicRule> &rules, const std::vector<unsigned> &que
 
 HopMarks::HopMarks(const std::vector<Route> &routes) {
     uint32_t digest = 0;
+    std::set<std::pair<uint32_t, uint16_t>> distinct;
     for (const Route &route : routes) {
-        _hops.emplace_back(route.gateway, route.output);
+        distinct.insert({route.gateway, route.output});
         digest = steady_hasher(uint64_t{route.prefix} << 32 | route.gateway,
                                uint64_t{digest} << 32 | route.output << 8 | route.length);
     }
-    std::sort(_hops.begin(), _hops.end());
-    _hops.erase(std::unique(_hops.begin(), _hops.end()), _hops.end());
+    _hops.assign(distinct.begin(), distinct.end());
     _first = (1U << 22) + (digest >> 10);
 }
 

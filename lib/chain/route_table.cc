@@ -4,7 +4,7 @@
 #include "base/error.hh"
 #include "chain/offload.hh"
 #include "compat.hh"
-#include "memory/arena.hh"
+#include "memory/mbuf_pool.hh"
 #include "net/address.hh"
 
 #include <rte_eal.h>
@@ -53,13 +53,8 @@ private:
 
 /// Frees a table that a secondary process left as it ended.
 void free_abandoned_fib(const std::string &name) {
-    // The callbacks of its trie's pool point into that process.
     if (rte_mempool *nodes = rte_mempool_lookup(("MP_" + name).c_str()))
-        for (auto *chunk = STAILQ_FIRST(&nodes->mem_list); chunk; chunk = STAILQ_NEXT(chunk, next))
-            if (chunk->free_cb)
-                chunk->free_cb = [](rte_mempool_memhdr *, void *zone) {
-                    rte_memzone_free(static_cast<const rte_memzone *>(zone));
-                };
+        adopt_pool(nodes);
     rte_fib_free(rte_fib_find_existing(name.c_str()));
 }
 
@@ -75,12 +70,13 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
         throw InputError("room for ", spare, " more routes is too much: give at most ", most_spare);
     std::set<HopName> hops;
     std::set<uint32_t> split_blocks;
-    for (const Route &route : routes)
-        _routes.insert_or_assign(_routes.end(), {route.prefix, route.length}, route);
-    for (const auto &[prefix, route] : _routes) {
-        hops.emplace(route.gateway, route.output);
+    // In order, each route goes next to the last in our maps, in DPDK's trie and in its table.
+    const std::vector<Route> sorted = sorted_routes(routes);
+    for (const Route &route : sorted) {
+        _routes.emplace_hint(_routes.end(), Prefix(route.prefix, route.length), route);
+        hops.insert({route.gateway, route.output});
         if (route.length > 24)
-            split_blocks.insert(route.prefix >> 8);
+            split_blocks.insert(split_blocks.end(), route.prefix >> 8);
     }
     _most_routes = _routes.size() + spare;
     _most_split_blocks = split_blocks.size() + spare;
@@ -93,10 +89,10 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     _hops[default_hop] = no_hop;
     for (uint32_t number = _hops.size() - 1; number >= reserved_hops; --number)
         _free_hops.push_back(number);
-    for (const auto &[prefix, route] : _routes)
+    for (const Route &route : sorted)
         install(route, true);
 
-    const HopMarks marks(this->routes());
+    const HopMarks marks(sorted);
     _first_mark = marks.first();
     for (const auto &[gateway, output] : marks.hops())
         _marked_hops.push_back({net32(gateway), output});

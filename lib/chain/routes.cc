@@ -8,8 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <set>
 #include <utility>
 
 namespace nearslice {
@@ -37,8 +35,25 @@ bool looks_like_netmask(std::string_view word, uint32_t address) {
                      (*value ? netmask_length(word).has_value() : address == 0));
 }
 
+/// The prefix length, if that is what a number after a bare address is. It could also be the
+/// output of a route to one host.
+std::optional<uint32_t> length_after(uint32_t address, std::string_view word, unsigned outputs) {
+    constexpr uint32_t shortest_usual = 8;
+    const std::optional<uint32_t> number = parse_unsigned(word, 32);
+    if (!number)
+        return std::nullopt;
+    const bool has_host_bits = address & ~mask_of(*number);
+    if (*number < shortest_usual)
+        return has_host_bits ? std::nullopt : number;
+    if (!has_host_bits && (outputs == any_outputs || *number >= outputs))
+        return number;
+    const std::string dotted = format_address(address);
+    throw InputError(concat(*number), " could be the prefix length or the output: write ", dotted,
+                     '/', *number, " for the one, or ", dotted, "/32 ", *number, " for the other");
+}
+
 /// Takes the prefix from the front of `words`.
-Route take_prefix(Words &words) {
+Route take_prefix(Words &words, unsigned outputs) {
     const std::string_view word = words.front();
     words.erase(words.begin());
     if (word == "default")
@@ -61,12 +76,15 @@ Route take_prefix(Words &words) {
     if (!address)
         throw InputError(quote(word), " is not an IPv4 prefix: write it like 192.0.2.0/24");
 
-    if (slash == std::string_view::npos && !words.empty() &&
-        looks_like_netmask(words.front(), *address)) {
-        if (!(length = netmask_length(words.front())))
-            throw InputError(quote(words.front()),
-                             " is not a netmask: its ones must be contiguous");
-        words.erase(words.begin());
+    if (slash == std::string_view::npos) {
+        const std::string_view next = words.empty() ? "" : words.front();
+        std::optional<uint32_t> given = length_after(*address, next, outputs);
+        if (looks_like_netmask(next, *address) && !(given = netmask_length(next)))
+            throw InputError(quote(next), " is not a netmask: its ones must be contiguous");
+        if (!given && *address == 0)
+            throw InputError("0.0.0.0 has no prefix length: write 0.0.0.0/0 for the default route");
+        words.erase(words.begin(), words.begin() + given.has_value());
+        length = given.value_or(32);
     }
     // Like Click's own tables, ignore host bits.
     return {*address & mask_of(*length), static_cast<uint8_t>(*length)};
@@ -76,21 +94,42 @@ uint32_t parse_gateway(std::string_view word) {
     const std::optional<uint32_t> gateway = word == "-" ? 0 : parse_address(word);
     if (!gateway)
         throw InputError(quote(word), " is not a gateway: give an IPv4 address");
+    if (*gateway != 0 && *gateway >> 24 == 0)
+        throw InputError(quote(word), " is not a gateway: if it is a wildcard mask, give the "
+                                      "prefix length instead");
     return *gateway;
 }
 
 uint16_t parse_output(std::string_view word, unsigned outputs) {
-    const std::optional<uint32_t> output = parse_unsigned(word, Route::nowhere - 1);
+    constexpr uint32_t max_likely_output = 1023;
+    const std::optional<uint32_t> output = parse_unsigned(word, UINT32_MAX);
     if (!output)
         throw InputError(quote(word), " is not an output number: write PREFIX [GATEWAY] [OUTPUT]");
+    if (*output > max_likely_output && (outputs == any_outputs || *output >= outputs))
+        throw InputError(concat(*output),
+                         " is too high for an output: if it is an AS number, remove that "
+                         "column");
     if (*output >= outputs)
         throw InputError("output ", *output, " is not connected: the highest is ", outputs - 1);
     return static_cast<uint16_t>(*output);
 }
 
-} // namespace
+std::optional<std::string_view> word_after(const Words &words, std::string_view keyword) {
+    const auto found = std::find(words.begin(), words.end(), keyword);
+    return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
+}
 
-std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
+/// Whether a line of `ip route` is one that ordinary IPv4 packets do not follow.
+bool is_outside_main_table(const Words &words) {
+    const std::string_view table = word_after(words, "table").value_or("main");
+    const bool is_ipv6 =
+        word_after(words, "pref") || // only IPv6 routes have a preference
+        (words.front().find(':') != std::string_view::npos && word_after(words, "dev"));
+    return (table != "main" && table != "254") || word_after(words, "tos") ||
+           word_after(words, "dsfield") || is_ipv6;
+}
+
+std::optional<Route> parse_line(std::string_view line, unsigned outputs) {
     const std::string text = lower_case(line.substr(0, std::min(line.find('#'), line.find("//"))));
     Words words = split(text, " \t\r\n,;\"");
     if (words.empty())
@@ -101,26 +140,30 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
     const auto *type = std::find(types.begin(), types.end(), words.front());
     if (type != types.end() && words.size() > 1)
         words.erase(words.begin());
-    Route route = take_prefix(words);
-
-    const auto after = [&](std::string_view keyword) {
-        const auto found = std::find(words.begin(), words.end(), keyword);
-        return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
-    };
+    if (is_outside_main_table(words)) {
+        Route ignored;
+        ignored.in_main_table = false;
+        return ignored;
+    }
+    Route route = take_prefix(words, outputs);
     auto word = words.begin();
     if (word != words.end() && (*word == "-" || word->find('.') != std::string_view::npos))
         route.gateway = parse_gateway(*word++);
 
-    constexpr std::array keywords = {"via",   "dev", "proto", "metric", "nhid",  "table",
-                                     "scope", "src", "tos",   "encap",  "weight"};
+    constexpr std::array keywords = {"via",   "dev",   "proto", "metric", "nhid",
+                                     "table", "scope", "src",   "encap",  "weight"};
     const bool forwarded = type == types.begin() || type == types.end();
     if (!forwarded ||
         (words.end() - word > 1 && std::count(keywords.begin(), keywords.end(), *word))) {
         // `ip route`: the rest concerns the kernel.
-        if (const std::optional<std::string_view> via = after("via"))
+        if (const std::optional<std::string_view> via = word_after(words, "via"))
             route.gateway = parse_gateway(*via);
         route.output = forwarded ? 0 : Route::nowhere;
-        route.metric = parse_unsigned(after("metric").value_or("0"), UINT32_MAX).value_or(0);
+        const std::string_view metric = word_after(words, "metric").value_or("0");
+        const std::optional<uint32_t> number = parse_unsigned(metric, UINT32_MAX);
+        if (!number)
+            throw InputError(quote(metric), " is not a metric: give a whole number");
+        route.metric = *number;
         return route;
     }
     if (word != words.end())
@@ -130,32 +173,78 @@ std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
     return route;
 }
 
-std::vector<Route> read_routes(const std::string &path, unsigned outputs) {
-    std::vector<Route> routes;
-    std::map<std::pair<uint32_t, uint8_t>, uint32_t> least_metric;
-    std::optional<Route> multipath; // the last line's route, if `nexthop` lines may complete it
-    for_each_line(path, "routes file", [&](std::string_view line) {
-        std::optional<Route> route;
-        if (const Words words = split(line, " \t");
-            !words.empty() && words.front() == "nexthop" && !routes.empty()) {
-            if ((route = std::exchange(multipath, std::nullopt))) // the first path is taken
-                route->gateway =
-                    parse_route(concat("default ", line.substr(line.find("nexthop") + 7)), outputs)
-                        .value_or(*route)
-                        .gateway;
+/// Of the routes for one prefix, keeps the last of those with the lowest metric, in the place of
+/// the first.
+void remove_replaced(std::vector<Route> &routes) {
+    std::vector<std::pair<uint64_t, uint32_t>> order; // of keys and lines
+    order.reserve(routes.size());
+    for (const Route &route : routes)
+        order.emplace_back(route.key(), order.size());
+    std::sort(order.begin(), order.end());
+    for (size_t first = 0, at = 1; at < order.size(); ++at)
+        if (order[at].first == order[first].first) {
+            Route &kept = routes[order[first].second];
+            Route &later = routes[order[at].second];
+            kept = later.metric <= kept.metric ? later : kept;
+            later.in_main_table = false;
         } else {
-            multipath = route = parse_route(line, outputs);
+            first = at;
         }
-        if (!route)
-            return;
-        uint32_t &least =
-            least_metric.try_emplace({route->prefix, route->length}, route->metric).first->second;
-        least = std::min(least, route->metric);
-        if (route->metric == least)
-            routes.push_back(*route);
+    routes.erase(std::remove_if(routes.begin(), routes.end(),
+                                [](const Route &route) { return !route.in_main_table; }),
+                 routes.end());
+}
+
+} // namespace
+
+std::optional<Route> parse_route(std::string_view line, unsigned outputs) {
+    const std::optional<Route> route = parse_line(line, outputs);
+    if (route && !route->in_main_table)
+        throw InputError("that is not an IPv4 route of the main table: give one that is");
+    return route;
+}
+
+RoutesFile read_routes(const std::string &path, unsigned outputs) {
+    constexpr TextKind kind = {"routes file", 256 << 20, 16 << 10, 8'000'000};
+    std::vector<Route> routes;
+    size_t left_out = 0;
+    bool takes_path = false; // whether a `nexthop` line would be the first of the last route's
+    for_each_line(path, kind, [&](std::string_view line) {
+        constexpr std::string_view next_hop = "nexthop";
+        const size_t start = std::min(line.find_first_not_of(" \t"), line.size());
+        if (line.substr(start, next_hop.size()) == next_hop && routes.size() + left_out > 0) {
+            if (std::exchange(takes_path, false)) {
+                const std::string first_path =
+                    concat("default", line.substr(start + next_hop.size()));
+                routes.back().gateway = parse_line(first_path, outputs).value_or(Route{}).gateway;
+            }
+        } else if (const std::optional<Route> route = parse_line(line, outputs)) {
+            if ((takes_path = route->in_main_table))
+                routes.push_back(*route);
+            else
+                ++left_out;
+        }
     });
+    const std::string warning =
+        left_out
+            ? concat("routes file ", path, " has ", left_out, " route", left_out > 1 ? "s" : "",
+                     " of other tables than main, of one type of service or of IPv6, which ",
+                     left_out > 1 ? "are" : "is", " left out")
+            : "";
     if (routes.empty())
-        throw InputError("routes file ", path, " has no routes: add lines like 192.0.2.0/24");
+        throw InputError(left_out ? warning + ", and no other"
+                                  : "routes file " + path + " has no routes",
+                         ": add lines like 192.0.2.0/24");
+    remove_replaced(routes);
+    return {std::move(routes), warning};
+}
+
+std::vector<Route> sorted_routes(std::vector<Route> routes) {
+    const auto before = [](const Route &a, const Route &b) { return a.key() < b.key(); };
+    const auto same = [](const Route &a, const Route &b) { return a.key() == b.key(); };
+    if (!std::is_sorted(routes.begin(), routes.end(), before))
+        std::stable_sort(routes.begin(), routes.end(), before);
+    routes.erase(routes.begin(), std::unique(routes.rbegin(), routes.rend(), same).base());
     return routes;
 }
 
@@ -177,10 +266,16 @@ std::vector<Route> generate_routes(unsigned count) {
     constexpr unsigned gateways = 16;
 
     Random random(default_route_count);
-    std::set<std::pair<uint32_t, uint8_t>> prefixes;
-    while (prefixes.size() < count) {
-        const uint8_t length = lengths[random.below(lengths.size())];
-        prefixes.emplace(random_public_address(random) & mask_of(length), length);
+    std::vector<std::pair<uint32_t, uint8_t>> prefixes;
+    while (prefixes.size() < count) { // draws as many as are missing, and drops the repeats
+        const size_t distinct = prefixes.size();
+        while (prefixes.size() < count) {
+            const uint8_t length = lengths[random.below(lengths.size())];
+            prefixes.emplace_back(random_public_address(random) & mask_of(length), length);
+        }
+        std::sort(prefixes.begin() + distinct, prefixes.end());
+        std::inplace_merge(prefixes.begin(), prefixes.begin() + distinct, prefixes.end());
+        prefixes.erase(std::unique(prefixes.begin(), prefixes.end()), prefixes.end());
     }
     std::vector<Route> routes = {{0, 0, first_gateway, 0}};
     for (const auto &[prefix, length] : prefixes)

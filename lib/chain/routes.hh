@@ -19,7 +19,17 @@ struct Route {
     uint32_t gateway = 0; ///< 0: the destination is on the link
     uint16_t output = 0;
     uint32_t metric = 0; ///< from `ip route`: in a file, a route never replaces one of lower metric
+
+    /// False for a line of `ip route` that ordinary IPv4 packets do not follow: one of another
+    /// table than main, for one type of service, or for IPv6.
+    bool in_main_table = true;
+
+    /// Tells prefixes apart, and orders them by address and then by length.
+    uint64_t key() const { return uint64_t{prefix} << 8 | length; }
 };
+
+/// For `outputs`, where the routes are not yet for any element.
+inline constexpr unsigned any_outputs = UINT16_MAX + 1;
 
 /// The size of the table in the CacheDirector paper's service chain.
 inline constexpr unsigned default_route_count = 3120;
@@ -28,8 +38,13 @@ inline constexpr unsigned default_route_count = 3120;
 /// A blank line or a comment gives nothing. OUTPUT must be below `outputs`.
 std::optional<Route> parse_route(std::string_view line, unsigned outputs);
 
+struct RoutesFile {
+    std::vector<Route> routes; ///< one for each prefix, in the order of their first lines
+    std::string warning;       ///< a sentence on the lines that were left out, if any were
+};
+
 /// Reads a plain or compressed file. A bad line is named by number.
-std::vector<Route> read_routes(const std::string &path, unsigned outputs);
+RoutesFile read_routes(const std::string &path, unsigned outputs);
 
 /// In the form that parse_route() reads, as do Click's own lookup elements, blackholes aside.
 std::string format_route(const Route &route);
@@ -39,8 +54,12 @@ std::string format_route(const Route &route);
 std::vector<Route> generate_routes(unsigned count);
 
 /// The routes of `path`, or the default number of generated ones if it is empty.
-inline std::vector<Route> routes_or_default(const std::string &path, unsigned outputs) {
-    return path.empty() ? generate_routes(default_route_count) : read_routes(path, outputs);
+inline RoutesFile routes_or_default(const std::string &path, unsigned outputs) {
+    return path.empty() ? RoutesFile{generate_routes(default_route_count), ""}
+                        : read_routes(path, outputs);
 }
+
+/// The routes that hold, by prefix and then by length. Of two for one prefix, that is the later.
+std::vector<Route> sorted_routes(std::vector<Route> routes);
 
 } // namespace nearslice

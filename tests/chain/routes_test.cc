@@ -29,7 +29,7 @@ TEST(Routes, AreReadAsPeopleWriteThem) {
         {"192.0.2.0/24 dev eth0 proto kernel scope link src 192.0.2.7", "192.0.2.0/24 - 0"},
         {"blackhole 10.0.0.0/8 proto bird", "blackhole 10.0.0.0/8"},
         {"unreachable default metric 9", "blackhole 0.0.0.0/0"},
-        {"local 127.0.0.1 dev lo table local", "blackhole 127.0.0.1/32"},
+        {"local 127.0.0.1 dev lo", "blackhole 127.0.0.1/32"},
         {"10.0.0.0/8\n192.0.2.1 dev eth0", "10.0.0.0/8 192.0.2.1 0"},
         {"  // only a comment", "nothing"}};
     for (const auto &[line, expected] : cases)
@@ -45,9 +45,15 @@ TEST(Routes, ABadOneNamesItsFault) {
         {"10.0.0.0/8 1.2.3.999", "not a gateway"},
         {"10.0.0.0/8 eth0 dev x", "not an output number"},
         {"10.0.0.0/8 4", "4 is not connected"},
+        {"10.0.0.0/8 dev a table 7", "of the main table"},
         {"10.0.0.0/8 1 2", "one route to a line"}};
     for (const auto &bad : cases)
         EXPECT_TRUE(mentions(error_of([&] { parse_route(bad.first, 4); }), bad.second));
+}
+
+TEST(Routes, ALengthThatIsAlsoAConnectedOutputIsAmbiguous) {
+    EXPECT_EQ(format_route(parse_route("10.0.0.0 8", 8).value()), "10.0.0.0/8 - 0");
+    EXPECT_TRUE(mentions(error_of([] { parse_route("10.0.0.0 8", 9); }), "length or the output"));
 }
 
 TEST(Routes, AFileMayHaveAnyLineEndsAndNamesABadLine) {
@@ -59,13 +65,13 @@ TEST(Routes, AFileMayHaveAnyLineEndsAndNamesABadLine) {
 TEST(Routes, TheFirstOfSeveralPathsIsTaken) {
     const TempFile file("default proto static\n\tnexthop via 1.1.1.1 dev a weight 1\n\tnexthop via "
                         "2.2.2.2 dev b weight 1\n");
-    EXPECT_EQ(format_route(read_routes(file.path, 1).back()), "0.0.0.0/0 1.1.1.1 0");
+    EXPECT_EQ(format_route(read_routes(file.path, 1).routes.at(0)), "0.0.0.0/0 1.1.1.1 0");
 }
 
 TEST(Routes, TheLowerMetricWins) {
     const TempFile file(
         "default via 1.1.1.1 dev a metric 100\ndefault via 2.2.2.2 dev b metric 600");
-    EXPECT_EQ(format_route(read_routes(file.path, 1).back()), "0.0.0.0/0 1.1.1.1 0");
+    EXPECT_EQ(format_route(read_routes(file.path, 1).routes.at(0)), "0.0.0.0/0 1.1.1.1 0");
 }
 
 const Route *longest_match(const std::vector<Route> &routes, uint32_t address) {

@@ -6,7 +6,7 @@
 namespace nearslice {
 
 static void fuzz_routes(std::string_view input) {
-    for (const Route &route : read_routes(as_file(input), 4)) {
+    for (const Route &route : read_routes(as_file(input), 4).routes) {
         require(route.length <= 32 && (route.output < 4 || route.output == Route::nowhere));
         try {
             const Route again = parse_route(format_route(route), 4).value();
