@@ -61,7 +61,9 @@ connected. Default is 131072.
 
 =item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT, PLACEMENT
 
-As for NAPT, but only requests keep a flow alive, and the client's FIN makes it closing.
+As for NAPT, whose TCP states these flows follow, with the client as the inside. If input 1 is not
+connected, the client's FIN alone closes a flow. A SYN on a flow that is closed or reset starts a
+new connection, which is given a backend anew.
 
 =back
 

@@ -1,6 +1,7 @@
 #include "chain/balancer.hh"
 
 #include "base/error.hh"
+#include "base/spin_lock.hh"
 #include "chain/burst_lookup.hh"
 #include "chain/flow_packet.hh"
 #include "net/address.hh"
@@ -10,24 +11,34 @@
 namespace nearslice {
 namespace {
 
-/// Only requests are tracked, so the client's FIN stands for both.
-FlowState after_request(FlowState state, uint8_t tcp_flags) {
-    const FlowState next = next_state(state, tcp_flags, true);
-    return next == FlowState::fin_out ? FlowState::closed : next;
+/// Whether a request starts another connection on the five-tuple of one that has ended. A client
+/// that has only sent its FIN is believed if its backend is draining, as the backend's FIN may have
+/// taken another path.
+bool starts_again(FlowState state, uint8_t tcp_flags, Backend::State backend) {
+    return is_opening_syn(tcp_flags) &&
+           (state == FlowState::closed || state == FlowState::reset ||
+            (state == FlowState::fin_out && backend == Backend::draining));
 }
 
 } // namespace
 
 /// Keyed by the request as its backend sees it.
 struct Balancer::Reply {
+    /// A stamp that matches no second, so that the next reply reaches the flow.
+    static constexpr uint16_t stale = 1U << 15;
+    static uint16_t stamp_at(uint32_t now) { return now % stale; }
+
     FlowKey key;
     uint32_t source; ///< the address that the client wrote to
-    ChecksumChange change;
+    uint16_t change;
+    uint16_t stamp; ///< the second of the last reply, unless the next may change the state
+
+    FlowKey flow_key() const { return key.to(source); }
 };
 
 struct alignas(32) Balancer::Flow {
     FlowKey key;
-    uint32_t seen;    ///< the second of the last request
+    uint32_t seen;    ///< the second of the last packet that kept it alive
     uint32_t stamp;   ///< Core::stamp() at the last request, unless the next may change the state
     uint32_t address; ///< the backend's
     uint16_t change;
@@ -36,6 +47,47 @@ struct alignas(32) Balancer::Flow {
     bool ambiguous : 1; ///< another flow has its entry among the replies
 
     static_assert(Schedule::most_backends <= 1 << 12);
+};
+
+/// The flags of replies that other cores have translated for this core's flows.
+class alignas(line_bytes) Balancer::Mailbox {
+public:
+    /// Half of the room is kept for flags that change a state. If there is none the flags are
+    /// lost, and the flow then lasts until its longer timeout.
+    void post(const FlowKey &flow_key, uint8_t tcp_flags) {
+        const std::lock_guard hold(_lock);
+        const unsigned count = _count.load(std::memory_order_relaxed);
+        if (count >= (tcp_flags & state_flags ? _letters.size() : _letters.size() / 2))
+            return;
+        _letters[count] = {flow_key, tcp_flags};
+        _count.store(count + 1, std::memory_order_relaxed);
+        if (tcp_flags & (tcp_syn | tcp_rst))
+            _unsettled.store(true, std::memory_order_relaxed);
+    }
+
+    /// Whether a reply would change `flow`, or might once the earlier letters have been read.
+    bool wants(const Flow &flow, uint8_t tcp_flags, uint32_t now) const {
+        return tcp_flags & state_flags || flow.seen != now || !is_steady(flow.state) ||
+               _unsettled.load(std::memory_order_relaxed);
+    }
+
+    bool empty() const { return _count.load(std::memory_order_relaxed) == 0; }
+
+    template <typename Take>
+    void drain(Take take) {
+        const std::lock_guard hold(_lock);
+        for (unsigned i = 0, count = _count.exchange(0, std::memory_order_relaxed); i < count; ++i)
+            take(_letters[i].first, _letters[i].second);
+        _unsettled.store(false, std::memory_order_relaxed);
+    }
+
+private:
+    static constexpr uint8_t state_flags = tcp_syn | tcp_fin | tcp_rst;
+
+    SpinLock _lock;
+    std::atomic<bool> _unsettled{false};
+    std::atomic<unsigned> _count{0};
+    std::array<std::pair<FlowKey, uint8_t>, 4096> _letters;
 };
 
 struct alignas(line_bytes) Balancer::Core {
@@ -56,6 +108,7 @@ struct alignas(line_bytes) Balancer::Core {
     const Schedule *schedule = nullptr; ///< for this burst
     uint64_t turns;
     uint64_t ambiguous_flows = 0;
+    Mailbox mailbox;
 };
 
 Balancer::Balancer(BalancerConfig config, const std::vector<TableSite> &sites)
@@ -70,6 +123,8 @@ Balancer::Balancer(BalancerConfig config, const std::vector<TableSite> &sites)
 Balancer::~Balancer() = default;
 
 void Balancer::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
+    if (__builtin_expect(!_cores[core]->mailbox.empty(), 0))
+        read_mailbox(*_cores[core], seconds(now_ms));
     if (direction == requests)
         forward(*_cores[core], burst, seconds(now_ms));
     else
@@ -117,11 +172,41 @@ void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
 
 void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
     const auto [keys, guesses] = BurstLookup<Reply, true>(core.replies, burst);
-    for (unsigned i = 0, size = burst.size; i < size; ++i)
-        if (const Reply *reply = guesses[i]; __builtin_expect(reply->key == keys[i], 1))
-            PlainPacket(burst.ip[i]).set_source(reply->source, reply->change);
-        else
+    const uint16_t stamp = Reply::stamp_at(now);
+    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+        Reply *reply = guesses[i];
+        if (__builtin_expect(!(reply->key == keys[i]), 0)) {
             burst.judge(i, take_slowly(core, replies, burst, i, now));
+            continue;
+        }
+        PlainPacket packet(burst.ip[i]);
+        if (__builtin_expect(packet.state_flags() | (reply->stamp ^ stamp), 0)) {
+            reply->stamp = stamp;
+            if (burst.ip[i]->is_tcp())
+                note_reply(core, reply->flow_key(), packet.tcp_flags(), now);
+        }
+        packet.set_source(reply->source, {reply->change, reply->change});
+    }
+}
+
+/// As in the NAPT, only TCP is kept alive by replies.
+[[gnu::noinline]] void Balancer::note_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags,
+                                            uint32_t now) {
+    Flow *flow = core.flows.find(flow_key);
+    if (!flow)
+        return;
+    flow->state = next_state(flow->state, tcp_flags, false);
+    flow->seen = now;
+    if (is_steady(flow->state))
+        return;
+    flow->stamp = UINT32_MAX; // so that the next packet from either side is noted too
+    if (Reply *reply = core.replies.find(flow_key.to(flow->address)))
+        reply->stamp = Reply::stale;
+}
+
+[[gnu::noinline]] void Balancer::read_mailbox(Core &core, uint32_t now) {
+    core.mailbox.drain(
+        [&](const FlowKey &key, uint8_t tcp_flags) { note_reply(core, key, tcp_flags, now); });
 }
 
 [[gnu::noinline]] Verdict Balancer::take_slowly(Core &core, Direction direction, Burst &burst,
@@ -145,14 +230,9 @@ void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
     const FlowKey datagram = Fragments::datagram_of(ip);
     FlowPacket packet(ip, burst.bytes[i]);
     Verdict verdict = packet.verdict();
-    if (verdict == Verdict::pass && direction == requests) {
-        verdict = forward_one(core, packet, ip->is_fragment(), now);
-    } else if (verdict == Verdict::pass) {
-        if (const std::optional<uint32_t> source = source_of_reply(core, packet.key()))
-            packet.set_source(packet.key().source().at(*source));
-        else
-            verdict = Verdict::no_flow;
-    }
+    if (verdict == Verdict::pass)
+        verdict = direction == requests ? forward_one(core, packet, ip->is_fragment(), now)
+                                        : reverse_one(core, packet, now);
     verdict = unless_bypassed(verdict);
     if (ip->is_fragment())
         fragments.lead(datagram, ip, verdict, now);
@@ -176,18 +256,21 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
     return Verdict::pass;
 }
 
-/// Notes a request. If `flow` is null or has lost its backend, it gets one.
+/// Notes a request. If `flow` is null, has lost its backend or starts again, it gets a backend.
 [[gnu::noinline]] Balancer::Flow *Balancer::place(Core &core, Flow *flow, const FlowKey &key,
                                                   uint8_t tcp_flags, uint32_t now,
                                                   Verdict &refusal) {
     constexpr uint32_t slots_to_search = 16;
-    if (!flow || core.backend(flow->backend).state == Backend::removed) {
+    const bool again =
+        flow && starts_again(flow->state, tcp_flags, core.backend(flow->backend).state);
+    if (!flow || again || core.backend(flow->backend).state == Backend::removed) {
         if (!flow && core.flows.full())
             core.flows.sweep(slots_to_search,
                              [&](const Flow &old) { return reclaim(core, old, now); });
-        const std::optional<uint16_t> known = _seen_fragments.load(std::memory_order_relaxed)
-                                                  ? backend_on_any_core(core, key)
-                                                  : std::nullopt;
+        const std::optional<uint16_t> known =
+            !again && _seen_fragments.load(std::memory_order_relaxed)
+                ? backend_on_any_core(core, key)
+                : std::nullopt;
         if ((!known && core.schedule->cycle().empty()) || (!flow && core.flows.full())) {
             refusal = core.schedule->cycle().empty() ? Verdict::no_backend : Verdict::table_full;
             return nullptr;
@@ -205,7 +288,12 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
     }
     if (flow->ambiguous)
         claim_replies(core, *flow); // the other may have gone
-    flow->state = after_request(flow->state, tcp_flags);
+    flow->state = next_state(flow->state, tcp_flags, true);
+    if (flow->state == FlowState::fin_out && !_config.takes_replies)
+        flow->state = FlowState::closed; // the backend's FIN will not come this way
+    if (flow->state == FlowState::reset && _config.takes_replies)
+        if (Reply *reply = core.replies.find(key.to(flow->address)))
+            reply->stamp = Reply::stale;
     flow->seen = now;
     flow->stamp = core.stamp(now) - !is_steady(flow->state);
     return flow;
@@ -234,13 +322,24 @@ std::optional<uint16_t> Balancer::backend_on_any_core(const Core &core, const Fl
     return std::nullopt;
 }
 
-std::optional<uint32_t> Balancer::source_of_reply(const Core &core, const FlowKey &reply) const {
-    for (size_t step = 0; step < _cores.size(); ++step)
-        if (const std::optional<Reply> found =
-                _cores[(core.number + step) % _cores.size()]->replies.find_from_afar(
-                    reply.reversed()))
-            return found->source;
-    return std::nullopt;
+Verdict Balancer::reverse_one(Core &core, FlowPacket &packet, uint32_t now) {
+    for (size_t step = 0; step < _cores.size(); ++step) {
+        Core &owner = *_cores[(core.number + step) % _cores.size()];
+        const std::optional<Reply> reply = owner.replies.find_from_afar(packet.key().reversed());
+        if (!reply)
+            continue;
+        if (!packet.is_error() && packet.key().protocol() == protocol_tcp) {
+            const uint8_t flags = packet.tcp_flags();
+            if (&owner == &core)
+                note_reply(core, reply->flow_key(), flags, now);
+            else if (const std::optional<Flow> flow = owner.flows.find_from_afar(reply->flow_key());
+                     flow && owner.mailbox.wants(*flow, flags, now))
+                owner.mailbox.post(reply->flow_key(), flags);
+        }
+        packet.set_source(packet.key().source().at(reply->source));
+        return Verdict::pass;
+    }
+    return Verdict::no_flow;
 }
 
 void Balancer::attach(Core &core, Flow &flow) {
@@ -258,8 +357,9 @@ void Balancer::claim_replies(Core &core, Flow &flow) {
     const FlowKey reply = flow.key.to(flow.address);
     flow.ambiguous = core.replies.find(reply);
     if (!flow.ambiguous)
-        core.replies.insert(
-            {reply, wanted.address(), ChecksumChange::between(wanted.at(flow.address), wanted)});
+        core.replies.insert({reply, wanted.address(),
+                             ChecksumChange::between(wanted.at(flow.address), wanted).ip,
+                             Reply::stale});
 }
 
 void Balancer::detach(Core &core, const Flow &flow) {
@@ -278,6 +378,8 @@ bool Balancer::reclaim(Core &core, const Flow &flow, uint32_t now) {
 bool Balancer::expire(unsigned core_number, uint64_t now_ms) {
     Core &core = *_cores[core_number];
     core.schedule = &_backends.current(core_number);
+    if (!core.mailbox.empty())
+        read_mailbox(core, seconds(now_ms));
     return core.flows.sweep_on_schedule(
         now_ms, _config.timeouts.sweep_period_ms(),
         [&](const Flow &old) { return reclaim(core, old, seconds(now_ms)); });

@@ -2,6 +2,9 @@
 //
 // Each core keeps the flows that it saw first, and takes its own turns round the backends. For
 // replies it keeps a second table, which the other cores search when their own has no answer.
+//
+// A TCP flow follows the NAPT's state machine, on packets from both sides. Only its own core
+// changes a flow, so another core that sees a reply leaves the flags in that core's mailbox.
 #pragma once
 
 #include "chain/backend_set.hh"
@@ -47,6 +50,7 @@ public:
 private:
     struct Flow;
     struct Reply;
+    class Mailbox;
     struct Core;
 
     bool is_ours(const Ipv4Header *ip) const {
@@ -61,7 +65,9 @@ private:
                 Verdict &refusal);
     uint16_t choose(Core &core, const FlowKey &key);
     std::optional<uint16_t> backend_on_any_core(const Core &core, const FlowKey &key) const;
-    std::optional<uint32_t> source_of_reply(const Core &core, const FlowKey &reply) const;
+    Verdict reverse_one(Core &core, FlowPacket &packet, uint32_t now);
+    static void note_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now);
+    static void read_mailbox(Core &core, uint32_t now);
     void attach(Core &core, Flow &flow);
     static void claim_replies(Core &core, Flow &flow);
     void detach(Core &core, const Flow &flow);

@@ -139,6 +139,74 @@ TEST(Balancer, AFlowWhoseFragmentsReachAnotherCoreKeepsItsBackend) {
     }
 }
 
+constexpr uint8_t fin = 0x11;
+constexpr uint8_t syn = 0x02;
+constexpr uint8_t rst = 0x04;
+constexpr uint8_t ack = 0x10;
+
+/// One TCP connection through core 0. Its replies arrive on the last core.
+struct Connection {
+    explicit Connection(unsigned cores) : lb(balancer_config(2), cores) {
+        request(syn);
+        reply(syn | ack);
+        request(ack);
+    }
+
+    uint32_t request(uint8_t flags) {
+        return backend = lb.send(requests, with_flags({1, 1, 50, 80, 6}, flags)).get(16, 4);
+    }
+    void reply(uint8_t flags) {
+        lb.send(replies, with_flags({backend, 80, 1, 1, 6}, flags), lb.cores - 1);
+    }
+    std::string table() {
+        lb.wait(0);
+        return lb.engine.table(lb.now_ms);
+    }
+
+    Rig<Balancer> lb;
+    uint32_t backend = 0;
+};
+
+TEST(Balancer, ANewConnectionOnAClosedFiveTupleLeavesADrainedBackend) {
+    const std::vector<void (*)(Connection &)> endings = {
+        [](Connection &one) { one.request(fin), one.reply(fin), one.request(ack); },
+        [](Connection &one) { one.reply(fin), one.request(fin), one.reply(ack); },
+        [](Connection &one) { one.request(fin); }, [](Connection &one) { one.request(rst); },
+        [](Connection &one) { one.reply(rst); }};
+    for (const unsigned cores : {1, 2})
+        for (const auto end : endings) {
+            Connection connection(cores);
+            connection.lb.engine.backends().set_state(net32(101), Backend::draining);
+            EXPECT_EQ(connection.request(syn), 101U) << "a stray SYN must not move a live flow";
+            end(connection);
+            EXPECT_EQ(connection.request(syn), 102U);
+            EXPECT_EQ(connection.request(syn), 102U);
+            EXPECT_EQ(connection.lb.engine.backends().report()[0].flows, 0U);
+        }
+}
+
+TEST(Balancer, ABackendsResetStartsTheClosingTimer) {
+    for (const unsigned cores : {1, 2}) {
+        Connection connection(cores);
+        connection.reply(rst);
+        EXPECT_TRUE(mentions(connection.table(), " reset "));
+        connection.lb.wait(241);
+        EXPECT_EQ(connection.lb.engine.flows(), 0U);
+    }
+}
+
+TEST(Balancer, AHalfClosedConnectionLastsWhileItsBackendSends) {
+    for (const unsigned cores : {1, 2}) {
+        Connection connection(cores);
+        connection.request(fin);
+        for (int hours = 0; hours < 5; ++hours) {
+            connection.lb.wait(3600);
+            connection.reply(ack);
+            EXPECT_TRUE(mentions(connection.table(), " fin_out 0"));
+        }
+    }
+}
+
 TEST(Balancer, AFullTableRefusesNewFlowsUntilOldOnesExpire) {
     BalancerConfig config = balancer_config(2);
     config.capacity = 2;

@@ -196,6 +196,8 @@ private:
     }
 
     void judge_reply(const Journey &journey) {
+        if (!journey.message.quoted)
+            _model_lb.note_reply(journey.flow, journey.message.flags, now());
         const std::optional<Tuple> inside = _model_nat.inside_of(_model_lb.undo(journey.flow));
         if (!inside || !_model_nat.admits(*inside))
             return expect_dropped(journey, inside ? Verdict::filtered : Verdict::no_mapping);

@@ -15,20 +15,22 @@ struct ModelFlow {
     uint32_t seen = 0;
     bool transitory = false;
     std::set<bool> finished{}; ///< the directions that have sent a FIN
+    bool reset = false;
 
     bool closed() const { return finished.size() == 2; }
+    bool ended() const { return closed() || reset; }
 
     void note(uint8_t flags, std::set<bool> directions, uint32_t now, bool is_first) {
         seen = now;
         if (flags & 4) {
             if (!closed())
                 finished.clear();
-            transitory = !closed();
+            transitory = reset = !closed();
         } else if (flags == 2 || (flags == 18 && directions.count(true))) {
-            if (is_first || closed())
+            if (is_first || ended())
                 *this = {protocol, now, true};
         } else {
-            transitory = false;
+            transitory = reset = false;
             if (flags & 1)
                 finished.merge(directions);
         }
@@ -119,12 +121,17 @@ struct ModelBalancer {
     Tuple forward(Tuple tuple, uint8_t flags, uint32_t now, unsigned core) {
         if (tuple.destination != vip)
             return tuple;
-        const bool is_first = !flows.count(tuple);
-        if (is_first)
+        if (!flows.count(tuple) || (flags == 2 && flows[tuple].second.ended()))
             flows[tuple] = {backends[(core + turns[core]++) % backends.size()], {tuple.protocol}};
-        flows[tuple].second.note(flags, {true, false}, now, is_first);
+        flows[tuple].second.note(flags, {true}, now, !flows[tuple].second.seen);
         tuple.destination = flows[tuple].first;
         return tuple;
+    }
+
+    /// `tuple` is a request's, as its backend saw it.
+    void note_reply(const Tuple &tuple, uint8_t flags, uint32_t now) {
+        if (const Tuple wanted = undo(tuple); tuple.protocol == 6 && !(wanted == tuple))
+            flows[wanted].second.note(flags, {false}, now, false);
     }
 
     /// A request as it was before it reached us.
