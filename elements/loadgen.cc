@@ -3,6 +3,7 @@
 #include "base/text.hh"
 #include "latencymeter.hh"
 #include "loadgen/stamp.hh"
+#include "memory/retired_pools.hh"
 #include "summary/summary.hh"
 #include "support/host.hh"
 #include "testlink.hh"
@@ -12,7 +13,7 @@
 #include <click/master.hh>
 #include <click/router.hh>
 #include <click/standard/scheduleinfo.hh>
-#include <cmath>
+#include <iomanip>
 #include <utility>
 
 CLICK_DECLS
@@ -26,10 +27,22 @@ uint64_t size_argument(const String &text) {
     return word.lower() == "auto" ? 0 : parse_bytes(from_click(word));
 }
 
+std::string rate_text(double pps) {
+    return concat(std::setprecision(15), round_rate(pps, 0));
+}
+
 } // namespace
 
 LoadGen::LoadGen() {
     in_batch_mode = BATCH_MODE_YES;
+}
+
+LoadGen::~LoadGen() {
+    _shares.clear();
+    for (MbufPool &pool : _own_pools) {
+        rte_mempool *const mbufs = pool.get();
+        retire_pools(std::move(pool), {mbufs});
+    }
 }
 
 int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
@@ -130,8 +143,8 @@ rte_mempool *LoadGen::pool_for(unsigned share, ErrorHandler *errh) {
         const MbufFormat format = host_mbuf_format();
         const size_t mbufs = 2 * PostedBuffers::capacity + mbufs_held_downstream(this) +
                              click_max_cpu_ids() * format.cache_mbufs * 3 / 2;
-        // It is never freed: packets in other elements may outlive this one.
-        return make_dpdk_pool(format, mbufs, SOCKET_ID_ANY).release();
+        free_retired_pools();
+        return _own_pools.emplace_back(make_dpdk_pool(format, mbufs, SOCKET_ID_ANY)).get();
     }
     rte_mempool *pool = _owner->queue_pool(_queue + share);
     const unsigned cpu = thread_cpus()[(home_thread_id() + share) % master()->nthreads()];
@@ -259,11 +272,10 @@ void LoadGen::add_handlers() {
             drops[Verdict::no_buffer] += share.no_buffer;
         return summary_text(drops);
     });
-    handlers.read("requested_pps", [](LoadGen &self) {
-        return concat(std::llround(self.counts().requested_pps()));
-    });
+    handlers.read("requested_pps",
+                  [](LoadGen &self) { return rate_text(self.counts().requested_pps()); });
     handlers.read("achieved_pps",
-                  [](LoadGen &self) { return concat(std::llround(self.counts().achieved_pps())); });
+                  [](LoadGen &self) { return rate_text(self.counts().achieved_pps()); });
     handlers.read("bottleneck", [](LoadGen &self) {
         const char *cause = self.counts().bottleneck();
         return std::string(cause ? cause : "none");

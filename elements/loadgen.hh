@@ -179,6 +179,7 @@ What loading did to the capture, the memory that it takes and whether it streams
 class LoadGen : public BatchElement {
 public:
     LoadGen();
+    ~LoadGen() override;
 
     const char *class_name() const override { return "LoadGen"; }
     const char *port_count() const override { return PORTS_0_1; }
@@ -228,6 +229,7 @@ private:
 
     std::optional<nearslice::ReplayTrace> _trace;
     size_t _warnings_given = 0;
+    std::vector<nearslice::MbufPool> _own_pools;
     std::deque<Share> _shares;
     std::atomic<unsigned> _shares_done{0};
     std::vector<const LatencyMeter *> _meters;

@@ -10,6 +10,11 @@
 CLICK_DECLS
 using namespace nearslice;
 
+SlicePool::~SlicePool() {
+    if (!_name) // otherwise whoever has looked it up may still allocate from it
+        retire();
+}
+
 int SlicePool::configure(Vector<String> &conf, ErrorHandler *errh) {
     _thread = home_thread_id();
     Args args(conf, this, errh);

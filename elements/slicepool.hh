@@ -29,7 +29,8 @@ Integer. The Click thread that will read the headers. Default is the element's h
 
 =item NAME
 
-The pool's name for rte_mempool_lookup(). By default one is made up.
+The pool's name for rte_mempool_lookup(). By default one is made up. A pool that you name stays
+until the process ends, because other code may still be using it.
 
 =item PLACEMENT, OFFSET
 
@@ -55,6 +56,8 @@ As for CacheDirector.
 */
 class SlicePool : public nearslice::PoolOwner {
 public:
+    ~SlicePool() override;
+
     const char *class_name() const override { return "SlicePool"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;

@@ -1,6 +1,7 @@
 #include "support/pool_owner.hh"
 
 #include "memory/posted_buffers.hh"
+#include "memory/retired_pools.hh"
 #include "sliceinfo.hh"
 #include "summary/summary.hh"
 #include "support/host.hh"
@@ -58,6 +59,7 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
     for (const auto &[cpu, held] : held_by_cpu)
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 
+    free_retired_pools();
     _pools = new PoolSet(_request, SliceInfo::map());
     share_map(SliceInfo::map(), _pools);
     if (_request.drift == Drift::on && !_pools->why_fixed().empty())
@@ -67,6 +69,16 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
                       _pools->reason().c_str());
     else if (!_pools->reason().empty())
         errh->warning("using stock placement: %s", _pools->reason().c_str());
+}
+
+void PoolOwner::retire() {
+    if (!_pools)
+        return;
+    stop_sharing(*_pools);
+    std::vector<rte_mempool *> mempools;
+    for (const auto &core : _request.mbufs_by_cpu)
+        mempools.push_back(_pools->pool(core.first));
+    retire_pools(std::unique_ptr<PoolSet>(std::exchange(_pools, nullptr)), mempools);
 }
 
 void PoolOwner::add_handlers() {

@@ -45,11 +45,14 @@ protected:
     void build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
                      ErrorHandler *errh);
 
+    /// Has the pools freed once their mbufs are back. Without this call they are kept for ever.
+    void retire();
+
 private:
     PoolRequest _request;
     unsigned _size = 0;
     std::vector<Element *> _sources;
-    PoolSet *_pools = nullptr; ///< never freed: devices and queued packets outlive the element
+    PoolSet *_pools = nullptr; ///< devices and queued packets may outlive the element
 };
 
 } // namespace nearslice

@@ -123,13 +123,23 @@ MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t c
     return populated(make_empty(unique_dpdk_name(), cacheless, capacity, socket, 0), arena, {});
 }
 
+void adopt_pool(rte_mempool *pool) {
+    for (auto *chunk = STAILQ_FIRST(&pool->mem_list); chunk; chunk = STAILQ_NEXT(chunk, next))
+        if (chunk->free_cb)
+            chunk->free_cb = [](rte_mempool_memhdr *, void *zone) {
+                rte_memzone_free(static_cast<const rte_memzone *>(zone));
+            };
+}
+
 MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket) {
     // What an ended secondary left cannot be freed: a device may still hold some of its mbufs.
     std::string name = unique_dpdk_name();
     for (; rte_mempool *left = rte_mempool_lookup(name.c_str()); name = unique_dpdk_name())
         if (left->size == mbufs && rte_pktmbuf_data_room_size(left) == format.data_room &&
-            rte_mempool_in_use_count(left) < mbufs / 2)
+            rte_mempool_in_use_count(left) < mbufs / 2) {
+            adopt_pool(left);
             return MbufPool(left);
+        }
 
     MbufPool pool = make_empty(name, format, mbufs, socket,
                                rte_eal_has_hugepages() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);

@@ -35,6 +35,10 @@ MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const A
 MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
                           int socket);
 
+/// Lets this process free a pool that an ended secondary process made, whose callbacks point into
+/// that process.
+void adopt_pool(rte_mempool *pool);
+
 /// A pool that DPDK lays out itself, as densely as it does on huge pages. Without them,
 /// rte_pktmbuf_pool_create() would give each mbuf a page, and all headers the same cache sets.
 MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket);

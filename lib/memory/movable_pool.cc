@@ -125,7 +125,7 @@ bool MovablePool::take_back(unsigned most) {
 void MovablePool::catch_strays(rte_mbuf **received, unsigned count) {
     take_back(count); // even with no idle poll, so that the pool cannot run dry
     for (unsigned i = 0; i < count; ++i)
-        if (is_stray(offset_of(received[i])) && received[i]->pool == _pool.get()) {
+        if (received[i]->pool == _pool.get() && is_stray(offset_of(received[i]))) {
             received[i]->pool = _returns.get();
             ++_caught;
         }

@@ -1,7 +1,9 @@
 #include "memory/shared_map.hh"
 
 #include "base/error.hh"
+#include "base/text.hh"
 
+#include <algorithm>
 #include <cstring>
 #include <rte_eal.h>
 #include <rte_memzone.h>
@@ -12,8 +14,27 @@ namespace {
 /// The first word of every zone. Primary and secondary may have loaded different builds.
 constexpr uint64_t shared_format = 1;
 
+constexpr std::string_view zone_prefix = "nearslice_map_";
+
+std::vector<const PoolSet *> shared_sets;
+
 std::string zone_name(unsigned number) {
-    return concat("nearslice_map_", number);
+    return concat(zone_prefix, number);
+}
+
+/// The zone with the highest number, or null.
+const rte_memzone *latest_zone() {
+    using Latest = std::pair<std::optional<uint32_t>, const rte_memzone *>;
+    Latest latest;
+    const auto visit = [](const rte_memzone *zone, void *result) {
+        if (const std::string_view name = zone->name; name.rfind(zone_prefix, 0) == 0) {
+            Latest &found = *static_cast<Latest *>(result);
+            found = std::max(found,
+                             {parse_unsigned(name.substr(zone_prefix.size()), UINT32_MAX), zone});
+        }
+    };
+    rte_memzone_walk(visit, &latest);
+    return latest.second;
 }
 
 class ZoneWriter {
@@ -77,14 +98,15 @@ SliceMap read_map(ZoneReader &zone) {
 } // namespace
 
 void share_map(const SliceMap &map, const PoolSet *pools) {
-    static std::vector<SharedPool> shared_pools;
     static unsigned zones = 0;
     if (!rte_eal_has_hugepages() || is_secondary())
         return;
     if (pools)
-        for (const auto &[cpu, mbufs] : pools->request().mbufs_by_cpu)
-            shared_pools.push_back(
-                {cpu, pools->request().packet_offset, pools->aim(cpu).current()});
+        shared_sets.push_back(pools);
+    std::vector<SharedPool> shared_pools;
+    for (const PoolSet *set : shared_sets)
+        for (const auto &[cpu, mbufs] : set->request().mbufs_by_cpu)
+            shared_pools.push_back({cpu, set->request().packet_offset, set->aim(cpu).current()});
 
     ZoneWriter zone;
     zone.put(shared_format);
@@ -112,14 +134,17 @@ void share_map(const SliceMap &map, const PoolSet *pools) {
     auto *data = static_cast<char *>(shared->addr);
     std::copy(bytes.begin() + sizeof shared_format, bytes.end(), data + sizeof shared_format);
     __atomic_store_n(reinterpret_cast<uint64_t *>(data), shared_format, __ATOMIC_RELEASE);
-    ++zones;
+    if (constexpr unsigned zones_kept = 8; ++zones > zones_kept)
+        rte_memzone_free(rte_memzone_lookup(zone_name(zones - zones_kept - 1).c_str()));
+}
+
+void stop_sharing(const PoolSet &pools) {
+    shared_sets.erase(std::remove(shared_sets.begin(), shared_sets.end(), &pools),
+                      shared_sets.end());
 }
 
 SharedMap find_shared_map() {
-    const rte_memzone *latest = nullptr;
-    for (unsigned number = 0;
-         const rte_memzone *zone = rte_memzone_lookup(zone_name(number).c_str()); ++number)
-        latest = zone;
+    const rte_memzone *latest = latest_zone();
     if (!latest)
         throw InputError("the primary process has no slice map to share: give it a CacheDirector "
                          "or a SliceInfo, and let it start first");

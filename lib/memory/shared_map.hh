@@ -23,6 +23,9 @@ struct SharedMap {
 /// there can be no secondary, and this does nothing.
 void share_map(const SliceMap &map, const PoolSet *pools = nullptr);
 
+/// Leaves `pools` out of what is shared next.
+void stop_sharing(const PoolSet &pools);
+
 /// Throws InputError if the primary has shared none.
 SharedMap find_shared_map();
 
