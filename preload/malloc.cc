@@ -117,6 +117,7 @@ void *realloc(void *block, size_t bytes) noexcept {
     LineHeap *heap = owner_of(block);
     if (!heap)
         return block ? NEXT(realloc)(block, bytes) : malloc(bytes);
+    heap->require_in_use(block);
     const size_t had = heap->bytes_of(block);
     if (bytes > 0 && bytes <= had)
         return block;

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import sys
 
 import pytest
@@ -52,6 +53,28 @@ def test_the_malloc_family_forks_and_threads_behave_as_with_glibc(tmp_path):
     counts = json.loads((tmp_path / "stats").read_text())
     assert counts["processes"] == 21
     assert [n for n, size in enumerate(counts["placed_bytes_per_slice"]) if size] == [2, 5]
+
+
+@pytest.fixture(scope="module")
+def misuse(tmp_path_factory):
+    program = tmp_path_factory.mktemp("misuse") / "misuse"
+    execute("gcc", "-w", "-fno-builtin", SOURCE / "tests/heap/misuse.c", "-o", program)
+    return program
+
+
+@pytest.mark.parametrize("size", [16, 64])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *("interior", "realloc-interior", "twice", "twice-after-a-write", "twice-after-many"),
+        *("twice-after-realloc", "twice-across-threads", "overwritten-link", "none"),
+    ],
+)
+def test_misuse_that_glibc_aborts_on_is_aborted_on(fault, size, misuse):
+    status = 0 if fault == "none" else -signal.SIGABRT
+    execute(misuse, fault, size, status=status)
+    options = ["--simulate=8", "--placement=nearest", "--arena=4M", misuse, fault, size]
+    assert ("nearslice: " in nearslice("exec", *options, status=status).stderr) == bool(status)
 
 
 def test_the_program_keeps_its_status_options_and_limits():

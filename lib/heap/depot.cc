@@ -2,10 +2,25 @@
 
 #include "base/error.hh"
 
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
 namespace nearslice {
 
+void abort_on_misuse(const char *fault) {
+    std::fprintf(stderr, "nearslice: %s\n", fault);
+    std::abort();
+}
+
+/// The top bits are 10, so that it is like no pointer and no small number.
+static uint64_t random_mark() {
+    std::random_device entropy;
+    return (uint64_t{entropy()} << 32 | entropy()) >> 2 | uint64_t{1} << 63;
+}
+
 Depot::Depot(LineArena &arena)
-    : _base(arena.all().base),
+    : _base(arena.all().base), _mark(random_mark()),
       _list_memory(arena.all().bytes / line_bytes * sizeof(uint16_t), Pages::Untouched{}),
       _lists(_list_memory.as<uint16_t>()), _arena(arena), _batches(arena.sources() * block_sizes),
       _held(arena.sources()) {
@@ -22,24 +37,41 @@ Depot::Depot(LineArena &arena)
 }
 
 void Depot::push(unsigned list, Batch batch) {
-    batch.first->next_batch = reinterpret_cast<uintptr_t>(_batches[list]);
-    batch.first->count = batch.count;
+    const auto *next = reinterpret_cast<const char *>(_batches[list]);
+    const uint64_t number = next ? (next - _base) / sizeof(FreeBlock) + 1 : 0;
+    batch.first->mark = _mark ^ (number << count_bits | batch.count);
     _batches[list] = batch.first;
+}
+
+FreeBlock *Depot::batch_after(const FreeBlock *first) const {
+    const uint64_t number = (first->mark ^ _mark) >> count_bits;
+    return number ? reinterpret_cast<FreeBlock *>(_base) + number - 1 : nullptr;
 }
 
 Batch Depot::pop(unsigned list) {
     FreeBlock *first = _batches[list];
     if (!first)
         return {};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the smallest block has room for no more
-    _batches[list] = reinterpret_cast<FreeBlock *>(uintptr_t{first->next_batch});
-    return {first, static_cast<unsigned>(first->count)};
+    if (!may_be_free(first))
+        abort_on_misuse("malloc(): a free block has been written to");
+    _batches[list] = batch_after(first);
+    const unsigned count = count_of(first);
+    first->mark = _mark;
+    return {first, count};
+}
+
+bool Depot::starts_batch(const void *block) const {
+    const FreeBlock *first = _batches[list_of(block)];
+    while (first && first != block)
+        first = batch_after(first);
+    return first;
 }
 
 void Depot::push_block(unsigned list, void *block) {
-    const Batch open = _batches[list] && _batches[list]->count < Batch::most ? pop(list) : Batch{};
+    const bool has_room = _batches[list] && count_of(_batches[list]) < Batch::most;
+    const Batch open = has_room ? pop(list) : Batch{};
     _lists[line_of(block)] = list;
-    push(list, {new (block) FreeBlock{open.first, 0, 0}, open.count + 1});
+    push(list, {new (block) FreeBlock{open.first, _mark}, open.count + 1});
 }
 
 void Depot::abandon() {

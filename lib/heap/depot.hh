@@ -16,11 +16,14 @@ constexpr size_t bytes_in_list(unsigned list) {
     return size_t{16} << list % block_sizes;
 }
 
+/// A free block carries a random mark that no block in use has, which is how a double free shows.
 struct [[gnu::may_alias]] FreeBlock {
     FreeBlock *next;
-    uint64_t next_batch : 56; ///< these two only in the first block of a batch in the depot
-    uint64_t count : 8;
+    uint64_t mark; ///< in the first block of a batch in the depot, its low bits link the batches
 };
+
+/// Ends a program that has broken the rules of malloc, as glibc does.
+[[noreturn, gnu::cold]] void abort_on_misuse(const char *fault);
 
 struct Batch {
     static constexpr unsigned most = lines_per_page;
@@ -37,6 +40,16 @@ public:
     /// Of a block of the arena's.
     unsigned list_of(const void *block) const { return _lists[line_of(block)]; }
 
+    uint64_t mark() const { return _mark; }
+
+    /// False for nearly every block in use, and true for every free one. It needs no lock.
+    bool may_be_free(const void *block) const {
+        return (static_cast<const FreeBlock *>(block)->mark ^ _mark) >> link_bits == 0;
+    }
+
+    /// Whether the block is the first of a batch here.
+    bool starts_batch(const void *block) const;
+
     /// Empty if the source has no more. Free lines are cut up for smaller blocks, and stay so.
     /// `fresh` is the caller's stretch of dense memory, which this uses up and renews.
     Batch take(unsigned list, Region &fresh);
@@ -50,6 +63,15 @@ public:
     size_t held(unsigned source) const { return _held[source]; }
 
 private:
+    /// A batch's count, and the next batch's number among the arena's smallest blocks, from 1.
+    static constexpr unsigned count_bits = 7;
+    static constexpr unsigned link_bits = count_bits + 40;
+
+    unsigned count_of(const FreeBlock *first) const {
+        return (first->mark ^ _mark) % (1U << count_bits);
+    }
+    FreeBlock *batch_after(const FreeBlock *first) const;
+
     size_t line_of(const void *block) const {
         return (static_cast<const char *>(block) - _base) / line_bytes;
     }
@@ -65,7 +87,8 @@ private:
     void push_block(unsigned list, void *block);
     Batch pop(unsigned list);
 
-    const char *_base;
+    char *_base;
+    uint64_t _mark;
     Pages _list_memory;
     uint16_t *_lists; ///< by line
     LineArena &_arena;

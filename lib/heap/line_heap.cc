@@ -101,6 +101,8 @@ LineHeap::Cache *LineHeap::own_cache() {
         try {
             auto made = std::make_unique<Cache>();
             made->bins = std::vector<Bin>(_served.size());
+            for (unsigned list = 0; list < _served.size(); ++list)
+                made->bins[list].offset_mask = bytes_in_list(list) - 1;
             cache = made.release();
         } catch (const std::bad_alloc &) {
             return nullptr;
@@ -226,6 +228,7 @@ void *LineHeap::allocate_slowly(unsigned size) {
         if (batch.first) {
             _depot.give(list, {batch.first->next, batch.count - 1});
             ++_served[list];
+            batch.first->mark = 0;
         }
         return batch.first;
     }
@@ -237,16 +240,31 @@ void *LineHeap::allocate_slowly(unsigned size) {
     if (!bin && !(bin = refill(*cache, size)))
         return nullptr;
     cache->current[size] = bin;
+    if (!is_sound(bin->first))
+        abort_on_misuse("malloc(): a free block has been written to");
     return bin->pop();
 }
 
+void LineHeap::require_in_use(const void *block) const {
+    if (reinterpret_cast<uintptr_t>(block) % bytes_of(block) != 0)
+        abort_on_misuse("free(): invalid pointer");
+    if (!_depot.may_be_free(block))
+        return;
+    const Lock hold;
+    if (static_cast<const FreeBlock *>(block)->mark == _depot.mark() || _depot.starts_batch(block))
+        abort_on_misuse("free(): double free detected");
+}
+
 void LineHeap::release_slowly(void *block, unsigned list) {
+    require_in_use(block);
     Cache *cache = own_cache();
     if (!cache) {
         const Lock hold;
         return _depot.give(list, {new (block) FreeBlock{}, 1});
     }
     Bin &bin = cache->bins[list];
+    if (block == bin.first) // its mark has been overwritten since
+        abort_on_misuse("free(): double free detected");
     if (bin.count == Batch::most) {
         if (FreeBlock *full = bin.spare.load(std::memory_order_relaxed)) {
             const Lock hold;
@@ -255,7 +273,7 @@ void LineHeap::release_slowly(void *block, unsigned list) {
         bin.spare.store(bin.first, std::memory_order_relaxed);
         bin.load({});
     }
-    bin.push(block);
+    bin.push(block, _depot.mark());
 }
 
 int LineHeap::slice_of(const void *block) const {

@@ -31,7 +31,7 @@ public:
         const unsigned size = size_for(bytes);
         if (__builtin_expect(_thread.serial == _serial, 1))
             if (Bin &bin = *_thread.cache->current[size];
-                __builtin_expect(bin.first && bin.served % choice_interval != 0, 1))
+                __builtin_expect(is_sound(bin.first) && bin.served % choice_interval != 0, 1))
                 return bin.pop();
         return allocate_slowly(size);
     }
@@ -40,14 +40,21 @@ public:
         return reinterpret_cast<uintptr_t>(block) - _base < _bytes;
     }
 
-    /// Of a block that it owns.
+    /// Of a block that it owns. Aborts unless the block is in use.
     void release(void *block) {
         const unsigned list = _depot.list_of(block);
         if (__builtin_expect(_thread.serial == _serial, 1))
-            if (Bin &bin = _thread.cache->bins[list]; __builtin_expect(bin.count < Batch::most, 1))
-                return bin.push(block);
+            if (Bin &bin = _thread.cache->bins[list];
+                __builtin_expect(bin.count < Batch::most && block != bin.first &&
+                                     !(reinterpret_cast<uintptr_t>(block) & bin.offset_mask) &&
+                                     !_depot.may_be_free(block),
+                                 1))
+                return bin.push(block, _depot.mark());
         release_slowly(block, list);
     }
+
+    /// Aborts unless `block`, which it owns, is the start of a block in use.
+    void require_in_use(const void *block) const;
 
     size_t bytes_of(const void *block) const { return bytes_in_list(_depot.list_of(block)); }
     int slice_of(const void *block) const;
@@ -75,18 +82,19 @@ private:
         Tally count;
         Tally served;
         std::atomic<FreeBlock *> spare{nullptr}; ///< a full batch
+        uintptr_t offset_mask = 0;               ///< the size of its blocks, less 1
 
         void *pop() {
             FreeBlock *block = first;
             first = block->next;
+            block->mark = 0;
             count.add(-1);
             served.add(1);
             return block;
         }
 
-        void push(void *block) {
-            static_cast<FreeBlock *>(block)->next = first;
-            first = static_cast<FreeBlock *>(block);
+        void push(void *block, uint64_t mark) {
+            first = new (block) FreeBlock{first, mark};
             count.add(1);
         }
 
@@ -126,6 +134,11 @@ private:
     };
 
     static void end_thread(void *);
+
+    /// False for null, and for what a write to a freed block has made of a link.
+    bool is_sound(const FreeBlock *block) const {
+        return owns(block) && block->mark == _depot.mark();
+    }
 
     void *allocate_slowly(unsigned size);
     void release_slowly(void *block, unsigned list);
