@@ -82,18 +82,11 @@ void probe_command(const ProbeOptions &options) {
         if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end())
             throw InputError("CPU ", cpu,
                              " is absent or outside this process's affinity: choose another");
-    SliceMap map = probe_slices(machine, cpus, source);
-    Verifications verified;
-    for (const auto &row : SliceMap::Latencies(map.latencies()))
-        machine.run_on(row.first, [&] { // awake from measuring the order to verifying it
-            refresh_order(machine, map, row.first);
-            verified[row.first] = verify(map, row.first);
-        });
-
+    const auto [map, verified, refuted] = probe_and_verify(machine, cpus, source);
     Profile profile = Profile::of(map, machine.identity());
     for (const auto &[cpu, verification] : verified)
         profile.write_cycles[cpu] = verification.write_cycles;
-    if (source == Source::automatic)
+    if (source == Source::automatic && !refuted)
         cache_profile(machine, profile);
     if (!options.out.empty())
         save_profile(profile, options.out);

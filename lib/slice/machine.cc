@@ -89,6 +89,8 @@ public:
         return cycles;
     }
 
+    Verification verify(SliceMap &map, unsigned cpu) override { return verify_by_chase(map, cpu); }
+
     std::vector<uint64_t> frames(Region region) const override {
         return read_frames("/proc/self/pagemap", region);
     }

@@ -4,6 +4,7 @@
 #include "base/pages.hh"
 #include "slice/counters.hh"
 #include "slice/inference.hh"
+#include "slice/verify.hh"
 
 #include <functional>
 #include <memory>
@@ -38,6 +39,9 @@ public:
     /// Pushes `chunk`, of at most L2's size, out of L2, and times a load of each of its lines in
     /// the given `order`.
     virtual std::vector<double> time_loads(Region chunk, const std::vector<uint32_t> &order) = 0;
+
+    /// Tests a finished map on `cpu`, which is the current one.
+    virtual Verification verify(SliceMap &map, unsigned cpu) = 0;
 
     /// The physical address of each page of `region`. Throws Error if they are hidden.
     virtual std::vector<uint64_t> frames(Region region) const = 0;

@@ -7,11 +7,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace nearslice {
 namespace {
 
 constexpr int thorough_rounds = 12;
+constexpr double min_gain_percent = 2;
 constexpr std::array<const char *, 5> source_names = {"auto", "function", "counters", "timing",
                                                       "per-line"};
 
@@ -144,6 +146,18 @@ SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
     return map_by_lines(machine, cpus);
 }
 
+/// A virtual CPU may move between measuring its order and verifying it, so it gets several tries.
+Verification verify_on(Machine &machine, SliceMap &map, unsigned cpu) {
+    constexpr int tries = 3;
+    Verification found;
+    for (int tried = 0; tried < tries && found.gain_percent < min_gain_percent; ++tried)
+        machine.run_on(cpu, [&] {
+            refresh_order(machine, map, cpu);
+            found = machine.verify(map, cpu);
+        });
+    return found;
+}
+
 } // namespace
 
 Source parse_source(std::string_view name) {
@@ -211,6 +225,40 @@ SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
     }
     map->origin().notes = notes;
     return *map;
+}
+
+VerifiedMap probe_and_verify(Machine &machine, const Cpus &cpus, Source source) {
+    constexpr int attempts = 3;
+    std::vector<std::string> refutations;
+    SliceMap::Latencies no_slices;
+    for (int attempt = 1; attempt <= attempts; ++attempt) {
+        VerifiedMap found{probe_slices(machine, cpus, source), {}};
+        SliceMap &map = found.map;
+        const size_t refuted_before = refutations.size();
+        for (const unsigned cpu : cpus) {
+            no_slices[cpu] = {};
+            const double gain =
+                (found.by_cpu[cpu] = map.slices() ? verify_on(machine, map, cpu) : Verification())
+                    .gain_percent;
+            if (map.slices() && gain < min_gain_percent && refutations.size() == refuted_before)
+                refutations.push_back(concat("a map by ", method_name(map.method()),
+                                             " was refuted by a gain of ", std::lround(gain),
+                                             "% on CPU ", cpu));
+        }
+        if (refutations.size() == refuted_before) {
+            map.origin().notes.insert(map.origin().notes.end(), refutations.begin(),
+                                      refutations.end());
+            return found;
+        }
+        if (attempt == attempts - 1) // the last attempt assumes the least
+            source = Source::per_line;
+    }
+    VerifiedMap none{{Method::none, no_slices}, {}, true};
+    for (const unsigned cpu : cpus)
+        none.by_cpu[cpu] = {};
+    none.map.origin().notes = refutations;
+    none.map.origin().fallback = refutations.back();
+    return none;
 }
 
 SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,

@@ -40,4 +40,15 @@ void refresh_order(Machine &machine, SliceMap &map, unsigned cpu);
 /// A copy of the map with every order refreshed, if it has a period.
 std::optional<SliceMap> remeasure(Machine &machine, const SliceMap &map);
 
+struct VerifiedMap {
+    SliceMap map;
+    std::map<unsigned, Verification> by_cpu;
+
+    /// Whether every map that was found failed. `map` then has no slices, and says why.
+    bool refuted = false;
+};
+
+/// Probes, and keeps a map only if its nearest slice then reads faster on every CPU.
+VerifiedMap probe_and_verify(Machine &machine, const Cpus &cpus, Source source = Source::automatic);
+
 } // namespace nearslice

@@ -58,7 +58,9 @@ SliceMap from_cache(Machine &machine, const Cpus &cpus) {
             note = concat("the cached profile was replaced: ", error.what());
             refused = dynamic_cast<const InputError *>(&error);
         }
-    SliceMap map = probe_slices(machine, cpus);
+    auto [map, by_cpu, refuted] = probe_and_verify(machine, cpus);
+    if (refuted)
+        return map;
     if (refused)
         map.origin().fallback = note;
     if (!note.empty())

@@ -59,7 +59,7 @@ double write_cycles(const Lines &lines, const Evictor &evictor) {
 
 } // namespace
 
-Verification verify(SliceMap &map, unsigned cpu) {
+Verification verify_by_chase(SliceMap &map, unsigned cpu) {
     const ScopedPin pin(cpu);
     const Pages pages(round_up(4 * l2_bytes(), page_bytes));
     Random random(cpu);

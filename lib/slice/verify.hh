@@ -15,6 +15,6 @@ struct Verification {
 };
 
 /// Empty for a map without slices.
-Verification verify(SliceMap &map, unsigned cpu);
+Verification verify_by_chase(SliceMap &map, unsigned cpu);
 
 } // namespace nearslice

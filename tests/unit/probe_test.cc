@@ -190,5 +190,25 @@ TEST(Profiles, AreCachedRecheckedAndReplacedWhenTheyFail) {
     std::filesystem::remove_all(cache);
 }
 
+TEST(Profiles, AMapThatReadsSlowerIsNeitherUsedNorCached) {
+    struct MovedMachine : SimulatedMachine {
+        using SimulatedMachine::SimulatedMachine;
+        Verification verify(SliceMap &map, unsigned cpu) override {
+            return cpu == 1 ? Verification{-21, {}} : SimulatedMachine::verify(map, cpu);
+        }
+    } machine(builtin("intel-4"));
+    machine.guest = false;
+    const std::string cache = concat(testing::TempDir(), "nearslice-refuted-", getpid());
+    setenv("XDG_CACHE_HOME", cache.c_str(), 1);
+
+    const SliceMap refuted = select_map(machine, {0, 1});
+    EXPECT_EQ(refuted.method(), Method::none);
+    EXPECT_TRUE(mentions(refuted.origin().fallback, "-21% on CPU 1"));
+    EXPECT_FALSE(std::filesystem::exists(cache));
+
+    EXPECT_EQ(select_map(machine, {0}).slices(), 4U);
+    EXPECT_TRUE(std::filesystem::remove_all(cache));
+}
+
 } // namespace
 } // namespace nearslice

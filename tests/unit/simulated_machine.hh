@@ -102,6 +102,24 @@ public:
         return cycles;
     }
 
+    /// The true gain, without noise.
+    Verification verify(SliceMap &map, unsigned cpu) override {
+        const Pages pages(16 * page_bytes);
+        const Region region = pages.region();
+        map.survey(cpu, region);
+        std::array<double, 2> cycles{}; // of all lines, and of the nearest
+        double nearest = 0;
+        for (const char *line = region.base; line < region.base + region.bytes;
+             line += line_bytes) {
+            const bool is_nearest = map.slice_of(cpu, line) == map.order(cpu).front();
+            cycles[0] += latency(cpu, slice_of(line)) * line_bytes / region.bytes;
+            cycles[1] += is_nearest ? latency(cpu, slice_of(line)) : 0;
+            nearest += is_nearest;
+        }
+        map.forget(region);
+        return {100 * (1 - cycles[1] / nearest / cycles[0]), {}};
+    }
+
     std::vector<uint64_t> frames(Region region) const override {
         if (!root)
             throw Error("frames are hidden");
