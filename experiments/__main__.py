@@ -1,7 +1,6 @@
 """The Python half of the nearslice command."""
 
 import os
-import signal
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from . import arguments
 from .errors import CommandError, explain
+from .interruption import interruptible
 
 INTERRUPTED = 130
 
@@ -46,7 +46,7 @@ def dispatch() -> None:
 
         testbed.print_results(given.role)
         return
-    from . import bench, doctor, job, report, search  # now, so that bad usage is answered at once
+    from . import doctor, job, report, search  # now, so that bad usage is answered at once
     from .replay import Setup, Traffic
 
     def values_for(options: type) -> dict[str, Any]:
@@ -70,16 +70,15 @@ def dispatch() -> None:
         settings = session.Settings(**values_for(session.Settings))
         runner.run(given.name, given.out, settings, fresh=given.fresh)
     else:
+        from . import bench
+
         bench.run(given)
 
 
 def main() -> int:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        dispatch()
+        with interruptible():
+            dispatch()
     except CommandError as error:
         print(f"nearslice: {error}", file=sys.stderr)
         return error.status
@@ -88,6 +87,9 @@ def main() -> int:
         return CommandError.status
     except OSError as error:
         print(f"nearslice: {explain(error)}", file=sys.stderr)
+        return CommandError.status
+    except MemoryError:
+        print("nearslice: out of memory: free some, or raise the limit", file=sys.stderr)
         return CommandError.status
     except KeyboardInterrupt:
         print("nearslice: interrupted", file=sys.stderr)

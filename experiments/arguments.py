@@ -23,6 +23,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def rounds(text: str) -> int:
+    if (number := count(text)) > 10_000:
+        raise argparse.ArgumentTypeError(f"{text!r} is above the most, 10000")
+    return number
+
+
 def _quantity(text: str) -> tuple[float, str]:
     """NaN without a number."""
     match = re.fullmatch(r"(\+?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", text.strip().lower())
@@ -162,7 +168,7 @@ def _add_run(run: Parser) -> None:
     )
     add("--loops", type=count, metavar="N", help="passes in each run (default: enough for 1 s)")
     add("--duration", type=seconds, metavar="SECONDS", help="the length of each run")
-    add("--runs", type=count, default=5, metavar="N", help="of each placement (default: 5)")
+    add("--runs", type=rounds, default=5, metavar="N", help="of each placement (default: 5)")
     add(
         "--capture", type=Path, metavar="FILE", help="save what comes back in one more, untimed run"
     )
@@ -189,7 +195,7 @@ def _add_search(search: Parser) -> None:
     add("--duration", type=seconds, default=2.0, metavar="SECONDS", help="of a trial (default: 2)")
     add(
         "--runs",
-        type=count,
+        type=rounds,
         default=1,
         metavar="N",
         help="trials at a rate, of which most must pass",
@@ -202,7 +208,7 @@ def _add_search(search: Parser) -> None:
 def _add_bench(bench: Parser) -> None:
     add = bench.add_argument
     add("name", choices=("allocator", "chain", "kvs", "loadgen", "partition", "placement"))
-    add("--runs", type=count, default=9, metavar="N", help="rounds (default: 9)")
+    add("--runs", type=rounds, default=9, metavar="N", help="rounds (default: 9)")
     add("--quick", action="store_true", help="only one case")
     add("--json", action="store_true", help="print JSON")
     add("--peer", metavar="ADDRESS:PORT", help="a UDP echo server for `partition` (default: none)")
@@ -222,7 +228,7 @@ def _add_experiment(experiment: Parser) -> None:
     experiment.epilog = "names:" + "".join(f"\n  {n:16}{title}" for n, title in names.items())
     add("name", type=str.lower, choices=names, metavar="NAME", help="one of those below")
     add("--out", type=Path, default="results", metavar="DIR", help="(default: %(default)s)")
-    add("--runs", type=count, metavar="N", help="rounds (default: 9, or 3 if quick)")
+    add("--runs", type=rounds, metavar="N", help="rounds (default: 9, or 3 if quick)")
     add("--quick", action="store_true", help="fewer rounds, fewer points and shorter runs")
     add("--seed", type=count, default=1, metavar="N", help="of orders and traces (default: 1)")
     add("--fresh", action="store_true", help="measure again what DIR has saved")
@@ -249,6 +255,8 @@ def _add_metron(metron: Parser) -> None:
         _add_chain(parser)
         add = parser.add_argument
         add("--set", action="append", default=[], metavar="NAME=WORD", help="like POLICY=maglev")
+        add("--cpus", type=cores, default=1, metavar="N", help="to start with (default: 1)")
+        add("--max-cpus", type=cores, metavar="N", help="that it can scale to (default: --cpus)")
     for parser in (rules, deploy):
         add = parser.add_argument
         add("--trace", type=Path, metavar="FILE", help="balance the queues by its traffic")
@@ -256,7 +264,6 @@ def _add_metron(metron: Parser) -> None:
         add("--json", action="store_true", help="print JSON")
 
     add = request.add_argument
-    add("--max-cpus", "--cpus", type=cores, default=1, metavar="N", help="(default: 1)")
     add(
         "--method", type=str.lower, choices=("flow", "rss"), default="flow", help="the agent's mode"
     )
@@ -267,8 +274,6 @@ def _add_metron(metron: Parser) -> None:
 
     add = deploy.add_argument
     add("--agent", default="127.0.0.1:8080", metavar="HOST:PORT", help="(default: %(default)s)")
-    add("--cpus", type=cores, default=1, metavar="N", help="to start with (default: 1)")
-    add("--max-cpus", type=cores, metavar="N", help="that it can scale to (default: --cpus)")
     add("--no-offload", action="store_true", help="give the NIC no rules")
     add("--timeout", type=seconds, default=30, metavar="SECONDS", help="of each step (default: 30)")
     add = (

@@ -7,6 +7,7 @@ from statistics import median
 from . import Json, machine
 from .intervals import Estimate, paired_difference
 from .tables import Table
+from .units import gbps, kpps, percent
 
 METRICS = ("mean", "p50", "p75", "p90", "p95", "p99", "p99.9")
 BASELINE = "stock"
@@ -122,10 +123,10 @@ class Comparison:
                 f"{sum(run['received'] for run in runs):,}",
                 f"{sum(sum(run['dropped'].values()) for run in runs):,}",
                 f"{sum(run['lost'] for run in runs):,}",
-                f"{median(asked) / 1e3:,.1f}" if asked else "max",
-                f"{median(run['achieved_pps'] for run in runs) / 1e3:,.1f}",
-                f"{median(run['received_pps'] for run in runs) / 1e3:,.1f}",
-                f"{median(run['received_bps'] for run in runs) / 1e9:.3f}",
+                kpps(median(asked)) if asked else "max",
+                kpps(median(run["achieved_pps"] for run in runs)),
+                kpps(median(run["received_pps"] for run in runs)),
+                gbps(median(run["received_bps"] for run in runs)),
                 f"{median(run['placed_fraction'] for run in runs):.1%}",
             ]
 
@@ -169,6 +170,14 @@ class Comparison:
         """What a reader must know before trusting the figures."""
         runs = self.result["runs"]
         remarks = [f"The {warning}." for warning in self.result["trace"]["warnings"]]
+        if warning := self.result["settings"].get("routes_warning"):
+            remarks.append(f"The {warning}.")
+        sent, received = (sum(run[name] for run in runs) for name in ("sent", "received"))
+        if received < sent:
+            remarks.append(
+                f"Only {percent(received / sent)} of the packets came back, and the latencies are "
+                "of those."
+            )
         if not self.result["complete"]:
             remarks.append(f"The job ended early; these are its {len(runs)} finished runs.")
         if not timed(runs):

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from . import Json
-from .errors import CommandError
+from . import Json, files
+from .errors import CommandError, InputError
 from .plots import check_path, save
 from .process import native_text
 
@@ -38,6 +38,10 @@ def _draw(profile: Json) -> Figure:
 
 def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
     check_path(plot)
+    if out and files.is_same(out, plot):
+        raise InputError("--out and --plot are one file: give each its own")
+    if out:
+        files.check_output(out)
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         saved = Path(scratch) / "profile"
         print(native_text("probe", f"--out={saved}", *options), end="", flush=True)
@@ -45,7 +49,7 @@ def probe_and_plot(plot: Path, out: Path | None, options: list[str]) -> None:
             return
         profile = json.loads(saved.read_text())
         if out:
-            out.write_bytes(saved.read_bytes())
+            files.write_whole(out, saved.read_text())
     if not profile["slices"]:
         raise CommandError("there are no slices to plot")
     save(_draw(profile), plot)

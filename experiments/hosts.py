@@ -58,20 +58,20 @@ class _Configuration:
 _GENERATOR = _Configuration(
     "loadgen.click",
     {"generator": "gen.summary", "trace": "gen.trace", "meter": "meter.summary"},
-    {},
+    {"gen.drop_reasons": None},
     {"rx_queue_full": ("gen.count", "send.count")},
 )
 _FORWARD = _Configuration(
     "local/forwarding.click",
     _GENERATOR.parts
     | {"pools": "director.summary", "headers": "check.summary", "map_after": "slices.remeasure"},
-    {},
+    _GENERATOR.drops,
     _GENERATOR.queues | {"tx_queue_full": ("forwarded.count", "tx.count")},
 )
 _ROUTER_NAPT_LB = _Configuration(
     "local/router-napt-lb.click",
     _FORWARD.parts,
-    drops.OF_ROUTER_NAPT_LB,
+    {**_FORWARD.drops, **drops.OF_ROUTER_NAPT_LB},
     _FORWARD.queues,
 )
 _CHAINS = {"forward": _FORWARD, "router-napt-lb": _ROUTER_NAPT_LB}
@@ -97,6 +97,8 @@ def _in_click(
     dropped = drops.total(configuration.drops, values)
     for reason, (given, sent) in configuration.queues.items():
         dropped += Counter({reason: int(values[given]) - int(values[sent])})
+    # LoadGen's count includes the packets that it could not hand on.
+    dropped -= Counter(rx_queue_full=sum(json.loads(values["gen.drop_reasons"]).values()))
     record = {part: json.loads(values[handler]) for part, handler in configuration.parts.items()}
     return record | {"dropped": dict(dropped)}
 

@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -19,6 +17,8 @@ class Estimate:
 
 def _mean(samples: Sequence[float]) -> Estimate:
     """By Student's t."""
+    from scipy.special import stdtrit  # it is slow to load: not before input can be refused
+
     mean = statistics.fmean(samples)
     if len(samples) < 2:
         return Estimate(mean, None)

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from .comparison import METRICS, Comparison, timed
 from .errors import InputError
-from .results import replacing
+from .files import check_output, replacing
 
 # Okabe and Ito's colours, which stay apart under colour blindness, with line styles for print.
 _STYLES = {
@@ -33,6 +33,7 @@ def _style(comparison: Comparison, placement: str) -> tuple[str, str]:
 def check_path(plot: Path) -> None:
     if plot.suffix.lower() not in (".png", ".pdf", ".svg") or not os.access(plot.parent, os.W_OK):
         raise InputError(f"cannot plot to {plot}: give a PNG, PDF or SVG file in a writable folder")
+    check_output(plot)
 
 
 def save(figure: Figure, plot: Path) -> None:

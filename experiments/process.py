@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import Json, installation
 from .errors import CommandError, InputError
+from .progress import note
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
@@ -91,6 +92,9 @@ def native_text(
     if done.returncode != 0:
         message = done.stderr.strip().rpartition("nearslice: ")[2]
         raise (InputError if done.returncode == InputError.status else CommandError)(message)
+    for line in done.stderr.splitlines():
+        if line.startswith("nearslice: warning: "):
+            note(line)
     return done.stdout
 
 

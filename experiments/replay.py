@@ -105,17 +105,20 @@ def check(setup: Setup, traffic: Traffic) -> Json:
     return native("plan", *as_options(files | asdict(traffic) | repeats), *placements)
 
 
-def announce(trace: Json) -> None:
-    for warning in trace["warnings"]:
+def announce(plan: Json) -> None:
+    trace = plan["trace"]
+    for warning in filter(None, [*trace["warnings"], plan["routes_warning"]]):
         note(f"nearslice: warning: {warning}")
-    divided = "".join(
+    others = "".join(
         f" {name.capitalize()} {trace[name]:,} oversized frames."
         for name in ("segmented", "cut")
         if trace[name]
     )
+    if made_up := trace["headers_made_up"]:
+        others += f" Made up the transport headers of {made_up:,} that were cut short."
     note(
         f"Loaded {trace['frames']:,} frames; repaired the checksums of "
-        f"{trace['checksums_repaired']:,}, and grew {trace['grown']:,} to hold a stamp.{divided}"
+        f"{trace['checksums_repaired']:,}, and grew {trace['grown']:,} to hold a stamp.{others}"
     )
 
 

@@ -4,9 +4,10 @@ import base64
 from html import escape
 from pathlib import Path
 
-from . import Json, results
+from . import Json, files, results
 from .comparison import Comparison, timed
 from .errors import InputError
+from .papers.catalogue import saved_in
 from .tables import Table, document
 
 FILE_NAME = "report.html"
@@ -44,6 +45,7 @@ def _setup_table(result: Json) -> Table:
         "Frames in a pass": f"{trace['frames']:,}",
         "... with checksums repaired": f"{trace['checksums_repaired']:,}",
         "... padded to their original length": f"{trace['padded']:,}",
+        "... with a transport header made up": f"{trace.get('headers_made_up', 0):,}",
         "... grown to hold a stamp": f"{trace['grown']:,}",
         "... without a stamp": f"{trace['unstampable']:,}",
         "Oversized frames: segmented, cut, skipped": ", ".join(
@@ -88,39 +90,68 @@ def page(comparison: Comparison) -> str:
     return document("Tail latency", parts)
 
 
+def write_placeholder(folder: Path) -> None:
+    """Replaces an earlier job's page, which would not be of the result that is now beside it."""
+    if (folder / FILE_NAME).exists():
+        text = "<p>The job has not ended. If it was killed, run <code>nearslice report</code>.</p>"
+        files.write_whole(folder / FILE_NAME, document("Tail latency", [text]))
+
+
 def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
     """Writes the page, and prints the table and the page's path."""
     comparison = Comparison(result)
     path = folder / FILE_NAME
-    results.write_whole(path, page(comparison))
+    files.write_whole(path, page(comparison), files.PAGE)
     if not quiet:
         print(f"{comparison.text()}\n\nReport: {path.resolve()}")
 
 
-def _redraw_one(path: Path) -> None:
+def _redraw_npf(path: Path) -> None:
+    from .papers import npf_csv
+
+    files.protect(path)
+    rows = npf_csv.read_rows(path)
     from .papers import index, testbed
 
-    if path.is_file() and path.name != results.FILE_NAME:
-        folder = testbed.import_npf(path)
+    with files.claim(folder := path.with_name(f"{path.stem}-report")):
+        index.check_outputs(folder, [folder])
+        index.replace_result(folder, testbed.result_of(path, rows))
         index.publish(folder)
         print(f"Index: {index.write(folder, [folder]).resolve()}")
+
+
+def _redraw_experiments(out: Path, folders: list[Path]) -> None:
+    from .papers import index
+
+    index.check_outputs(out, [])
+    damaged = []
+    for folder in folders:
+        try:
+            with files.claim(folder):
+                index.publish(folder)
+        except InputError as error:
+            damaged.append(str(error))
+    print(f"Index: {index.write(out).resolve()}")
+    if damaged:
+        raise InputError("; ".join(damaged))
+
+
+def _redraw_one(path: Path) -> None:
+    if path.is_file() and path.name != results.FILE_NAME:
+        _redraw_npf(path)
         return
     path = path.parent if path.is_file() else path
-    own = (path / results.FILE_NAME).exists()
-    if experiments := [] if own else index.saved_in(path):
-        damaged = []
-        for folder in experiments:
-            try:
-                index.publish(folder)
-            except InputError as error:
-                damaged.append(str(error))
-        print(f"Index: {index.write(path).resolve()}")
-        if damaged:
-            raise InputError("; ".join(damaged))
-    elif "experiment" in (result := results.load(path)):
-        index.publish(path)
-    else:
-        with results.trusted(path):
+    if not (path / results.FILE_NAME).exists() and (experiments := saved_in(path)):
+        _redraw_experiments(path, experiments)
+        return
+    result = results.load(path)
+    files.protect(path / results.FILE_NAME)
+    with files.claim(path), results.trusted(path):
+        if "experiment" in result:
+            from .papers import index
+
+            index.publish(path)
+        else:
             publish(result, path)
 
 

@@ -1,56 +1,34 @@
 """result.json: what a job saves, and all that a report is drawn from."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import Json
+from . import Json, files, limits
 from .errors import CommandError, InputError
 
 FORMAT = 1
 FILE_NAME = "result.json"
+_MAX_BYTES = 1 << 30
 
 # Slices this close in latency cannot be told apart from one measurement to the next.
 _SAME_LATENCY = 0.03
 
 
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot create {path}: {error.strerror}; give another --out") from None
-    if not os.access(path, os.W_OK):
-        raise InputError(f"cannot write in {path}: give another --out")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that replaces `path` in one step, so that a failure leaves the old file."""
-    draft = path.with_name(path.name + ".part")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_whole(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-
-
 def save(result: Json, folder: Path) -> None:
-    write_whole(folder / FILE_NAME, json.dumps(result, indent=1) + "\n")
+    files.write_whole(folder / FILE_NAME, json.dumps(result, indent=1) + "\n", files.RESULT)
 
 
 def load(folder: Path) -> Json:
     path = folder / FILE_NAME
     try:
-        result = json.loads(path.read_bytes())
+        if not path.is_file() and path.exists():
+            raise ValueError("it is not a file")
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is over the limit of 1 GiB: check that it is a result")
+        with path.open("rb") as file:
+            result = limits.read_json(file)
     except OSError as error:
         raise InputError(
             f"cannot read {path}: {error.strerror}; name the --out of a run or experiment"
@@ -88,6 +66,11 @@ def _slices_held(record: Json) -> bool | None:
     return bool(abs(ours - best) <= _SAME_LATENCY * best)
 
 
+def came_back(run: Json) -> int:
+    """The packets that returned, each counted once."""
+    return int(run["received"] - run["duplicated"] - run["foreign"])
+
+
 def run_entry(record: Json, round_number: int) -> Json:
     """A host's record of one replay, as result.json holds it."""
     generator, meter = record["generator"], record["meter"]
@@ -109,12 +92,11 @@ def run_entry(record: Json, round_number: int) -> Json:
             "slice_map": record["pools"]["map"],
             "offload": record.get("offload"),
         }
-    own = meter["received"] - meter["duplicated"] - meter["foreign"]
     rates = ("requested_pps", "achieved_pps", "requested_bps", "achieved_bps")
     return entry | {
         **{name: generator[name] for name in ("sent", *rates, "longest_lag_ns", "bottleneck")},
         "streamed": record["trace"]["streams"],
         "dropped": record["dropped"],
         **meter,
-        "lost": generator["sent"] - own - sum(record["dropped"].values()),
+        "lost": generator["sent"] - came_back(meter) - sum(record["dropped"].values()),
     }

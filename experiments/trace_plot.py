@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from . import Json, installation
+from . import Json, files, installation
 from .plots import check_path, label, save
 
 _COLOUR = "#0072b2"
@@ -42,6 +42,7 @@ def _draw(detail: Json) -> Figure:
 
 
 def info_and_plot(plot: Path, options: list[str]) -> None:
+    files.protect("-", *options[1:])
     check_path(plot)
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         saved = Path(scratch) / "detail"

@@ -156,7 +156,7 @@ def test_an_interrupted_sweep_resumes_to_the_same_result(out, a4, tmp_path):
     with subprocess.Popen([COMMAND, *a4], stderr=subprocess.PIPE, text=True) as job:
         assert any(line.startswith("[ 5/20]") for line in job.stderr)
         job.send_signal(signal.SIGSTOP)
-        assert "another experiment is running" in nearslice(*a4, status=2).stderr
+        assert "another job is running" in nearslice(*a4, status=2).stderr
         job.kill()
     before = steps(tmp_path / "a4")
     with (tmp_path / "a4/steps.jsonl").open("a") as log:
@@ -179,7 +179,7 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     assert sorted(arms[:6]) == sorted(arms[6:])
     assert arms[:6] != arms[6:]
 
-    (tmp_path / "memory/steps.jsonl").write_text("nonsense\n")
+    (tmp_path / "memory/steps.jsonl").write_text('{"format": 1, nonsense\n')
     assert "--fresh" in nearslice(*options, f"--out={tmp_path}", status=2).stderr
     one_cpu = ["taskset", "-c", CPUS[0], COMMAND, *options, f"--out={tmp_path}", "--fresh"]
     assert "Skipped: it needs two CPUs" in execute(*one_cpu).stdout

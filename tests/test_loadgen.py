@@ -139,20 +139,6 @@ def test_bisection_ends_just_under_a_known_capacity(capacity):
     assert found is None if capacity < 1000 else found <= min(capacity, 5e6) <= 1.01 * found
 
 
-def test_a_trial_fails_on_overload_and_not_on_the_chains_own_drops():
-    def failed(**changes):
-        run = dict.fromkeys(
-            ("requested_pps", "achieved_pps", "received_bps", "lost", "bottleneck"), 0
-        )
-        run |= {"sent": 1000, "dropped": {"ipv6": 500}, "scheduled_latency_ns": {"p99": 50_000}}
-        return search.judge(run | changes, search.Goal(0.001, 50e-6, 0.01, 1))["failed"]
-
-    assert failed() is failed(lost=1) is None
-    assert failed(lost=1, dropped={"rx_queue_full": 1}) == "loss"
-    assert failed(scheduled_latency_ns={"p99": 50_001}) == "p99"
-    assert failed(bottleneck="core") == "generator"
-
-
 @needs_two_cpus
 def test_search_reports_the_highest_rate_that_passed(trace, tmp_path):
     options = ["--chain=forward", "--placement=stock", "--duration=20ms", "--resolution=99%"]

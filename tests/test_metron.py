@@ -55,6 +55,33 @@ def test_a_request_is_self_contained(tmp_path):
     assert "FLOWS" in nearslice("metron", "request", "--set=COLOUR=red", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "cores"),
+    [("--cpus=2 --max-cpus=8", (2, 8)), ("--max-cpus=8 --cpus=2", (2, 8)), ("--cpus=4", (4, 4))],
+)
+def test_a_request_has_the_cores_asked_for(options, cores):
+    (chain,) = json.loads(nearslice("metron", "request", *options.split()).stdout)["serviceChains"]
+    assert (chain["cpus"], chain["maxCpus"]) == cores
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("request --cpus=3 --max-cpus=2", "above --max-cpus"),
+        ("request --set=POLICY=bogus", "maglev"),
+        ("request --set=PUBLIC=203.0.113", "not a public address"),
+        ("request --set=BACKEND1=198.51.100.2", "given twice"),
+        ("request --set=FLOWS=0", "out of range"),
+        ("request --set=BYPASS=maybe", "true or false"),
+        ("deploy --scale=2 --set=POLICY=maglev", "only to a new chain"),
+        ("rules one --routes=other", "give one routes file"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_or_refused_later_is_refused(options, cause, agent):
+    address = [f"--agent={agent.address}"] if "deploy" in options else []
+    assert cause in nearslice("metron", *options.split(), *address, status=2).stderr
+
+
 def test_a_chain_is_deployed_with_its_rules_scaled_listed_and_deleted(agent):
     agent.rule_room, agent.listed_rules = 9999, {7: "another's queue index 0"}
     shown = json.loads(deploy(agent, "--cpus=2", "--max-cpus=3", "--json").stdout)

@@ -45,6 +45,7 @@ struct TraceOptions {
 
     bool pad = false; // convert
     bool anonymise = false;
+    bool has_max_gap = false; ///< whether the user gave one
     std::string key;
 
     unsigned parts = 2; // split
@@ -93,6 +94,9 @@ struct ReplayOptions {
 
 /// Checks the inputs of a run as either host would read them, and describes the replay.
 void plan_command(const ReplayOptions &options, const std::vector<std::string> &placements);
+
+/// Throws InputError unless the built-in chain would take each NAME=VALUE.
+void check_settings_command(const std::vector<std::string> &settings);
 
 /// Which sources of a slice map this machine offers, for `nearslice doctor`.
 void sources_command();

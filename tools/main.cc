@@ -26,6 +26,7 @@ struct Options {
     ReplayOptions replay;
     std::vector<unsigned> sizes;
     std::vector<std::string> placements;
+    std::vector<std::string> settings;
     std::string path;
     std::string sequence;
     double seconds = 0;
@@ -191,7 +192,10 @@ void add_trace(CLI::App &app, TraceOptions &options, KvWorkload &workload) {
     convert->add_option("--key", options.key, "A file of 64 hex digits (default: a random key)")
         ->needs(anonymise);
     add_normal_form(*convert, options.form);
-    convert->callback([&] { trace_convert_command(options); });
+    convert->callback([&, convert] {
+        options.has_max_gap = convert->count("--max-gap");
+        trace_convert_command(options);
+    });
 
     CLI::App *split = trace->add_subcommand("split", "Divide a capture by flow");
     split->add_option("FILE", options.in, capture)->required();
@@ -304,6 +308,10 @@ void add_internal(CLI::App &app, Options &options) {
     plan->callback([&] { plan_command(replay, options.placements); });
     app.add_subcommand("sources")->callback(sources_command);
     embedded->callback([&] { embedded_command(replay); });
+
+    CLI::App *settings = app.add_subcommand("check-settings");
+    settings->add_option("SETTINGS", options.settings);
+    settings->callback([&] { check_settings_command(options.settings); });
 
     CLI::App *rules = app.add_subcommand("rules");
     rules->add_option("--routes", options.rules.routes);

@@ -1,16 +1,15 @@
 """A Metron agent's REST interface. It answers failures with status 200, so bodies are checked."""
 
 import http.client
-import json
 import socket
 import threading
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from .. import Json
+from .. import Json, limits
 from ..errors import CommandError, InputError
 
-_MOST_BYTES = 256 << 20
+_MAX_BYTES = 128 << 20
 
 
 class Agent:
@@ -48,7 +47,16 @@ class Agent:
         try:
             connection.request(method, path, body and body.encode())
             response = connection.getresponse()
-            text = response.read(_MOST_BYTES).decode(errors="replace")
+            body_bytes = bytearray()
+            while (response.length or 0) + len(body_bytes) <= _MAX_BYTES and (
+                block := response.read(1 << 20)
+            ):
+                body_bytes += block
+            if (response.length or 0) + len(body_bytes) > _MAX_BYTES:
+                raise CommandError(
+                    f"{self.name} answers {path} with over the limit of {_MAX_BYTES >> 20} MiB: "
+                    "check that it is a Metron agent"
+                )
             if response.length:
                 raise http.client.IncompleteRead(b"")
         except (OSError, http.client.HTTPException):
@@ -60,7 +68,9 @@ class Agent:
             deadline.cancel()
             deadline.join()
             connection.close()
-        return text if response.status == http.HTTPStatus.OK else None
+        return (
+            body_bytes.decode(errors="replace") if response.status == http.HTTPStatus.OK else None
+        )
 
     def handler(self, element: str, name: str) -> str | None:
         """Of an element in the agent's own router."""
@@ -69,7 +79,7 @@ class Agent:
     def get(self, path: str, field: str) -> list[Json]:
         """The list under `field` of a JSON answer."""
         with suppress(ValueError, KeyError, TypeError):
-            entries = json.loads(self.handler("metron", path) or "")[field]
+            entries = limits.parse_json(self.handler("metron", path) or "")[field]
             if isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries):
                 return entries
         raise CommandError(

@@ -13,13 +13,23 @@ from .agent import Agent
 from .deployed import Deployed
 
 
+def _most_cpus(given: Namespace) -> int:
+    most_cpus: int = given.max_cpus or given.cpus
+    if most_cpus < given.cpus:
+        raise InputError(f"--cpus {given.cpus} is above --max-cpus {most_cpus}: raise that")
+    return most_cpus
+
+
 def print_request(given: Namespace) -> None:
+    cpus = (given.cpus, _most_cpus(given))
     config = request.body(given.chain, given.routes, given.set)
-    posted = request.chain_request(given.id, config, given.nic, given.max_cpus, given.method)
+    posted = request.chain_request(given.id, config, given.nic, cpus, given.method)
     print(json.dumps(posted, indent=1))
 
 
 def print_rules(given: Namespace) -> None:
+    if given.file and given.routes:
+        raise InputError("FILE and --routes are the same option: give one routes file")
     queues = range(given.queues)
     rules = request.rules(given.file or given.routes, queues, given.trace, given.max_rules)
     if given.json:
@@ -83,9 +93,7 @@ def _undo(agent: Agent, chain_id: str) -> None:
 
 
 def _deploy(agent: Agent, given: Namespace) -> Deployed:
-    most_cpus = given.max_cpus or given.cpus
-    if most_cpus < given.cpus:
-        raise InputError(f"--cpus {given.cpus} is above --max-cpus {most_cpus}: raise that")
+    most_cpus = _most_cpus(given)
     config = request.body(given.chain, given.routes, given.set)
     nic = _free_nic(agent, given, most_cpus)
     method = nic["rxFilter"][0].lower()
@@ -94,7 +102,8 @@ def _deploy(agent: Agent, given: Namespace) -> Deployed:
         request.rules_for(config, [0], given.trace, given.max_rules)
 
     try:
-        posted = request.chain_request(given.id, config, nic["name"], most_cpus, method)
+        # The agent starts one core, whatever it is asked, until it is told to scale.
+        posted = request.chain_request(given.id, config, nic["name"], (1, most_cpus), method)
         agent.post("service_chains", json.dumps(posted))
         if given.id not in agent.chains():
             raise CommandError(
@@ -162,6 +171,8 @@ def _list(agent: Agent, *, as_json: bool) -> None:
 
 def deploy(given: Namespace) -> None:
     agent = Agent(given.agent, given.timeout)
+    if (given.list or given.stats or given.scale or given.delete) and (given.set or given.routes):
+        raise InputError("--set and --routes apply only to a new chain: delete it and deploy again")
     if given.list:
         _list(agent, as_json=given.json)
         return

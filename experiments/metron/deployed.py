@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import Json, drops
+from .. import Json, drops, limits
 from ..errors import CommandError, InputError
 from . import request
 from .agent import Agent
@@ -59,7 +59,7 @@ class Deployed:
         return drops.total(handlers, {name: self.read(f"slave/{name}") for name in handlers})
 
     def headers(self) -> Json:
-        summary: Json = json.loads(self.read("slave/check.summary"))
+        summary: Json = limits.parse_json(self.read("slave/check.summary"))
         return summary
 
     def statistics(self) -> Json:

@@ -1,10 +1,9 @@
 """`nearslice run --agent`: LoadGen in a process of its own, against a chain that is deployed."""
 
-import json
 import re
 from collections import Counter
 
-from .. import Json, hosts, installation, machine
+from .. import Json, hosts, installation, limits, machine
 from ..errors import CommandError, InputError
 from ..replay import Replay
 from .agent import Agent
@@ -33,7 +32,7 @@ class Driver:
         )
 
     def _pools(self) -> Json:
-        pools: Json = json.loads(self._director("summary"))
+        pools: Json = limits.parse_json(self._director("summary"))
         return pools
 
     def cpus(self) -> list[int]:

@@ -35,7 +35,7 @@ def _redefined(text: str, setting: str) -> str:
             f"cannot set {setting!r}: give NAME=WORD, where this chain's names are "
             f"{', '.join(known) or 'none'}"
         )
-    return re.sub(rf"(\${name.upper()}) [^,)]+", rf"\1 {value}", text, count=1)
+    return re.sub(rf"(\${name.upper()}) [^,)]+", rf"\g<1> {value}", text, count=1)
 
 
 def body(chain: str, routes: Path | None, settings: Sequence[str]) -> str:
@@ -49,6 +49,9 @@ def body(chain: str, routes: Path | None, settings: Sequence[str]) -> str:
         text = _redefined(text, setting)
     if _ROUTES_FILE not in text:
         return text
+    definitions = "".join(re.findall(r"define\(.*?\);", text, re.DOTALL))
+    values = re.findall(r"\$(\w+) ([^,)]+)", definitions)
+    native_text("check-settings", *map("=".join, values))
     lines = native_text("routes", *filter(None, [routes])).splitlines()
     if stray := next((one for one in lines if not re.match(r"blackhole .*|.* 0$", one)), None):
         raise InputError(f"route {stray!r} needs another output: the chain has only output 0")
@@ -59,14 +62,14 @@ def has_router(config: str) -> bool:
     return bool(_LISTED_ROUTES.search(config))
 
 
-def chain_request(chain_id: str, config: str, nic: str, most_cpus: int, method: str) -> Json:
-    """For one core: the agent starts no more, whatever it is asked, until it is told to scale."""
+def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], method: str) -> Json:
+    """`cpus` are the cores to start with, and the most."""
     chain = {
         "id": chain_id,
         "configType": "click",
         "config": config,
-        "cpus": 1,
-        "maxCpus": most_cpus,
+        "cpus": cpus[0],
+        "maxCpus": cpus[1],
         "autoScale": False,
         "nics": [nic],
         "rxFilter": {"method": method},

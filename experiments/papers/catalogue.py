@@ -1,6 +1,7 @@
 """Each experiment, beside what its paper found."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -139,3 +140,8 @@ CATALOGUE = {
         "Some workloads gain about 10%, but not consistently.",
     ),
 }
+
+
+def saved_in(out: Path) -> list[Path]:
+    """The folders of the experiments that `out` holds."""
+    return [out / name for name in CATALOGUE if (out / name / "result.json").is_file()]

@@ -10,6 +10,9 @@ from .. import Json
 
 FORMAT = 1
 
+PERCENTILES = (1, 5, 10, 20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98, 99)
+METRICS = (*(f"p{one}" for one in PERCENTILES), "mean")
+
 # Every round's value, by series and then by place on the x axis.
 Samples = Mapping[str, Mapping[str, list[float]]]
 

@@ -27,7 +27,8 @@ _MARKERS = "osD^vPX"
 
 
 def _places(chart: Json) -> list[str]:
-    return list(dict.fromkeys(place for series in chart["samples"].values() for place in series))
+    places = dict.fromkeys(place for series in chart["samples"].values() for place in series)
+    return list(places) if chart["style"] == "bars" else sorted(places, key=float)
 
 
 def _quartiles(series: Json) -> NDArray[np.float64]:

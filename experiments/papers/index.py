@@ -1,16 +1,15 @@
 """Draws saved experiments, and the page that puts each beside its paper."""
 
-import itertools
 import re
 from contextlib import suppress
 from html import escape
 from pathlib import Path
 
-from .. import Json, machine, plots, results
+from .. import Json, files, machine, plots, results
 from ..errors import InputError
 from ..tables import Table, document
 from . import figures
-from .catalogue import CATALOGUE
+from .catalogue import CATALOGUE, saved_in
 
 FILE_NAME = "index.html"
 
@@ -36,14 +35,32 @@ def _file_stem(chart: Json) -> str:
     return re.sub(r"[^\w-]", "_", chart["name"], flags=re.ASCII)
 
 
+def _plot_files(folder: Path, result: Json) -> set[Path]:
+    stems = map(_file_stem, result["charts"])
+    return {folder / f"{stem}.{suffix}" for stem in stems for suffix in ("png", "pdf", "csv")}
+
+
+def check_outputs(out: Path, folders: list[Path]) -> None:
+    files.check_output(out / FILE_NAME, files.PAGE)
+    for folder in folders:
+        files.check_output(folder / results.FILE_NAME, files.RESULT)
+
+
 def replace_result(folder: Path, result: Json) -> None:
     """The plots of the result that was there go with it."""
-    stems = []
+    earlier: set[Path] | None = None
     with suppress(InputError), results.trusted(folder):
-        stems = [_file_stem(chart) for chart in results.load(folder)["charts"]]
+        earlier = _plot_files(folder, results.load(folder))
+    new = _plot_files(folder, result)
+    if earlier is None:  # a damaged result no longer says which plots are its own
+        earlier = new if (folder / results.FILE_NAME).exists() else set()
+    for path in new:
+        files.check_output(path)
+        if path.exists() and path not in earlier:
+            raise InputError(f"{path} is not of the result there: move it, and run this again")
     results.save(result, folder)
-    for stem, suffix in itertools.product(stems, ("png", "pdf", "csv")):
-        (folder / f"{stem}.{suffix}").unlink(missing_ok=True)
+    for path in earlier - new:
+        files.remove(path)
 
 
 def publish(folder: Path) -> None:
@@ -56,7 +73,7 @@ def publish(folder: Path) -> None:
             drawing = figures.figure(chart, result["kind"])
             for suffix in ("png", "pdf"):
                 plots.save(drawing, folder / f"{stem}.{suffix}")
-            results.write_whole(folder / f"{stem}.csv", figures.as_csv(chart))
+            files.write_whole(folder / f"{stem}.csv", figures.as_csv(chart))
             if chart["style"] != "cdf":
                 tables.append(figures.table(chart, result["kind"]))
         for table in (*tables, _placement_table(result)):
@@ -102,10 +119,6 @@ def _section(link: str, result: Json) -> str:
     return "\n".join([*parts, "</section>"])
 
 
-def saved_in(out: Path) -> list[Path]:
-    return [out / name for name in CATALOGUE if (out / name / results.FILE_NAME).is_file()]
-
-
 def write(out: Path, folders: list[Path] | None = None) -> Path:
     """The page of some `folders` in `out`, or of all its experiments."""
     contents, sections = [], []
@@ -124,5 +137,5 @@ def write(out: Path, folders: list[Path] | None = None) -> Path:
         "repeats the baseline: a difference no larger than its own is noise.</p>",
         f"<p>{', '.join(contents)}</p>",
     ]
-    results.write_whole(out / FILE_NAME, document("Experiments", [*parts, *sections]))
+    files.write_whole(out / FILE_NAME, document("Experiments", [*parts, *sections]), files.PAGE)
     return out / FILE_NAME

@@ -7,10 +7,8 @@ import numpy as np
 
 from .. import Json
 from . import knee
-from .definition import Chart, Findings
+from .definition import PERCENTILES, Chart, Findings
 
-PERCENTILES = (1, 5, 10, 20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98, 99)
-METRICS = (*(f"p{one}" for one in PERCENTILES), "mean")
 _GAINS = ("p75", "p90", "p95", "p99", "mean")
 
 # For each arm, each round's METRICS in µs.
@@ -48,16 +46,19 @@ def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
 
 
 def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: str) -> Findings:
-    """The 99th percentile, with each arm's knee. A load's place is its median `received_gbps`."""
+    """The 99th percentile, with each arm's knee.
 
-    def throughput(load: Rounds) -> float:
-        return median(run["received_gbps"] for own in load.values() for run in own)
-
-    samples: Json = {}
-    for load in sorted(loads, key=throughput):
+    At each load, an arm's place on the x axis is its own median `received_gbps`.
+    """
+    by_arm: dict[str, dict[str, list[float]]] = {}
+    for load in loads:
         for arm, own in load.items():
-            place = samples.setdefault(arm, {}).setdefault(f"{throughput(load):.3g}", [])
-            place += [run["p99"] for run in own]
+            place = f"{median(run['received_gbps'] for run in own):.3g}"
+            by_arm.setdefault(arm, {}).setdefault(place, []).extend(run["p99"] for run in own)
+    samples = {
+        arm: dict(sorted(points.items(), key=lambda point: float(point[0])))
+        for arm, points in by_arm.items()
+    }
     fits, notes = {}, []
     for arm, points in samples.items():
         if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):

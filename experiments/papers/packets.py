@@ -66,13 +66,16 @@ def _under_load(session: Session, chain: str) -> Findings:
     rig = Rig(session, chain)
     counts = rig.core_counts()
     cases = {f"{one}-{cores}": (one, cores) for cores in counts for one in _TRAFFIC}
-    rates = {name: round(_LOAD * rig.flat_out(*one)["received_pps"]) for name, one in cases.items()}
+    capacities = {name: rig.capacity(*one) for name, one in cases.items()}
+    rates = {name: round(_LOAD * capacity.pps) for name, capacity in capacities.items()}
+    steps = {capacity.step(name): name for name, capacity in capacities.items()}
 
     def measure(step: tuple[str, str], _: int) -> Json:
-        (traffic, cores), pps = cases[step[0]], rates[step[0]]
+        (traffic, cores), pps = cases[steps[step[0]]], rates[steps[step[0]]]
         return rig.run(rig.replay(traffic, f"{pps}pps", cores), step[1])
 
-    runs = session.sweep(itertools.product(cases, _ARMS), measure)
+    swept = session.sweep(itertools.product(steps, _ARMS), measure)
+    runs = {(steps[step], arm): own for (step, arm), own in swept.items()}
     charts = []
     tails: dict[int, Json] = {cores: {arm: {} for arm in _ARMS} for cores in counts}
     for name, (traffic, cores) in cases.items():
@@ -86,7 +89,8 @@ def _under_load(session: Session, chain: str) -> Findings:
         for cores in counts
     ]
     notes = [
-        f"Each rate is {_LOAD:.0%} of what came back flat out under stock. Sizes count the FCS.",
+        f"Each rate is {_LOAD:.0%} of what the chain handled flat out under stock. "
+        "Sizes count the FCS.",
         *rig.notes(_by_arm(runs), campus=True),
     ]
     return Findings(summaries + charts, notes, placement(_by_arm(runs)))
@@ -103,14 +107,14 @@ def chain(session: Session) -> Findings:
 def knee(session: Session) -> Findings:
     rig = Rig(session, "router-napt-lb")
     cores = rig.core_counts()[-1]
-    most = rig.flat_out(CAMPUS, cores)
+    capacity = rig.capacity(CAMPUS, cores)
     loads = (10, 25, 40, 55, 70, 85, 100) if session.settings.quick else range(10, 111, 10)
+    rates = {capacity.step(load): round(capacity.pps * load / 100) for load in loads}
 
-    def measure(step: tuple[int, str], _: int) -> Json:
-        pps = round(most["received_pps"] * step[0] / 100)
-        return rig.run(rig.replay(CAMPUS, f"{pps}pps", cores), step[1])
+    def measure(step: tuple[str, str], _: int) -> Json:
+        return rig.run(rig.replay(CAMPUS, f"{rates[step[0]]}pps", cores), step[1])
 
-    runs = session.sweep(itertools.product(loads, _ARMS), measure)
+    runs = session.sweep(itertools.product(rates, _ARMS), measure)
     rounds = [
         {
             arm: [
@@ -119,9 +123,10 @@ def knee(session: Session) -> Findings:
             ]
             for arm in _ARMS
         }
-        for load in loads
+        for load in rates
     ]
     title = f"Router-NAPT-LB {_on_cores(cores)}, campus mix"
     found = latency.against_throughput("knee", title, rounds, _P99)
-    notes = found.notes + rig.notes(_by_arm(runs), campus=True)
+    scale = f"A load of 100% is the {capacity.pps / 1e6:.3g} Mpps that the chain handled flat out."
+    notes = [*found.notes, scale, *rig.notes(_by_arm(runs), campus=True)]
     return Findings(found.charts, notes, placement(_by_arm(runs)))

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import Json, machine, replay, results
+from .. import Json, drops, machine, replay, results
 from ..errors import CommandError
 from ..hosts import HOSTS, LOOPBACK
 from ..process import native_text
+from ..progress import note
 from ..replay import Replay, Setup, Traffic
+from ..units import percent
 from .definition import UnavailableError, achieved, plain
 from .latency import statistics
 from .session import Session
@@ -21,6 +23,23 @@ _KEPT = (
     *("layout", "placed_fraction", "slice_held", "sent", "received", "dropped", "lost"),
     *("bottleneck", "achieved_pps", "received_pps", "received_bps"),
 )
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The packets that the chain handles flat out, of which it may send only a share back."""
+
+    pps: float
+    returned: float
+
+    @staticmethod
+    def of(run: Json) -> "Capacity":
+        returned = run["received"] / (run["received"] + drops.by_the_chain(run["dropped"]))
+        return Capacity(run["received_pps"] / returned, returned)
+
+    def step(self, load: object) -> str:
+        """Names a saved step, so that none is reused whose rate came from another share."""
+        return str(load) if self.returned == 1 else f"{load} with {self.returned:.6f} returned"
 
 
 class Rig:
@@ -53,7 +72,10 @@ class Rig:
             trace = self._trace(traffic)
             setup = Setup(trace, self._engine, self._chain, None, ["stock"], "auto", None, None)
             sending = Traffic("max", None, self.seconds, warm_up=self.seconds / 4)
-            self._prepared[traffic] = replay.prepare(setup, sending, replay.check(setup, sending))
+            plan = replay.check(setup, sending)
+            for warning in plan["trace"]["warnings"]:
+                note(f"nearslice: warning: {warning}")
+            self._prepared[traffic] = replay.prepare(setup, sending, plan)
         base = self._prepared[traffic]
         return replace(
             base,
@@ -73,11 +95,12 @@ class Rig:
             kept["pool_bytes"] = entry["pool_bytes"]
         return kept | {"latency_ns": statistics(entry)}
 
-    def flat_out(self, traffic: str, cores: int) -> Json:
-        return self._session.once(
+    def capacity(self, traffic: str, cores: int) -> Capacity:
+        run = self._session.once(
             f"flat out: {traffic} / {cores}",
             lambda: self.run(self.replay(traffic, "max", cores), "stock"),
         )
+        return Capacity.of(run)
 
     def loopback_ns(self) -> float:
         run = self._session.once(
@@ -97,10 +120,12 @@ class Rig:
         dropped = sum((Counter(run["dropped"]) for run in every), Counter[str]())
         counts = {"sent": sum(run["sent"] for run in every), **dropped}
         counts["lost"] = sum(run["lost"] for run in every)
+        received = sum(run["received"] for run in every)
         notes = [
             f"In {host} over ring devices, with no NIC or DDIO. "
             f"The least loopback latency is {self.loopback_ns():.0f} ns.",
             f"Packets: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.",
+            f"Of those sent, {percent(received / counts['sent'])} came back.",
         ]
         if late := sum(bool(run["bottleneck"]) for run in every):
             notes.append(f"The generator fell short of its rate in {late} of {len(every)} runs.")

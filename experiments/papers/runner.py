@@ -3,21 +3,21 @@
 import importlib
 from pathlib import Path
 
-from .. import machine, replay, results
+from .. import files, machine, replay
 from ..errors import CommandError, InputError
 from ..process import native
 from ..progress import note
 from . import index
 from .catalogue import CATALOGUE
 from .definition import Findings, UnavailableError
+from .session import FILE_NAME as STEPS_FILE
 from .session import Settings, open_session
 
 
 def _run_one(name: str, folder: Path, settings: Settings, *, fresh: bool) -> None:
     module, function = CATALOGUE[name].definition.split(".")
     definition = getattr(importlib.import_module(f".{module}", __package__), function)
-    results.make_folder(folder)
-    with open_session(folder, settings, fresh=fresh) as session:
+    with files.claim(folder), open_session(folder, settings, fresh=fresh) as session:
         try:
             findings = definition(session)
         except UnavailableError as reason:
@@ -25,7 +25,7 @@ def _run_one(name: str, folder: Path, settings: Settings, *, fresh: bool) -> Non
             session.forget()
         result = findings.result(name, session.started, machine.describe(), settings.fields())
         index.replace_result(folder, result)
-    index.publish(folder)
+        index.publish(folder)
 
 
 def _check(settings: Settings) -> None:
@@ -43,8 +43,12 @@ def _check(settings: Settings) -> None:
 
 def run(name: str, out: Path, settings: Settings, *, fresh: bool) -> None:
     _check(settings)
-    results.make_folder(out)
     names = list(CATALOGUE) if name == "all" else [name]
+    files.protect(*settings.files().values())
+    index.check_outputs(out, [out / one for one in names])
+    for one in names:
+        files.check_output(out / one / STEPS_FILE, files.STEPS)
+    files.make_folder(out)
     failed = []
     for number, one in enumerate(names, 1):
         note(f"Experiment {number} of {len(names)}, {one}: {CATALOGUE[one].title}")

@@ -1,6 +1,5 @@
 """One experiment's steps: interleaved, and each saved as it ends so that a sweep can resume."""
 
-import fcntl
 import json
 import random
 import tempfile
@@ -13,12 +12,14 @@ from io import FileIO
 from pathlib import Path
 from typing import TypeVar
 
-from .. import Json, machine
+from .. import Json, limits, machine
 from ..errors import InputError
 from ..progress import Progress, note
 
 FORMAT = 1
 FILE_NAME = "steps.jsonl"
+_MAX_BYTES = 1 << 30
+_MAX_LINE_BYTES = 4 << 20
 
 Arm = TypeVar("Arm", bound=Hashable)
 
@@ -51,15 +52,22 @@ def _heading(settings: Settings) -> Json:
 
 def _saved_lines(log: FileIO, heading: Json) -> list[Json]:
     """The heading and the steps, if there are any steps. A torn last line is cut off."""
-    log.seek(0)
-    whole = log.readall().rpartition(b"\n")[0]
+    lines: list[Json] = []
+    whole_bytes = 0
+    remedy = "give --fresh to measure again"
+    if Path(log.name).stat().st_size > _MAX_BYTES:
+        raise InputError(f"{log.name} is over the limit of {_MAX_BYTES >> 20:,} MiB: {remedy}")
     try:
-        lines = [dict(json.loads(line)) for line in whole.splitlines()]
-        sound = all({"step", "value"} <= set(step) for step in lines[1:])
-    except (ValueError, TypeError):
-        sound = False
-    if not sound:
-        raise InputError(f"{log.name} is damaged: give --fresh to measure again")
+        with Path(log.name).open("rb") as file:
+            while (line := file.readline(_MAX_LINE_BYTES)).endswith(b"\n"):
+                lines.append(dict(limits.parse_json(line)))
+                whole_bytes += len(line)
+                if len(lines) > 1 and not {"step", "value"} <= set(lines[-1]):
+                    raise ValueError("a line is no step")
+        if len(line) == _MAX_LINE_BYTES:
+            raise ValueError(f"a line is over the limit of {_MAX_LINE_BYTES >> 20} MiB")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{log.name} is damaged ({error}): {remedy}") from None
     if len(lines) < 2:
         return []
     if changed := [name for name in heading if lines[0].get(name) != heading[name]]:
@@ -67,7 +75,7 @@ def _saved_lines(log: FileIO, heading: Json) -> list[Json]:
             f"{log.name} holds steps with another {' and '.join(changed)}: "
             "give another --out, or --fresh to replace them"
         )
-    log.truncate(len(whole) + 1)
+    log.truncate(whole_bytes)
     return lines
 
 
@@ -131,8 +139,4 @@ def open_session(folder: Path, settings: Settings, *, fresh: bool) -> Iterator[S
         FileIO(str(folder / FILE_NAME), "a+") as log,
         tempfile.TemporaryDirectory(prefix="nearslice-") as scratch,
     ):
-        try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another experiment is running in {folder}: wait for it") from None
         yield Session(settings, log, Path(scratch), fresh=fresh)

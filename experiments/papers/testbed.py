@@ -1,40 +1,37 @@
 """Both ends of an NPF run: Click's output as RESULT lines, and NPF's CSV as a saved experiment."""
 
-import csv
-import io
-import json
 import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .. import Json, results
+from .. import Json, limits
 from ..errors import CommandError, InputError
-from . import index, latency
-from .definition import Chart, Findings, achieved, again
+from . import latency
+from .definition import METRICS, Chart, Findings, achieved, again
+from .npf_csv import MEASURED, Row
 
+_MAX_LINE_BYTES = 16 << 20
 _NOT_CASES = ("INDEX", "TEST_INDEX", "RUN_INDEX", "ARM", "ROUND")
-_MEASURED = (*latency.METRICS, "received_gbps")
-_NEEDED = ("ARM", *(f"Y_{metric.upper()}" for metric in _MEASURED), "Y_DUT_PLACED")
-_LARGEST_BYTES = 64 << 20
 
-Row = dict[str, str]
 Run = dict[str, float]
 
 
 def _values(line: str) -> Iterator[tuple[str, float]]:
     name, _, text = line.strip().partition(" ")
     if name.startswith("{"):
-        summary = json.loads(line)
+        summary = limits.parse_json(line)
         if summary.get("latency_ns"):
             measured = latency.statistics(summary)
-            yield from ((metric, measured[metric] / 1000) for metric in latency.METRICS)
+            yield from ((metric, measured[metric] / 1000) for metric in METRICS)
             yield "received_gbps", summary["received_bps"] / 1e9
         elif "bottleneck" in summary:
             yield "generator_late", bool(summary["bottleneck"])
     elif text.startswith("{"):
-        yield from ((f"dropped_{reason}", float(n)) for reason, n in json.loads(text).items())
+        yield from (
+            (f"dropped_{reason}", float(n)) for reason, n in limits.parse_json(text).items()
+        )
     elif name == "placement":
         yield "placed", text != "stock"
     elif text.replace(".", "", 1).isdecimal() and not name.endswith("_ns"):
@@ -45,7 +42,7 @@ def _values(line: str) -> Iterator[tuple[str, float]]:
 def print_results(role: str) -> None:
     """A filter. Other lines pass through at once, as NPF's events are among them."""
     names = set()
-    for line in sys.stdin:
+    while line := sys.stdin.readline(_MAX_LINE_BYTES):
         try:
             values = list(_values(line))
         except (ValueError, LookupError, TypeError):  # it only looked like ours
@@ -57,27 +54,6 @@ def print_results(role: str) -> None:
     if ("placed" if role == "dut" else "p99") not in names:
         cause = "ended before it printed its counts" if role == "dut" else "timed no packet"
         raise CommandError(f"the {role} {cause}: see FastClick's messages, and check the link")
-
-
-def _rows(path: Path) -> list[Row]:
-    remedy = "give the --csv of a file in conf/npf, or the --out of a run or experiment"
-    if path.stat().st_size > _LARGEST_BYTES:
-        raise InputError(f"{path} is over {_LARGEST_BYTES >> 20} MiB: {remedy}")
-    try:
-        reader = csv.reader(io.StringIO(path.read_text("utf-8-sig")), skipinitialspace=True)
-        lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except (UnicodeError, csv.Error):
-        raise InputError(f"{path} is not CSV in UTF-8: {remedy}") from None
-    (_, header), *lines = [one for one in lines if any(one[1])] or [(0, [])]
-    header = [name.upper() for name in header]
-    if missing := [name for name in _NEEDED if name not in header]:
-        raise InputError(
-            f"{path} has no column {missing[0]} in its first line, between commas: {remedy}"
-        )
-    for number, cells in lines:
-        if len(cells) != len(header):
-            raise InputError(f"{path}:{number} has {len(cells)} of {len(header)} cells: mend it")
-    return [dict(zip(header, cells, strict=True)) for _, cells in lines]
 
 
 def _run(path: Path, row: Row) -> Run:
@@ -128,7 +104,7 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
     cases: Json = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for row in rows:
         run = _run(path, row)
-        if "dut_placed" in run and all(run.get(metric) for metric in _MEASURED):
+        if "dut_placed" in run and all(run.get(metric) for metric in MEASURED):
             case = ", ".join(f"{name} {row[name]}" for name in varied if name != "RATE")
             number = row.get("ROUND"), row.get("RUN_INDEX")
             rounds = cases[case][row.get("RATE", "").lower()][_arm(row)]
@@ -163,17 +139,13 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
     return Findings(charts, notes + _notes(every, len(rows)), placement)
 
 
-def import_npf(path: Path) -> Path:
-    """Saves the CSV's result in a folder beside it."""
-    rows = _rows(path)
+def result_of(path: Path, rows: list[Row]) -> Json:
+    """NPF's CSV as an experiment's result."""
     variables = {
         name: list(dict.fromkeys(row[name] for row in rows))
         for name in (rows[0] if rows else ())
         if not name.startswith("Y_") and name not in _NOT_CASES
     }
     findings = _findings(path, rows, [name for name, seen in variables.items() if len(seen) > 1])
-    folder = path.with_name(f"{path.stem}-report")
-    results.make_folder(folder)
     settings = {name: " or ".join(seen) for name, seen in variables.items()}
-    index.replace_result(folder, findings.result("testbed", None, None, settings))
-    return folder
+    return findings.result("testbed", None, None, settings)
