@@ -8,6 +8,7 @@
 
 #include <click/args.hh>
 #include <click/router.hh>
+#include <utility>
 
 namespace nearslice {
 namespace {
