@@ -72,7 +72,8 @@ def misuse(tmp_path_factory):
 )
 def test_misuse_that_glibc_aborts_on_is_aborted_on(fault, size, misuse):
     status = 0 if fault == "none" else -signal.SIGABRT
-    execute(misuse, fault, size, status=status)
+    if fault != "twice-across-threads":  # which glibc misses
+        execute(misuse, fault, size, status=status)
     options = ["--simulate=8", "--placement=nearest", "--arena=4M", misuse, fault, size]
     assert ("nearslice: " in nearslice("exec", *options, status=status).stderr) == bool(status)
 

@@ -54,12 +54,12 @@ class alignas(line_bytes) Balancer::Mailbox {
 public:
     /// Half of the room is kept for flags that change a state. If there is none the flags are
     /// lost, and the flow then lasts until its longer timeout.
-    void post(const FlowKey &flow_key, uint8_t tcp_flags) {
+    void post(const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now) {
         const std::lock_guard hold(_lock);
         const unsigned count = _count.load(std::memory_order_relaxed);
         if (count >= (tcp_flags & state_flags ? _letters.size() : _letters.size() / 2))
             return;
-        _letters[count] = {flow_key, tcp_flags};
+        _letters[count] = {flow_key, tcp_flags, now};
         _count.store(count + 1, std::memory_order_relaxed);
         if (tcp_flags & (tcp_syn | tcp_rst))
             _unsettled.store(true, std::memory_order_relaxed);
@@ -77,17 +77,23 @@ public:
     void drain(Take take) {
         const std::lock_guard hold(_lock);
         for (unsigned i = 0, count = _count.exchange(0, std::memory_order_relaxed); i < count; ++i)
-            take(_letters[i].first, _letters[i].second);
+            take(_letters[i].flow_key, _letters[i].tcp_flags, _letters[i].second);
         _unsettled.store(false, std::memory_order_relaxed);
     }
 
 private:
+    struct Letter {
+        FlowKey flow_key;
+        uint8_t tcp_flags;
+        uint32_t second; ///< when the reply passed
+    };
+
     static constexpr uint8_t state_flags = tcp_syn | tcp_fin | tcp_rst;
 
     SpinLock _lock;
     std::atomic<bool> _unsettled{false};
     std::atomic<unsigned> _count{0};
-    std::array<std::pair<FlowKey, uint8_t>, 4096> _letters;
+    std::array<Letter, 4096> _letters;
 };
 
 struct alignas(line_bytes) Balancer::Core {
@@ -124,7 +130,7 @@ Balancer::~Balancer() = default;
 
 void Balancer::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
     if (__builtin_expect(!_cores[core]->mailbox.empty(), 0))
-        read_mailbox(*_cores[core], seconds(now_ms));
+        read_mailbox(*_cores[core]);
     if (direction == requests)
         forward(*_cores[core], burst, seconds(now_ms));
     else
@@ -196,7 +202,7 @@ void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
     if (!flow)
         return;
     flow->state = next_state(flow->state, tcp_flags, false);
-    flow->seen = now;
+    flow->seen = std::max(flow->seen, now);
     if (is_steady(flow->state))
         return;
     flow->stamp = UINT32_MAX; // so that the next packet from either side is noted too
@@ -204,9 +210,10 @@ void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
         reply->stamp = Reply::stale;
 }
 
-[[gnu::noinline]] void Balancer::read_mailbox(Core &core, uint32_t now) {
-    core.mailbox.drain(
-        [&](const FlowKey &key, uint8_t tcp_flags) { note_reply(core, key, tcp_flags, now); });
+[[gnu::noinline]] void Balancer::read_mailbox(Core &core) {
+    core.mailbox.drain([&](const FlowKey &key, uint8_t tcp_flags, uint32_t second) {
+        note_reply(core, key, tcp_flags, second);
+    });
 }
 
 [[gnu::noinline]] Verdict Balancer::take_slowly(Core &core, Direction direction, Burst &burst,
@@ -334,7 +341,7 @@ Verdict Balancer::reverse_one(Core &core, FlowPacket &packet, uint32_t now) {
                 note_reply(core, reply->flow_key(), flags, now);
             else if (const std::optional<Flow> flow = owner.flows.find_from_afar(reply->flow_key());
                      flow && owner.mailbox.wants(*flow, flags, now))
-                owner.mailbox.post(reply->flow_key(), flags);
+                owner.mailbox.post(reply->flow_key(), flags, now);
         }
         packet.set_source(packet.key().source().at(reply->source));
         return Verdict::pass;
@@ -379,7 +386,7 @@ bool Balancer::expire(unsigned core_number, uint64_t now_ms) {
     Core &core = *_cores[core_number];
     core.schedule = &_backends.current(core_number);
     if (!core.mailbox.empty())
-        read_mailbox(core, seconds(now_ms));
+        read_mailbox(core);
     return core.flows.sweep_on_schedule(
         now_ms, _config.timeouts.sweep_period_ms(),
         [&](const Flow &old) { return reclaim(core, old, seconds(now_ms)); });

@@ -67,7 +67,7 @@ private:
     std::optional<uint16_t> backend_on_any_core(const Core &core, const FlowKey &key) const;
     Verdict reverse_one(Core &core, FlowPacket &packet, uint32_t now);
     static void note_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now);
-    static void read_mailbox(Core &core, uint32_t now);
+    static void read_mailbox(Core &core);
     void attach(Core &core, Flow &flow);
     static void claim_replies(Core &core, Flow &flow);
     void detach(Core &core, const Flow &flow);

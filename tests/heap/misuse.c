@@ -1,4 +1,4 @@
-// Breaks the rules of malloc in the way that its argument names. glibc aborts on each.
+// Breaks the rules of malloc in the way that its argument names.
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
