@@ -131,9 +131,8 @@ NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
 modules="zlib libzstd liblzma nlohmann_json"
 AS_IF([test "$with_dpdk" != no], [
     NEED_LIBRARY([libcrypto], [libssl-dev])
-    NEED_LIBRARY([CLI11], [libcli11-dev])
     NEED_LIBRARY([tomlplusplus], [libtomlplusplus-dev])
-    modules="$modules libcrypto CLI11 tomlplusplus"
+    modules="$modules libcrypto tomlplusplus"
     TOOL_LIBS=$($PKG_CONFIG --libs libcrypto tomlplusplus)])
 
 dnl A package must use its FastClick's DPDK. One from DPDK's make system has no pkg-config file.

@@ -1,14 +1,24 @@
+// `nearslice probe` and its subcommands, and the part of `nearslice doctor` that probes.
+#include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/output_file.hh"
+#include "base/text.hh"
+#include "base/text_file.hh"
 #include "base/topology.hh"
-#include "commands.hh"
+#include "command.hh"
+#include "slice/function_import.hh"
+#include "slice/machine.hh"
+#include "slice/profile.hh"
 #include "slice/selection.hh"
 #include "slice/verify.hh"
 #include "summary/summary.hh"
 
 #include <cstdio>
+#include <iostream>
 #include <nlohmann/json.hpp>
 
 namespace nearslice {
+
 namespace {
 
 using Verifications = std::map<unsigned, Verification>;
@@ -71,13 +81,24 @@ void print_json(const SliceMap &map, const Verifications &verified) {
     std::puts(result.dump(2).c_str());
 }
 
+/// Null if `attempt` works, and otherwise why it does not.
+Json obstacle(const std::function<void()> &attempt) {
+    try {
+        attempt();
+        return nullptr;
+    } catch (const Error &error) {
+        return error.what();
+    }
+}
+
 } // namespace
 
-void probe_command(const ProbeOptions &options) {
+void probe_command(const Arguments &arguments) {
+
     Machine &machine = Machine::real();
-    const Source source = parse_source(options.method);
-    const Cpus cpus = options.cpus.empty() ? allowed_cpus() : options.cpus;
+    const Source source = parse_source(arguments.get("method"));
     const Cpus allowed = allowed_cpus();
+    const Cpus cpus = arguments.find("cpus") ? arguments.list<unsigned>("cpus") : allowed;
     for (const unsigned cpu : cpus)
         if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end())
             throw InputError("CPU ", cpu,
@@ -88,9 +109,54 @@ void probe_command(const ProbeOptions &options) {
         profile.write_cycles[cpu] = verification.write_cycles;
     if (source == Source::automatic && !refuted)
         cache_profile(machine, profile);
-    if (!options.out.empty())
-        save_profile(profile, options.out);
-    (options.json ? print_json : print_tables)(map, verified);
+    if (const std::string out = arguments.text("out"); !out.empty())
+        save_profile(profile, out);
+    (arguments.get<bool>("json") ? print_json : print_tables)(map, verified);
+}
+
+void probe_import_command(const Arguments &arguments) {
+    const std::string path = arguments.get("file");
+    const std::string sequence = arguments.text("sequence");
+    const std::string out = arguments.get("out");
+    refuse_to_overwrite(out, {path, sequence});
+    const SliceFunction function = import_function(path, sequence);
+    save_profile(Profile::of(function), out);
+    std::cerr << "Wrote " << out << ": " << function.slices << " slices, for addresses below 2^"
+              << function.address_bits << '\n';
+}
+
+/// Reads hexadecimal physical addresses from standard input, and prints their slices.
+void probe_slice_of_command(const Arguments &arguments) {
+    const std::string profile = arguments.get("profile");
+    const std::optional<SliceFunction> function = load_profile(profile).address_function();
+    if (!function)
+        throw InputError(
+            "profile ", profile, " holds no function of the address: give one from ",
+            "`probe import`, or from a machine whose slices have a period or a function");
+    constexpr TextKind addresses = {"list of addresses", 64 << 20, 1 << 20};
+    for_each_line("/dev/stdin", addresses, [&](std::string_view line) {
+        for (const std::string_view word : split(line.substr(0, line.find('#')), " \t,")) {
+            const std::optional<uint64_t> address = parse_hex(word);
+            if (!address)
+                throw InputError(quote(word), " is not an address: write it like 0x1f40");
+            if (!function->covers(*address))
+                throw InputError(format_hex(*address), " is out of the range of profile ", profile,
+                                 ", which is known ",
+                                 function->fixed_masks.empty() ? "" : "for some addresses ",
+                                 "below 2^", function->address_bits);
+            std::cout << function->slice_of(*address) << '\n';
+        }
+    });
+}
+
+/// Prints which sources of a slice map this machine offers.
+void sources_command(const Arguments &) {
+    Machine &machine = Machine::real();
+    const Pages page(page_bytes);
+    std::cout << Json{{"guest", machine.is_guest()},
+                      {"pagemap", obstacle([&] { machine.frames(page.region()); })},
+                      {"counters", obstacle([&] { machine.open_counters(); })}}
+              << '\n';
 }
 
 } // namespace nearslice

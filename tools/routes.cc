@@ -1,7 +1,9 @@
+// `nearslice routes`, and the NIC rules of `nearslice metron`.
 #include "chain/routes.hh"
 #include "base/error.hh"
 #include "chain/offload.hh"
-#include "commands.hh"
+#include "command.hh"
+#include "net/headers.hh"
 #include "trace/normaliser.hh"
 
 #include <iostream>
@@ -10,10 +12,11 @@
 namespace nearslice {
 namespace {
 
-std::vector<Route> read_and_warn(const std::string &path) {
-    RoutesFile file = routes_or_default(path, any_outputs);
+std::vector<Route> read_and_warn(const Arguments &arguments) {
+    RoutesFile file = read_or_generate_routes(arguments.text("routes"),
+                                              arguments.get<unsigned>("generate"), any_outputs);
     if (!file.warning.empty())
-        std::cerr << "nearslice: warning: " << file.warning << '\n';
+        warn(file.warning);
     return std::move(file.routes);
 }
 
@@ -33,12 +36,16 @@ Destinations destinations_in(const std::string &trace) {
 
 } // namespace
 
-void rules_command(const RuleOptions &options) {
-    const std::vector<Route> routes = read_and_warn(options.routes);
-    const Destinations traffic =
-        options.trace.empty() ? Destinations() : destinations_in(options.trace);
+void rules_command(const Arguments &arguments) {
+    const std::vector<Route> routes = read_and_warn(arguments);
+    const std::string trace = arguments.text("trace");
+    const Destinations traffic = trace.empty() ? Destinations() : destinations_in(trace);
+    const std::vector<unsigned> queues = arguments.list<unsigned>("queues");
+    if (queues.empty())
+        throw InputError("there are no queues: give at least one");
     nlohmann::json rules = nlohmann::json::array();
-    for (const NicRule &rule : make_rules(routes, options.queues, traffic, options.most_rules))
+    for (const NicRule &rule :
+         make_rules(routes, queues, traffic, arguments.get<uint64_t>("max-rules")))
         rules.push_back({{"content", rule.text()},
                          {"queue", rule.queue},
                          {"priority", rule.priority},
@@ -46,8 +53,8 @@ void rules_command(const RuleOptions &options) {
     std::cout << nlohmann::json{{"rules", rules}} << '\n';
 }
 
-void routes_command(const std::string &path) {
-    for (const Route &route : read_and_warn(path))
+void routes_command(const Arguments &arguments) {
+    for (const Route &route : read_and_warn(arguments))
         std::cout << format_route(route) << '\n';
 }
 

@@ -1,5 +1,4 @@
 #include "base/output_file.hh"
-#include "commands.hh"
 #include "job.hh"
 #include "summary/summary.hh"
 
@@ -62,14 +61,16 @@ void write_detail(const std::string &path, const Census &census,
 
 } // namespace
 
-void trace_info_command(const TraceOptions &options) {
-    refuse_to_overwrite(options.detail, {options.in});
-    const Census census = take_census(options.in, options.form.limits);
+void trace_info_command(const Arguments &arguments) {
+    const std::string in = arguments.get("file");
+    const std::string detail = arguments.text("detail");
+    refuse_to_overwrite(detail, {in});
+    const Census census = take_census(in, arguments);
     const std::vector<uint64_t> flows = census.flow_sizes();
-    if (!options.detail.empty())
-        write_detail(options.detail, census, flows);
+    if (!detail.empty())
+        write_detail(detail, census, flows);
     const Json fields = describe(census, flows);
-    if (options.json) {
+    if (arguments.get<bool>("json")) {
         Json versioned = {{"format", 1}};
         versioned.update(fields);
         std::cout << versioned.dump(2) << '\n';

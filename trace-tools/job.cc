@@ -22,9 +22,8 @@ TraceJob::TraceJob() {
     std::signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
 }
 
-InputLimits TraceJob::interruptible(InputLimits wanted) {
-    wanted.stop = &interrupted;
-    return wanted;
+InputLimits TraceJob::input_limits(const Arguments &arguments) {
+    return {arguments.size("max-decompressed"), &interrupted};
 }
 
 void TraceJob::look(std::optional<double> fraction) {
@@ -43,13 +42,16 @@ void TraceJob::look(std::optional<double> fraction) {
     std::cerr << line + "\n";
 }
 
-void warn(const std::string &sentence) {
-    std::cerr << "nearslice: warning: " << sentence << '\n';
+NormalForm read_normal_form(const Arguments &arguments) {
+    return {arguments.get<bool>("keep-checksums"), parse_oversized(arguments.get("oversized")),
+            arguments.nanoseconds("max-gap").value_or(default_longest_gap_ns),
+            TraceJob::input_limits(arguments)};
 }
 
 std::string fault_in_name(const std::string &path) {
     const std::string suffix = path.substr(std::min(path.rfind('.'), path.size()));
-    if (suffix != ".gz" && suffix != ".zst" && suffix != ".xz" && suffix != ".pcapng")
+    if (suffix != ".gz" && suffix != ".zst" && suffix != ".xz" && suffix != ".bz2" &&
+        suffix != ".lz4" && suffix != ".pcapng")
         return "";
     return "the output is plain pcap, not " + suffix +
            ": name it .pcap, or give - and pipe it to a compressor";
@@ -64,9 +66,9 @@ void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader 
     warn(unreadable.describe(reader.file().name()));
 }
 
-Census take_census(const std::string &path, const InputLimits &limits) {
+Census take_census(const std::string &path, const Arguments &arguments) {
     TraceJob job;
-    CaptureReader reader(path, TraceJob::interruptible(limits));
+    CaptureReader reader(path, TraceJob::input_limits(arguments));
     Census census;
     for (Record record{}; reader.next(record); job.step(reader.file()))
         census.add(record);

@@ -1,7 +1,9 @@
 // What the trace tools share: progress, interruption and warnings.
 #pragma once
 
+#include "command.hh"
 #include "trace/census.hh"
+#include "trace/normaliser.hh"
 
 namespace nearslice {
 
@@ -10,8 +12,8 @@ class TraceJob {
 public:
     TraceJob();
 
-    /// `wanted`, and reading stops at an interruption.
-    static InputLimits interruptible(InputLimits wanted);
+    /// Returns the limit of max-decompressed, with reading set to stop at an interruption.
+    static InputLimits input_limits(const Arguments &arguments);
 
     /// Call it for each packet. After two seconds it shows the progress on standard error.
     void step(const InputFile &file) {
@@ -35,7 +37,8 @@ private:
     uint64_t _shown_ns = _start_ns;
 };
 
-void warn(const std::string &sentence);
+/// Reads the arguments keep-checksums, oversized, max-gap and max-decompressed.
+NormalForm read_normal_form(const Arguments &arguments);
 
 /// Why `path` is a misleading name for plain pcap; empty if it is not.
 std::string fault_in_name(const std::string &path);
@@ -45,6 +48,6 @@ void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader 
                        uint64_t records);
 
 /// With a warning if the capture is cut short, or partly unreadable.
-Census take_census(const std::string &path, const InputLimits &limits);
+Census take_census(const std::string &path, const Arguments &arguments);
 
 } // namespace nearslice

@@ -1,8 +1,9 @@
 #include "base/error.hh"
-#include "commands.hh"
 #include "job.hh"
 #include "trace/link_layer.hh"
+#include "trace/pcap_writer.hh"
 
+#include <deque>
 #include <filesystem>
 #include <iostream>
 
@@ -36,26 +37,30 @@ private:
 
 } // namespace
 
-void trace_split_command(const TraceOptions &options) {
+void trace_split_command(const Arguments &arguments) {
+    const std::string in = arguments.get("file");
+    const auto parts = arguments.get<unsigned>("parts");
+    if (parts == 0)
+        throw InputError("a trace cannot be split into no parts: give at least one");
     TraceJob job;
-    CaptureReader reader(options.in, TraceJob::interruptible(options.form.limits));
-    const Folder folder(options.out);
-    if (std::filesystem::exists(folder.part(options.parts)))
-        throw InputError(folder.part(options.parts), " is left from a split into more parts: "
-                                                     "remove those, or name another folder");
+    CaptureReader reader(in, TraceJob::input_limits(arguments));
+    const Folder folder(arguments.get("out"));
+    if (std::filesystem::exists(folder.part(parts)))
+        throw InputError(folder.part(parts), " is left from a split into more parts: "
+                                             "remove those, or name another folder");
     std::deque<PcapWriter> writers;
-    for (unsigned part = 0; part < options.parts; ++part) {
-        refuse_to_overwrite(folder.part(part), {options.in});
+    for (unsigned part = 0; part < parts; ++part) {
+        refuse_to_overwrite(folder.part(part), {in});
         writers.emplace_back(folder.part(part));
     }
 
-    std::vector<uint64_t> packets(options.parts);
+    std::vector<uint64_t> packets(parts);
     UnreadableRecords unreadable;
     FlowNamer namer;
     FrameBytes frame(pcap_snap_bytes);
     for (Record record{}; reader.next(record); job.step(reader.file()))
         if (const std::optional<FrameSize> size = to_ethernet(record, frame.data(), frame.size())) {
-            const unsigned part = namer.part(frame.data(), size->captured, options.parts);
+            const unsigned part = namer.part(frame.data(), size->captured, parts);
             writers[part].write_start(frame.data(), size->captured,
                                       std::min<uint64_t>(size->original, UINT32_MAX),
                                       record.time_ns);
@@ -69,7 +74,7 @@ void trace_split_command(const TraceOptions &options) {
 
     for (PcapWriter &writer : writers)
         writer.flush();
-    for (unsigned part = 0; part < options.parts; ++part) {
+    for (unsigned part = 0; part < parts; ++part) {
         writers[part].finish();
         std::cerr << "Wrote " << packets[part] << " packets to " << folder.part(part) << '\n';
     }

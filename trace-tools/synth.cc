@@ -1,45 +1,75 @@
+// `nearslice trace synth` and `nearslice trace kvs`, which make traces from a seed.
 #include "trace/synth.hh"
 
 #include "base/error.hh"
-#include "commands.hh"
 #include "job.hh"
+#include "kvs/workload.hh"
+#include "trace/pcap_writer.hh"
 
 #include <iostream>
 
 namespace nearslice {
 
-void trace_synth_command(const TraceOptions &options) {
-    refuse_to_overwrite(options.out, {options.in});
+namespace {
+
+/// Writes the `packets` frames that `make` gives to its sink.
+void write_trace(const Arguments &arguments, uint64_t packets,
+                 const std::function<void(const FrameSink &)> &make) {
+    const unsigned snap_bytes = arguments.find<unsigned>("snaplen").value_or(UINT32_MAX);
+    TraceJob job;
+    PcapWriter writer(arguments.get("out"));
+    make([&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
+        writer.write_start(frame, std::min(bytes, snap_bytes), bytes, time_ns);
+        job.step(packets);
+    });
+    writer.finish();
+}
+
+} // namespace
+
+void trace_synth_command(const Arguments &arguments) {
+    const std::string out = arguments.get("out");
+    const std::string fit = arguments.text("fit");
+    refuse_to_overwrite(out, {fit});
     SynthConfig config;
     std::optional<Census> model;
-    if (!options.in.empty()) {
-        config.model = &model.emplace(take_census(options.in, options.form.limits));
+    if (!fit.empty()) {
+        config.model = &model.emplace(take_census(fit, arguments));
         config.packets = model->packets;
         config.flows = model->flow_sizes().size();
         if (config.flows == 0)
-            throw InputError("trace ", options.in, " has no IP flows to fit: give another");
+            throw InputError("trace ", fit, " has no IP flows to fit: give another");
     }
-    config.mix = model                 ? SizeMix::fitted
-                 : options.imix        ? SizeMix::imix
-                 : options.frame_bytes ? SizeMix::fixed
-                                       : SizeMix::campus;
-    config.packets = options.packets.value_or(config.packets);
-    config.flows = options.flows.value_or(config.flows);
-    config.seed = options.seed;
-    config.frame_bytes = options.frame_bytes;
-    config.skew = options.skew;
+    config.frame_bytes = arguments.find<unsigned>("size").value_or(0);
+    config.mix = model                         ? SizeMix::fitted
+                 : arguments.get<bool>("imix") ? SizeMix::imix
+                 : config.frame_bytes          ? SizeMix::fixed
+                                               : SizeMix::campus;
+    config.packets = arguments.find<uint64_t>("packets").value_or(config.packets);
+    config.flows = arguments.find<unsigned>("flows").value_or(config.flows);
+    config.seed = arguments.get<uint64_t>("seed");
+    config.skew = arguments.find<double>("skew");
 
-    if (const std::string fault = fault_in_name(options.out); !fault.empty())
+    if (const std::string fault = fault_in_name(out); !fault.empty())
         warn(fault);
-    TraceJob job;
-    PcapWriter writer(options.out);
-    synthesise(config, [&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
-        writer.write_start(frame, std::min(bytes, options.snap_bytes), bytes, time_ns);
-        job.step(config.packets);
-    });
-    writer.finish();
-    std::cerr << "Wrote " << config.packets << " synthetic packets to " << options.out << " (seed "
+    write_trace(arguments, config.packets,
+                [&](const FrameSink &sink) { synthesise(config, sink); });
+    std::cerr << "Wrote " << config.packets << " synthetic packets to " << out << " (seed "
               << config.seed << ")\n";
+}
+
+void trace_kvs_command(const Arguments &arguments) {
+    KvWorkload workload;
+    workload.requests = arguments.get<uint64_t>("packets");
+    workload.keys = arguments.get<unsigned>("keys");
+    workload.skew = arguments.get<double>("skew");
+    workload.get_percent = arguments.get<unsigned>("gets");
+    workload.delete_percent = arguments.get<unsigned>("deletes");
+    workload.value_bytes = arguments.get<unsigned>("value-size");
+    workload.seed = arguments.get<uint64_t>("seed");
+    write_trace(arguments, workload.requests,
+                [&](const FrameSink &sink) { make_requests(workload, sink); });
+    std::cerr << "Wrote " << workload.requests << " requests to " << arguments.get("out") << '\n';
 }
 
 } // namespace nearslice

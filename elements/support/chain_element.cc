@@ -31,20 +31,17 @@ void ChainElement::emit(int port, Burst &burst, Links links) {
 
 void ChainElement::sort_out(int port, Burst &burst) {
     const VerdictSet passing = (bit(Verdict::pass) | bit(Verdict::bypass)) & ~_diverted;
-    Verdicts &counts = verdicts();
     Burst::Column<void *> diverted;
-    unsigned passed_count = 0;
     unsigned diverted_count = 0;
-    for (unsigned i = 0, size = burst.size; i < size; ++i) {
-        const VerdictSet verdict = bit(burst.verdict[i]);
-        ++counts[burst.verdict[i]];
-        if (unlikely(verdict & _diverted))
-            diverted[diverted_count++] = burst.handle[i];
-        else if (unlikely(!(verdict & (passing | bit(Verdict::taken)))))
-            packet_of(burst, i)->kill();
-        burst.handle[passed_count] = burst.handle[i];
-        passed_count += (verdict & passing) != 0;
-    }
+    const unsigned passed_count = burst.sort_by_verdict(
+        passing, verdicts(),
+        [&](unsigned from, unsigned to) { burst.handle[to] = burst.handle[from]; },
+        [&](unsigned i) {
+            if (bit(burst.verdict[i]) & _diverted)
+                diverted[diverted_count++] = burst.handle[i];
+            else
+                packet_of(burst, i)->kill();
+        });
     send(port, burst.handle.data(), passed_count, Links::broken);
     send(_diversion, diverted.data(), diverted_count, Links::broken);
 }

@@ -12,7 +12,6 @@ namespace nearslice {
 namespace {
 
 constexpr const char *stateful_cast_name = "nearslice::StatefulElement";
-constexpr uint32_t chore_interval_ms = 10;
 
 } // namespace
 
@@ -82,14 +81,14 @@ StatefulElement::Worker::Worker(StatefulElement *owner, unsigned number, int thr
               Worker &worker = *static_cast<Worker *>(self);
               worker.chores_due = true;
               worker.task.reschedule();
-              worker.timer.schedule_after_msec(chore_interval_ms);
+              worker.timer.schedule_after_msec(FlowEngine::housekeeping_interval_ms);
           },
           this) {
     task.initialize(owner, false);
     task.move_thread(thread);
     timer.initialize(owner);
     timer.move_thread(thread);
-    timer.schedule_after_msec(chore_interval_ms);
+    timer.schedule_after_msec(FlowEngine::housekeeping_interval_ms);
 }
 
 void StatefulElement::start(FlowEngine &engine, ErrorHandler *errh) {
@@ -116,10 +115,6 @@ void StatefulElement::translate(unsigned core, Direction direction, Burst &burst
     const uint64_t now_ms = coarse_ms();
     _engine->process(core, direction, burst, now_ms);
     finish(core, direction, burst, links);
-    release(core, direction, now_ms);
-}
-
-void StatefulElement::release(unsigned core, Direction direction, uint64_t now_ms) {
     _engine->release(core, direction, now_ms,
                      [&](Burst &burst) { finish(core, direction, burst, Links::broken); });
 }
@@ -127,12 +122,11 @@ void StatefulElement::release(unsigned core, Direction direction, uint64_t now_m
 bool StatefulElement::work(Worker &worker) {
     bool worked = false;
     const bool again = poll(worker.core, worked);
-    if (worker.chores_due) {
-        const uint64_t now_ms = coarse_ms();
-        worker.chores_due = _engine->expire(worker.core, now_ms);
-        release(worker.core, requests, now_ms);
-        release(worker.core, replies, now_ms);
-    }
+    if (worker.chores_due)
+        worker.chores_due =
+            _engine->housekeeping(worker.core, coarse_ms(), [&](Direction direction, Burst &burst) {
+                finish(worker.core, direction, burst, Links::broken);
+            });
     if (again || worker.chores_due)
         worker.task.fast_reschedule();
     return worked;

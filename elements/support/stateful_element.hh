@@ -71,7 +71,6 @@ private:
     };
 
     bool work(Worker &worker);
-    void release(unsigned core, Direction direction, uint64_t now_ms);
 
     FlowEngine *_engine = nullptr;
     Placement _placement{Placement::stock};

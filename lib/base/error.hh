@@ -19,11 +19,8 @@ std::string concat(const Parts &...parts) {
 class Error : public std::runtime_error {
 public:
     template <typename... Parts>
-    explicit Error(const char *first, const Parts &...rest)
+    explicit Error(std::string_view first, const Parts &...rest)
         : runtime_error(concat(first, rest...)) {}
-    template <typename... Parts>
-    explicit Error(const std::string &first, const Parts &...rest)
-        : Error(first.c_str(), rest...) {}
 };
 
 /// The user's file or setting is at fault.

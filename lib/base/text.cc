@@ -90,20 +90,10 @@ Quantity split_quantity(std::string_view text) {
     return {value, word.substr(unit - word.data())};
 }
 
-uint64_t parse_duration_ns(std::string_view text) {
-    constexpr std::array<std::pair<const char *, double>, 8> units = {{{"ns", 1},
-                                                                       {"us", 1e3},
-                                                                       {"µs", 1e3},
-                                                                       {"ms", 1e6},
-                                                                       {"", 1e9},
-                                                                       {"s", 1e9},
-                                                                       {"min", 6e10},
-                                                                       {"h", 3.6e12}}};
-    const Quantity time = split_quantity(text);
-    for (const auto &[name, ns] : units)
-        if (time.unit == name && time.value >= 0 && time.value * ns < 0x1p60)
-            return std::llround(time.value * ns);
-    throw InputError(quote(text), " is not a time: give seconds, or a number and unit like 20ms");
+std::optional<bool> parse_boolean(std::string_view text) {
+    const bool yes = text == "true" || text == "yes" || text == "1";
+    return yes || text == "false" || text == "no" || text == "0" ? std::optional(yes)
+                                                                 : std::nullopt;
 }
 
 uint64_t parse_bytes(std::string_view text) {

@@ -39,8 +39,8 @@ uint64_t parse_bytes(std::string_view text);
 /// In the largest unit that divides it: `4 KiB`, `256 MiB`.
 std::string format_bytes(uint64_t bytes);
 
-/// Reads `2`, `1.5s`, `20 ms`, `50us`, `10ns`, `5min` or `1h`. Throws InputError.
-uint64_t parse_duration_ns(std::string_view text);
+/// Reads true, yes or 1, and false, no or 0, as Click does.
+std::optional<bool> parse_boolean(std::string_view text);
 
 /// `text` in quotes, shortened and with unprintable bytes replaced, for a message.
 std::string quote(std::string_view text);

@@ -34,6 +34,25 @@ struct Burst {
         exceptions |= bit(outcome) & ~bit(Verdict::pass);
     }
 
+    /// Counts every packet's verdict. It calls `keep(from, to)` to close up the packets whose
+    /// verdicts
+    /// are `passing`, and `reject(i)` for each other one that the host still owns. Returns how many
+    /// were kept. A position that a rejected packet was copied to is later overwritten or unused.
+    template <typename Keep, typename Reject>
+    [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, Verdicts &counts, Keep keep,
+                                                    Reject reject) {
+        unsigned kept = 0;
+        for (unsigned i = 0, count = size; i < count; ++i) {
+            const VerdictSet outcome = bit(verdict[i]);
+            ++counts[verdict[i]];
+            if (__builtin_expect(!(outcome & (passing | bit(Verdict::taken))), 0))
+                reject(i);
+            keep(i, kept);
+            kept += (outcome & passing) != 0;
+        }
+        return kept;
+    }
+
     /// Adds the packets that were given `outcome` to `other`, and marks them taken here.
     void move_to(Burst &other, Verdict outcome) {
         for (unsigned i = 0; i < size; ++i)

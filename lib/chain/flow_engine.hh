@@ -16,6 +16,7 @@ class FlowEngine {
 public:
     static constexpr uint32_t default_capacity = 131072;
     static constexpr uint32_t greatest_capacity = 1U << 26;
+    static constexpr uint32_t housekeeping_interval_ms = 10;
 
     virtual ~FlowEngine() = default;
     FlowEngine(const FlowEngine &) = delete;
@@ -35,9 +36,18 @@ public:
         }
     }
 
-    /// Forgets a few idle flows. Call it, and release(), every 10 ms or so, and again soon if it
-    /// returns true.
+    /// Forgets a few idle flows. Returns whether it is behind with that.
     virtual bool expire(unsigned core, uint64_t now_ms) = 0;
+
+    /// Expires flows, and calls `take(direction, burst)` with the fragments that it releases. A
+    /// host calls it every `housekeeping_interval_ms`, and again soon while it returns true.
+    template <typename Take>
+    bool housekeeping(unsigned core, uint64_t now_ms, Take take) {
+        const bool behind = expire(core, now_ms);
+        for (const Direction direction : {requests, replies})
+            release(core, direction, now_ms, [&](Burst &burst) { take(direction, burst); });
+        return behind;
+    }
 
     // Any thread may call the rest.
 

@@ -256,16 +256,16 @@ std::string format_route(const Route &route) {
 }
 
 std::vector<Route> generate_routes(unsigned count) {
-    constexpr unsigned most = 1'000'000;
-    if (count > most)
-        throw InputError("cannot generate ", count, " routes: the most is ", most);
+    if (count > most_generated_routes)
+        throw InputError("cannot generate ", count, " routes: the most is ", most_generated_routes);
     // About half of a BGP table is /24, and a few prefixes in a hundred are longer.
     constexpr std::array<uint8_t, 25> lengths = {16, 17, 18, 19, 19, 20, 20, 21, 22, 22, 23, 23, 24,
                                                  24, 24, 24, 24, 24, 24, 24, 24, 24, 24, 24, 28};
     constexpr uint32_t first_gateway = 0xc6120001; // 198.18.0.1, set aside by RFC 2544
     constexpr unsigned gateways = 16;
 
-    Random random(default_route_count);
+    constexpr uint64_t seed = 3120; // NIC rules and saved results depend on these very routes
+    Random random(seed);
     std::vector<std::pair<uint32_t, uint8_t>> prefixes;
     while (prefixes.size() < count) { // draws as many as are missing, and drops the repeats
         const size_t distinct = prefixes.size();

@@ -30,9 +30,7 @@ struct Route {
 
 /// For `outputs`, where the routes are not yet for any element.
 inline constexpr unsigned any_outputs = UINT16_MAX + 1;
-
-/// The size of the table in the CacheDirector paper's service chain.
-inline constexpr unsigned default_route_count = 3120;
+inline constexpr unsigned most_generated_routes = 1'000'000;
 
 /// Parses `PREFIX [GATEWAY] [OUTPUT]`, or a line of `ip route`; docs/formats.md has the grammar.
 /// A blank line or a comment gives nothing. OUTPUT must be below `outputs`.
@@ -53,10 +51,10 @@ std::string format_route(const Route &route);
 /// the same on every call, and all lead to output 0.
 std::vector<Route> generate_routes(unsigned count);
 
-/// The routes of `path`, or the default number of generated ones if it is empty.
-inline RoutesFile routes_or_default(const std::string &path, unsigned outputs) {
-    return path.empty() ? RoutesFile{generate_routes(default_route_count), ""}
-                        : read_routes(path, outputs);
+/// Reads the routes of `path`, or generates `count` of them if it is empty.
+inline RoutesFile read_or_generate_routes(const std::string &path, unsigned count,
+                                          unsigned outputs) {
+    return path.empty() ? RoutesFile{generate_routes(count), ""} : read_routes(path, outputs);
 }
 
 /// The routes that hold, by prefix and then by length. Of two for one prefix, that is the later.

@@ -39,6 +39,9 @@ void make_requests(const KvWorkload &workload, const FrameSink &sink) {
     constexpr uint64_t gap_ns = 1000;
     constexpr unsigned message_at = ethernet_header_bytes + sizeof(Ipv4Header) + udp_header_bytes;
     check_sizes(workload.keys, workload.value_bytes);
+    if (workload.requests >= UINT32_MAX) // each has an id of 32 bits
+        throw InputError("cannot make ", workload.requests, " requests: give at most ",
+                         UINT32_MAX - 1);
     if (workload.get_percent + workload.delete_percent > 100)
         throw InputError("GETs and DELETEs add up to over 100%: lower one of them");
     Random random(workload.seed);

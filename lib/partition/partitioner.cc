@@ -83,21 +83,21 @@ void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_
 
 } // namespace
 
-unsigned restore_partitions(const PartitionerOptions &options, bool kept_too) {
+unsigned restore_partitions(std::ostream *dry_run, bool kept_too) {
     unsigned journals = 0;
     Journal::for_each_left(kept_too, [&](Journal &journal) {
         for (const Undo &step : journal.steps())
             if (journal.is_held_elsewhere(step.subject))
                 throw Error("a running process has changed ", step.subject,
                             " since, and must end first");
-        undo_journal(journal, nullptr, options.dry_run);
+        undo_journal(journal, nullptr, dry_run);
         ++journals;
     });
     return journals;
 }
 
 Partitioner::Partitioner(const PartitionerOptions &options) : _dry_run(options.dry_run) {
-    if (restore_partitions(options, false) > 0 && !_dry_run)
+    if (restore_partitions(_dry_run, false) > 0 && !_dry_run)
         std::cerr << "nearslice: undid the partitions of a process that had died\n";
     try {
         if (options.backend == "pqos" && access((resctrl_folder() + "/info").c_str(), F_OK) == 0) {

@@ -15,7 +15,7 @@ struct PartitionerOptions {
 };
 
 /// Undoes what dead processes left, and with `kept_too` what was kept. Returns the journals undone.
-unsigned restore_partitions(const PartitionerOptions &options, bool kept_too);
+unsigned restore_partitions(std::ostream *dry_run, bool kept_too);
 
 class Partitioner {
 public:

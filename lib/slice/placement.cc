@@ -100,10 +100,8 @@ Drift parse_drift(std::string_view text) {
     const std::string word = lower_case(text);
     if (word == "auto")
         return Drift::automatic;
-    if (word == "on" || word == "true" || word == "yes" || word == "1")
-        return Drift::on;
-    if (word == "off" || word == "false" || word == "no" || word == "0")
-        return Drift::off;
+    if (const std::optional<bool> on = parse_boolean(word); on || word == "on" || word == "off")
+        return on.value_or(word == "on") ? Drift::on : Drift::off;
     throw InputError("drift cannot be ", quote(text), ": use auto, on or off");
 }
 

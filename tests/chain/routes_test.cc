@@ -108,7 +108,7 @@ void expect_brute_force_answers(const RouteTable &table, const std::vector<Route
 }
 
 TEST(RouteTable, MatchesBruteForceOnTheGeneratedRoutes) {
-    const std::vector<Route> routes = generate_routes(default_route_count);
+    const std::vector<Route> routes = generate_routes(3120);
     EXPECT_EQ(routes.size(), 3121U);
     expect_brute_force_answers(RouteTable(routes), routes, 20);
 }

@@ -10,7 +10,7 @@ namespace nearslice {
 static void fuzz_settings(std::string_view input) {
     may_refuse([&] { require(parse_rate(std::string(input)).value >= 0); });
     may_refuse([&] { parse_bytes(input); });
-    may_refuse([&] { parse_duration_ns(input); });
+
     may_refuse([&] {
         const std::vector<unsigned> cpus = parse_cpu_list(input);
         require(parse_cpu_list(format_cpu_list(cpus)) == cpus);

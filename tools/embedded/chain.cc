@@ -1,7 +1,10 @@
 #include "embedded/chain.hh"
 
 #include "base/clock.hh"
+#include "base/error.hh"
+#include "base/text.hh"
 #include "chain/ip_steps.hh"
+#include "net/address.hh"
 
 #include <rte_mbuf.h>
 #include <utility>
@@ -9,31 +12,59 @@
 namespace nearslice {
 namespace {
 
-constexpr uint32_t public_address = net32(0xcb007101); // 203.0.113.1
-constexpr uint32_t first_backend = net32(0xc6336401);  // 198.51.100.1
-constexpr uint32_t second_backend = net32(0xc6336402);
-
-NaptConfig napt_config() {
-    NaptConfig config;
-    config.addresses = {public_address};
-    config.seed = 1;
-    return config;
-}
-
-BalancerConfig balancer_config() {
-    BalancerConfig config;
-    config.backends = {{first_backend}, {second_backend}};
-    config.takes_replies = true;
-    return config;
+uint32_t parse_count(const std::string &text, uint32_t min, uint32_t max) {
+    if (const std::optional<uint32_t> count = parse_unsigned(text, max); count >= min)
+        return count.value_or(0);
+    throw InputError(quote(text), " is out of range: give ", min, " to ", max);
 }
 
 } // namespace
 
-RouterNaptLb::RouterNaptLb(const std::vector<Route> &routes, Sink sink)
-    : _routes(routes), _napt(napt_config(), {{}}), _balancer(balancer_config(), {{}}),
+ChainConfig::ChainConfig(const Arguments &arguments) {
+    using Text = const std::string &;
+    const auto set = [&](const char *parameter, const std::function<void(Text)> &take) {
+        try {
+            take(arguments.get(lower_case(parameter)));
+        } catch (const InputError &error) {
+            throw InputError("cannot set ", parameter, ": ", error.what());
+        }
+    };
+    set("PUBLIC", [&](Text text) {
+        if (parse_address(text).value_or(0) == 0) // the chain's classifier takes only one
+            throw InputError(quote(text), " is not a public address: write it like 203.0.113.1");
+        napt.add_addresses(text);
+    });
+    set("POLICY", [&](Text text) { balancer.policy = parse_policy(text); });
+    for (const char *parameter : {"BACKEND1", "BACKEND2"})
+        set(parameter, [&](Text text) {
+            balancer.backends.push_back(Backend::parse(text));
+            const BackendSet checked(balancer.policy, balancer.backends, 1);
+        });
+    set("FLOWS", [&](Text text) {
+        napt.capacity = balancer.capacity = parse_count(text, 1, FlowEngine::greatest_capacity);
+    });
+    for (const char *parameter : {"STEER", "BYPASS"})
+        set(parameter, [](Text text) {
+            if (!parse_boolean(text))
+                throw InputError(quote(text), " is no choice: give true or false");
+        });
+    set("GENERATE",
+        [&](Text text) { generated_routes = parse_count(text, 0, most_generated_routes); });
+    set("SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("seed"); });
+    balancer.takes_replies = true;
+}
+
+/// Checks the chain's parameters, which a Metron agent would otherwise refuse only in its own log.
+void check_chain_command(const Arguments &arguments) {
+    const ChainConfig checked(arguments);
+}
+
+RouterNaptLb::RouterNaptLb(const ChainConfig &config, const std::vector<Route> &routes, Sink sink)
+    : _routes(routes), _napt(config.napt, {{}}), _balancer(config.balancer, {{}}),
       _sink(std::move(sink)) {}
 
 void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
+    const uint32_t public_address = _napt.config().addresses.front();
     std::array<Burst, 2> bursts; // by Direction
     for (unsigned i = 0; i < count; ++i) {
         rte_mbuf *mbuf = mbufs[i];
@@ -72,10 +103,6 @@ void RouterNaptLb::advance(Direction direction, unsigned stage, Burst &burst, ui
         return _sink(reinterpret_cast<rte_mbuf **>(burst.handle.data()), burst.size);
     engine(direction, stage).process(0, direction, burst, now_ms);
     advance(direction, stage + 1, burst, now_ms);
-    release(direction, stage, now_ms);
-}
-
-void RouterNaptLb::release(Direction direction, unsigned stage, uint64_t now_ms) {
     engine(direction, stage).release(0, direction, now_ms, [&](Burst &burst) {
         advance(direction, stage + 1, burst, now_ms);
     });
@@ -84,25 +111,32 @@ void RouterNaptLb::release(Direction direction, unsigned stage, uint64_t now_ms)
 void RouterNaptLb::drop_rejected(Burst &burst) {
     if (!std::exchange(burst.exceptions, 0))
         return;
-    for (unsigned i = 0, size = std::exchange(burst.size, 0); i < size; ++i)
-        if (burst.verdict[i] == Verdict::pass) {
-            burst.add(burst.handle[i], burst.ip[i], burst.bytes[i]);
-        } else if (burst.verdict[i] != Verdict::taken) {
-            ++_verdicts[burst.verdict[i]];
-            rte_pktmbuf_free(static_cast<rte_mbuf *>(burst.handle[i]));
-        }
+    burst.size = burst.sort_by_verdict(
+        bit(Verdict::pass), _verdicts,
+        [&](unsigned from, unsigned to) {
+            burst.handle[to] = burst.handle[from];
+            burst.ip[to] = burst.ip[from];
+            burst.bytes[to] = burst.bytes[from];
+        },
+        [&](unsigned i) { rte_pktmbuf_free(static_cast<rte_mbuf *>(burst.handle[i])); });
+    burst.verdict.fill(Verdict::pass);
 }
 
 void RouterNaptLb::do_chores() {
-    constexpr unsigned polls_between_looks = 64;
-    if (++_polls % polls_between_looks)
+    constexpr unsigned polls_per_clock_read = 64;
+    if (++_polls % polls_per_clock_read)
         return;
     const uint64_t now_ms = coarse_ms();
-    for (unsigned stage = 0; stage < stages; ++stage) {
-        engine(requests, stage).expire(0, now_ms);
-        release(requests, stage, now_ms);
-        release(replies, stage, now_ms);
-    }
+    if (now_ms < _housekeeping_due_ms)
+        return;
+    bool behind = false;
+    for (unsigned stage = 0; stage < stages; ++stage)
+        behind |=
+            engine(requests, stage).housekeeping(0, now_ms, [&](Direction direction, Burst &burst) {
+                advance(direction, direction == requests ? stage + 1 : stages - stage, burst,
+                        now_ms);
+            });
+    _housekeeping_due_ms = behind ? now_ms : now_ms + FlowEngine::housekeeping_interval_ms;
 }
 
 Verdicts RouterNaptLb::verdicts() const {

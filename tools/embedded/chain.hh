@@ -1,10 +1,11 @@
-// Router-NAPT-LB on mbufs, in the order and with the addresses of
-// conf/parts/router-napt-lb-chain.click.
+// Router-NAPT-LB on mbufs. It calls the engines in the order of
+// conf/parts/router-napt-lb-chain.click, and takes its parameters from that file.
 #pragma once
 
 #include "chain/balancer.hh"
 #include "chain/napt.hh"
 #include "chain/route_table.hh"
+#include "command.hh"
 
 #include <functional>
 
@@ -12,12 +13,22 @@ struct rte_mbuf;
 
 namespace nearslice {
 
+/// The parameters that the chain's configuration file defines.
+struct ChainConfig {
+    /// Throws InputError, with the parameter's name, for a value that an element would refuse.
+    explicit ChainConfig(const Arguments &arguments);
+
+    NaptConfig napt;
+    BalancerConfig balancer;
+    unsigned generated_routes = 0;
+};
+
 class RouterNaptLb {
 public:
     /// Takes the packets that have passed.
     using Sink = std::function<void(rte_mbuf **mbufs, unsigned count)>;
 
-    RouterNaptLb(const std::vector<Route> &routes, Sink sink);
+    RouterNaptLb(const ChainConfig &config, const std::vector<Route> &routes, Sink sink);
 
     /// Frees and counts what it drops.
     void process(rte_mbuf **mbufs, unsigned count);
@@ -33,7 +44,7 @@ private:
 
     FlowEngine &engine(Direction direction, unsigned stage);
     void advance(Direction direction, unsigned stage, Burst &burst, uint64_t now_ms);
-    void release(Direction direction, unsigned stage, uint64_t now_ms);
+
     void drop_rejected(Burst &burst);
 
     RouteTable _routes;
@@ -42,6 +53,7 @@ private:
     Sink _sink;
     Verdicts _verdicts;
     unsigned _polls = 0;
+    uint64_t _housekeeping_due_ms = 0;
 };
 
 } // namespace nearslice

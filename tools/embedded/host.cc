@@ -1,24 +1,67 @@
 // The embedded host: the engines of conf/local/, called in a fixed order without FastClick.
+#include "base/clock.hh"
 #include "chain/ip_steps.hh"
-#include "commands.hh"
+#include "chain/routes.hh"
+#include "command.hh"
 #include "embedded/chain.hh"
-#include "embedded/link.hh"
+#include "job.hh"
 #include "loadgen/mbuf_source.hh"
 #include "loadgen/meter.hh"
+#include "loadgen/pacer.hh"
+#include "loadgen/replay_trace.hh"
+#include "memory/arena.hh"
 #include "memory/pool_set.hh"
 #include "memory/private_eal.hh"
 #include "memory/slice_tally.hh"
+#include "slice/placement.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
 
 #include <atomic>
 #include <iostream>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <rte_cycles.h>
 #include <rte_launch.h>
+#include <rte_mbuf.h>
+#include <rte_ring.h>
 
 namespace nearslice {
+
 namespace {
+
+/// A ring that carries packets one way between two cores.
+class Link {
+public:
+    /// What a ring device and ToDPDKDevice's own queue hold together.
+    static constexpr unsigned capacity = 2048;
+
+    Link()
+        : _ring(rte_ring_create(unique_dpdk_name().c_str(), capacity, SOCKET_ID_ANY,
+                                RING_F_SP_ENQ | RING_F_SC_DEQ),
+                rte_ring_free) {
+        if (!_ring)
+            throw_out_of_dpdk_memory(capacity * sizeof(void *), "a ring", SOCKET_ID_ANY);
+    }
+
+    /// Frees what does not fit, and adds it to `dropped`.
+    void send(rte_mbuf **mbufs, unsigned count, uint64_t &dropped) {
+        const unsigned sent = rte_ring_sp_enqueue_burst(
+            _ring.get(), reinterpret_cast<void **>(mbufs), count, nullptr);
+        if (sent < count) {
+            rte_pktmbuf_free_bulk(mbufs + sent, count - sent);
+            dropped += count - sent;
+        }
+    }
+
+    unsigned receive(rte_mbuf **mbufs, unsigned most) {
+        return rte_ring_sc_dequeue_burst(_ring.get(), reinterpret_cast<void **>(mbufs), most,
+                                         nullptr);
+    }
+
+private:
+    std::unique_ptr<rte_ring, void (*)(rte_ring *)> _ring;
+};
 
 /// Both links and the posted buffers full, both cores' caches, and all the fragments that can wait.
 constexpr size_t pool_mbufs =
@@ -27,9 +70,11 @@ constexpr size_t pool_mbufs =
 /// Sends the trace and measures what comes back, on the calling core.
 class Generator {
 public:
-    Generator(const ReplayOptions &options, ReplayTrace &trace, rte_mempool *pool)
-        : _trace(trace), _source(trace, 0, pool, options.chain != "loopback"),
-          _meter(1, options.files) {
+    Generator(const Arguments &arguments, ReplayTrace &trace, rte_mempool *pool)
+        : _trace(trace), _source(trace, 0, pool, arguments.get("chain") != "loopback"),
+          _meter(1,
+                 {arguments.text("capture"), arguments.text("samples"),
+                  arguments.find<uint64_t>("samples-held").value_or(SampleLog::default_capacity)}) {
         _meter.expect(0, 1);
     }
 
@@ -123,33 +168,49 @@ struct alignas(line_bytes) Worker {
     }
 };
 
-Json run_loopback(const ReplayOptions &options, ReplayTrace &trace) {
+/// Reads LoadGen's settings, which mean here what its keywords do.
+ReplayPlan read_plan(const Arguments &arguments) {
+    ReplayPlan plan;
+    plan.rate = parse_rate(arguments.get("rate"));
+    plan.duration_ns = arguments.nanoseconds("duration").value_or(0);
+    plan.loops = arguments.find<uint64_t>("loops").value_or(plan.duration_ns ? 0 : 1);
+    plan.warm_up_ns = arguments.nanoseconds("warm-up").value_or(0);
+    plan.fresh_flows = arguments.get<bool>("fresh-flows");
+    plan.form = read_normal_form(arguments);
+    plan.memory_bytes = arguments.size("memory");
+    return plan;
+}
+
+Json run_loopback(const Arguments &arguments, ReplayTrace &trace) {
     const MbufPool pool = make_dpdk_pool({}, pool_mbufs, SOCKET_ID_ANY);
     Link link;
-    Generator generator(options, trace, pool.get());
+    Generator generator(arguments, trace, pool.get());
     generator.replay(link, link);
     while (generator.receive(link)) {
     }
     return generator.finish({});
 }
 
-Json run_chain(const ReplayOptions &options, ReplayTrace &trace) {
-    const unsigned cpu = options.cpus[1];
-    SliceMap map = select_map(Machine::real(), {cpu}, {Source::automatic, options.profile});
+Json run_chain(const Arguments &arguments, ReplayTrace &trace) {
+    const ChainConfig config(arguments);
+    const unsigned cpu = arguments.two_cpus()[1];
+    SliceMap map =
+        select_map(Machine::real(), {cpu}, {Source::automatic, arguments.text("profile")});
     PoolRequest request;
     request.mbufs_by_cpu[cpu] = pool_mbufs;
-    request.placement = Placement::parse(options.placement);
-    request.drift = parse_drift(options.drift);
+    request.placement = Placement::parse(arguments.get("placement"));
+    request.drift = parse_drift(arguments.get("drift"));
     const PoolSet pools(request, map);
 
     Link out;
     Link back;
-    Generator generator(options, trace, pools.pool(cpu));
+    Generator generator(arguments, trace, pools.pool(cpu));
     Worker worker{out, back, nullptr, pools.follower(cpu), {map, cpu, pools.aim(cpu)}};
     std::optional<RouterNaptLb> chain;
-    if (options.chain != "forward")
+    if (arguments.get("chain") != "forward")
         worker.chain = &chain.emplace(
-            routes_or_default(options.routes, 1).routes,
+            config,
+            read_or_generate_routes(arguments.text("routes"), config.generated_routes, 1).routes,
             [&](rte_mbuf **mbufs, unsigned count) { worker.send_back(mbufs, count); });
     rte_eal_remote_launch(Worker::main, &worker, 1);
     while (worker.state == Worker::State::starting)
@@ -175,14 +236,39 @@ Json run_chain(const ReplayOptions &options, ReplayTrace &trace) {
 
 } // namespace
 
-void embedded_command(const ReplayOptions &options) {
-    for (const std::string &output : {options.files.capture, options.files.samples})
-        refuse_to_overwrite(output, {options.trace, options.routes, options.profile});
-    start_private_eal(options.cpus, options.mebibytes);
-    ReplayTrace trace(options.trace, options.plan, spare_cpus());
-    std::cout << (options.chain == "loopback" ? run_loopback(options, trace)
-                                              : run_chain(options, trace))
+/// Replays a trace once. The generator runs on the first CPU, and the chain on the second. The
+/// chain is router-napt-lb, forward, or loopback for none.
+void embedded_command(const Arguments &arguments) {
+    const std::string path = arguments.get("trace");
+    const ReplayPlan plan = read_plan(arguments);
+    for (const char *output : {"capture", "samples"})
+        refuse_to_overwrite(arguments.text(output),
+                            {path, arguments.text("routes"), arguments.text("profile")});
+    start_private_eal(arguments.two_cpus(), arguments.get<uint64_t>("mebibytes"));
+    ReplayTrace trace(path, plan, spare_cpus());
+    std::cout << (arguments.get("chain") == "loopback" ? run_loopback : run_chain)(arguments, trace)
               << '\n';
+}
+
+/// Checks the inputs of a run as either host would read them, and describes the replay.
+void plan_command(const Arguments &arguments) {
+    const ReplayPlan plan = read_plan(arguments);
+    Json names = Json::array();
+    for (const std::string &placement : arguments.list("placement"))
+        names.push_back(Placement::parse(placement).name());
+    if (const std::string profile = arguments.text("profile"); !profile.empty())
+        load_profile_for(Machine::real(), profile);
+    const RoutesFile routes =
+        read_or_generate_routes(arguments.text("routes"), arguments.get<unsigned>("generate"), 1);
+    const TraceFacts facts = ReplayTrace::survey(arguments.get("trace"), plan);
+    const double pass_ns = Pacer(plan, facts).length_ns(facts.pass_length);
+    const Json result = {{"trace", summary(facts)},
+                         {"placements", names},
+                         {"routes", routes.routes.size()},
+                         {"routes_warning", routes.warning},
+                         {"flat_out", plan.rate.unit == Rate::Unit::flat_out},
+                         {"pass_seconds", pass_ns / ns_per_second}};
+    std::cout << result.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
 } // namespace nearslice

@@ -1,12 +1,14 @@
 // The A4 loop, with its log and its recordings. docs/formats.md has their format.
 #include "a4/platform.hh"
 #include "base/clock.hh"
+#include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/output_file.hh"
+#include "base/pages.hh"
+#include "base/random.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
-#include "partition/commands.hh"
-#include "partition/stop_signals.hh"
+#include "partition/daemon.hh"
 #include "summary/summary.hh"
 
 #include <filesystem>
@@ -138,20 +140,20 @@ private:
     size_t _next = 0;
 };
 
-A4Config configured(const A4Options &options) {
-    A4Config config = A4Config::load(options.config);
+A4Config read_config(const Arguments &arguments) {
+    A4Config config = A4Config::load(arguments.get("config"));
     const auto named = [&](const std::string &name) -> A4Member & {
         for (A4Member &one : config.members)
             if (one.name == name)
                 return one;
         throw InputError(config.path, " has no workload ", quote(name), ": give one of its names");
     };
-    if (!options.stage.empty())
-        config.settings.stage = parse_stage(options.stage);
-    for (const std::string &text : options.ways)
+    if (const std::string stage = arguments.text("stage"); !stage.empty())
+        config.settings.stage = parse_stage(stage);
+    for (const std::string &text : arguments.list("ways"))
         named(text.substr(0, text.rfind('='))).ways = parse_ways(text.substr(text.rfind('=') + 1));
     std::map<unsigned, A4Member> chosen;
-    for (const std::string &name : options.only)
+    for (const std::string &name : arguments.list("only"))
         chosen[named(name).line] = named(name);
     if (!chosen.empty())
         config.members.clear();
@@ -171,10 +173,10 @@ std::string describe(const A4Allocation &allocation, const A4Config &config) {
 
 } // namespace
 
-void a4_workloads_command(const std::string &path) {
+void a4_workloads_command(const Arguments &arguments) {
     constexpr std::array io_names = {"none", "network", "storage"};
     Json workloads;
-    for (const A4Member &one : A4Config::load(path).members)
+    for (const A4Member &one : A4Config::load(arguments.get("config")).members)
         workloads.push_back({{"name", one.name},
                              {"high", one.high},
                              {"io", io_names[static_cast<size_t>(one.io)]},
@@ -183,39 +185,41 @@ void a4_workloads_command(const std::string &path) {
     std::cout << Json{{"workloads", workloads}} << '\n';
 }
 
-void a4_command(const A4Options &options, const PartitionerOptions &partitioner) {
+void a4_command(const Arguments &arguments) {
     constexpr uint32_t simulated_steps = 60;
     const StopSignals signals;
-    A4Config config = configured(options);
-    refuse_to_overwrite(options.record, {options.config, options.replay});
+    A4Config config = read_config(arguments);
+    const std::string record = arguments.text("record");
+    const std::string replay = arguments.text("replay");
+    const bool simulate = arguments.get<bool>("simulate");
+    refuse_to_overwrite(record, {config.path, replay});
     for (const A4Member &one : config.members)
-        refuse_to_overwrite(options.record, {one.pid_file});
-    if (!options.record.empty() && !std::ofstream(options.record, std::ios::app))
-        throw InputError("cannot record to ", options.record, ": give a writable file");
+        refuse_to_overwrite(record, {one.pid_file});
+    if (!record.empty() && !std::ofstream(record, std::ios::app))
+        throw InputError("cannot record to ", record, ": give a writable file");
     std::vector<std::string> warnings;
     std::unique_ptr<A4Platform> platform;
-    uint64_t steps = options.steps      ? options.steps
-                     : options.simulate ? simulated_steps
-                                        : UINT64_MAX;
-    const bool live = !options.simulate && options.replay.empty();
-    if (options.simulate) {
-        platform = open_simulation(config, options.seed);
+    uint64_t steps =
+        arguments.find<uint64_t>("steps").value_or(simulate ? simulated_steps : UINT64_MAX);
+    const bool live = !simulate && replay.empty();
+    if (simulate) {
+        platform = open_simulation(config, arguments.get<uint64_t>("seed"));
         std::cout << "Simulated, on a model of a cache with " << platform->facts().ways
                   << " ways\n";
     } else if (live) {
-        platform = open_hardware(config, partitioner, warnings);
+        platform = open_hardware(config, read_partitioner_options(arguments), warnings);
     } else {
-        auto replay = std::make_unique<Replay>(options.replay, config);
-        steps = std::min<uint64_t>(steps, replay->size());
-        platform = std::move(replay);
+        auto recording = std::make_unique<Replay>(replay, config);
+        steps = std::min<uint64_t>(steps, recording->size());
+        platform = std::move(recording);
     }
     A4Policy policy = config.policy(platform->facts());
     std::optional<Recorder> recorder;
-    if (!options.record.empty())
-        recorder.emplace(options.record,
-                         live               ? "measured"
-                         : options.simulate ? "simulated"
-                                            : "replayed",
+    if (!record.empty())
+        recorder.emplace(record,
+                         live       ? "measured"
+                         : simulate ? "simulated"
+                                    : "replayed",
                          config, platform->facts());
 
     const uint64_t start_ns = steady_ns();
@@ -223,7 +227,7 @@ void a4_command(const A4Options &options, const PartitionerOptions &partitioner)
     uint64_t step = 0;
     for (std::string shown; step < steps; ++step) {
         for (const std::string &warning : warnings)
-            std::cerr << "nearslice: warning: " << warning << '\n';
+            warn(warning);
         const double left_ms =
             1e3 * config.sample_seconds * (step + 1.0) - (steady_ns() - start_ns) / 1e6;
         if (signals.wait(
@@ -245,10 +249,25 @@ void a4_command(const A4Options &options, const PartitionerOptions &partitioner)
         busy_ns += steady_ns() - begun_ns;
     }
     for (const std::string &warning : warnings)
-        std::cerr << "nearslice: warning: " << warning << '\n';
-    if (step > 0 && !options.simulate)
+        warn(warning);
+    if (step > 0 && !simulate)
         std::cerr << step << " steps took " << to_tenths(busy_ns / 1e3 / step)
                   << " microseconds each.\n";
+}
+
+/// Reads memory until it is stopped, as a workload for A4 to manage.
+void a4_load_command(const Arguments &arguments) {
+    const uint64_t bytes = arguments.size("size");
+    const bool sequential = arguments.get<bool>("sequential");
+    if (bytes == 0 || bytes > available_memory())
+        throw InputError("that size is not available: give one like 4M");
+    const Pages memory(round_up(bytes, page_bytes));
+    const size_t lines = memory.region().bytes / line_bytes;
+    Random random(1);
+    for (size_t turn = 0;; ++turn)
+        static_cast<void>(
+            memory.as<volatile char>()[(sequential ? turn % lines : random.below(lines)) *
+                                       line_bytes]);
 }
 
 } // namespace nearslice

@@ -1,8 +1,7 @@
 // The host's side of <nearslice/partition_guest.h>.
 #include "base/error.hh"
 #include "base/text_file.hh"
-#include "partition/commands.hh"
-#include "partition/stop_signals.hh"
+#include "partition/daemon.hh"
 #include "partition/switchboard.hh"
 #include "summary/summary.hh"
 
@@ -59,16 +58,16 @@ Json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
 
 } // namespace
 
-void partition_agent_command(const PartitionOptions &options) {
+void partition_agent_command(const Arguments &arguments) {
     const StopSignals signals;
-    const PartitionPlan plan(options.ways);
+    const PartitionPlan plan(arguments.get("partitions"));
     Switchboard board;
     std::vector<unsigned> classes;
     for (const WayMask mask : plan.masks())
         classes.push_back(board.class_for(mask));
 
-    const Descriptor serial = connect_to(options.serial, signals);
-    const Descriptor monitor = connect_to(options.monitor, signals);
+    const Descriptor serial = connect_to(arguments.get("serial"), signals);
+    const Descriptor monitor = connect_to(arguments.get("qmp"), signals);
     ask_qemu(monitor, "qmp_capabilities", signals);
     std::map<unsigned, unsigned> threads; // by virtual CPU
     for (const Json &cpu : ask_qemu(monitor, "query-cpus-fast", signals))

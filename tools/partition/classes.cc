@@ -1,8 +1,7 @@
 // `nearslice partition`: show, set and restore.
 #include "base/error.hh"
 #include "base/text.hh"
-#include "partition/commands.hh"
-#include "partition/stop_signals.hh"
+#include "partition/daemon.hh"
 #include "summary/summary.hh"
 
 #include <iomanip>
@@ -70,55 +69,61 @@ void print_picture(const Cat &cat) {
 
 } // namespace
 
-void partition_show_command(const PartitionOptions &options) {
+void partition_show_command(const Arguments &arguments) {
+    const PartitionerOptions options = read_partitioner_options(arguments);
+    const auto print = arguments.get<bool>("json") ? print_json : print_picture;
     if (options.backend != "resctrl") // starting libpqos is a change
-        return (options.json ? print_json
-                             : print_picture)(Partitioner(options.partitioner()).cat());
+        return print(Partitioner(options).cat());
     Journal::for_each_left(false, [](const Journal &journal) {
-        std::cerr << "nearslice: warning: a process has died and left " << journal.path()
-                  << ": run `nearslice partition restore`\n";
+        warn("a process has died and left " + journal.path() +
+             ": run `nearslice partition restore`");
     });
-    (options.json ? print_json : print_picture)(*open_resctrl());
+    print(*open_resctrl());
 }
 
-void partition_set_command(const PartitionOptions &options) {
+void partition_set_command(const Arguments &arguments) {
     const StopSignals signals;
-    const std::vector<unsigned> cpus = parse_cpu_list(options.cpus.value_or(""));
-    for (const unsigned process : options.processes)
+    const std::string name = arguments.get("name");
+    const std::vector<unsigned> cpus = parse_cpu_list(arguments.text("cpus"));
+    const std::vector<unsigned> processes = arguments.list<unsigned>("pid");
+    const bool keep = arguments.get<bool>("keep");
+    for (const unsigned process : processes)
         if (threads_of_process(process).empty())
             throw InputError("there is no process ", process, ": give one that is running");
-    Partitioner partitioner(options.partitioner());
+    Partitioner partitioner(read_partitioner_options(arguments));
     const auto masks_of = [&](const std::string &text) {
         WayMasks masks = text.find('=') == std::string::npos
                              ? partitioner.everywhere(parse_ways(text))
                              : parse_masks(text);
-        partitioner.check(masks, options.name);
+        partitioner.check(masks, name);
         return masks;
     };
-    const WayMasks data = masks_of(options.ways);
-    const WayMasks code = options.code.empty() ? WayMasks() : masks_of(options.code);
-    partitioner.check_cpus(cpus, options.name);
+    const WayMasks data = masks_of(arguments.get("ways"));
+    const WayMasks code =
+        arguments.text("code").empty() ? WayMasks() : masks_of(arguments.text("code"));
+    partitioner.check_cpus(cpus, name);
 
-    partitioner.claim(options.name, options.take);
-    partitioner.set_masks(options.name, data, code);
-    if (options.cpus)
-        partitioner.set_cpus(options.name, cpus);
-    for (const unsigned process : options.processes)
-        partitioner.add_process(options.name, process);
-    if (options.dry_run)
+    partitioner.claim(name, arguments.get<bool>("take"));
+    partitioner.set_masks(name, data, code);
+    if (arguments.find("cpus"))
+        partitioner.set_cpus(name, cpus);
+    for (const unsigned process : processes)
+        partitioner.add_process(name, process);
+    if (arguments.get<bool>("dry-run"))
         return;
-    if (options.keep)
+    if (keep)
         partitioner.keep();
-    std::cerr << "Class " << options.name << " is set, until "
-              << (options.keep ? "`nearslice partition restore`.\n" : "this command is stopped.\n");
-    if (!options.keep)
+    std::cerr << "Class " << name << " is set, until "
+              << (keep ? "`nearslice partition restore`.\n" : "this command is stopped.\n");
+    if (!keep)
         signals.wait(-1);
 }
 
-void partition_restore_command(const PartitionOptions &options) {
+void partition_restore_command(const Arguments &arguments) {
     const StopSignals signals;
-    const unsigned journals = restore_partitions(options.partitioner(), true);
-    if (journals == 0 || !options.dry_run)
+    const bool dry_run = arguments.get<bool>("dry-run");
+    const unsigned journals = restore_partitions(dry_run ? &std::cout : nullptr, true);
+    if (journals == 0 || !dry_run)
         std::cerr << (journals ? "All is as it was.\n" : "There is nothing to restore.\n");
 }
 

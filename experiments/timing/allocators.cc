@@ -1,22 +1,77 @@
-// One round of std::map and std::list under each allocator. Every node is one aligned line.
+// The timed loops of `nearslice bench allocator`. The heap and its peers are all called the same
+// way, in one process.
 #include "base/clock.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
-#include "bench/peer_allocators.hh"
-#include "commands.hh"
+#include "command.hh"
+#include "heap/line_arena.hh"
+#include "interleave.hh"
+#include "nearslice/heap.hh"
+#include "slice/selection.hh"
 #include "summary/summary.hh"
 
 #include <atomic>
+#include <dlfcn.h>
 #include <future>
 #include <iostream>
 #include <list>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 namespace nearslice {
+
 namespace {
+
+struct AllocatorArm {
+    void *self;
+    void *(*allocate)(void *self, size_t bytes); ///< aligned to its size, which is 16, 32 or 64
+    void (*release)(void *self, void *block, size_t bytes);
+};
+using AllocatorArms = std::map<std::string, AllocatorArm>;
+
+/// Their own malloc stays private, so it does not replace this process's.
+template <typename Function>
+Function *from_library(const char *library, const char *package, const char *name) {
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    if (void *function = handle ? dlsym(handle, name) : nullptr)
+        return reinterpret_cast<Function *>(function);
+    throw Error("cannot load ", library, " (", dlerror(), "): install ", package);
+}
+
+AllocatorArms peer_allocators() {
+    // Both align a block of these sizes to its size unasked, so their plain malloc serves.
+    static auto *const je_malloc =
+        from_library<void *(size_t)>("libjemalloc.so.2", "libjemalloc2", "malloc");
+    static auto *const je_free =
+        from_library<void(void *, size_t, int)>("libjemalloc.so.2", "libjemalloc2", "sdallocx");
+    static auto *const mi_malloc =
+        from_library<void *(size_t)>("libmimalloc.so.2", "libmimalloc2.0", "mi_malloc");
+    static auto *const mi_free =
+        from_library<void(void *)>("libmimalloc.so.2", "libmimalloc2.0", "mi_free");
+    return {{"std::allocator",
+             {nullptr,
+              [](void *, size_t bytes) { return operator new (bytes, std::align_val_t{bytes}); },
+              [](void *, void *block, size_t bytes) {
+                  operator delete (block, std::align_val_t{bytes});
+              }}},
+            {"jemalloc",
+             {nullptr, [](void *, size_t bytes) { return je_malloc(bytes); },
+              [](void *, void *block, size_t bytes) { je_free(block, bytes, 0); }}},
+            {"mimalloc",
+             {nullptr, [](void *, size_t bytes) { return mi_malloc(bytes); },
+              [](void *, void *block, size_t) { mi_free(block); }}}};
+}
+
+AllocatorArm arm_of(Heap &heap) {
+    return {&heap,
+            [](void *self, size_t bytes) {
+                return static_cast<Heap *>(self)->try_allocate(bytes, bytes);
+            },
+            [](void *self, void *block, size_t) { static_cast<Heap *>(self)->release(block); }};
+}
 
 template <typename T>
 struct ArmAllocator {
@@ -182,11 +237,90 @@ Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_wal
     return {{"cycles_by_thread", cycles}, {"heaps", used}};
 }
 
+/// Allocates `live` blocks and frees them, again and again.
+double cycles_per_pair(const AllocatorArm &arm, size_t live) {
+    constexpr size_t pairs = 200'000;
+    std::vector<void *> blocks(live);
+    const uint64_t start = fenced_cycles();
+    for (size_t done = 0; done < pairs; done += live) {
+        for (void *&block : blocks)
+            *static_cast<volatile char *>(block = arm.allocate(arm.self, line_bytes)) = 1;
+        for (void *block : blocks)
+            arm.release(arm.self, block, line_bytes);
+    }
+    return static_cast<double>(fenced_cycles() - start) / pairs;
+}
+
+Json pair_costs() {
+    AllocatorArms arms = peer_allocators();
+    Heap automatic;
+    Heap nearest({"nearest"});
+    arms["auto"] = arm_of(automatic);
+    arms["nearest"] = arm_of(nearest);
+    Json costs;
+    for (const size_t live : {1, 100, 10'000}) {
+        Samplers timed;
+        for (const auto &[name, arm] : arms)
+            timed.emplace_back(name, [&one = arm, live] { return cycles_per_pair(one, live); });
+        costs[concat(live)] = in_turns(timed);
+    }
+    return costs;
+}
+
+/// "sparse" has as many pages as one slice needs and every slice, so it shows the TLB's part.
+Json layouts(unsigned cpu) {
+    const SliceMap found = select_map(Machine::real(), {cpu});
+    const LineArena arena(found, LineArena::usual_bytes(found), 0);
+    if (arena.zones().empty())
+        throw Error("timing shows no slices on this machine, so nothing can be placed");
+    const Region region = arena.zones()[0].region;
+    const Evictor evictor;
+    Random random(1);
+    Json all;
+    for (const size_t bytes : {l2_bytes() / 2, l2_bytes(), 2 * l2_bytes()}) {
+        const auto in = [&](Placement::Kind kind) {
+            return lines_in(arena.map(), cpu, region,
+                            Placement{kind}.slices(arena.map().order(cpu)), bytes / line_bytes);
+        };
+        const Lines nearest = in(Placement::nearest);
+        Lines sparse = first_lines(region, (nearest.back() - region.base) / line_bytes);
+        random.shuffle(sparse);
+        sparse.resize(nearest.size());
+        const std::map<std::string, Chase> chases = {
+            {"dense", {first_lines(region, nearest.size()), random, 0}},
+            {"sparse", {sparse, random, 1}},
+            {"nearest", {nearest, random, 2}},
+            {"farthest", {in(Placement::farthest), random, 3}}};
+        Samplers timed;
+        for (const auto &[name, chase] : chases) {
+            timed.emplace_back(name + " from the LLC",
+                               [&, &one = chase] { return evictor.llc_lap(one); });
+            timed.emplace_back(name, [&one = chase] { return one.settled_lap(); });
+        }
+        all[concat(bytes)] = in_turns(timed);
+    }
+    return all;
+}
+
 } // namespace
 
-void containers_command(const std::vector<unsigned> &cpus, const std::string &container,
-                        size_t bytes, const std::vector<std::string> &arms) {
-    std::cout << one_case(cpus, bytes, container == "map" ? map_lookups : list_walks, arms) << '\n';
+/// Times a std::map or a std::list under each allocator, with a thread on each CPU.
+void containers_command(const Arguments &arguments) {
+    std::cout << one_case(arguments.list<unsigned>("cpus"), arguments.get<uint64_t>("bytes"),
+                          arguments.get("container") == "map" ? map_lookups : list_walks,
+                          arguments.list("arms"))
+              << '\n';
+}
+
+/// Times allocation itself, and apart from that what a sparse layout gains and loses.
+void heap_costs_command(const Arguments &arguments) {
+    const auto cpu = arguments.get<unsigned>("cpu");
+    const ScopedPin pin(cpu);
+    std::cout << Json{{"l2_bytes", l2_bytes()},
+                      {"llc_bytes", llc_bytes()},
+                      {"pairs", pair_costs()},
+                      {"layouts", layouts(cpu)}}
+              << '\n';
 }
 
 } // namespace nearslice

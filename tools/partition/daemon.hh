@@ -1,9 +1,13 @@
+// What the commands that change cache partitions share.
 #pragma once
 
 #include "base/descriptor.hh"
+#include "command.hh"
+#include "partition/partitioner.hh"
 
 #include <array>
 #include <csignal>
+#include <iostream>
 #include <poll.h>
 #include <sys/signalfd.h>
 
@@ -39,5 +43,10 @@ public:
 private:
     Descriptor _signals;
 };
+
+/// Reads the arguments backend and dry-run.
+inline PartitionerOptions read_partitioner_options(const Arguments &arguments) {
+    return {arguments.get("backend"), arguments.get<bool>("dry-run") ? &std::cout : nullptr};
+}
 
 } // namespace nearslice

@@ -1,19 +1,22 @@
-// A victim and a noisy neighbour take turns on one core, so they are sure to share a cache.
+// The timed loops of the experiments on single slices: their speed, and their use for isolation.
 #include "base/clock.hh"
 #include "base/error.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
 #include "base/text.hh"
+#include "command.hh"
 #include "heap/line_arena.hh"
-#include "partition/commands.hh"
+#include "interleave.hh"
 #include "partition/switchboard.hh"
 #include "slice/probe.hh"
 #include "slice/selection.hh"
 #include "summary/summary.hh"
 
-#include <nlohmann/json.hpp>
+#include <deque>
+#include <iostream>
 
 namespace nearslice {
+
 namespace {
 
 /// It follows several chains in random order, with the links in its own lines. A prefetcher would
@@ -72,9 +75,54 @@ double victim_cycles(const IsolationArm &arm, bool writes, const std::optional<S
 
 } // namespace
 
-void isolation_command(unsigned cpu, unsigned l2_eighths) {
+/// Times random reads and writes in the nearest slice, or in each, beside contiguous memory. The
+/// slices are named by rank, from 1.
+void slice_access_command(const Arguments &arguments) {
+    const auto cpu = arguments.get<unsigned>("cpu");
+    const auto bytes = arguments.get<uint64_t>("bytes");
+    const bool each_slice = arguments.get<bool>("each-slice");
     const ScopedPin pin(cpu);
-    const size_t victim_lines = l2_bytes() * l2_eighths / 8 / line_bytes;
+    SliceMap found = select_map(Machine::real(), {cpu});
+    const size_t room = round_up(std::max(found.slices(), 1U) * bytes * 9 / 8, huge_page_bytes);
+    const LineArena arena(std::move(found), room, 0);
+    if (arena.zones().empty())
+        throw Error("timing shows no slices on this machine, so nothing can be placed");
+    SliceMap map = arena.map();
+    refresh_order(Machine::real(), map, cpu);
+    const std::vector<unsigned> order = map.order(cpu);
+
+    Random random(fenced_cycles());
+    Samplers reads;
+    Samplers writes;
+    const auto add = [&](const std::string &name, Lines lines) {
+        reads.emplace_back(name, [chase = Chase(lines, random)] { return chase.settled_lap(); });
+        random.shuffle(lines);
+        writes.emplace_back(name, [lines] {
+            for (int warm_up = 0; warm_up < 8; ++warm_up)
+                store_lap(lines);
+            return store_lap(lines);
+        });
+    };
+    std::deque<Pages> dense;
+    for (const char *name : {"contiguous", "contiguous, again"})
+        add(name, first_lines(dense.emplace_back(round_up(bytes, huge_page_bytes)).region(),
+                              bytes / line_bytes));
+    for (size_t rank = 0; rank < (each_slice ? order.size() : 1); ++rank)
+        add(concat(rank + 1), lines_in(map, cpu, arena.zones()[0].region,
+                                       SliceSet{1} << order[rank], bytes / line_bytes));
+
+    Json result = {{"read", in_turns(reads, 3)}, {"write", in_turns(writes, 3)}};
+    refresh_order(Machine::real(), map, cpu);
+    result["nearest_held"] = map.order(cpu).front() == order.front();
+    std::cout << result << '\n';
+}
+
+/// Times a victim beside a noisy neighbour. They take turns on one core, so that they are sure to
+/// share a cache. The victim's size is given in eighths of L2.
+void isolation_command(const Arguments &arguments) {
+    const auto cpu = arguments.get<unsigned>("cpu");
+    const ScopedPin pin(cpu);
+    const size_t victim_lines = l2_bytes() * arguments.get<unsigned>("eighths") / 8 / line_bytes;
     const LineArena arena(select_map(Machine::real(), {cpu}), 2 * llc_bytes(), 0);
     const Pages dense(victim_lines * line_bytes);
     Json result = {{"slices", arena.zones().empty() ? 0 : arena.map().slices()},
@@ -130,18 +178,6 @@ void isolation_command(unsigned cpu, unsigned l2_eighths) {
     refresh_order(Machine::real(), after, cpu);
     result["nearest_held"] = contains(own, after.order(cpu).front());
     std::cout << result << '\n';
-}
-
-void memory_load_command(size_t bytes, bool sequential) {
-    if (bytes == 0 || bytes > available_memory())
-        throw InputError("that size is not available: give one like 4M");
-    const Pages memory(round_up(bytes, page_bytes));
-    const size_t lines = memory.region().bytes / line_bytes;
-    Random random(1);
-    for (size_t turn = 0;; ++turn)
-        static_cast<void>(
-            memory.as<volatile char>()[(sequential ? turn % lines : random.below(lines)) *
-                                       line_bytes]);
 }
 
 } // namespace nearslice

@@ -7,13 +7,14 @@
 #include "base/quantile.hh"
 #include "base/random.hh"
 #include "base/text.hh"
+#include "command.hh"
 #include "kvs/workload.hh"
 #include "nearslice/partition.h"
-#include "partition/commands.hh"
 #include "summary/summary.hh"
 
 #include <arpa/inet.h>
 #include <cstring>
+#include <iostream>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -168,9 +169,12 @@ double ns_per_call(unsigned calls, int every_other) {
 
 } // namespace
 
-void workloads_command(unsigned cpu, unsigned requests, const std::string &peer) {
+/// Runs one round. The peer is a UDP echo server; without one, requests go over loopback.
+void workloads_command(const Arguments &arguments) {
+    const auto cpu = arguments.get<unsigned>("cpu");
+    const auto requests = arguments.get<unsigned>("requests");
     const ScopedPin pin(cpu);
-    const Descriptor echo = open_echo(peer);
+    const Descriptor echo = open_echo(arguments.text("peer"));
     const bool has_cat = nearslice_open_partitions(nullptr) == 0;
     Json result = {{"no_cat", has_cat ? "" : nearslice_partition_error()},
                    {"switch_ns", has_cat ? Json(ns_per_call(requests, 2)) : Json()},
