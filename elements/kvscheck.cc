@@ -38,13 +38,7 @@ void KVSCheck::add_handlers() {
     ChainElement::add_handlers();
     const Handlers<KVSCheck> handlers{this};
     handlers.read("wrong", [](KVSCheck &self) { return concat(self.counts().wrong); });
-    handlers.read("summary", [](KVSCheck &self) {
-        const KvChecker::Counts counts = self.counts();
-        return json_counts({{"right", counts.right},
-                            {"wrong", counts.wrong},
-                            {"refused", counts.refused},
-                            {"foreign", counts.foreign}});
-    });
+    handlers.read("summary", [](KVSCheck &self) { return summary(self.counts()).dump(); });
 }
 
 CLICK_ENDDECLS

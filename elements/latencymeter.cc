@@ -1,7 +1,6 @@
 #include "latencymeter.hh"
 
 #include "loadgen.hh"
-#include "summary/summary.hh"
 #include "support/host.hh"
 #include "testlink.hh"
 
@@ -140,7 +139,8 @@ void LatencyMeter::add_handlers() {
         return samples.count() ? concat(samples.quantile(percent / 100)) : "";
     });
     handlers.read("series", [](LatencyMeter &self) { return series_csv(self.measurements()); });
-    handlers.read("summary", [](LatencyMeter &self) { return summary_text(self.measurements()); });
+    handlers.read("summary",
+                  [](LatencyMeter &self) { return summary(self.measurements()).dump(); });
 }
 
 CLICK_ENDDECLS

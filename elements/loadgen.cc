@@ -4,7 +4,6 @@
 #include "latencymeter.hh"
 #include "loadgen/stamp.hh"
 #include "memory/retired_pools.hh"
-#include "summary/summary.hh"
 #include "support/host.hh"
 #include "testlink.hh"
 
@@ -13,7 +12,6 @@
 #include <click/master.hh>
 #include <click/router.hh>
 #include <click/standard/scheduleinfo.hh>
-#include <iomanip>
 #include <utility>
 
 CLICK_DECLS
@@ -28,7 +26,7 @@ uint64_t size_argument(const String &text) {
 }
 
 std::string rate_text(double pps) {
-    return concat(std::setprecision(15), round_rate(pps, 0));
+    return format_real(round_rate(pps, 0), 15);
 }
 
 } // namespace
@@ -270,7 +268,7 @@ void LoadGen::add_handlers() {
         Verdicts drops;
         for (const Share &share : self._shares)
             drops[Verdict::no_buffer] += share.no_buffer;
-        return summary_text(drops);
+        return summary(drops).dump();
     });
     handlers.read("requested_pps",
                   [](LoadGen &self) { return rate_text(self.counts().requested_pps()); });
@@ -280,8 +278,8 @@ void LoadGen::add_handlers() {
         const char *cause = self.counts().bottleneck();
         return std::string(cause ? cause : "none");
     });
-    handlers.read("summary", [](LoadGen &self) { return summary_text(self.counts()); });
-    handlers.read("trace", [](LoadGen &self) { return summary_text(*self._trace); });
+    handlers.read("summary", [](LoadGen &self) { return summary(self.counts()).dump(); });
+    handlers.read("trace", [](LoadGen &self) { return summary(*self._trace).dump(); });
 }
 
 CLICK_ENDDECLS

@@ -1,7 +1,6 @@
 #include "slicecheck.hh"
 
 #include "sliceinfo.hh"
-#include "summary/summary.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -83,7 +82,7 @@ void SliceCheck::add_handlers() {
     handlers.read("placed_fraction",
                   [](SliceCheck &self) { return concat(self.total().placed_fraction()); });
     handlers.read("per_slice", [](SliceCheck &self) { return join(self.total().per_slice); });
-    handlers.read("summary", [](SliceCheck &self) { return summary_text(self.total()); });
+    handlers.read("summary", [](SliceCheck &self) { return summary(self.total()).dump(); });
     handlers.button("reset_counts", [](SliceCheck &self) {
         for (SliceTally &tally : self._tallies)
             tally.reset();

@@ -1,6 +1,5 @@
 #include "sliceinfo.hh"
 
-#include "summary/summary.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -80,10 +79,10 @@ void SliceInfo::add_handlers() {
     handlers.read("method", [](SliceInfo &) { return std::string(method_name(map().method())); });
     handlers.read("fallback", [](SliceInfo &) { return map().origin().fallback; });
     handlers.read("slices", [](SliceInfo &) { return concat(map().slices()); });
-    handlers.read("summary", [](SliceInfo &) { return summary_text(map()); });
+    handlers.read("summary", [](SliceInfo &) { return summary(map()).dump(); });
     handlers.read("remeasure", [](SliceInfo &) {
         const std::optional<SliceMap> now = remeasure(Machine::real(), map());
-        return now ? summary_text(*now) : "null";
+        return now ? summary(*now).dump() : "null";
     });
 }
 

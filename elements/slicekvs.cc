@@ -117,12 +117,7 @@ void SliceKVS::add_handlers() {
     });
     handlers.read("summary", [](SliceKVS &self) {
         const std::lock_guard hold(self._lock);
-        const KvStore::Counts &counts = self._store->counts();
-        return json_counts({{"items", counts.items},
-                            {"hot_items", counts.hot_items},
-                            {"hot_hits", counts.hot_hits},
-                            {"promotions", counts.promotions},
-                            {"demotions", counts.demotions}});
+        return summary(self._store->counts()).dump();
     });
 }
 

@@ -1,6 +1,7 @@
 // `nearslice probe` and its subcommands, and the part of `nearslice doctor` that probes.
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/output_file.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
@@ -11,11 +12,9 @@
 #include "slice/profile.hh"
 #include "slice/selection.hh"
 #include "slice/verify.hh"
-#include "summary/summary.hh"
 
 #include <cstdio>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace nearslice {
 
@@ -72,12 +71,11 @@ void print_tables(const SliceMap &map, const Verifications &verified) {
 
 void print_json(const SliceMap &map, const Verifications &verified) {
     Json result = {{"format", 1}, {"l2_bytes", l2_bytes()}, {"llc_bytes", llc_bytes()}};
-    result.update(summary(map));
-    for (Json &cpu : result["cpus"]) {
-        const Verification &verification = verified.at(cpu["cpu"]);
-        cpu["write_latency_cycles"] = to_tenths(verification.write_cycles);
-        cpu["verified_gain_percent"] = to_tenths(verification.gain_percent);
-    }
+    std::map<unsigned, Json> more;
+    for (const auto &[cpu, verification] : verified)
+        more[cpu] = {{"write_latency_cycles", to_tenths(verification.write_cycles)},
+                     {"verified_gain_percent", to_tenths(verification.gain_percent)}};
+    result.update(summary(map, more));
     std::puts(result.dump(2).c_str());
 }
 
@@ -85,7 +83,7 @@ void print_json(const SliceMap &map, const Verifications &verified) {
 Json obstacle(const std::function<void()> &attempt) {
     try {
         attempt();
-        return nullptr;
+        return Json();
     } catch (const Error &error) {
         return error.what();
     }

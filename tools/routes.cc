@@ -7,7 +7,6 @@
 #include "trace/normaliser.hh"
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace nearslice {
 namespace {
@@ -43,14 +42,14 @@ void rules_command(const Arguments &arguments) {
     const std::vector<unsigned> queues = arguments.list<unsigned>("queues");
     if (queues.empty())
         throw InputError("there are no queues: give at least one");
-    nlohmann::json rules = nlohmann::json::array();
+    Json rules = Json::array();
     for (const NicRule &rule :
          make_rules(routes, queues, traffic, arguments.get<uint64_t>("max-rules")))
         rules.push_back({{"content", rule.text()},
-                         {"queue", rule.queue},
+                         {"packets", rule.packets},
                          {"priority", rule.priority},
-                         {"packets", rule.packets}});
-    std::cout << nlohmann::json{{"rules", rules}} << '\n';
+                         {"queue", rule.queue}});
+    std::cout << Json{{"rules", rules}} << '\n';
 }
 
 void routes_command(const Arguments &arguments) {

@@ -1,11 +1,10 @@
 #include "anonymiser.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "job.hh"
-#include "summary/summary.hh"
 #include "trace/pcap_writer.hh"
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 namespace nearslice {
 
@@ -51,11 +50,10 @@ void trace_convert_command(const Arguments &arguments) {
     counts.padded = pad ? counts.padded : 0;
     if (keeps_times)
         counts.steps_back = counts.gaps_capped = 0;
-    const Json changes = summary(counts);
     std::cerr << "Wrote " << job.packets() << " packets to " << out;
-    for (const auto &change : changes.items())
-        if (change.value() != 0)
-            std::cerr << "; " << change.key() << ' ' << change.value();
+    for (const auto &[name, count] : summary(counts).fields())
+        if (count != "0")
+            std::cerr << "; " << name << ' ' << count;
     std::cerr << '\n';
 }
 

@@ -1,10 +1,9 @@
+#include "base/json.hh"
 #include "base/output_file.hh"
 #include "job.hh"
-#include "summary/summary.hh"
 
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 namespace nearslice {
@@ -44,19 +43,18 @@ Json describe(const Census &census, const std::vector<uint64_t> &flows) {
 
 void write_detail(const std::string &path, const Census &census,
                   const std::vector<uint64_t> &flows) {
-    Json detail = {{"synthetic", census.synthetic()},
-                   {"by_size", census.by_size},
-                   {"bin_ns", census.bin_ns},
-                   {"by_time", Json::array()},
-                   {"by_rank", Json::array()}};
+    Json by_time = Json::array();
     for (const Traffic &bin : census.by_time)
-        detail["by_time"].push_back({bin.packets, bin.bytes});
+        by_time.push_back(std::vector{bin.packets, bin.bytes});
+    Json by_rank = Json::array();
     for (size_t rank = 1; rank <= flows.size(); rank += 1 + rank / 50)
-        detail["by_rank"].push_back({rank, flows[rank - 1]});
-    const std::string text = detail.dump();
-    OutputFile file(path);
-    file.write(text.data(), text.size());
-    file.finish();
+        by_rank.push_back(std::vector{rank, flows[rank - 1]});
+    write_file(path, Json{{"synthetic", census.synthetic()},
+                          {"by_size", census.by_size},
+                          {"bin_ns", census.bin_ns},
+                          {"by_time", by_time},
+                          {"by_rank", by_rank}}
+                         .dump());
 }
 
 } // namespace
@@ -76,9 +74,8 @@ void trace_info_command(const Arguments &arguments) {
         std::cout << versioned.dump(2) << '\n';
         return;
     }
-    for (const auto &field : fields.items())
-        std::cout << std::left << std::setw(24) << field.key()
-                  << (field.value().is_null() ? "-" : field.value().dump()) << '\n';
+    for (const auto &[name, value] : fields.fields())
+        std::cout << std::left << std::setw(24) << name << (value == "null" ? "-" : value) << '\n';
 }
 
 } // namespace nearslice

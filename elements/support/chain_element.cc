@@ -1,7 +1,5 @@
 #include "support/chain_element.hh"
 
-#include "summary/summary.hh"
-
 namespace nearslice {
 
 void ChainElement::push(int port, Packet *packet) {
@@ -76,7 +74,7 @@ void ChainElement::add_handlers() {
         return concat(total[Verdict::pass] + total[Verdict::bypass]);
     });
     handlers.read("drops", [](ChainElement &self) { return concat(self.total().dropped()); });
-    handlers.read("drop_reasons", [](ChainElement &self) { return summary_text(self.total()); });
+    handlers.read("drop_reasons", [](ChainElement &self) { return summary(self.total()).dump(); });
     handlers.button("reset_counts", [](ChainElement &self) {
         for (unsigned thread = 0; thread < self._verdicts.weight(); ++thread)
             self._verdicts.get_value(thread) = {};

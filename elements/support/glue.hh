@@ -4,6 +4,7 @@
 #include <click/config.h>
 
 #include "base/error.hh"
+#include "base/json.hh"
 
 #include <click/confparse.hh>
 #include <click/element.hh>
@@ -40,13 +41,6 @@ std::string join(const std::vector<Number> &numbers) {
     for (const Number number : numbers)
         text += concat(text.empty() ? "" : " ", number);
     return text;
-}
-
-inline std::string json_counts(std::initializer_list<std::pair<const char *, uint64_t>> counts) {
-    std::string text;
-    for (const auto &[name, count] : counts)
-        text += concat(text.empty() ? "{\"" : ",\"", name, "\":", count);
-    return text + '}';
 }
 
 /// The router's elements whose class is `name`, which is `E`'s.

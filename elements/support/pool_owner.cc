@@ -3,7 +3,6 @@
 #include "memory/posted_buffers.hh"
 #include "memory/retired_pools.hh"
 #include "sliceinfo.hh"
-#include "summary/summary.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -102,7 +101,7 @@ void PoolOwner::add_handlers() {
             mbufs += rte_mempool_avail_count(self.pools().pool(core.first));
         return concat(mbufs);
     });
-    handlers.read("summary", [](PoolOwner &self) { return summary_text(self.pools()); });
+    handlers.read("summary", [](PoolOwner &self) { return summary(self.pools()).dump(); });
 }
 
 } // namespace nearslice

@@ -3,6 +3,7 @@
 #include "base/clock.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
 #include "command.hh"
@@ -10,7 +11,6 @@
 #include "interleave.hh"
 #include "nearslice/heap.hh"
 #include "slice/selection.hh"
-#include "summary/summary.hh"
 
 #include <atomic>
 #include <dlfcn.h>
@@ -18,7 +18,6 @@
 #include <iostream>
 #include <list>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 namespace nearslice {
@@ -190,7 +189,7 @@ Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) bui
     }
     Json medians;
     for (const auto &[name, samples] : cycles)
-        medians[name] = median(samples);
+        medians.set(name, median(samples));
     return medians;
 }
 
@@ -228,11 +227,11 @@ Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_wal
     for (const auto &[name, heap] : heaps) {
         const HeapStatistics counts = heap.statistics();
         const auto placed = static_cast<double>(counts.placed_bytes);
-        used[name] = {
-            {"placement", counts.placement},
-            {"reason", counts.reason},
-            {"threshold_bytes", counts.threshold_bytes},
-            {"placed_fraction", placed / (placed + static_cast<double>(counts.dense_bytes))}};
+        used.set(name, {{"placement", counts.placement},
+                        {"reason", counts.reason},
+                        {"threshold_bytes", counts.threshold_bytes},
+                        {"placed_fraction",
+                         placed / (placed + static_cast<double>(counts.dense_bytes))}});
     }
     return {{"cycles_by_thread", cycles}, {"heaps", used}};
 }
@@ -262,7 +261,7 @@ Json pair_costs() {
         Samplers timed;
         for (const auto &[name, arm] : arms)
             timed.emplace_back(name, [&one = arm, live] { return cycles_per_pair(one, live); });
-        costs[concat(live)] = in_turns(timed);
+        costs.set(concat(live), in_turns(timed));
     }
     return costs;
 }
@@ -297,7 +296,7 @@ Json layouts(unsigned cpu) {
                                [&, &one = chase] { return evictor.llc_lap(one); });
             timed.emplace_back(name, [&one = chase] { return one.settled_lap(); });
         }
-        all[concat(bytes)] = in_turns(timed);
+        all.set(concat(bytes), in_turns(timed));
     }
     return all;
 }

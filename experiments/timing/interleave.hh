@@ -2,11 +2,9 @@
 #pragma once
 
 #include "base/clock.hh"
+#include "base/json.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
-#include "summary/summary.hh"
-
-#include <nlohmann/json.hpp>
 
 namespace nearslice {
 
@@ -23,7 +21,7 @@ inline Json in_turns(Samplers arms, size_t turns = 9) {
     }
     Json medians;
     for (const auto &[name, values] : samples)
-        medians[name] = median(values);
+        medians.set(name, median(values));
     return medians;
 }
 

@@ -1,6 +1,7 @@
 // The timed loops of `nearslice bench placement` and `bench drift`, which compare mbuf pools.
 #include "base/clock.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/random.hh"
 #include "command.hh"
 #include "interleave.hh"
@@ -9,11 +10,9 @@
 #include "memory/transparent_heap.hh"
 #include "slice/chase.hh"
 #include "slice/probe.hh"
-#include "summary/summary.hh"
 
 #include <atomic>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 namespace nearslice {
@@ -199,7 +198,7 @@ Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, W
         const std::vector<unsigned> before = map.order(cpu);
         Json result = measure_size(testbed, mbufs, writer);
         refresh_order(Machine::real(), map, cpu);
-        result["attempts"] = attempt;
+        result.set("attempts", attempt);
         if (before.empty() || before.front() == map.order(cpu).front() || attempt == most_attempts)
             return result;
     }
@@ -216,10 +215,11 @@ void placement_round_command(const Arguments &arguments) {
     constexpr size_t arms = 4;
     Testbed testbed(cpus[1], arms * *std::max_element(sizes.begin(), sizes.end()));
     Writer writer(cpus[0]);
-    Json result = {{"map", summary(testbed.map())}};
+    const Json map = summary(testbed.map());
+    Json results;
     for (const unsigned mbufs : sizes)
-        result["sizes"].push_back(measure_size_in_one_place(testbed, mbufs, cpus[1], writer));
-    std::cout << result << '\n';
+        results.push_back(measure_size_in_one_place(testbed, mbufs, cpus[1], writer));
+    std::cout << Json{{"map", map}, {"sizes", results}} << '\n';
 }
 
 /// Times what placement adds to a process's start: a full probe, and then pools under `auto`.

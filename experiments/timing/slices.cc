@@ -1,6 +1,7 @@
 // The timed loops of the experiments on single slices: their speed, and their use for isolation.
 #include "base/clock.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
 #include "base/text.hh"
@@ -10,7 +11,6 @@
 #include "partition/switchboard.hh"
 #include "slice/probe.hh"
 #include "slice/selection.hh"
-#include "summary/summary.hh"
 
 #include <deque>
 #include <iostream>
@@ -113,7 +113,7 @@ void slice_access_command(const Arguments &arguments) {
 
     Json result = {{"read", in_turns(reads, 3)}, {"write", in_turns(writes, 3)}};
     refresh_order(Machine::real(), map, cpu);
-    result["nearest_held"] = map.order(cpu).front() == order.front();
+    result.set("nearest_held", map.order(cpu).front() == order.front());
     std::cout << result << '\n';
 }
 
@@ -164,19 +164,23 @@ void isolation_command(const Arguments &arguments) {
                         packed,
                         anywhere,
                         {board->class_for(two), board->class_for(facts.all() & ~way_run(0, 4))}});
-        result["cat_ways"] = format_hex(two);
+        result.set("cat_ways", format_hex(two));
     } catch (const Error &error) {
         board.reset();
-        result["no_cat"] = error.what();
+        result.set("no_cat", error.what());
     }
 
     random.shuffle(arms);
-    for (const IsolationArm &arm : arms)
-        for (const bool writes : {false, true})
-            result[writes ? "write" : "read"][arm.name] = victim_cycles(arm, writes, board, random);
+    Json reads;
+    Json writes;
+    for (const IsolationArm &arm : arms) {
+        reads.set(arm.name, victim_cycles(arm, false, board, random));
+        writes.set(arm.name, victim_cycles(arm, true, board, random));
+    }
+    result.update({{"read", reads}, {"write", writes}});
     SliceMap after = arena.map();
     refresh_order(Machine::real(), after, cpu);
-    result["nearest_held"] = contains(own, after.order(cpu).front());
+    result.set("nearest_held", contains(own, after.order(cpu).front()));
     std::cout << result << '\n';
 }
 

@@ -4,18 +4,17 @@
 #include "base/clock.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/quantile.hh"
 #include "base/random.hh"
 #include "base/text.hh"
 #include "command.hh"
 #include "kvs/workload.hh"
 #include "nearslice/partition.h"
-#include "summary/summary.hh"
 
 #include <arpa/inet.h>
 #include <cstring>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 namespace nearslice {
@@ -182,6 +181,7 @@ void workloads_command(const Arguments &arguments) {
     std::vector<bool> arms = {false, true};
     arms.resize(1 + has_cat);
     Random random(steady_ns());
+    Json workloads;
     for (const auto &[name, make] :
          std::map<std::string, Service (*)()>{{"message relay", message_relay},
                                               {"key-value store", key_value_store},
@@ -190,12 +190,15 @@ void workloads_command(const Arguments &arguments) {
         const Service service = make();
         if (random.below(2))
             std::reverse(arms.begin(), arms.end());
+        Json by_arm;
         for (const bool partitioned : arms) {
             run_service(service, echo, cpu, requests / 4 + 1, partitioned);
-            result["workloads"][name][partitioned ? "partitioned" : "shared"] =
-                run_service(service, echo, cpu, requests, partitioned);
+            by_arm.set(partitioned ? "partitioned" : "shared",
+                       run_service(service, echo, cpu, requests, partitioned));
         }
+        workloads.set(name, by_arm);
     }
+    result.set("workloads", workloads);
     std::cout << result << '\n';
 }
 

@@ -1,18 +1,39 @@
 // Failures of set-up code. The packet path never throws: it counts.
 #pragma once
 
-#include <sstream>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace nearslice {
 
-/// Streams the parts into one string.
+/// One argument of concat(). It lets a single function format them all, so that the many messages
+/// of set-up code cost little to compile.
+struct TextPart {
+    TextPart(std::string_view value) : kind(text), characters(value) {}
+    TextPart(const std::string &value) : kind(text), characters(value) {}
+    TextPart(const char *value) : kind(text), characters(value) {}
+    TextPart(char value) : kind(character), integer(value) {}
+    TextPart(double value) : kind(floating), real(value) {}
+    template <typename Integer, typename = std::enable_if_t<std::is_integral_v<Integer>>>
+    TextPart(Integer value)
+        : kind(std::is_signed_v<Integer> ? signed_integer : unsigned_integer), integer(value) {}
+
+    enum { text, character, floating, signed_integer, unsigned_integer } kind;
+    union {
+        std::string_view characters;
+        uint64_t integer;
+        double real;
+    };
+};
+
+std::string concat_parts(std::initializer_list<TextPart> parts);
+
+/// Joins texts and numbers into one string. A floating-point number gets six significant digits.
 template <typename... Parts>
 std::string concat(const Parts &...parts) {
-    std::ostringstream text;
-    (text << ... << parts);
-    return text.str();
+    return concat_parts({parts...});
 }
 
 /// The machine could not do what was asked. The message gives the cause and the remedy.

@@ -122,4 +122,10 @@ void OutputFile::throw_if_failed() const {
                     "; make room or write elsewhere");
 }
 
+void write_file(const std::string &path, const std::string &text) {
+    OutputFile file(path);
+    file.write(text.data(), text.size());
+    file.finish();
+}
+
 } // namespace nearslice

@@ -42,4 +42,7 @@ private:
     int _error = 0;
 };
 
+/// Writes `text` as an OutputFile.
+void write_file(const std::string &path, const std::string &text);
+
 } // namespace nearslice

@@ -10,6 +10,28 @@
 
 namespace nearslice {
 
+std::string concat_parts(std::initializer_list<TextPart> parts) {
+    std::string text;
+    for (const TextPart &part : parts)
+        if (part.kind == TextPart::text)
+            text += part.characters;
+        else if (part.kind == TextPart::character)
+            text += static_cast<char>(part.integer);
+        else if (part.kind == TextPart::floating)
+            text += format_real(part.real, 6);
+        else if (part.kind == TextPart::signed_integer)
+            text += std::to_string(static_cast<int64_t>(part.integer));
+        else
+            text += std::to_string(part.integer);
+    return text;
+}
+
+std::string format_real(double value, int digits) {
+    std::array<char, 32> text{};
+    return {text.data(),
+            std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr};
+}
+
 std::string lower_case(std::string_view text) {
     std::string lower(text);
     for (char &c : lower)

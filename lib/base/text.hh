@@ -20,6 +20,8 @@ std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 /// A hexadecimal number, with or without 0x.
 std::optional<uint64_t> parse_hex(std::string_view text);
 std::string format_hex(uint64_t value);
+/// Formats a number with at most `digits` significant digits, as printf's %g does.
+std::string format_real(double value, int digits);
 
 inline constexpr unsigned max_cpus = 8192;
 

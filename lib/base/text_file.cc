@@ -108,17 +108,4 @@ void for_each_line(const std::string &path, const TextKind &kind,
     }
 }
 
-void check_json_nesting(std::string_view text) {
-    constexpr int max_depth = 32;
-    int depth = 0;
-    bool in_string = false;
-    for (size_t at = 0; at < text.size(); ++at) {
-        const char c = text[at];
-        at += in_string && c == '\\';
-        in_string ^= c == '"';
-        if (!in_string && (depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > max_depth)
-            throw InputError("its nesting is deeper than the limit of ", max_depth, " levels");
-    }
-}
-
 } // namespace nearslice

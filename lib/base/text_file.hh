@@ -24,8 +24,4 @@ std::string read_text(const std::string &path, const TextKind &kind);
 void for_each_line(const std::string &path, const TextKind &kind,
                    const std::function<void(std::string_view)> &take);
 
-/// Throws InputError if the arrays and objects of a JSON text nest deeper than in any of our
-/// formats. Copying or printing a parsed value takes stack for each level.
-void check_json_nesting(std::string_view text);
-
 } // namespace nearslice

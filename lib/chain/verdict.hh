@@ -1,6 +1,8 @@
 // What becomes of a packet. The names of drops are those that handlers and results show.
 #pragma once
 
+#include "base/json.hh"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -104,5 +106,12 @@ public:
 private:
     std::array<uint64_t, first_drop + drop_names.size()> _counts{};
 };
+
+inline Json summary(const Verdicts &verdicts) {
+    Json drops = Json::object();
+    verdicts.for_each_drop(
+        [&](const char *reason, uint64_t packets) { drops.set(reason, packets); });
+    return drops;
+}
 
 } // namespace nearslice

@@ -6,18 +6,35 @@
 
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <sys/file.h>
 
 namespace nearslice {
 
-using Json = nlohmann::ordered_json;
+namespace {
+
+std::string statistics_text(const HeapStatistics &sums, const std::string &method,
+                            uint64_t processes) {
+    return Json{{"format", 1},
+                {"placement", sums.placement},
+                {"reason", sums.reason},
+                {"method", method},
+                {"processes", processes},
+                {"placed_bytes", sums.placed_bytes},
+                {"placed_bytes_per_slice", sums.placed_bytes_per_slice},
+                {"dense_bytes", sums.dense_bytes},
+                {"overflows", sums.overflows},
+                {"ordinary", sums.ordinary}}
+               .dump() +
+           '\n';
+}
+
+} // namespace
 
 std::string ExecPlan::text() const {
-    std::ostringstream out;
-    out << policy.kind << ' ' << policy.placement.name() << ' ' << policy.threshold_bytes << ' '
-        << policy.dense_first_bytes << ' ' << arena_bytes << ' ' << profile_text(profile) << '\n'
-        << statistics_path;
-    return out.str();
+    return concat(static_cast<int>(policy.kind), ' ', policy.placement.name(), ' ',
+                  policy.threshold_bytes, ' ', policy.dense_first_bytes, ' ', arena_bytes, ' ',
+                  profile_text(profile), '\n', statistics_path);
 }
 
 ExecPlan ExecPlan::parse(const std::string &text) {
@@ -49,20 +66,11 @@ std::unique_ptr<LineHeap> ExecPlan::make_heap() const {
 }
 
 void start_statistics(const ExecPlan &plan, const std::string &reason) {
-    const Json empty = {{"format", 1},
-                        {"placement", plan.policy.name()},
-                        {"reason", reason},
-                        {"method", method_name(plan.profile.method)},
-                        {"processes", 0},
-                        {"placed_bytes", 0},
-                        {"placed_bytes_per_slice", std::vector<int>(plan.profile.slices)},
-                        {"dense_bytes", 0},
-                        {"overflows", 0},
-                        {"ordinary", 0}};
-    const std::string text = empty.dump() + '\n';
-    OutputFile file(plan.statistics_path);
-    file.write(text.data(), text.size());
-    file.finish();
+    HeapStatistics none;
+    none.placement = plan.policy.name();
+    none.reason = reason;
+    none.placed_bytes_per_slice.resize(plan.profile.slices);
+    write_file(plan.statistics_path, statistics_text(none, method_name(plan.profile.method), 0));
 }
 
 void add_statistics(const std::string &path, const HeapStatistics &counts,
@@ -70,18 +78,24 @@ void add_statistics(const std::string &path, const HeapStatistics &counts,
     const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "r+e"), std::fclose);
     if (!file || flock(fileno(file.get()), LOCK_EX) != 0)
         throw Error("cannot open ", path, ": ", std::strerror(errno));
-    Json sums = Json::parse(file.get());
-    const auto add = [](Json &sum, uint64_t more) { sum = sum.get<uint64_t>() + more; };
-    add(sums.at("processes"), 1);
-    add(sums.at("placed_bytes"), counts.placed_bytes - inherited.placed_bytes);
-    add(sums.at("dense_bytes"), counts.dense_bytes - inherited.dense_bytes);
-    add(sums.at("overflows"), counts.overflows - inherited.overflows);
-    add(sums.at("ordinary"), counts.ordinary - inherited.ordinary);
-    for (size_t slice = 0; slice < counts.placed_bytes_per_slice.size(); ++slice)
-        add(sums.at("placed_bytes_per_slice").at(slice),
-            counts.placed_bytes_per_slice[slice] - inherited.placed_bytes_per_slice[slice]);
+    std::string text;
+    for (int byte = 0; (byte = std::fgetc(file.get())) != EOF;)
+        text += static_cast<char>(byte);
+    const nlohmann::json old = parse_json(text, true);
+    HeapStatistics sums = counts;
+    sums.placement = old.at("placement");
+    sums.reason = old.at("reason");
+    sums.placed_bytes += old.at("placed_bytes").get<uint64_t>() - inherited.placed_bytes;
+    sums.dense_bytes += old.at("dense_bytes").get<uint64_t>() - inherited.dense_bytes;
+    sums.overflows += old.at("overflows").get<uint64_t>() - inherited.overflows;
+    sums.ordinary += old.at("ordinary").get<uint64_t>() - inherited.ordinary;
+    for (size_t slice = 0; slice < sums.placed_bytes_per_slice.size(); ++slice)
+        sums.placed_bytes_per_slice[slice] +=
+            old.at("placed_bytes_per_slice").at(slice).get<uint64_t>() -
+            inherited.placed_bytes_per_slice[slice];
+    text = statistics_text(sums, old.at("method"), old.at("processes").get<uint64_t>() + 1);
     std::rewind(file.get()); // the numbers only grow, so the new text covers the old
-    if (std::fputs((sums.dump() + '\n').c_str(), file.get()) < 0 || std::fflush(file.get()) != 0)
+    if (std::fputs(text.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0)
         throw Error("cannot write ", path, ": ", std::strerror(errno));
 }
 

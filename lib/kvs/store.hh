@@ -1,6 +1,7 @@
 // Keys and values a line at a time. Popular items move to a few hot lines, and back when they cool.
 #pragma once
 
+#include "base/json.hh"
 #include "kvs/message.hh"
 #include "slice/chase.hh"
 
@@ -98,5 +99,13 @@ private:
     uint8_t _epoch = 0;
     Counts _counts;
 };
+
+inline Json summary(const KvStore::Counts &counts) {
+    return {{"items", counts.items},
+            {"hot_items", counts.hot_items},
+            {"hot_hits", counts.hot_hits},
+            {"promotions", counts.promotions},
+            {"demotions", counts.demotions}};
+}
 
 } // namespace nearslice

@@ -4,6 +4,7 @@
 // wrote it, so a checker keeps only that id. A filled store has the values of id 0.
 #pragma once
 
+#include "base/json.hh"
 #include "chain/burst.hh"
 #include "kvs/store.hh"
 #include "trace/synth.hh"
@@ -51,5 +52,12 @@ private:
     unsigned _value_bytes;
     Counts _counts;
 };
+
+inline Json summary(const KvChecker::Counts &counts) {
+    return {{"right", counts.right},
+            {"wrong", counts.wrong},
+            {"refused", counts.refused},
+            {"foreign", counts.foreign}};
+}
 
 } // namespace nearslice

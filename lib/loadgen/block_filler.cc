@@ -129,4 +129,15 @@ TraceFacts BlockFiller::facts() const {
     return facts;
 }
 
+Json summary(const TraceFacts &facts) {
+    Json fields = {{"frames", facts.frames},
+                   {"bytes", facts.bytes},
+                   {"synthetic", facts.synthetic == facts.frames},
+                   {"grown", facts.grown},
+                   {"unstampable", facts.unstampable}};
+    fields.update(summary(facts.counts));
+    fields.set("warnings", facts.warnings);
+    return fields;
+}
+
 } // namespace nearslice

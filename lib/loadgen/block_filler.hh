@@ -2,6 +2,7 @@
 // schedule.
 #pragma once
 
+#include "base/json.hh"
 #include "loadgen/block.hh"
 #include "loadgen/plan.hh"
 #include "trace/flows.hh"
@@ -51,5 +52,7 @@ private:
     TraceFacts _facts;
     std::vector<std::vector<uint8_t>> _staged; ///< by share
 };
+
+Json summary(const TraceFacts &facts);
 
 } // namespace nearslice

@@ -1,6 +1,7 @@
 // What a meter has found.
 #pragma once
 
+#include "base/json.hh"
 #include "loadgen/histogram.hh"
 
 #include <string>
@@ -52,5 +53,9 @@ struct Measurements : ArrivalCounts {
     std::vector<Second> series;     ///< from the first arrival; the last second may be a part
     uint64_t sample_log_pauses = 0;
 };
+
+Json summary(const Measurements &found);
+/// Returns the summary's `series` as CSV, with a line of names.
+std::string series_csv(const Measurements &found);
 
 } // namespace nearslice

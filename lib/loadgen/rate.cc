@@ -4,7 +4,6 @@
 #include "base/text.hh"
 
 #include <cmath>
-#include <iomanip>
 
 namespace nearslice {
 namespace {
@@ -72,7 +71,7 @@ std::string format_rate(double value, const char *unit) {
             value /= 1000;
             multiple = larger;
         }
-    return concat(std::setprecision(6), value, ' ', multiple, unit);
+    return concat(value, ' ', multiple, unit);
 }
 
 } // namespace nearslice

@@ -74,4 +74,21 @@ std::string ReplayCounts::describe() const {
                                    "lower the rate or add threads");
 }
 
+Json summary(const ReplayCounts &counts) {
+    const auto in_bits = [&](double rate) {
+        return counts.rate.in_bits() ? Json(round_rate(rate, 0)) : Json();
+    };
+    return {{"sent", counts.sent},
+            {"bytes", counts.bytes},
+            {"timed", counts.timed},
+            {"warm_up", counts.warm_up()},
+            {"requested_pps",
+             counts.requested_pps() > 0 ? Json(round_rate(counts.requested_pps(), 1)) : Json()},
+            {"achieved_pps", round_rate(counts.achieved_pps(), 1)},
+            {"requested_bps", in_bits(counts.rate.value)},
+            {"achieved_bps", in_bits(counts.achieved_bps())},
+            {"longest_lag_ns", counts.longest_lag_ns},
+            {"bottleneck", counts.bottleneck() ? Json(counts.bottleneck()) : Json()}};
+}
+
 } // namespace nearslice

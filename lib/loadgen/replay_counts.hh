@@ -1,6 +1,7 @@
 // What a generator was asked for, and what it did.
 #pragma once
 
+#include "base/json.hh"
 #include "loadgen/rate.hh"
 
 #include <cstdint>
@@ -41,5 +42,7 @@ struct ReplayCounts {
     /// The rates, and any bottleneck with its remedy, in a sentence or two.
     std::string describe() const;
 };
+
+Json summary(const ReplayCounts &counts);
 
 } // namespace nearslice

@@ -120,4 +120,12 @@ uint64_t ReplayTrace::start_ns(uint64_t now_ns) {
     return _start_ns.compare_exchange_strong(earlier_ns, now_ns) ? now_ns : earlier_ns;
 }
 
+Json summary(const ReplayTrace &trace) {
+    Json fields = summary(trace.facts());
+    fields.set("memory_bytes", trace.memory_bytes());
+    fields.set("streams", trace.streams());
+    fields.set("failure", trace.failure());
+    return fields;
+}
+
 } // namespace nearslice

@@ -1,6 +1,7 @@
 // A capture made ready to replay: whole in memory, or streamed through a ring of blocks.
 #pragma once
 
+#include "base/json.hh"
 #include "loadgen/block_filler.hh"
 
 #include <deque>
@@ -64,5 +65,7 @@ private:
     std::string _failure;
     std::thread _reader;
 };
+
+Json summary(const ReplayTrace &trace);
 
 } // namespace nearslice

@@ -248,4 +248,26 @@ void PoolSet::release_arenas() {
     _arenas.clear();
 }
 
+Json summary(const PoolSet &pools) {
+    const bool placed = pools.placement().kind != Placement::stock;
+    Json cores = Json::array();
+    for (const auto &[cpu, mbufs] : pools.request().mbufs_by_cpu) {
+        const DriftFollower *follower = pools.follower(cpu);
+        cores.push_back({{"cpu", cpu},
+                         {"name", std::string(pools.pool(cpu)->name)},
+                         {"mbufs", mbufs},
+                         {"slices", members(placed ? pools.aim(cpu).current() : 0)},
+                         {"moves", pools.aim(cpu).moves()},
+                         {"drift_cost", follower ? follower->cost() : 0}});
+    }
+    return {{"requested", pools.request().placement.name()},
+            {"layout", pools.placement().name()},
+            {"reason", pools.reason()},
+            {"follows_drift", pools.why_fixed().empty()},
+            {"why_fixed", pools.why_fixed()},
+            {"bytes", pools.bytes()},
+            {"pools", cores},
+            {"map", summary(pools.map())}};
+}
+
 } // namespace nearslice

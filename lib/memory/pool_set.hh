@@ -1,6 +1,7 @@
 // An arena on each NUMA node, dealt into an mbuf pool for each of its cores.
 #pragma once
 
+#include "base/json.hh"
 #include "memory/drift_follower.hh"
 #include "memory/mbuf_pool.hh"
 #include "slice/placement.hh"
@@ -79,5 +80,7 @@ private:
     std::map<int, std::unique_ptr<Arena>> _arenas;
     std::map<unsigned, Core> _cores;
 };
+
+Json summary(const PoolSet &pools);
 
 } // namespace nearslice

@@ -1,6 +1,7 @@
 // Counts, for one core, which slices its packets' headers fall in.
 #pragma once
 
+#include "base/json.hh"
 #include "slice/placement.hh"
 
 #include <array>
@@ -53,5 +54,13 @@ private:
     uint64_t _stale = 0;
     std::array<uint64_t, SliceMap::unknown + 1> _per_slice{};
 };
+
+inline Json summary(const SliceCounts &counts) {
+    return {{"headers", counts.headers},
+            {"placed", counts.placed},
+            {"stale", counts.stale},
+            {"placed_fraction", counts.placed_fraction()},
+            {"per_slice", counts.per_slice}};
+}
 
 } // namespace nearslice

@@ -4,6 +4,7 @@
 #include "base/text.hh"
 
 #include <algorithm>
+#include <ostream>
 
 namespace nearslice {
 namespace {

@@ -11,11 +11,6 @@
 namespace nearslice {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// An ordered object searches all its keys for each one that it reads.
-using ParsedJson = nlohmann::json;
-
 constexpr const char *kind = "nearslice profile";
 
 // JSON readers often keep only 53 bits of a number, so masks are hexadecimal strings.
@@ -26,35 +21,35 @@ Json hex_list(const std::vector<uint64_t> &values) {
     return list;
 }
 
-uint64_t from_hex(const ParsedJson &text) {
+uint64_t from_hex(const nlohmann::json &text) {
     if (const std::optional<uint64_t> value = parse_hex(text.get<std::string>()))
         return *value;
     throw InputError(quote(text.get<std::string>()), " is not hexadecimal");
 }
 
-unsigned small_number(const ParsedJson &value, unsigned limit) {
+unsigned small_number(const nlohmann::json &value, unsigned limit) {
     if (!value.is_number_unsigned() || value.get<uint64_t>() > limit)
         throw InputError(quote(value.dump()), " is not a number up to ", limit);
     return value.get<unsigned>();
 }
 
-SliceFunction read_function(const ParsedJson &json, unsigned slices) {
+SliceFunction read_function(const nlohmann::json &json, unsigned slices) {
     SliceFunction function;
     function.name = json.at("name");
     function.slices = slices;
     function.address_bits = small_number(json.at("address_bits"), 63);
     function.origin = from_hex(json.at("origin"));
-    for (const ParsedJson &mask : json.at("masks"))
+    for (const nlohmann::json &mask : json.at("masks"))
         function.masks.push_back(from_hex(mask));
-    for (const ParsedJson &mask : json.at("fixed_masks"))
+    for (const nlohmann::json &mask : json.at("fixed_masks"))
         function.fixed_masks.push_back(from_hex(mask));
-    for (const ParsedJson &slice : json.at("sequence"))
+    for (const nlohmann::json &slice : json.at("sequence"))
         function.sequence.push_back(small_number(slice, SliceMap::most_slices));
     function.validate();
     return function;
 }
 
-Profile read_profile(const ParsedJson &json) {
+Profile read_profile(const nlohmann::json &json) {
     Profile profile;
     profile.machine = json.at("machine");
     const std::optional<Method> method = method_named(json.at("method"));
@@ -68,7 +63,7 @@ Profile read_profile(const ParsedJson &json) {
         throw InputError("its period is not a power of two");
     if (profile.machine.empty() && *method != Method::function)
         throw InputError("it names no machine");
-    for (const ParsedJson &cpu : json.at("cpus")) {
+    for (const nlohmann::json &cpu : json.at("cpus")) {
         const unsigned number = small_number(cpu.at("cpu"), UINT16_MAX);
         cpu.at("latency_cycles").get_to(profile.read_cycles[number]);
         cpu.at("write_latency_cycles").get_to(profile.write_cycles[number]);
@@ -107,19 +102,20 @@ Profile load_profile(const std::string &name) {
 
 Profile parse_profile(const std::string &text, const std::string &name) {
     const char *remedy = "; make it again with `nearslice probe --out` or `nearslice probe import`";
+    nlohmann::json json;
     try {
-        check_json_nesting(text);
+        json = parse_json(text, false);
     } catch (const InputError &error) {
         throw InputError("profile ", name, " is damaged: ", error.what(), remedy);
     }
-    const ParsedJson json = ParsedJson::parse(text, nullptr, false);
+
     if (!json.is_object() || !json.contains("format") || !json["format"].is_number_unsigned())
         throw InputError("profile ", name, " is damaged, or is no profile", remedy);
-    if (json["format"] > Profile::format)
-        throw InputError("profile ", name, " has the newer format ", json["format"],
+    if (json["format"].get<uint64_t>() > Profile::format)
+        throw InputError("profile ", name, " has the newer format ", json["format"].get<uint64_t>(),
                          ", and this nearslice reads ", Profile::format, ": upgrade nearslice");
     try {
-        if (json.at("kind") != kind)
+        if (json.at("kind").get<std::string>() != kind)
             throw InputError("it is some other kind of file");
         return read_profile(json);
     } catch (const std::exception &error) {
@@ -128,32 +124,30 @@ Profile parse_profile(const std::string &text, const std::string &name) {
 }
 
 std::string profile_text(const Profile &profile) {
-    Json json = {{"format", Profile::format},  {"kind", kind},
-                 {"machine", profile.machine}, {"method", method_name(profile.method)},
-                 {"slices", profile.slices},   {"cpus", Json::array()}};
+    Json cpus = Json::array();
     for (const auto &[cpu, reads] : profile.read_cycles) {
         const auto writes = profile.write_cycles.find(cpu);
-        json["cpus"].push_back(
+        cpus.push_back(
             {{"cpu", cpu},
              {"latency_cycles", reads},
              {"write_latency_cycles",
               writes == profile.write_cycles.end() ? Json::array() : Json(writes->second)}});
     }
+    Json json = {{"format", Profile::format},  {"kind", kind},
+                 {"machine", profile.machine}, {"method", method_name(profile.method)},
+                 {"slices", profile.slices},   {"cpus", cpus}};
     if (const std::optional<SliceFunction> &function = profile.function)
-        json["function"] = {{"name", function->name},
-                            {"address_bits", function->address_bits},
-                            {"masks", hex_list(function->masks)},
-                            {"origin", format_hex(function->origin)},
-                            {"fixed_masks", hex_list(function->fixed_masks)},
-                            {"sequence", function->sequence}};
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+        json.set("function", {{"name", function->name},
+                              {"address_bits", function->address_bits},
+                              {"masks", hex_list(function->masks)},
+                              {"origin", format_hex(function->origin)},
+                              {"fixed_masks", hex_list(function->fixed_masks)},
+                              {"sequence", function->sequence}});
+    return json.dump();
 }
 
 void save_profile(const Profile &profile, const std::string &path) {
-    const std::string text = profile_text(profile) + '\n';
-    OutputFile file(path);
-    file.write(text.data(), text.size());
-    file.finish();
+    write_file(path, profile_text(profile) + '\n');
 }
 
 } // namespace nearslice

@@ -1,6 +1,7 @@
 #include "slice/slice_map.hh"
 
 #include "base/error.hh"
+#include "base/topology.hh"
 
 #include <algorithm>
 #include <array>
@@ -84,6 +85,30 @@ unsigned SliceMap::surveyed_slice_of(unsigned cpu, uintptr_t address) const {
             return survey.slices[line];
     }
     return unknown;
+}
+
+Json summary(const SliceMap &map, const std::map<unsigned, Json> &more_by_cpu) {
+    const Topology topology;
+    Json cpus = Json::array();
+    for (const auto &[cpu, latencies] : map.latencies()) {
+        Json one = {{"cpu", cpu},
+                    {"core", topology.core_of(cpu)},
+                    {"llc", topology.llc_of(cpu)},
+                    {"node", topology.node_of(cpu)},
+                    {"latency_cycles", to_tenths(latencies)},
+                    {"nearest", map.slices() ? Json(map.order(cpu).front()) : Json()}};
+        if (more_by_cpu.count(cpu))
+            one.update(more_by_cpu.at(cpu));
+        cpus.push_back(one);
+    }
+    const SliceMap::Origin &origin = map.origin();
+    return {{"method", method_name(map.method())},
+            {"slices", map.slices()},
+            {"function", origin.function ? Json(origin.function->name) : Json()},
+            {"from_profile", origin.from_profile},
+            {"fallback", origin.fallback},
+            {"notes", origin.notes},
+            {"cpus", cpus}};
 }
 
 } // namespace nearslice

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cpu.hh"
+#include "base/json.hh"
 #include "base/pages.hh"
 #include "slice/function.hh"
 
@@ -107,5 +108,8 @@ private:
     std::vector<Survey> _surveys;
     Origin _origin;
 };
+
+/// The object of each CPU in `more_by_cpu` gains those fields.
+Json summary(const SliceMap &map, const std::map<unsigned, Json> &more_by_cpu = {});
 
 } // namespace nearslice

@@ -151,4 +151,19 @@ std::vector<std::string> Normaliser::warnings() const {
     return sentences;
 }
 
+Json summary(const NormalCounts &counts) {
+    return {{"checksums_repaired", counts.checksums_repaired},
+            {"padded", counts.padded},
+            {"lengths_clamped", counts.lengths_clamped},
+            {"fcs_removed", counts.fcs_removed},
+            {"headers_made_up", counts.headers_made_up},
+            {"segmented", counts.segmented},
+            {"cut", counts.cut},
+            {"skipped_oversized", counts.skipped_oversized},
+            {"skipped_link_type", counts.skipped_link_type},
+            {"skipped_truncated", counts.skipped_truncated},
+            {"steps_back", counts.steps_back},
+            {"gaps_capped", counts.gaps_capped}};
+}
+
 } // namespace nearslice

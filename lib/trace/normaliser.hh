@@ -1,6 +1,7 @@
 // Reads any capture as the Ethernet frames that a sender would have put on a wire.
 #pragma once
 
+#include "base/json.hh"
 #include "trace/capture_reader.hh"
 #include "trace/link_layer.hh"
 #include "trace/segment.hh"
@@ -83,5 +84,7 @@ private:
     std::vector<FrameBytes> _pieces; ///< of an oversized frame, last first
     bool _pieces_captured = false;   ///< whole, rather than filled out with zeros
 };
+
+Json summary(const NormalCounts &counts);
 
 } // namespace nearslice

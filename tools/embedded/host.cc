@@ -1,5 +1,6 @@
 // The embedded host: the engines of conf/local/, called in a fixed order without FastClick.
 #include "base/clock.hh"
+#include "base/json.hh"
 #include "chain/ip_steps.hh"
 #include "chain/routes.hh"
 #include "command.hh"
@@ -15,12 +16,10 @@
 #include "memory/slice_tally.hh"
 #include "slice/placement.hh"
 #include "slice/selection.hh"
-#include "summary/summary.hh"
 
 #include <atomic>
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <rte_cycles.h>
 #include <rte_launch.h>
 #include <rte_mbuf.h>
@@ -228,9 +227,9 @@ Json run_chain(const Arguments &arguments, ReplayTrace &trace) {
     worker.tally.add_to(headers);
     const std::optional<SliceMap> map_after = remeasure(Machine::real(), map);
     Json result = generator.finish(worker.verdicts += chain ? chain->verdicts() : Verdicts());
-    result["pools"] = summary(pools);
-    result["headers"] = summary(headers);
-    result["map_after"] = map_after ? summary(*map_after) : Json();
+    result.set("pools", summary(pools));
+    result.set("headers", summary(headers));
+    result.set("map_after", map_after ? summary(*map_after) : Json());
     return result;
 }
 
@@ -268,7 +267,7 @@ void plan_command(const Arguments &arguments) {
                          {"routes_warning", routes.warning},
                          {"flat_out", plan.rate.unit == Rate::Unit::flat_out},
                          {"pass_seconds", pass_ns / ns_per_second}};
-    std::cout << result.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    std::cout << result.dump() << '\n';
 }
 
 } // namespace nearslice

@@ -3,13 +3,12 @@
 #include "base/clock.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/output_file.hh"
 #include "base/pages.hh"
 #include "base/random.hh"
 #include "base/text.hh"
-#include "base/text_file.hh"
 #include "partition/daemon.hh"
-#include "summary/summary.hh"
 
 #include <filesystem>
 #include <fstream>
@@ -37,7 +36,7 @@ public:
         : _path(path), _file(path), _config(config), _all(facts.all()) {
         Json switchable = Json::object();
         for (const A4Member &one : config.members)
-            switchable[one.name] = one.switchable;
+            switchable.set(one.name, one.switchable);
         put({{"format", 1},
              {"kind", kind},
              {"ways", facts.ways},
@@ -50,16 +49,18 @@ public:
     void add(const A4Sample &sample, const A4Allocation &allocation, bool settled) {
         Json line = {{"failure", sample.failure}, {"settled", settled}};
         for (const auto &[name, field] : sample_fields)
-            line[name] = sample.*field;
+            line.set(name, sample.*field);
+        Json workloads;
         for (size_t i = 0; i < sample.workloads.size(); ++i) {
             const auto [zone, dca] = allocation.workloads[i];
-            Json &one = line["workloads"][_config.members[i].name];
-            one = {{"present", sample.workloads[i].present},
-                   {"ways", format_hex(zone < 0 ? _all : allocation.zones[zone])},
-                   {"dca", dca}};
+            Json one = {{"present", sample.workloads[i].present},
+                        {"ways", format_hex(zone < 0 ? _all : allocation.zones[zone])},
+                        {"dca", dca}};
             for (const auto &[name, field] : count_fields)
-                one[name] = sample.workloads[i].*field;
+                one.set(name, sample.workloads[i].*field);
+            workloads.set(_config.members[i].name, one);
         }
+        line.set("workloads", workloads);
         put(line);
     }
 
@@ -91,11 +92,11 @@ public:
             // A last line without its end was torn by a crash, and is left out.
             for (; file.getline(buffer.data(), buffer.size()) && !file.eof(); ++number) {
                 const std::string_view text(buffer.data(), file.gcount() - 1);
-                check_json_nesting(text);
+
                 if (number == 1)
-                    read_heading(Json::parse(text), config);
+                    read_heading(parse_json(text, true), config);
                 else if (!split(text, " \t\r").empty())
-                    read_sample(Json::parse(text), config);
+                    read_sample(parse_json(text, true), config);
             }
             if (!file.eof() && file.gcount() == max_line_bytes)
                 throw InputError("it is longer than the limit of ", format_bytes(max_line_bytes));
@@ -113,22 +114,22 @@ public:
     std::vector<std::string> apply(const A4Allocation &) override { return {}; }
 
 private:
-    void read_heading(const Json &line, A4Config &config) {
+    void read_heading(const nlohmann::json &line, A4Config &config) {
         _facts = {line.at("ways"), line.at("least_ways"), false, line.at("ddio_ways")};
-        if (line.at("format") != 1 || _facts.least_ways == 0 || _facts.least_ways > _facts.ways ||
-            _facts.ways > 32)
+        if (line.at("format").get<double>() != 1 || _facts.least_ways == 0 ||
+            _facts.least_ways > _facts.ways || _facts.ways > 32)
             throw InputError("it is damaged, or of a newer format");
         for (A4Member &one : config.members)
             one.switchable = line.at("switchable").at(one.name);
     }
 
-    void read_sample(const Json &line, const A4Config &config) {
+    void read_sample(const nlohmann::json &line, const A4Config &config) {
         A4Sample &sample = _samples.emplace_back();
         sample.failure = line.at("failure");
         for (const auto &[name, field] : sample_fields)
             sample.*field = line.at(name);
         for (const A4Member &member : config.members) {
-            const Json &one = line.at("workloads").at(member.name);
+            const nlohmann::json &one = line.at("workloads").at(member.name);
             sample.workloads.push_back({one.at("present")});
             for (const auto &[name, field] : count_fields)
                 sample.workloads.back().*field = one.at(name);

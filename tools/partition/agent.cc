@@ -1,9 +1,8 @@
 // The host's side of <nearslice/partition_guest.h>.
 #include "base/error.hh"
-#include "base/text_file.hh"
+#include "base/json.hh"
 #include "partition/daemon.hh"
 #include "partition/switchboard.hh"
-#include "summary/summary.hh"
 
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -35,7 +34,7 @@ Descriptor connect_to(const std::string &path, const StopSignals &signals) {
 }
 
 /// Passes over the greeting and any events.
-Json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
+nlohmann::json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
     constexpr size_t max_line_bytes = 256 << 10;
     const std::string request = Json{{"execute", command}}.dump() + '\n';
     std::string line;
@@ -47,8 +46,8 @@ Json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
             open &= line.size() <= max_line_bytes;
             continue;
         }
-        check_json_nesting(line);
-        if (const Json answer = Json::parse(std::exchange(line, ""), nullptr, false);
+
+        if (const nlohmann::json answer = parse_json(std::exchange(line, ""), false);
             answer.contains("return"))
             return answer["return"];
     }
@@ -70,7 +69,7 @@ void partition_agent_command(const Arguments &arguments) {
     const Descriptor monitor = connect_to(arguments.get("qmp"), signals);
     ask_qemu(monitor, "qmp_capabilities", signals);
     std::map<unsigned, unsigned> threads; // by virtual CPU
-    for (const Json &cpu : ask_qemu(monitor, "query-cpus-fast", signals))
+    for (const nlohmann::json &cpu : ask_qemu(monitor, "query-cpus-fast", signals))
         threads[cpu.at("cpu-index")] = cpu.at("thread-id");
 
     // The guest names only a virtual CPU and an id, so it can reach no other thread or class.

@@ -1,11 +1,10 @@
 // `nearslice partition`: show, set and restore.
 #include "base/error.hh"
+#include "base/json.hh"
 #include "base/text.hh"
 #include "partition/daemon.hh"
-#include "summary/summary.hh"
 
 #include <iomanip>
-#include <nlohmann/json.hpp>
 
 namespace nearslice {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 Json masks_json(const WayMasks &masks) {
     Json json = Json::object();
     for (const auto &[id, mask] : masks)
-        json[concat(id)] = format_hex(mask);
+        json.set(concat(id), format_hex(mask));
     return json;
 }
 
@@ -36,7 +35,7 @@ void print_json(const Cat &cat) {
                        {"cdp", facts.cdp},
                        {"cache_ids", facts.cache_ids},
                        {"classes", classes}};
-    std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    std::cout << json.dump() << '\n';
 }
 
 void print_picture(const Cat &cat) {

@@ -1,0 +1,85 @@
+#include "loadgen/measurements.hh"
+
+namespace nearslice {
+
+namespace {
+
+Json statistics(const Histogram &samples) {
+    if (samples.count() == 0)
+        return Json();
+    return {{"min", samples.min()},          {"mean", to_tenths(samples.mean())},
+            {"p50", samples.quantile(0.5)},  {"p75", samples.quantile(0.75)},
+            {"p90", samples.quantile(0.9)},  {"p95", samples.quantile(0.95)},
+            {"p99", samples.quantile(0.99)}, {"p99.9", samples.quantile(0.999)},
+            {"max", samples.max()}};
+}
+
+/// Pairs of a fraction and its quantile: each hundredth, then ever finer steps into the tail.
+Json distribution(const Histogram &samples) {
+    Json points = Json::array();
+    if (samples.count() == 0)
+        return points;
+    const auto add = [&](int steps, double per_whole) {
+        points.push_back(std::vector<Json>{steps / per_whole, samples.quantile(steps / per_whole)});
+    };
+    for (int hundredths = 0; hundredths < 99; ++hundredths)
+        add(hundredths, 100);
+    for (int thousandths = 990; thousandths < 999; ++thousandths)
+        add(thousandths, 1000);
+    for (int ten_thousandths = 9990; ten_thousandths <= 10000; ++ten_thousandths)
+        add(ten_thousandths, 10000);
+    return points;
+}
+
+Json summary(const Second &second, size_t number) {
+    const auto timed = [&](const Json &value) { return second.samples ? value : Json(); };
+    return {{"second", number},
+            {"received", second.received},
+            {"bytes", second.bytes},
+            {"missing", second.missing},
+            {"samples", second.samples},
+            {"min_ns", timed(second.min_ns)},
+            {"mean_ns", timed(to_tenths(second.mean_ns))},
+            {"p50_ns", timed(second.p50_ns)},
+            {"p99_ns", timed(second.p99_ns)},
+            {"max_ns", timed(second.max_ns)}};
+}
+
+} // namespace
+
+Json summary(const Measurements &found) {
+    std::vector<Json> series;
+    series.reserve(found.series.size());
+    for (const Second &second : found.series)
+        series.push_back(summary(second, series.size()));
+    return {{"received", found.received},
+            {"samples", found.timed},
+            {"warm_up", found.warm_up},
+            {"unstamped", found.unstamped()},
+            {"lost", found.lost},
+            {"duplicated", found.duplicated},
+            {"reordered", found.reordered},
+            {"foreign", found.foreign},
+            {"received_pps", round_rate(found.per_second(found.received), 1)},
+            {"received_bps", round_rate(found.per_second(8 * found.bytes), 0)},
+            {"latency_ns", statistics(found.latency_ns)},
+            {"scheduled_latency_ns", statistics(found.scheduled_latency_ns)},
+            {"latency_cdf", distribution(found.latency_ns)},
+            {"series", series},
+            {"sample_log_pauses", found.sample_log_pauses}};
+}
+
+std::string series_csv(const Measurements &found) {
+    std::string text;
+    for (const auto &[name, value] : summary(Second{}, 0).fields())
+        text += name + ",";
+    for (size_t number = 0; number < found.series.size(); ++number) {
+        text.back() = '\n';
+        for (const auto &[name, value] : summary(found.series[number], number).fields())
+            text += (value == "null" ? "" : value) + ",";
+    }
+    text.back() = '\n';
+    return text;
+}
+
+} // namespace nearslice
