@@ -125,10 +125,9 @@ AC_DEFUN([NEED_LIBRARY], [
           [AC_MSG_ERROR([$1 is missing: install $2, or run ./dev build])])])
 
 NEED_LIBRARY([zlib], [zlib1g-dev])
-NEED_LIBRARY([libzstd], [libzstd-dev])
-NEED_LIBRARY([liblzma], [liblzma-dev])
+NEED_LIBRARY([libarchive >= 3.3.3], [libarchive-dev])
 NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
-modules="zlib libzstd liblzma nlohmann_json"
+modules="zlib libarchive nlohmann_json"
 AS_IF([test "$with_dpdk" != no], [
     NEED_LIBRARY([libcrypto], [libssl-dev])
     NEED_LIBRARY([tomlplusplus], [libtomlplusplus-dev])
@@ -159,7 +158,7 @@ AS_IF([test -n "$dpdk_build"], [
 AC_SUBST([DPDK_VERSION])
 AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags $modules)"])
 AC_SUBST([DPDK_LIBS], ["$dpdk_libs"])
-AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libzstd liblzma)])
+AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libarchive)])
 AC_SUBST([TOOL_LIBS])
 
 AC_CONFIG_FILES([Makefile])

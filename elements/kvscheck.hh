@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/spin_lock.hh"
+#include "base/locks.hh"
 #include "kvs/workload.hh"
 #include "support/chain_element.hh"
 

@@ -23,8 +23,8 @@ replays a capture at a set rate, with a timestamp in each packet
 =d
 
 Loads FILE, and pushes its packets as Ethernet frames in DPDK buffers. FILE is a pcap or pcapng
-capture, plain or compressed with gzip, zstd or xz; C<-> is standard input. Click must run with
-B<--dpdk>. LoadGen polls the clock, so it keeps its threads busy.
+capture, plain or compressed with gzip, zstd, xz, bzip2 or lz4; C<-> is standard input. Click must
+run with B<--dpdk>. LoadGen polls the clock, so it keeps its threads busy.
 
 Loading repairs wrong checksums, fills out truncated packets with zeros, and divides frames over
 2,048 bytes. Each is counted in the C<trace> handler.

@@ -1,6 +1,7 @@
 #include "slicekvs.hh"
 
 #include "base/clock.hh"
+#include "base/statistics.hh"
 #include "base/text.hh"
 #include "kvs/server.hh"
 #include "kvs/workload.hh"
@@ -11,7 +12,6 @@
 #include <click/bitvector.hh>
 #include <click/master.hh>
 #include <mutex>
-#include <random>
 
 CLICK_DECLS
 using namespace nearslice;
@@ -44,7 +44,7 @@ int SliceKVS::configure(Vector<String> &conf, ErrorHandler *errh) {
         _store.emplace(has_capacity ? capacity
                        : fill       ? fill
                                     : usual_items,
-                       value_bytes, std::random_device()());
+                       value_bytes, random_seed());
         fill_store(*_store, fill, value_bytes);
     });
 }

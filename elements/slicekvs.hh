@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/spin_lock.hh"
+#include "base/locks.hh"
 #include "kvs/hot_area.hh"
 #include "kvs/store.hh"
 #include "support/chain_element.hh"

@@ -3,8 +3,7 @@
 
 #include "base/clock.hh"
 #include "base/json.hh"
-#include "base/quantile.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 namespace nearslice {
 

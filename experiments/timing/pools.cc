@@ -2,7 +2,7 @@
 #include "base/clock.hh"
 #include "base/error.hh"
 #include "base/json.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "command.hh"
 #include "interleave.hh"
 #include "memory/pool_set.hh"
@@ -41,7 +41,7 @@ class Testbed {
 public:
     Testbed(unsigned cpu, size_t most_mbufs)
         : _cpu(cpu), _heap(start_dpdk(cpu, most_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
-          _random(std::random_device{}()) {}
+          _random(random_seed()) {}
 
     SliceMap &map() { return _map; }
     Random &random() { return _random; }

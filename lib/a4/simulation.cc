@@ -2,7 +2,7 @@
 #include "a4/cache_model.hh"
 #include "a4/platform.hh"
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 namespace nearslice {
 namespace {

@@ -1,46 +1,55 @@
+// libarchive recognises and decodes every format but gzip. It does not verify gzip's checksum, and
+// so would pass damaged data as sound; zlib does.
 #include "base/input_file.hh"
 
 #include "base/error.hh"
 
 #include <algorithm>
+#include <archive.h>
 #include <cerrno>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
+#include <zlib.h>
 
 namespace nearslice {
 namespace {
 
 constexpr size_t input_buffer_bytes = 128 << 10;
 
-} // namespace
-
-InputFile::Descriptor::~Descriptor() {
-    if (number >= 0)
-        close(number);
+/// Enables each filter that this libarchive has built in. It would run a program for any other.
+void enable_filters(archive *reader) {
+    for (const auto enable : {archive_read_support_filter_zstd, archive_read_support_filter_xz,
+                              archive_read_support_filter_bzip2, archive_read_support_filter_lz4})
+        if (const std::shared_ptr<archive> trial(archive_read_new(), archive_read_free);
+            trial && enable(trial.get()) == ARCHIVE_OK)
+            enable(reader);
 }
+
+} // namespace
 
 InputFile::InputFile(const std::string &path, const char *kind, const InputLimits &limits)
     : _name(path == "-" ? "standard input" : path), _kind(kind), _limits(limits),
       _file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                         : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     struct stat status {};
-    if (_file.number < 0 || fstat(_file.number, &status) != 0)
+    if (_file < 0 || fstat(_file, &status) != 0)
         throw InputError("cannot open ", kind, " ", _name, ": ", std::strerror(errno),
                          "; check the path and its permissions");
-    if (isatty(_file.number))
+    if (isatty(_file))
         throw InputError(_name, " is a terminal: pipe the ", kind, " in, or name its file");
     _file_bytes = S_ISREG(status.st_mode) ? status.st_size : 0;
     _repeatable = S_ISREG(status.st_mode) && path != "-";
 
     _stored_buffer.resize(input_buffer_bytes);
-    while (_stored.bytes < Decoder::magic_bytes && read_stored()) {
+    while (_stored.size() < 2 && read_stored()) {
     }
-    _decoder = Decoder::choose(_stored);
-    if (_decoder)
-        _decoded_buffer.resize(input_buffer_bytes);
+    if (_stored.substr(0, 2) == "\x1f\x8b")
+        open_gzip();
+    else
+        open_archive();
 }
 
 std::optional<double> InputFile::fraction_read() const {
@@ -49,12 +58,11 @@ std::optional<double> InputFile::fraction_read() const {
     return static_cast<double>(_stored_bytes) / static_cast<double>(_file_bytes);
 }
 
-size_t InputFile::read_across_buffers(uint8_t *buffer, size_t bytes) {
+size_t InputFile::read_across_buffers(char *buffer, size_t bytes) {
     size_t got = 0;
-    while (got < bytes && (_ready.bytes > 0 || refill())) {
-        const size_t piece = std::min(bytes - got, _ready.bytes);
-        std::memcpy(buffer + got, _ready.data, piece);
-        _ready.drop(piece);
+    while (got < bytes && (!_ready.empty() || refill())) {
+        const size_t piece = _ready.copy(buffer + got, bytes - got);
+        _ready.remove_prefix(piece);
         got += piece;
     }
     return got;
@@ -63,17 +71,17 @@ size_t InputFile::read_across_buffers(uint8_t *buffer, size_t bytes) {
 /// Adds to `_stored`, which is empty or starts its buffer. Returns false at the end of the file.
 bool InputFile::read_stored() {
     constexpr int patience_ms = 100;
-    _stored.data = _stored_buffer.data();
+
     while (!_ended) {
         if (_limits.stop && *_limits.stop)
             throw Interrupted();
-        pollfd readable = {_file.number, POLLIN, 0};
+        pollfd readable = {_file, POLLIN, 0};
         if (poll(&readable, 1, patience_ms) <= 0)
             continue;
-        const ssize_t got = ::read(_file.number, _stored.data + _stored.bytes,
-                                   _stored_buffer.size() - _stored.bytes);
+        const ssize_t got =
+            ::read(_file, &_stored_buffer[_stored.size()], _stored_buffer.size() - _stored.size());
         if (got > 0) {
-            _stored.bytes += got;
+            _stored = {_stored_buffer.data(), _stored.size() + got};
             _stored_bytes += got;
             return true;
         }
@@ -86,26 +94,102 @@ bool InputFile::read_stored() {
 }
 
 bool InputFile::refill() {
-    for (;;) {
-        const bool ended = _stored.bytes == 0 && !read_stored();
-        if (!_decoder) {
-            _ready = std::exchange(_stored, {});
-            return !ended;
-        }
-        ByteSpan room = {_decoded_buffer.data(), _decoded_buffer.size()};
-        if (!_decoder->decode(_stored, room))
-            throw InputError(_kind, " ", _name, " is damaged: its ", _decoder->name(),
-                             " data is invalid, or needs over 1 GiB to decode; copy it again");
-        _ready = {_decoded_buffer.data(), _decoded_buffer.size() - room.bytes};
-        _decoded_bytes += _ready.bytes;
+    const bool compressed = _gzip || (_archive && archive_filter_count(_archive.get()) > 1);
+    _ready = _gzip ? next_from_gzip() : _archive ? next_from_archive() : std::string_view();
+    _decoded_bytes += _ready.size();
+    if (compressed)
         check_expansion();
-        if (_ready.bytes > 0)
-            return true;
-        if (ended) {
-            _cut_short = !_decoder->whole();
-            return false;
-        }
+    return !_ready.empty();
+}
+
+void InputFile::open_gzip() {
+    constexpr int with_gzip_header = 16;
+    _gzip.reset(new z_stream{}, [](z_stream *stream) {
+        inflateEnd(stream);
+        delete stream;
+    });
+    if (inflateInit2(_gzip.get(), MAX_WBITS + with_gzip_header) != Z_OK)
+        throw std::bad_alloc();
+    _decoded_buffer.resize(input_buffer_bytes);
+}
+
+/// Streams may follow one another. Like gzip itself, it ignores any padding after the last.
+std::string_view InputFile::next_from_gzip() {
+    for (z_stream &stream = *_gzip;;) {
+        const bool ended = _stored.empty() && !read_stored();
+        if (_between_gzip_streams &&
+            (ended || _stored.front() != '\x1f' || inflateReset(&stream) != Z_OK))
+            break;
+        stream.next_in = reinterpret_cast<Bytef *>(const_cast<char *>(_stored.data()));
+        stream.avail_in = _stored.size();
+        stream.next_out = reinterpret_cast<Bytef *>(_decoded_buffer.data());
+        stream.avail_out = _decoded_buffer.size();
+        const int status = inflate(&stream, Z_NO_FLUSH);
+        if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+            throw InputError(_kind, " ", _name,
+                             " is damaged: its gzip data is invalid; copy it again");
+        _between_gzip_streams = status == Z_STREAM_END;
+        _stored.remove_prefix(_stored.size() - stream.avail_in);
+        if (stream.avail_out < _decoded_buffer.size())
+            return {_decoded_buffer.data(), _decoded_buffer.size() - stream.avail_out};
+        if (ended)
+            break;
     }
+    _cut_short = !_between_gzip_streams;
+    _gzip.reset();
+    return {};
+}
+
+void InputFile::open_archive() {
+    const auto supply = [](archive *, void *self, const void **block) -> la_ssize_t {
+        InputFile &file = *static_cast<InputFile *>(self);
+        try {
+            if (file._stored.empty())
+                file.read_stored();
+        } catch (...) {
+            file._read_error = std::current_exception();
+            return ARCHIVE_FATAL;
+        }
+        *block = file._stored.data();
+        return std::exchange(file._stored, {}).size();
+    };
+    _archive.reset(archive_read_new(), archive_read_free);
+    if (!_archive)
+        throw std::bad_alloc();
+    enable_filters(_archive.get());
+    archive_read_support_format_raw(_archive.get());
+    archive_read_support_format_empty(_archive.get());
+    int status = archive_read_open(_archive.get(), this, nullptr, supply, nullptr);
+    if (archive_entry *entry = nullptr; status == ARCHIVE_OK)
+        status = archive_read_next_header(_archive.get(), &entry);
+    if (status != ARCHIVE_OK)
+        end_archive(status);
+}
+
+/// The blocks of a plain file come back as they were read, without a copy.
+std::string_view InputFile::next_from_archive() {
+    const void *block = nullptr;
+    size_t bytes = 0;
+    la_int64_t offset = 0;
+    const int status = archive_read_data_block(_archive.get(), &block, &bytes, &offset);
+    if (status == ARCHIVE_OK)
+        return {static_cast<const char *>(block), bytes};
+    end_archive(status);
+    return {};
+}
+
+/// libarchive reports a short file and a damaged one alike, but only for the first has it asked
+/// for more than the file holds.
+void InputFile::end_archive(int status) {
+    const std::shared_ptr<archive> reader = std::move(_archive);
+    if (_read_error)
+        std::rethrow_exception(_read_error);
+    const char *cause = archive_error_string(reader.get());
+    if (status != ARCHIVE_EOF && !_ended)
+        throw InputError(_kind, " ", _name, " is damaged, or needs too much memory to decode (",
+                         cause ? cause : "no reason given",
+                         "); copy it again, or decompress it first");
+    _cut_short = status != ARCHIVE_EOF;
 }
 
 void InputFile::check_expansion() const {

@@ -1,13 +1,20 @@
-// Sequential input from a file or standard input: plain, gzip, zstd or xz, told apart by content.
+// Sequential input from a file or standard input, which may be compressed with gzip, zstd, xz,
+// bzip2 or lz4. The format is recognised by content.
 #pragma once
 
-#include "base/decoder.hh"
+#include "base/descriptor.hh"
 
 #include <atomic>
 #include <cstring>
+#include <exception>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+struct archive;
+struct z_stream_s;
 
 namespace nearslice {
 
@@ -25,12 +32,15 @@ public:
     /// `path` may be "-". `kind` says in messages what the file was meant to be: "trace".
     InputFile(const std::string &path, const char *kind, const InputLimits &limits = {});
 
+    InputFile(const InputFile &) = delete;
+    InputFile &operator=(const InputFile &) = delete;
+
     /// Reads `bytes`, or fewer at the end of the file. Throws InputError if it cannot be read.
     size_t read(void *buffer, size_t bytes) {
-        if (bytes > _ready.bytes || bytes == 0)
-            return read_across_buffers(static_cast<uint8_t *>(buffer), bytes);
-        std::memcpy(buffer, _ready.data, bytes);
-        _ready.drop(bytes);
+        if (bytes > _ready.size() || bytes == 0)
+            return read_across_buffers(static_cast<char *>(buffer), bytes);
+        std::memcpy(buffer, _ready.data(), bytes);
+        _ready.remove_prefix(bytes);
         return bytes;
     }
 
@@ -47,18 +57,14 @@ public:
     const std::string &name() const { return _name; }
 
 private:
-    struct Descriptor {
-        int number;
-
-        explicit Descriptor(int opened) : number(opened) {}
-        Descriptor(const Descriptor &) = delete;
-        Descriptor &operator=(const Descriptor &) = delete;
-        ~Descriptor();
-    };
-
-    size_t read_across_buffers(uint8_t *buffer, size_t bytes);
+    size_t read_across_buffers(char *buffer, size_t bytes);
     bool read_stored();
     bool refill();
+    void open_gzip();
+    std::string_view next_from_gzip();
+    void open_archive();
+    std::string_view next_from_archive();
+    void end_archive(int status);
     void check_expansion() const;
 
     std::string _name;
@@ -72,11 +78,16 @@ private:
     bool _ended = false;
     bool _cut_short = false;
 
-    std::unique_ptr<Decoder> _decoder;
-    std::vector<uint8_t> _stored_buffer;
-    std::vector<uint8_t> _decoded_buffer;
-    ByteSpan _stored{}; ///< read from the file, and not yet decoded
-    ByteSpan _ready{};  ///< not yet given to the caller
+    std::vector<char> _stored_buffer;
+    std::vector<char> _decoded_buffer;
+    std::string_view _stored; ///< read from the file, and not yet decoded
+    std::string_view _ready;  ///< not yet given to the caller
+
+    // At most one of the two decoders exists, and neither once the data has ended.
+    std::shared_ptr<z_stream_s> _gzip;
+    bool _between_gzip_streams = false;
+    std::shared_ptr<archive> _archive;
+    std::exception_ptr _read_error; ///< waits here while libarchive's C code returns
 };
 
 } // namespace nearslice

@@ -50,6 +50,16 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return pieces;
 }
 
+std::optional<size_t> find_name(std::string_view text,
+                                std::initializer_list<std::string_view> names,
+                                std::string_view separators) {
+    std::string name;
+    for (const std::string_view word : split(text, separators))
+        name += (name.empty() ? "" : "-") + lower_case(word);
+    const auto *found = std::find(names.begin(), names.end(), name);
+    return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
+}
+
 std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit) {
     uint32_t value = 0;
     const char *end = text.data() + text.size();

@@ -14,6 +14,12 @@ std::string lower_case(std::string_view text);
 /// The non-empty pieces of `text` between any of the `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+/// Returns the index of the one of `names` that `text` spells, in any letter case, and with any of
+/// `separators` for a dash.
+std::optional<size_t> find_name(std::string_view text,
+                                std::initializer_list<std::string_view> names,
+                                std::string_view separators = "");
+
 /// A decimal number of at most `limit`, with nothing before or after it.
 std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 

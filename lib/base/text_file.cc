@@ -5,6 +5,8 @@
 #include "base/text.hh"
 
 #include <algorithm>
+#include <cerrno>
+#include <iconv.h>
 
 namespace nearslice {
 namespace {
@@ -74,23 +76,28 @@ std::string read_all(const std::string &path, const TextKind &kind) {
     return scan(again, kind, SIZE_MAX).first;
 }
 
-/// Removes a byte-order mark. UTF-16, as Windows shells write it, becomes ASCII.
-std::string without_mark(std::string text) {
-    if (text.compare(0, 3, "\xef\xbb\xbf") == 0)
-        return text.substr(3);
-    const bool big_endian = text.compare(0, 2, "\xfe\xff") == 0;
-    if (!big_endian && text.compare(0, 2, "\xff\xfe") != 0)
-        return text;
-    std::string narrow;
-    for (size_t at = 2; at + 1 < text.size(); at += 2)
-        narrow += text[at + !big_endian] ? '?' : text[at + big_endian];
-    return narrow;
+/// Removes a byte-order mark. UTF-16, which Windows shells write, is converted to UTF-8.
+std::string to_utf8(std::string text, const std::string &path) {
+    if (text.compare(0, 2, "\xfe\xff") != 0 && text.compare(0, 2, "\xff\xfe") != 0)
+        return std::move(text.erase(0, text.compare(0, 3, "\xef\xbb\xbf") == 0 ? 3 : 0));
+    std::string converted(text.size() / 2 * 3, '\0');
+    char *in = text.data();
+    char *out = converted.data();
+    size_t in_bytes = text.size();
+    size_t out_bytes = converted.size();
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    const bool failed =
+        iconv(converter, &in, &in_bytes, &out, &out_bytes) == SIZE_MAX && errno != EINVAL;
+    iconv_close(converter);
+    if (failed)
+        throw InputError("cannot decode ", path, " from UTF-16: save it as UTF-8");
+    return converted.substr(0, converted.size() - out_bytes);
 }
 
 } // namespace
 
 std::string read_text(const std::string &path, const TextKind &kind) {
-    return without_mark(read_all(path, kind));
+    return to_utf8(read_all(path, kind), path);
 }
 
 void for_each_line(const std::string &path, const TextKind &kind,

@@ -1,7 +1,7 @@
 #include "chain/balancer.hh"
 
 #include "base/error.hh"
-#include "base/spin_lock.hh"
+#include "base/locks.hh"
 #include "chain/burst_lookup.hh"
 #include "chain/flow_packet.hh"
 #include "net/address.hh"
@@ -393,24 +393,16 @@ bool Balancer::expire(unsigned core_number, uint64_t now_ms) {
 }
 
 size_t Balancer::flows() const {
-    size_t total = 0;
-    for (const auto &core : _cores)
-        total += core->flows.size();
-    return total;
+    return sum_over(_cores, [](const Core &core) { return core.flows.size(); });
 }
 
 uint64_t Balancer::ambiguous_flows() const {
-    uint64_t total = 0;
-    for (const auto &core : _cores)
-        total += core->ambiguous_flows;
-    return total;
+    return sum_over(_cores, [](const Core &core) { return core.ambiguous_flows; });
 }
 
 size_t Balancer::table_bytes() const {
-    size_t total = 0;
-    for (const auto &core : _cores)
-        total += core->flows.bytes() + core->replies.bytes();
-    return total;
+    return sum_over(_cores,
+                    [](const Core &core) { return core.flows.bytes() + core.replies.bytes(); });
 }
 
 bool Balancer::placed() const {

@@ -65,6 +65,15 @@ protected:
     /// Throws InputError if `capacity`, the flows of each core, is out of range.
     FlowEngine(size_t cores, uint32_t capacity);
 
+    /// Adds up `count(core)` over a list of pointers to each core's state.
+    template <typename Cores, typename Count>
+    static size_t sum_over(const Cores &cores, Count count) {
+        size_t total = 0;
+        for (const auto &core : cores)
+            total += count(*core);
+        return total;
+    }
+
     static uint32_t seconds(uint64_t ms) { return static_cast<uint32_t>(ms / 1000); }
 
     Fragments &fragments(unsigned core, Direction direction) {

@@ -1,8 +1,9 @@
 // What tables are keyed by. Addresses and ports are in network order.
 #pragma once
 
+#include "base/statistics.hh"
+
 #include <cstdint>
-#include <random>
 #include <string>
 
 namespace nearslice {
@@ -10,7 +11,7 @@ namespace nearslice {
 /// Mixes up to 128 bits of key. Random seeds keep senders from aiming flows at one slot.
 class FlowHasher {
 public:
-    FlowHasher() : FlowHasher(random_word(), random_word()) {}
+    FlowHasher() : FlowHasher(random_seed(), random_seed()) {}
     constexpr FlowHasher(uint64_t first, uint64_t second)
         : _first_seed(first), _second_seed(second) {}
 
@@ -22,11 +23,6 @@ public:
     }
 
 private:
-    static uint64_t random_word() {
-        std::random_device entropy;
-        return uint64_t{entropy()} << 32 | entropy();
-    }
-
     uint64_t _first_seed;
     uint64_t _second_seed;
 };

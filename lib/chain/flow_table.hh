@@ -5,9 +5,9 @@
 // three tight loops that each prefetch for the next, with the rewrite fused into the last.
 #pragma once
 
+#include "base/locks.hh"
 #include "chain/flow_index.hh"
 
-#include <atomic>
 #include <cstring>
 #include <optional>
 
@@ -51,7 +51,7 @@ public:
 
     /// A copy of the entry, for any thread.
     std::optional<Entry> find_from_afar(const Key &key) const {
-        return read_from_afar([&] {
+        return _seqlock.read([&] {
             const Entry *entry = find(key);
             return entry ? std::optional(*entry) : std::nullopt;
         });
@@ -61,13 +61,13 @@ public:
     template <typename Visit>
     void for_each(Visit visit) const {
         for (uint32_t number = 1, last = _highest; number <= last; ++number)
-            if (const Entry entry = read_from_afar([&] { return at(number); }); !entry.key.empty())
+            if (const Entry entry = _seqlock.read([&] { return at(number); }); !entry.key.empty())
                 visit(entry);
     }
 
     /// The key must be absent, and the table not full.
     Entry *insert(const Entry &entry) {
-        const Change change(_version);
+        const std::lock_guard writing(_seqlock);
         const uint32_t number = _free ? _free : ++_highest;
         std::memcpy(&_free, free_link(number),
                     sizeof _free); // zero in an entry that was never used
@@ -109,23 +109,6 @@ public:
     }
 
 private:
-    /// Keeps the version odd while the table changes.
-    class Change {
-    public:
-        explicit Change(std::atomic<uint32_t> &version) : _version(version) {
-            _version.store(_version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-            std::atomic_thread_fence(std::memory_order_release);
-        }
-        ~Change() {
-            _version.store(_version.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-        }
-        Change(const Change &) = delete;
-        Change &operator=(const Change &) = delete;
-
-    private:
-        std::atomic<uint32_t> &_version;
-    };
-
     /// Number 0 is always empty.
     Entry &at(uint32_t number) const {
         return *reinterpret_cast<Entry *>(_memory.layout().at(size_t{number} * sizeof(Entry)));
@@ -143,24 +126,12 @@ private:
     }
 
     void erase_number(uint32_t number) {
-        const Change change(_version);
+        const std::lock_guard writing(_seqlock);
         _index.erase(_index.hash(at(number).key), number);
         at(number).key = {};
         std::memcpy(free_link(number), &_free, sizeof _free);
         _free = number;
         --_size;
-    }
-
-    /// Reads again if the owner changed the table meanwhile.
-    template <typename Read>
-    auto read_from_afar(Read read) const {
-        for (;;) {
-            const uint32_t version = _version.load(std::memory_order_acquire);
-            const auto copy = read();
-            std::atomic_thread_fence(std::memory_order_acquire);
-            if (version % 2 == 0 && version == _version.load(std::memory_order_relaxed))
-                return copy;
-        }
     }
 
     uint32_t _capacity;
@@ -172,7 +143,7 @@ private:
     uint32_t _hand = 0;
     uint64_t _debt = 0; ///< places that the sweep is behind by, times its period
     uint64_t _paced_ms = 0;
-    std::atomic<uint32_t> _version{0};
+    SeqLock _seqlock;
 };
 
 } // namespace nearslice

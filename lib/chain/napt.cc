@@ -192,24 +192,15 @@ Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now)
 }
 
 size_t Napt::flows() const {
-    size_t total = 0;
-    for (const auto &core : _cores)
-        total += core->sessions().size();
-    return total;
+    return sum_over(_cores, [](const NaptTables &core) { return core.sessions().size(); });
 }
 
 size_t Napt::mappings() const {
-    size_t total = 0;
-    for (const auto &core : _cores)
-        total += core->openings().size();
-    return total;
+    return sum_over(_cores, [](const NaptTables &core) { return core.openings().size(); });
 }
 
 size_t Napt::table_bytes() const {
-    size_t total = 0;
-    for (const auto &core : _cores)
-        total += core->bytes();
-    return total;
+    return sum_over(_cores, [](const NaptTables &core) { return core.bytes(); });
 }
 
 std::string Napt::table(uint64_t now_ms) const {

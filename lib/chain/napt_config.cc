@@ -22,8 +22,7 @@ std::optional<std::pair<uint32_t, uint32_t>> parse_block(std::string_view word) 
     const std::optional<uint32_t> length = parse_unsigned(word.substr(mark + 1), 32);
     if (!length)
         return std::nullopt;
-    const auto hosts = static_cast<uint32_t>(uint64_t{UINT32_MAX} >> *length);
-    return std::pair(*first & ~hosts, *first | hosts);
+    return std::pair(*first & netmask(*length), *first | ~netmask(*length));
 }
 
 /// Takes an address, a port, or both from the front. What is absent is 0.
@@ -66,18 +65,14 @@ void NaptConfig::set_ports(std::string_view text) {
 }
 
 void NaptConfig::set_filtering(std::string_view text) {
-    const std::string lower = lower_case(text);
-    const Words words = split(lower, "-_ \t\"");
-    if (words == Words{"endpoint", "independent"})
-        filtering = Filtering::endpoint_independent;
-    else if (words == Words{"address", "dependent"})
-        filtering = Filtering::address_dependent;
-    else if (words == Words{"address", "and", "port", "dependent"})
-        filtering = Filtering::address_and_port_dependent;
-    else
+    const auto index =
+        find_name(text, {"endpoint-independent", "address-dependent", "address-and-port-dependent"},
+                  "-_ \t\"");
+    if (!index)
         throw InputError(
             "unknown filtering ", quote(text),
             ": use endpoint-independent, address-dependent or address-and-port-dependent");
+    filtering = static_cast<Filtering>(*index);
 }
 
 void NaptConfig::add_forward(std::string_view text) {

@@ -11,10 +11,6 @@
 namespace nearslice {
 namespace {
 
-uint32_t netmask(unsigned length) {
-    return static_cast<uint32_t>(~(uint64_t{UINT32_MAX} >> length));
-}
-
 /// The rules while they are being made. Each knows the destinations that it is the best match for.
 class RuleSet {
 public:

@@ -1,6 +1,6 @@
 #include "chain/port_pool.hh"
 
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 #include <unordered_set>
 
@@ -28,9 +28,7 @@ std::optional<unsigned> next_member(const Words &set, unsigned from) {
 
 PortPool::PortPool(const NaptConfig &config, unsigned first, unsigned end)
     : _addresses(config.addresses.size()), _paired(config.paired) {
-    Random random(
-        config.seed.value_or(uint64_t{std::random_device{}()} << 32 | std::random_device{}()) +
-        first);
+    Random random(config.seed.value_or(random_seed()) + first);
     std::unordered_set<uint64_t> forwarded;
     for (const Forward &forward : config.forwards)
         forwarded.insert(forward.outside.bits);

@@ -29,27 +29,11 @@ NextHop hop_of(const Route &route) {
     return {net32(route.gateway), route.output};
 }
 
-std::string prefix_of(const Route &route) {
-    return concat(format_address(route.prefix), '/', unsigned{route.length});
-}
-
 void check(int status, const Route &route) {
     if (status != 0)
-        throw Error("DPDK refused the change to route ", prefix_of(route), ": ",
+        throw Error("DPDK refused the change to route ", format_prefix(route), ": ",
                     rte_strerror(-status));
 }
-
-/// Keeps the version odd for a scope.
-class Change {
-public:
-    explicit Change(std::atomic<uint32_t> &version) : _version(version) { ++_version; }
-    ~Change() { ++_version; }
-    Change(const Change &) = delete;
-    Change &operator=(const Change &) = delete;
-
-private:
-    std::atomic<uint32_t> &_version;
-};
 
 /// Frees a table that a secondary process left as it ended.
 void free_abandoned_fib(const std::string &name) {
@@ -140,7 +124,7 @@ void RouteTable::look(const uint32_t *addresses, NextHop *hops, unsigned count) 
 /// entries that a lookup was just pointed to. That can spoil one lookup, and not two in a row.
 void RouteTable::look_steadily(const uint32_t *addresses, NextHop *hops, unsigned count) const {
     for (;;) {
-        const uint32_t version = _version.load(std::memory_order_acquire);
+        const uint32_t version = _seqlock.read_begin();
         look(addresses, hops, count);
         bool agreed = true;
         if (__builtin_expect(version % 2, 0)) {
@@ -148,8 +132,7 @@ void RouteTable::look_steadily(const uint32_t *addresses, NextHop *hops, unsigne
             look(addresses, again.data(), count);
             agreed = std::equal(hops, hops + count, again.begin());
         }
-        std::atomic_thread_fence(std::memory_order_acquire);
-        if (__builtin_expect(agreed && version == _version.load(std::memory_order_relaxed), 1))
+        if (__builtin_expect(_seqlock.unchanged_since(version) && agreed, 1))
             return;
     }
 }
@@ -231,8 +214,7 @@ void RouteTable::install(const Route &route, bool is_new) {
         return;
     }
     const uint32_t number = share_hop(route);
-    const uint32_t last =
-        route.prefix | static_cast<uint32_t>(uint64_t{UINT32_MAX} >> route.length);
+    const uint32_t last = route.prefix | ~netmask(route.length);
     for (uint32_t block = route.prefix >> 16; block <= last >> 16; ++block)
         _routed_blocks[block / 64] |= uint64_t{1} << block % 64;
     if (is_new && route.length > 24) {
@@ -249,14 +231,14 @@ void RouteTable::add(const Route &route, bool replace) {
     const auto old = _routes.find({route.prefix, route.length});
     const bool is_new = old == _routes.end();
     if (!is_new && !replace)
-        throw InputError(prefix_of(route), " has a route already: use set to replace it");
+        throw InputError(format_prefix(route), " has a route already: use set to replace it");
     const bool splits = route.length > 24 && !_split_blocks.count(route.prefix >> 8);
     if (is_new &&
         (_routes.size() == _most_routes || (splits && _split_blocks.size() == _most_split_blocks)))
-        throw InputError("there is no room for route ", prefix_of(route),
+        throw InputError("there is no room for route ", format_prefix(route),
                          ": remove one, or raise SPARE");
 
-    const Change change(_version);
+    const std::lock_guard writing(_seqlock);
     install(route, is_new);
     if (!is_new)
         drop_hop(old->second);
@@ -267,10 +249,10 @@ void RouteTable::remove(const Route &route) {
     const std::lock_guard lock(_changing);
     const auto old = _routes.find({route.prefix, route.length});
     if (old == _routes.end())
-        throw InputError(prefix_of(route),
+        throw InputError(format_prefix(route),
                          " has no route: the table handler lists those there are");
 
-    const Change change(_version);
+    const std::lock_guard writing(_seqlock);
     if (route.length == 0)
         _hops[default_hop] = no_hop;
     else

@@ -1,6 +1,7 @@
 // Longest-prefix match on DPDK's FIB (DIR-24-8), a burst at a time.
 #pragma once
 
+#include "base/locks.hh"
 #include "chain/burst.hh"
 #include "chain/routes.hh"
 #include "memory/transparent_heap.hh"
@@ -41,7 +42,7 @@ public:
                     Burst::Column<NextHop> &hops) const;
 
     /// Whether the routes are still those that it was made with.
-    bool unchanged() const { return _version.load(std::memory_order_relaxed) == 0; }
+    bool unchanged() const { return _seqlock.read_begin() == 0; }
 
     /// `address` is in host order.
     NextHop lookup(uint32_t address) const;
@@ -81,7 +82,7 @@ private:
         _heap; ///< on small pages, nearly every lookup would miss the TLB
     std::unique_ptr<rte_fib, FreeFib> _fib;
     std::vector<std::atomic<NextHop>> _hops; ///< by the FIB's next-hop number
-    std::atomic<uint32_t> _version{0};       ///< odd during a change
+    SeqLock _seqlock;
 
     /// Bit n is set once a route other than the default has covered any of the nth /16. The rest
     /// need no look into the FIB, whose 32 MiB seldom stay in the caches.

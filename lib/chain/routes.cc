@@ -1,7 +1,7 @@
 #include "chain/routes.hh"
 
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
 #include "net/address.hh"
@@ -15,14 +15,10 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-uint32_t mask_of(unsigned length) {
-    return length ? UINT32_MAX << (32 - length) : 0;
-}
-
 /// The length of a netmask written as an address, if its ones are contiguous.
 std::optional<uint32_t> netmask_length(std::string_view text) {
     const std::optional<uint32_t> mask = parse_address(text);
-    if (!mask || *mask != mask_of(__builtin_popcount(*mask)))
+    if (!mask || *mask != netmask(__builtin_popcount(*mask)))
         return std::nullopt;
     return __builtin_popcount(*mask);
 }
@@ -42,7 +38,7 @@ std::optional<uint32_t> length_after(uint32_t address, std::string_view word, un
     const std::optional<uint32_t> number = parse_unsigned(word, 32);
     if (!number)
         return std::nullopt;
-    const bool has_host_bits = address & ~mask_of(*number);
+    const bool has_host_bits = address & ~netmask(*number);
     if (*number < shortest_usual)
         return has_host_bits ? std::nullopt : number;
     if (!has_host_bits && (outputs == any_outputs || *number >= outputs))
@@ -87,7 +83,7 @@ Route take_prefix(Words &words, unsigned outputs) {
         length = given.value_or(32);
     }
     // Like Click's own tables, ignore host bits.
-    return {*address & mask_of(*length), static_cast<uint8_t>(*length)};
+    return {*address & netmask(*length), static_cast<uint8_t>(*length)};
 }
 
 uint32_t parse_gateway(std::string_view word) {
@@ -248,11 +244,15 @@ std::vector<Route> sorted_routes(std::vector<Route> routes) {
     return routes;
 }
 
+std::string format_prefix(const Route &route) {
+    return concat(format_address(route.prefix), '/', unsigned{route.length});
+}
+
 std::string format_route(const Route &route) {
     if (route.output == Route::nowhere)
-        return concat("blackhole ", format_address(route.prefix), '/', unsigned{route.length});
-    return concat(format_address(route.prefix), '/', unsigned{route.length}, ' ',
-                  route.gateway ? format_address(route.gateway) : "-", ' ', route.output);
+        return "blackhole " + format_prefix(route);
+    return concat(format_prefix(route), ' ', route.gateway ? format_address(route.gateway) : "-",
+                  ' ', route.output);
 }
 
 std::vector<Route> generate_routes(unsigned count) {
@@ -271,7 +271,7 @@ std::vector<Route> generate_routes(unsigned count) {
         const size_t distinct = prefixes.size();
         while (prefixes.size() < count) {
             const uint8_t length = lengths[random.below(lengths.size())];
-            prefixes.emplace_back(random_public_address(random) & mask_of(length), length);
+            prefixes.emplace_back(random_public_address(random) & netmask(length), length);
         }
         std::sort(prefixes.begin() + distinct, prefixes.end());
         std::inplace_merge(prefixes.begin(), prefixes.begin() + distinct, prefixes.end());

@@ -44,6 +44,7 @@ struct RoutesFile {
 /// Reads a plain or compressed file. A bad line is named by number.
 RoutesFile read_routes(const std::string &path, unsigned outputs);
 
+std::string format_prefix(const Route &route);
 /// In the form that parse_route() reads, as do Click's own lookup elements, blackholes aside.
 std::string format_route(const Route &route);
 

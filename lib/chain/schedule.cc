@@ -58,15 +58,8 @@ Numbers maglev_table(const std::vector<Backend> &backends, Numbers active) {
 } // namespace
 
 Policy parse_policy(std::string_view text) {
-    using Words = std::vector<std::string_view>;
-    const std::string lower = lower_case(text);
-    const Words words = split(lower, "-_ \t\"");
-    if (words == Words{"round", "robin"})
-        return Policy::round_robin;
-    if (words == Words{"weighted"})
-        return Policy::weighted;
-    if (words == Words{"maglev"})
-        return Policy::maglev;
+    if (const auto index = find_name(text, {"round-robin", "weighted", "maglev"}, "-_ \t\""))
+        return static_cast<Policy>(*index);
     throw InputError("unknown policy ", quote(text), ": use round-robin, weighted or maglev");
 }
 

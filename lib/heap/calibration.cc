@@ -2,8 +2,7 @@
 
 #include "base/clock.hh"
 #include "base/error.hh"
-#include "base/quantile.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 namespace nearslice {
 namespace {

@@ -1,10 +1,10 @@
 #include "heap/depot.hh"
 
 #include "base/error.hh"
+#include "base/statistics.hh"
 
 #include <cstdio>
 #include <cstdlib>
-#include <random>
 
 namespace nearslice {
 
@@ -15,8 +15,7 @@ void abort_on_misuse(const char *fault) {
 
 /// The top bits are 10, so that it is like no pointer and no small number.
 static uint64_t random_mark() {
-    std::random_device entropy;
-    return (uint64_t{entropy()} << 32 | entropy()) >> 2 | uint64_t{1} << 63;
+    return random_seed() >> 2 | uint64_t{1} << 63;
 }
 
 Depot::Depot(LineArena &arena)

@@ -1,7 +1,7 @@
 #include "kvs/store.hh"
 
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 #include <algorithm>
 

@@ -1,8 +1,7 @@
 #include "kvs/workload.hh"
 
 #include "base/error.hh"
-#include "base/random.hh"
-#include "base/zipf.hh"
+#include "base/statistics.hh"
 #include "loadgen/stamp.hh"
 #include "trace/repair.hh"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cpu.hh"
-#include "base/spin_lock.hh"
+#include "base/locks.hh"
 #include "loadgen/measurements.hh"
 #include "loadgen/replay_counts.hh"
 #include "loadgen/sample_log.hh"

@@ -4,7 +4,7 @@
 // up, and a stall is made up for.
 #pragma once
 
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "loadgen/block_filler.hh"
 
 namespace nearslice {

@@ -1,7 +1,7 @@
 #include "net/address.hh"
 
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "net/headers.hh"
 
 #include <algorithm>

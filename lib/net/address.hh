@@ -19,4 +19,9 @@ std::string format_address(uint32_t address);
 /// ranges.
 uint32_t random_public_address(Random &random);
 
+/// Returns the mask of a prefix of `length` bits, from 0 to 32.
+constexpr uint32_t netmask(unsigned length) {
+    return static_cast<uint32_t>(~(uint64_t{UINT32_MAX} >> length));
+}
+
 } // namespace nearslice

@@ -2,7 +2,7 @@
 
 #include "base/clock.hh"
 #include "base/cpu.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 namespace nearslice {
 

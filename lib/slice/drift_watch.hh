@@ -1,7 +1,7 @@
 // Measures the calling core's slice order again and again, in steps short enough for an idle poll.
 #pragma once
 
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "slice/slice_map.hh"
 
 #include <array>

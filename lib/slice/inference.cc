@@ -1,7 +1,7 @@
 #include "slice/inference.hh"
 
 #include "base/cpu.hh"
-#include "base/quantile.hh"
+#include "base/statistics.hh"
 
 #include <array>
 #include <numeric>

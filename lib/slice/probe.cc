@@ -6,7 +6,6 @@
 #include "slice/timing.hh"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace nearslice {
@@ -14,8 +13,6 @@ namespace {
 
 constexpr int thorough_rounds = 12;
 constexpr double min_gain_percent = 2;
-constexpr std::array<const char *, 5> source_names = {"auto", "function", "counters", "timing",
-                                                      "per-line"};
 
 /// Runs `measure` once on each core, and gives its row to all of that core's CPUs.
 SliceMap::Latencies on_each_core(Machine &machine, const Cpus &cpus,
@@ -161,9 +158,8 @@ Verification verify_on(Machine &machine, SliceMap &map, unsigned cpu) {
 } // namespace
 
 Source parse_source(std::string_view name) {
-    for (size_t i = 0; i < source_names.size(); ++i)
-        if (lower_case(name) == source_names[i])
-            return static_cast<Source>(i);
+    if (const auto index = find_name(name, {"auto", "function", "counters", "timing", "per-line"}))
+        return static_cast<Source>(*index);
     throw InputError("unknown method ", quote(name),
                      ": use auto, function, counters, timing or per-line");
 }

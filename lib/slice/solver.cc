@@ -1,7 +1,7 @@
 #include "slice/solver.hh"
 
 #include "base/cpu.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "slice/gf2.hh"
 
 #include <algorithm>

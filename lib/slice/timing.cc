@@ -1,8 +1,7 @@
 #include "slice/timing.hh"
 
 #include "base/cpu.hh"
-#include "base/quantile.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 
 #include <array>
 #include <numeric>

@@ -1,8 +1,7 @@
 #include "slice/verify.hh"
 
 #include "base/clock.hh"
-#include "base/quantile.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "slice/chase.hh"
 
 namespace nearslice {

@@ -53,7 +53,7 @@ CaptureReader::CaptureReader(const std::string &path, const InputLimits &limits)
     _swapped = net32(magic) == pcap_magic_us || net32(magic) == pcap_magic_ns;
     if (!_pcapng && u32(0) != pcap_magic_us && u32(0) != pcap_magic_ns)
         throw InputError(_file.name(), " is not a capture: give a pcap or pcapng file, plain or "
-                                       "compressed with gzip, zstd or xz");
+                                       "compressed with gzip, zstd, xz, bzip2 or lz4");
     if (!(_pcapng ? read_block(section_block) : fill(4, sizeof(PcapFileHeader) - 4)))
         damaged("it ends inside its header");
     if (_pcapng)

@@ -9,13 +9,9 @@
 namespace nearslice {
 
 Oversized parse_oversized(std::string_view text) {
-    const std::string name = lower_case(text);
-    if (name != "segment" && name != "cut" && name != "skip")
-        throw InputError(quote(text),
-                         " is no policy for oversized frames: use segment, cut or skip");
-    return name == "segment" ? Oversized::segment
-           : name == "cut"   ? Oversized::cut
-                             : Oversized::skip;
+    if (const auto index = find_name(text, {"segment", "cut", "skip"}))
+        return static_cast<Oversized>(*index);
+    throw InputError(quote(text), " is no policy for oversized frames: use segment, cut or skip");
 }
 
 unsigned before_zeros(const uint8_t *frame, unsigned least, unsigned bytes) {

@@ -1,7 +1,7 @@
 #include "trace/synth.hh"
 
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "net/address.hh"
 #include "net/headers.hh"
 #include "trace/census.hh"

@@ -1,5 +1,5 @@
 // The whole chain beside the model, over random packets, cores and clocks.
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "chain/balancer.hh"
 #include "chain/ip_steps.hh"
 #include "chain/napt.hh"

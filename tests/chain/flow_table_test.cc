@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "chain/flow_table.hh"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "base/zipf.hh"
+#include "base/statistics.hh"
 #include "kvs/server.hh"
 #include "kvs/workload.hh"
 #include "support.hh"

@@ -1,6 +1,6 @@
 // Cut and damaged packets, each in a buffer of exactly its size, so that a sanitizer sees any
 // overrun.
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "chain/balancer.hh"
 #include "chain/ip_steps.hh"
 #include "chain/napt.hh"

@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "chain/route_table.hh"
 #include "support.hh"
 

@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "chain/handover.hh"
 #include "chain/steering.hh"
 #include "packets.hh"

@@ -1,7 +1,7 @@
 // The heap through its public interface, under ThreadSanitizer. In a simulated map of 8 slices,
 // the slice is the line's number modulo 8.
 #include "base/cpu.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "heap/calibration.hh"
 #include "heap/line_heap.hh"
 #include "nearslice/scattered_array.hh"

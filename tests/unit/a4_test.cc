@@ -1,5 +1,5 @@
 #include "a4/policy.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "support.hh"
 
 #include <regex>

@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "memory/pool_set.hh"
 #include "simulated_machine.hh"
 #include "slice/chase.hh"

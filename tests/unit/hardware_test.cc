@@ -1,6 +1,6 @@
 // The parts that read the kernel's files, against fake ones; and the solver's limits.
 #include "base/cpu.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "base/topology.hh"
 #include "slice/machine.hh"
 #include "slice/solver.hh"

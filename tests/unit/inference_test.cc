@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "slice/inference.hh"
 
 #include <gtest/gtest.h>

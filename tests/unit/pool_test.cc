@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "memory/pool_set.hh"
 #include "memory/posted_buffers.hh"
 #include "memory/slice_tally.hh"

@@ -1,4 +1,4 @@
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "loadgen/meter.hh"
 #include "loadgen/replayer.hh"
 #include "support.hh"

@@ -3,7 +3,7 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "slice/function_import.hh"
 #include "slice/machine.hh"
 

@@ -6,7 +6,7 @@
 #include "base/json.hh"
 #include "base/output_file.hh"
 #include "base/pages.hh"
-#include "base/random.hh"
+#include "base/statistics.hh"
 #include "base/text.hh"
 #include "partition/daemon.hh"
 
