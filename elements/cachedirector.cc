@@ -1,7 +1,7 @@
 #include "cachedirector.hh"
 
 #include "base/text.hh"
-#include "memory/rx_binding.hh"
+#include "pool/rx_binding.hh"
 #include "sliceinfo.hh"
 
 #include <click/args.hh>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "partition/switchboard.hh"
+#include "partition/class_switcher.hh"
 #include "support/glue.hh"
 
 #include <click/batchelement.hh>

@@ -1,6 +1,6 @@
 #include "checkframe.hh"
 
-#include "chain/ip_steps.hh"
+#include "net/forwarding.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -11,7 +11,7 @@ using namespace nearslice;
 
 namespace {
 
-inline Verdict check_and_annotate(Packet *packet) {
+[[gnu::always_inline]] inline Verdict check_and_annotate(Packet *packet) {
     unsigned ip_at = 0;
     const unsigned length = packet->length();
     const Verdict verdict = check_frame(packet->data(), length, ip_at);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/mbuf_pool.hh"
+#include "pool/mbuf_pool.hh"
 #include "support/chain_element.hh"
 
 CLICK_DECLS

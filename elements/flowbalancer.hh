@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chain/balancer.hh"
+#include "balancer/balancer.hh"
 #include "support/stateful_element.hh"
 
 CLICK_DECLS

@@ -3,7 +3,7 @@
 #include "base/text.hh"
 #include "latencymeter.hh"
 #include "loadgen/stamp.hh"
-#include "memory/retired_pools.hh"
+#include "pool/mbuf_pool.hh"
 #include "support/host.hh"
 #include "testlink.hh"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "chain/verdict.hh"
 #include "loadgen/mbuf_source.hh"
+#include "net/verdict.hh"
 #include "support/pool_owner.hh"
 
 #include <click/batchelement.hh>

@@ -1,6 +1,6 @@
 #include "napt.hh"
 
-#include "chain/steering.hh"
+#include "napt/steering.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>

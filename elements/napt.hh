@@ -1,7 +1,7 @@
 #pragma once
 
-#include "chain/handover.hh"
-#include "chain/napt.hh"
+#include "flow/handover.hh"
+#include "napt/napt.hh"
 #include "support/stateful_element.hh"
 
 CLICK_DECLS

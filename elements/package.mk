@@ -7,12 +7,14 @@ include $(CLICK_PREFIX)/share/click/pkg-config.mk
 BUILDTOOL := $(clickbuild_bindir)/click-buildtool -C $(clickbuild_prefix)
 ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 
-# FastClick's own flags decide the layout of its classes. Ours follow for the language standard.
+# FastClick's own flags decide the layout of its classes. Ours follow for the language standard, and
+# the user's decide the optimisation.
 ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
 	$(call as_system,$(CLICKINCLUDES))
-build/obj/elements/%.o: EXTRA_FLAGS = $(CLICKCXXFLAGS) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
+click_FLAGS := $(filter-out -O% -g%,$(CLICKCXXFLAGS)) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
 # Click's Args keeps its slots unaligned.
-build/obj/elements/%.o: EXTRA_FLAGS += $(if $(SANITIZED),-fno-sanitize=alignment)
+click_FLAGS += $(if $(SANITIZED),-fno-sanitize=alignment)
+$(eval $(call variant,click,elements/support/precompiled.hh))
 
 TIDIED += elements elements/support
 tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
@@ -29,12 +31,12 @@ build/obj/elements/entry.cc: build/obj/elements.conf
 	$(call say,GEN,$@)
 	$(Q)$(BUILDTOOL) elem2package nearslice <$< >$@
 
-build/obj/elements/entry.o: build/obj/elements/entry.cc Makefile
+build/obj/elements/entry.o: build/obj/elements/entry.cc build/obj/click/precompiled.hh.gch
 	$(call say,CXX,$<)
-	$(Q)$(CXX) $(CPPFLAGS) $(CXXFLAGS) $(OUR_FLAGS) $(EXTRA_FLAGS) -w -MMD -MP -c $< -o $@
+	$(Q)$(click_COMPILE) -w
 
 # Packages share one symbol space, so the engines are not exported.
-build/lib/nearslice.uo: $(call objects,elements/*.cc elements/*/*.cc) build/obj/elements/entry.o $(LIBRARY)
+build/lib/nearslice.uo: $(call objects,click,elements/*.cc elements/*/*.cc) build/obj/elements/entry.o $(LIBRARY)
 	$(call say,LINK,$@)
 	$(Q)$(CXX) $(CXXFLAGS) $(LDFLAGS) $(CLICKLDMODULEFLAGS) -Wl,--exclude-libs,ALL $^ $(LIBS) -o $@
 

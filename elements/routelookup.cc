@@ -1,8 +1,8 @@
 #include "routelookup.hh"
 
 #include "base/text.hh"
-#include "chain/steering.hh"
 #include "net/address.hh"
+#include "router/offload.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chain/route_table.hh"
+#include "router/route_table.hh"
 #include "support/chain_element.hh"
 
 CLICK_DECLS
@@ -36,7 +36,8 @@ Keyword arguments are:
 =item FILE
 
 A file with a route on each line, plain or compressed. It may have comments, netmasks, commas,
-or routes as C<ip route> prints them, of which those of the main table are used. A bad line is named by number.
+or routes as C<ip route> prints them, of which those of the main table are used. A bad line is named
+by number.
 
 =item GENERATE
 

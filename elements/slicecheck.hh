@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/slice_tally.hh"
+#include "pool/slice_counter.hh"
 #include "support/pool_owner.hh"
 
 #include <click/batchelement.hh>

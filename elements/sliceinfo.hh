@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/shared_map.hh"
+#include "pool/shared_map.hh"
 #include "slice/selection.hh"
 #include "support/glue.hh"
 

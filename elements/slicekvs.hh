@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/locks.hh"
-#include "kvs/hot_area.hh"
+#include "kvs/server.hh"
 #include "kvs/store.hh"
 #include "support/chain_element.hh"
 

@@ -2,7 +2,7 @@
 
 #include "support/host.hh"
 
-#include "compat.hh"
+#include "support/click_compat.hh"
 
 #include <click/args.hh>
 #include <click/dpdkdevice.hh>

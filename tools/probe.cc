@@ -5,13 +5,11 @@
 #include "base/output_file.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
-#include "base/topology.hh"
 #include "command.hh"
-#include "slice/function_import.hh"
+#include "slice/function.hh"
 #include "slice/machine.hh"
 #include "slice/profile.hh"
 #include "slice/selection.hh"
-#include "slice/verify.hh"
 
 #include <cstdio>
 #include <iostream>

@@ -2,7 +2,7 @@
 #include "base/error.hh"
 #include "base/json.hh"
 #include "job.hh"
-#include "trace/pcap_writer.hh"
+#include "trace/pcap.hh"
 
 #include <iostream>
 

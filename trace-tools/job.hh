@@ -2,8 +2,8 @@
 #pragma once
 
 #include "command.hh"
-#include "trace/census.hh"
 #include "trace/normaliser.hh"
+#include "trace/trace_stats.hh"
 
 namespace nearslice {
 

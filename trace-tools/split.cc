@@ -1,7 +1,7 @@
 #include "base/error.hh"
 #include "job.hh"
 #include "trace/link_layer.hh"
-#include "trace/pcap_writer.hh"
+#include "trace/pcap.hh"
 
 #include <deque>
 #include <filesystem>

@@ -4,7 +4,7 @@
 #include "base/error.hh"
 #include "job.hh"
 #include "kvs/workload.hh"
-#include "trace/pcap_writer.hh"
+#include "trace/pcap.hh"
 
 #include <iostream>
 

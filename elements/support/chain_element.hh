@@ -2,7 +2,7 @@
 // take, and acts on their verdicts.
 #pragma once
 
-#include "chain/burst.hh"
+#include "net/burst.hh"
 #include "support/glue.hh"
 
 #include <click/batchelement.hh>
@@ -35,7 +35,7 @@ protected:
     /// Calls `process(burst, links)` for each burst of the batch. Packets with no IP header are
     /// dropped, and an element that `rewrites` gets the others unshared.
     template <bool rewrites, typename Process>
-    void for_each_burst(PacketBatch *batch, Process process) {
+    [[gnu::always_inline]] void for_each_burst(PacketBatch *batch, Process process) {
         for (Packet *next = batch->first(); next;) {
             Burst burst;
             Links links = Links::intact;

@@ -1,7 +1,7 @@
 #include "support/host.hh"
 
 #include "base/text.hh"
-#include "compat.hh"
+#include "support/click_compat.hh"
 #include "support/stateful_element.hh"
 
 #include <click/args.hh>

@@ -1,8 +1,8 @@
 // What we learn from the FastClick that we run in, through its public headers alone.
 #pragma once
 
-#include "chain/burst.hh"
-#include "memory/mbuf_pool.hh"
+#include "net/burst.hh"
+#include "pool/mbuf_pool.hh"
 #include "support/glue.hh"
 
 class DPDKDevice;

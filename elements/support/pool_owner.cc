@@ -1,7 +1,7 @@
 #include "support/pool_owner.hh"
 
-#include "memory/posted_buffers.hh"
-#include "memory/retired_pools.hh"
+#include "loadgen/mbuf_source.hh"
+#include "pool/mbuf_pool.hh"
 #include "sliceinfo.hh"
 #include "support/host.hh"
 

@@ -1,7 +1,7 @@
 // The part that CacheDirector and SlicePool share: placed pools, their keywords and handlers.
 #pragma once
 
-#include "memory/pool_set.hh"
+#include "pool/pool_set.hh"
 #include "support/glue.hh"
 
 class Args;

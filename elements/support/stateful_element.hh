@@ -2,9 +2,9 @@
 // each that does its chores.
 #pragma once
 
-#include "chain/flow_engine.hh"
-#include "chain/flow_state.hh"
-#include "memory/table_memory.hh"
+#include "flow/flow_engine.hh"
+#include "flow/flow_state.hh"
+#include "flow/table_memory.hh"
 #include "support/chain_element.hh"
 
 #include <click/task.hh>

@@ -5,9 +5,8 @@
 #include "base/statistics.hh"
 #include "command.hh"
 #include "interleave.hh"
-#include "memory/pool_set.hh"
-#include "memory/private_eal.hh"
-#include "memory/transparent_heap.hh"
+#include "pool/dpdk_memory.hh"
+#include "pool/pool_set.hh"
 #include "slice/chase.hh"
 #include "slice/probe.hh"
 

@@ -7,7 +7,7 @@
 #include "command.hh"
 #include "heap/line_arena.hh"
 #include "interleave.hh"
-#include "partition/switchboard.hh"
+#include "partition/class_switcher.hh"
 #include "slice/probe.hh"
 #include "slice/selection.hh"
 

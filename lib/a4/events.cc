@@ -1,8 +1,8 @@
 #include "a4/events.hh"
 
+#include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 
 namespace nearslice {
 namespace {

@@ -4,7 +4,6 @@
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 #include "partition/partitioner.hh"
 
 #include <algorithm>

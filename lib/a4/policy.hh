@@ -2,7 +2,7 @@
 // no clock, counter or file. The paper counts ways from the left: its way 0 is the highest bit.
 #pragma once
 
-#include "partition/ways.hh"
+#include "partition/cat.hh"
 
 #include <optional>
 

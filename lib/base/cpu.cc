@@ -2,9 +2,13 @@
 
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
+
+#include <filesystem>
+#include <fstream>
+#include <vector>
 
 namespace nearslice {
+
 namespace {
 
 /// From sysfs: the C library gives an AMD package's whole L3, which no core can use.
@@ -13,6 +17,12 @@ size_t cache_bytes(int level, size_t otherwise) {
         first_line(concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size")).value_or("");
     const size_t kibibytes = parse_unsigned(size.substr(0, size.find('K')), UINT32_MAX).value_or(0);
     return kibibytes ? kibibytes << 10 : otherwise;
+}
+
+/// The first number of a list such as "4-7,12".
+unsigned first_in_list(const std::string &path, unsigned otherwise) {
+    const std::string list = first_line(path).value_or("");
+    return parse_unsigned(list.substr(0, list.find_first_of(",-")), UINT32_MAX).value_or(otherwise);
 }
 
 } // namespace
@@ -48,6 +58,38 @@ ScopedPin::ScopedPin(unsigned cpu) {
 
 ScopedPin::~ScopedPin() {
     sched_setaffinity(0, sizeof _previous, &_previous);
+}
+
+std::optional<std::string> first_line(const std::string &path) {
+    std::ifstream file(path);
+    std::vector<char> line(64 << 10); // the path may be a user's, and its line endless
+    return file.getline(line.data(), line.size()) ? std::optional<std::string>(line.data())
+                                                  : std::nullopt;
+}
+
+std::string sysfs_root() {
+    const char *root = secure_getenv("NEARSLICE_SYSFS");
+    return root && *root ? root : "/sys";
+}
+
+std::string Topology::folder(unsigned cpu) const {
+    return concat(_sysfs, "/devices/system/cpu/cpu", cpu);
+}
+
+unsigned Topology::core_of(unsigned cpu) const {
+    return first_in_list(folder(cpu) + "/topology/thread_siblings_list", cpu);
+}
+
+unsigned Topology::llc_of(unsigned cpu) const {
+    return first_in_list(folder(cpu) + "/cache/index3/shared_cpu_list", 0);
+}
+
+int Topology::node_of(unsigned cpu) const {
+    std::error_code absent;
+    for (const auto &entry : std::filesystem::directory_iterator(folder(cpu), absent))
+        if (const std::string name = entry.path().filename(); name.rfind("node", 0) == 0)
+            return static_cast<int>(parse_unsigned(name.substr(4), INT32_MAX).value_or(0));
+    return 0;
 }
 
 } // namespace nearslice

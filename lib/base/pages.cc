@@ -2,7 +2,6 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
-#include "base/topology.hh"
 
 #include <cstdint>
 #include <cstring>

@@ -1,8 +1,8 @@
 #include "base/perf.hh"
 
+#include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 
 #include <cstring>
 #include <linux/perf_event.h>

@@ -1,9 +1,14 @@
+// The public interfaces of the heap, for C++ and for C.
 #include "nearslice/heap.hh"
 
 #include "heap/calibration.hh"
 #include "heap/line_heap.hh"
+#include "nearslice/heap.h"
 #include "slice/selection.hh"
 
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 
 namespace nearslice {
@@ -61,7 +66,7 @@ void Heap::release(void *block) noexcept {
         std::free(block);
 }
 
-void *Heap::do_allocate(size_t bytes, size_t alignment) {
+[[gnu::flatten]] void *Heap::do_allocate(size_t bytes, size_t alignment) {
     if (void *block = try_allocate(bytes, alignment))
         return block;
     throw std::bad_alloc();
@@ -81,3 +86,74 @@ HeapStatistics Heap::statistics() const {
 }
 
 } // namespace nearslice
+
+struct nearslice_heap {
+    nearslice::Heap heap;
+};
+
+namespace {
+
+thread_local char last_error[256];
+
+} // namespace
+
+nearslice_heap *nearslice_heap_create(const char *placement, size_t arena_bytes,
+                                      size_t most_dense_bytes) {
+    try {
+        return new nearslice_heap{
+            nearslice::Heap({placement ? placement : "auto", arena_bytes, most_dense_bytes})};
+    } catch (const std::exception &error) {
+        std::snprintf(last_error, sizeof last_error, "%s", error.what());
+        return nullptr;
+    }
+}
+
+void nearslice_heap_destroy(nearslice_heap *heap) {
+    delete heap;
+}
+
+const char *nearslice_heap_error() {
+    return last_error;
+}
+
+[[gnu::flatten]] void *nearslice_malloc(nearslice_heap *heap, size_t bytes) {
+    void *block = heap->heap.try_allocate(bytes);
+    if (!block)
+        errno = ENOMEM;
+    return block;
+}
+
+[[gnu::flatten]] void *nearslice_aligned_alloc(nearslice_heap *heap, size_t alignment,
+                                               size_t bytes) {
+    const bool valid = alignment && !(alignment & (alignment - 1));
+    void *block = valid ? heap->heap.try_allocate(bytes, alignment) : nullptr;
+    if (!block)
+        errno = valid ? ENOMEM : EINVAL;
+    return block;
+}
+
+[[gnu::flatten]] void nearslice_free(nearslice_heap *heap, void *block) {
+    heap->heap.release(block);
+}
+
+int nearslice_slice_of(const nearslice_heap *heap, const void *block) {
+    return heap->heap.slice_of(block);
+}
+
+int nearslice_heap_statistics(const nearslice_heap *heap, nearslice_statistics *statistics) {
+    try {
+        const nearslice::HeapStatistics found = heap->heap.statistics();
+        *statistics = {static_cast<unsigned>(found.bytes_per_slice.size()),
+                       {},
+                       found.unused_lines,
+                       found.placed_bytes,
+                       found.dense_bytes,
+                       found.overflows,
+                       found.ordinary};
+        std::copy(found.bytes_per_slice.begin(), found.bytes_per_slice.end(),
+                  statistics->bytes_per_slice);
+        return 0;
+    } catch (const std::bad_alloc &) {
+        return -1;
+    }
+}

@@ -2,7 +2,7 @@
 # for `nearslice exec`. Neither has DPDK.
 
 HEAP_SONAME := libnearslice.so.0
-HEAP_OBJECTS := $(call objects,lib/base/*.cc lib/slice/*.cc lib/heap/*.cc lib/partition/*.cc)
+HEAP_OBJECTS := $(call objects,product,lib/base/*.cc lib/slice/*.cc lib/heap/*.cc lib/partition/*.cc)
 HEAP_LDFLAGS := -shared -pthread -Wl,--gc-sections,--no-undefined,-z,nodelete,-Bsymbolic-functions
 PRELOAD := build/libexec/nearslice/nearslice-preload.so
 
@@ -28,8 +28,8 @@ build/include/%: $(srcdir)/include/%
 
 # It brings only the C library into a program, which may have its own version of any other.
 # Under ASan the linker cannot discard the unused decoders.
-build/obj/preload/%.o: EXTRA_FLAGS = -fno-builtin-malloc
-$(PRELOAD): $(call objects,preload/*.cc) $(HEAP_OBJECTS) $(srcdir)/preload/exports.map
+build/obj/product/lib/heap/preload/%.o: EXTRA_FLAGS = -fno-builtin-malloc
+$(PRELOAD): $(call objects,product,lib/heap/preload/*.cc) $(HEAP_OBJECTS) $(srcdir)/lib/heap/preload/exports.map
 	$(call say,LINK,$@)
 	$(Q)$(CXX) $(CXXFLAGS) $(LDFLAGS) $(HEAP_LDFLAGS) -static-libstdc++ -static-libgcc $(filter %.o,$^) \
 		-Wl,--version-script=$(lastword $^) $(if $(SANITIZED),$(COMPRESSION_LIBS)) -o $@

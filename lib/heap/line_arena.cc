@@ -1,7 +1,7 @@
 #include "heap/line_arena.hh"
 
+#include "base/cpu.hh"
 #include "base/error.hh"
-#include "base/topology.hh"
 
 #include <algorithm>
 #include <cstring>

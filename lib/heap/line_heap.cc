@@ -217,7 +217,7 @@ LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
     return draw(LineArena::overflow) || draw(LineArena::chosen_dense) ? bin : nullptr;
 }
 
-void *LineHeap::allocate_slowly(unsigned size) {
+[[gnu::noinline]] void *LineHeap::allocate_slowly(unsigned size) {
     Cache *cache = own_cache();
     if (!cache) {
         const unsigned list = LineArena::overflow * block_sizes + size;
@@ -255,7 +255,7 @@ void LineHeap::require_in_use(const void *block) const {
         abort_on_misuse("free(): double free detected");
 }
 
-void LineHeap::release_slowly(void *block, unsigned list) {
+[[gnu::noinline]] void LineHeap::release_slowly(void *block, unsigned list) {
     require_in_use(block);
     Cache *cache = own_cache();
     if (!cache) {

@@ -2,7 +2,7 @@
 // a batch's worth of calls for one list, and a block may be freed by any thread.
 #pragma once
 
-#include "heap/depot.hh"
+#include "heap/central_lists.hh"
 #include "nearslice/heap.hh"
 
 #include <atomic>
@@ -27,7 +27,7 @@ public:
     ~LineHeap();
 
     /// `bytes` is at most a line. The block is aligned to its size. Null if memory has run out.
-    void *allocate(size_t bytes) {
+    [[gnu::always_inline]] void *allocate(size_t bytes) {
         const unsigned size = size_for(bytes);
         if (__builtin_expect(_thread.serial == _serial, 1))
             if (Bin &bin = *_thread.cache->current[size];
@@ -41,7 +41,7 @@ public:
     }
 
     /// Of a block that it owns. Aborts unless the block is in use.
-    void release(void *block) {
+    [[gnu::always_inline]] void release(void *block) {
         const unsigned list = _depot.list_of(block);
         if (__builtin_expect(_thread.serial == _serial, 1))
             if (Bin &bin = _thread.cache->bins[list];

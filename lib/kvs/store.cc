@@ -38,40 +38,6 @@ KvStore::KvStore(uint32_t items, unsigned value_bytes, uint64_t seed)
         word = random.below(UINT64_MAX);
 }
 
-uint32_t KvStore::hash(const KvKey &key) const {
-    const auto word = [&](size_t i) { return load<uint64_t>(&key[8 * i]) ^ _secret[i]; };
-    __uint128_t sum = 0;
-    for (size_t i = 0; i < _secret.size(); i += 2)
-        sum += static_cast<__uint128_t>(word(i)) * word(i + 1);
-    return (static_cast<uint64_t>(sum) ^ static_cast<uint64_t>(sum >> 64)) * 0x9e3779b97f4a7c15 >>
-           32;
-}
-
-/// The entry that matches, or else the free one that ends the search.
-template <typename Matches>
-KvStore::Entry &KvStore::probe(uint32_t hash, Matches matches) const {
-    for (uint32_t at = hash;; ++at)
-        if (Entry &entry = _entries[at & _mask];
-            !entry.key || (entry.hash == hash && matches(entry)))
-            return entry;
-}
-
-KvStore::Entry &KvStore::find(const KvKey &key, uint32_t hash) const {
-    return probe(hash, [&](const Entry &entry) {
-        uint64_t difference = 0;
-        for (size_t at = 0; at < line_bytes; at += 8)
-            difference |= load<uint64_t>(line(entry.key) + at) ^ load<uint64_t>(&key[at]);
-        return difference == 0;
-    });
-}
-
-void KvStore::prefetch_item(uint32_t hash) const {
-    const Entry &entry = probe(hash, [](const Entry &) { return true; });
-    __builtin_prefetch(line(entry.key));
-    __builtin_prefetch(line(entry.value));
-    asm volatile(""); // else GCC finds that this function has no effect, and drops its calls
-}
-
 uint32_t KvStore::take_line(bool hot) {
     Pool &pool = _pools[hot];
     pool.room -= hot;
@@ -87,24 +53,6 @@ void KvStore::free_line(uint32_t number) {
     store(line(number), pool.first);
     pool.first = number;
     pool.room += number >> 31;
-}
-
-/// Calls `visit(line number, offset in the value, bytes)`.
-template <typename Visit>
-void KvStore::for_each_piece(const Entry &entry, Visit visit) const {
-    if (entry.bytes == line_bytes) // so that the copy has a constant length
-        return visit(entry.value, 0, line_bytes);
-    if (entry.bytes < line_bytes)
-        return visit(entry.value, 0, size_t{entry.bytes});
-    for (size_t at = 0; at < entry.bytes; at += line_bytes)
-        visit(load<uint32_t>(line(entry.value) + at / line_bytes * sizeof(uint32_t)), at,
-              std::min(line_bytes, entry.bytes - at));
-}
-
-void KvStore::read(const Entry &entry, uint8_t *value) const {
-    for_each_piece(entry, [&](uint32_t number, size_t at, size_t bytes) {
-        std::memcpy(value + at, line(number), bytes);
-    });
 }
 
 void KvStore::write(const Entry &entry, const uint8_t *value) {
@@ -154,13 +102,6 @@ uint8_t KvStore::cooled(Entry &entry) const {
     return entry.heat;
 }
 
-void KvStore::note_use(Entry &entry) {
-    constexpr unsigned one_in_32 = 27;
-    _counts.hot_hits += entry.key >> 31;
-    if (!_hot_lines.empty() && (_dice = _dice * 1664525 + 1013904223) >> one_in_32 == 0)
-        warm(entry);
-}
-
 /// An item that has been sampled twice lately takes the place of a clearly cooler one.
 [[gnu::noinline]] void KvStore::warm(Entry &entry) {
     constexpr size_t samples_per_line = 16; // in an epoch
@@ -189,14 +130,6 @@ void KvStore::set_hot_lines(Region region, const Lines &lines) {
     _hot_lines.clear();
     for (auto one = lines.rbegin(); one != lines.rend(); ++one)
         free_line(_hot_lines.emplace_back(hot_bit | (*one - region.base) / line_bytes));
-}
-
-const KvStore::Entry *KvStore::use(const KvKey &key, uint32_t hash) {
-    Entry &entry = find(key, hash);
-    if (!entry.key)
-        return nullptr;
-    note_use(entry);
-    return &entry;
 }
 
 bool KvStore::set(const KvKey &key, uint32_t hash, const uint8_t *value, unsigned bytes) {

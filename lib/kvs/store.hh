@@ -5,6 +5,8 @@
 #include "kvs/message.hh"
 #include "slice/chase.hh"
 
+#include <algorithm>
+
 namespace nearslice {
 
 class KvStore {
@@ -29,7 +31,9 @@ public:
     uint32_t hash(const KvKey &key) const;
 
     /// For a burst, call each of these for every key before the next.
-    void prefetch_entry(uint32_t hash) const { __builtin_prefetch(&_entries[hash & _mask]); }
+    [[gnu::always_inline]] void prefetch_entry(uint32_t hash) const {
+        __builtin_prefetch(&_entries[hash & _mask]);
+    }
     void prefetch_item(uint32_t hash) const;
 
     struct Entry {
@@ -106,6 +110,72 @@ inline Json summary(const KvStore::Counts &counts) {
             {"hot_hits", counts.hot_hits},
             {"promotions", counts.promotions},
             {"demotions", counts.demotions}};
+}
+
+[[gnu::always_inline]] inline uint32_t KvStore::hash(const KvKey &key) const {
+    const auto word = [&](size_t i) { return load<uint64_t>(&key[8 * i]) ^ _secret[i]; };
+    __uint128_t sum = 0;
+    for (size_t i = 0; i < _secret.size(); i += 2)
+        sum += static_cast<__uint128_t>(word(i)) * word(i + 1);
+    return (static_cast<uint64_t>(sum) ^ static_cast<uint64_t>(sum >> 64)) * 0x9e3779b97f4a7c15 >>
+           32;
+}
+
+/// The entry that matches, or else the free one that ends the search.
+template <typename Matches>
+[[gnu::always_inline]] inline KvStore::Entry &KvStore::probe(uint32_t hash, Matches matches) const {
+    for (uint32_t at = hash;; ++at)
+        if (Entry &entry = _entries[at & _mask];
+            !entry.key || (entry.hash == hash && matches(entry)))
+            return entry;
+}
+
+[[gnu::always_inline]] inline KvStore::Entry &KvStore::find(const KvKey &key, uint32_t hash) const {
+    return probe(hash, [&](const Entry &entry) {
+        uint64_t difference = 0;
+        for (size_t at = 0; at < line_bytes; at += 8)
+            difference |= load<uint64_t>(line(entry.key) + at) ^ load<uint64_t>(&key[at]);
+        return difference == 0;
+    });
+}
+
+[[gnu::always_inline]] inline void KvStore::prefetch_item(uint32_t hash) const {
+    const Entry &entry = probe(hash, [](const Entry &) { return true; });
+    __builtin_prefetch(line(entry.key));
+    __builtin_prefetch(line(entry.value));
+}
+
+/// Calls `visit(line number, offset in the value, bytes)`.
+template <typename Visit>
+[[gnu::always_inline]] inline void KvStore::for_each_piece(const Entry &entry, Visit visit) const {
+    if (entry.bytes == line_bytes) // so that the copy has a constant length
+        return visit(entry.value, 0, line_bytes);
+    if (entry.bytes < line_bytes)
+        return visit(entry.value, 0, size_t{entry.bytes});
+    for (size_t at = 0; at < entry.bytes; at += line_bytes)
+        visit(load<uint32_t>(line(entry.value) + at / line_bytes * sizeof(uint32_t)), at,
+              std::min(line_bytes, entry.bytes - at));
+}
+
+[[gnu::always_inline]] inline void KvStore::read(const Entry &entry, uint8_t *value) const {
+    for_each_piece(entry, [&](uint32_t number, size_t at, size_t bytes) {
+        std::memcpy(value + at, line(number), bytes);
+    });
+}
+
+[[gnu::always_inline]] inline void KvStore::note_use(Entry &entry) {
+    constexpr unsigned one_in_32 = 27;
+    _counts.hot_hits += entry.key >> 31;
+    if (!_hot_lines.empty() && (_dice = _dice * 1664525 + 1013904223) >> one_in_32 == 0)
+        warm(entry);
+}
+
+[[gnu::always_inline]] inline const KvStore::Entry *KvStore::use(const KvKey &key, uint32_t hash) {
+    Entry &entry = find(key, hash);
+    if (!entry.key)
+        return nullptr;
+    note_use(entry);
+    return &entry;
 }
 
 } // namespace nearslice

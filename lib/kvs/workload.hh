@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/json.hh"
-#include "chain/burst.hh"
 #include "kvs/store.hh"
+#include "net/burst.hh"
 #include "trace/synth.hh"
 
 namespace nearslice {

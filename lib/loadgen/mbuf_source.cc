@@ -2,7 +2,7 @@
 
 #include "base/error.hh"
 
-#include "compat.hh"
+#include "pool/dpdk_compat.hh"
 
 namespace nearslice {
 

@@ -4,9 +4,53 @@
 
 #include "base/clock.hh"
 #include "loadgen/replayer.hh"
-#include "memory/posted_buffers.hh"
+
+#include <array>
+#include <rte_mbuf.h>
 
 namespace nearslice {
+
+/// A pool hands back the mbuf that was freed last, so a source that allocated directly would
+/// cycle through a handful of them and measure the luck of their slices. A NIC goes round all
+/// its descriptors, and so does this.
+class PostedBuffers {
+public:
+    static constexpr unsigned capacity = 512;
+
+    /// One burst: for a pool that no receiver shares, where going round would only cost time.
+    static constexpr unsigned step = 32;
+
+    explicit PostedBuffers(rte_mempool *pool, unsigned depth = capacity)
+        : _pool(pool), _depth(depth) {
+        refill();
+    }
+    PostedBuffers(const PostedBuffers &) = delete;
+    PostedBuffers &operator=(const PostedBuffers &) = delete;
+
+    ~PostedBuffers() {
+        while (available() > 0)
+            rte_pktmbuf_free(take());
+    }
+
+    unsigned available() const { return _posted - _taken; }
+
+    /// The mbuf that has waited longest. There must be one.
+    rte_mbuf *take() { return _ring[_taken++ % capacity]; }
+
+    /// Replaces the mbufs taken, as far as the pool allows.
+    [[gnu::always_inline]] void refill() {
+        while (available() + step <= _depth &&
+               rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted % capacity], step) == 0)
+            _posted += step;
+    }
+
+private:
+    rte_mempool *_pool;
+    unsigned _depth;
+    unsigned _posted = 0;
+    unsigned _taken = 0;
+    std::array<rte_mbuf *, capacity> _ring{};
+};
 
 class MbufSource {
 public:

@@ -30,7 +30,7 @@ Meter::Meter(unsigned lanes, const MeterFiles &files) : _lanes(lanes) {
         _log.emplace(files.samples, files.samples_held);
 }
 
-void Meter::prepare_for(unsigned first_stream, unsigned streams) {
+[[gnu::noinline]] void Meter::prepare_for(unsigned first_stream, unsigned streams) {
     for (unsigned stream = first_stream; stream < first_stream + streams; ++stream)
         if (!_windows.at(stream))
             _windows[stream] = std::make_unique<SequenceWindow>();
@@ -71,8 +71,8 @@ void Meter::receive(unsigned lane_number, const Frame *frames, unsigned count, u
 }
 
 /// Counts the frames that are warm-up or plainly foreign.
-std::optional<Sample> Meter::read_stamp(const Frame &frame, uint64_t now_ns,
-                                        ArrivalCounts &counts) const {
+[[gnu::always_inline]] inline std::optional<Sample>
+Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) const {
     const std::optional<PayloadSpan> payload = find_payload(frame.data, frame.bytes);
     if (!payload)
         return std::nullopt;
@@ -101,7 +101,8 @@ std::optional<Sample> Meter::read_stamp(const Frame &frame, uint64_t now_ns,
 }
 
 /// Finds each sample's place in its stream.
-void Meter::place(Lane &lane, Sample *samples, unsigned count, uint64_t now_ns) {
+[[gnu::always_inline]] inline void Meter::place(Lane &lane, Sample *samples, unsigned count,
+                                                uint64_t now_ns) {
     for (Sample *sample = samples; sample < samples + count; ++sample) {
         if (!_windows[sample->stream])
             prepare_for(sample->stream, 1);
@@ -125,7 +126,7 @@ void Meter::place(Lane &lane, Sample *samples, unsigned count, uint64_t now_ns) 
 }
 
 /// The first thread to see a new second closes the old one for all.
-void Meter::close_seconds(uint64_t now_ns) {
+[[gnu::noinline]] void Meter::close_seconds(uint64_t now_ns) {
     const std::lock_guard hold(_series_lock);
     if (_second_end_ns == 0) {
         _origin_ns = now_ns;

@@ -9,7 +9,7 @@
 #include "loadgen/sample_log.hh"
 #include "loadgen/sequence_window.hh"
 #include "loadgen/stamp.hh"
-#include "trace/pcap_writer.hh"
+#include "trace/pcap.hh"
 
 #include <array>
 #include <bitset>

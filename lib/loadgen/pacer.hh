@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/statistics.hh"
-#include "loadgen/block_filler.hh"
+#include "loadgen/block_loader.hh"
 
 namespace nearslice {
 
@@ -17,7 +17,7 @@ public:
           _random(plan.seed) {}
 
     /// From the start. Positions must not fall.
-    uint64_t due_ns(uint64_t position) {
+    [[gnu::always_inline]] uint64_t due_ns(uint64_t position) {
         constexpr double never_ns = 0x1p62;
         const double units = _poisson ? poisson_units(position)
                                       : static_cast<double>(static_cast<int64_t>(position));

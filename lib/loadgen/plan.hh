@@ -1,10 +1,37 @@
 // All that a user says of a replay.
 #pragma once
 
-#include "loadgen/rate.hh"
 #include "trace/normaliser.hh"
 
+#include <string>
+#include <string_view>
+
 namespace nearslice {
+
+struct Rate {
+    enum class Unit {
+        packets_per_second,
+        bits_per_second,      ///< L2: of Ethernet frames, without preamble, FCS or gap
+        line_bits_per_second, ///< L1: with those, and with short frames padded
+        times_capture,        ///< the capture's own timing, `value` times as fast
+        flat_out,
+    };
+
+    Unit unit = Unit::flat_out;
+    double value = 0;
+    bool poisson = false; ///< the gaps are exponential, and `value` is the mean
+
+    bool in_bits() const {
+        return unit == Unit::bits_per_second || unit == Unit::line_bits_per_second;
+    }
+};
+
+/// Reads `200kpps`, `1.5 Mpps`, `10Gbps`, `40 Gbit/s L1`, `1Mpps poisson`, `2x` or `max`, in any
+/// letter case.
+Rate parse_rate(std::string_view text);
+
+/// Like `1.5 Mpps`, for the `unit` "pps".
+std::string format_rate(double value, const char *unit);
 
 struct ReplayPlan {
     Rate rate;

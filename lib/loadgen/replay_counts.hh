@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.hh"
-#include "loadgen/rate.hh"
+#include "loadgen/plan.hh"
 
 #include <cstdint>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.hh"
-#include "loadgen/block_filler.hh"
+#include "loadgen/block_loader.hh"
 
 #include <deque>
 #include <mutex>

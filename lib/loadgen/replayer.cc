@@ -1,61 +1,42 @@
 #include "loadgen/replayer.hh"
 
-#include "loadgen/stamp.hh"
+#include "net/checksum.hh"
+#include "trace/flows.hh"
 
 #include <utility>
 
 namespace nearslice {
+
+void freshen_flow(uint8_t *frame, unsigned bytes, uint64_t pass) {
+    constexpr unsigned lowest = 1024;
+    constexpr unsigned ports = 65536 - lowest;
+    // Prime to `ports`, and near its golden section, so that a run of neighbouring ports is slow
+    // to land on itself.
+    constexpr unsigned step = 39'869;
+
+    const FlowFields fields = FlowFields::find(frame, bytes);
+    const bool udp = fields.protocol == protocol_udp;
+    const unsigned checksum_at = fields.ports_at + (udp ? udp_checksum_at : tcp_checksum_at);
+    if (pass == 0 || fields.ports_at == 0 || checksum_at + 2 > bytes)
+        return;
+    uint8_t *source = frame + fields.ports_at;
+    const uint8_t *addresses = frame + fields.addresses_at;
+    int order = std::memcmp(source, source + 2, 2);
+    if (order == 0)
+        order = std::memcmp(addresses, addresses + fields.address_bytes, fields.address_bytes);
+
+    uint8_t *field = order >= 0 ? source : source + 2;
+    const auto before = load<uint16_t>(field);
+    const uint16_t after = net16(lowest + (net16(before) + ports - lowest + pass * step) % ports);
+    store(field, after);
+    update_transport_checksum(frame + checksum_at, fold(change(before, after)), udp);
+}
 
 Replayer::Replayer(ReplayTrace &trace, unsigned share)
     : _trace(trace), _plan(trace.plan()), _share(share),
       _paced(_plan.rate.unit != Rate::Unit::flat_out), _phase_end_ns(_plan.warm_up_ns),
       _pacer(_plan, trace.facts()) {
     _counts.rate = _plan.rate;
-}
-
-void Replayer::set_time(uint64_t now_ns) {
-    if (_start_ns == 0)
-        _start_ns = _trace.start_ns(now_ns);
-    const uint64_t elapsed_ns = std::max(now_ns, _start_ns) - _start_ns;
-    _poll_gap_ns = elapsed_ns - std::exchange(_polled_ns, elapsed_ns);
-}
-
-/// How many frames may be written now, at most; 0 unless `_frame` is due.
-unsigned Replayer::allowance(unsigned most, bool starts_burst) {
-    if (_done)
-        return 0;
-    const bool has_frame = _frame != _block_end || enter_block();
-    if (_done)
-        return 0;
-
-    // A paced replay goes by its schedule, so that it always sends the same frames. Only one that
-    // is hopelessly behind goes by the clock. A burst is all warm-up or none.
-    const uint64_t progress_ns = _paced ? _due_ns : _polled_ns;
-    if (_warming_up &&
-        (progress_ns >= _phase_end_ns || _polled_ns >= _phase_end_ns + ns_per_second)) {
-        if (!starts_burst)
-            return 0;
-        end_warm_up();
-    }
-    uint64_t left = UINT64_MAX;
-    if (_plan.loops && _pass_frames && !_warming_up)
-        if (uint64_t frames = 0; !__builtin_mul_overflow(_plan.loops, _pass_frames, &frames))
-            left = frames - (_counts.sent - _warm_up_frames);
-    if (left == 0 || progress_ns >= _phase_end_ns) {
-        finish();
-        return 0;
-    }
-
-    if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns && starts_burst &&
-        gives_up())
-        return 0;
-    if (_due_ns > _polled_ns)
-        return 0;
-    if (!has_frame || most == 0) {
-        (has_frame ? _counts.without_buffers_ns : _counts.without_trace_ns) += _poll_gap_ns;
-        return 0;
-    }
-    return std::min<uint64_t>(most, left);
 }
 
 /// Past its end, a replay has a short while to catch up, however long it has been stalled.
@@ -104,24 +85,6 @@ void Replayer::end_warm_up() {
 void Replayer::finish() {
     _done = true;
     _trace.release(_share);
-}
-
-void Replayer::stamp(uint64_t now_ns) {
-    const uint64_t sent_ns = _counts.last_sent_ns = std::max(now_ns, _start_ns) - _start_ns;
-    const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _share;
-    const uint64_t paced_mask = _paced ? UINT64_MAX : 0;
-    const unsigned waiting = std::exchange(_waiting, 0);
-    const uint32_t sequence = _counts.timed;
-    for (unsigned i = 0; i < waiting; ++i) {
-        const Unstamped frame = _unstamped[i];
-        store(frame.at, Stamp::make(stream, sequence + i, now_ns,
-                                    (sent_ns - frame.due_ns) & paced_mask, frame.replaced_sum));
-    }
-    if (!_warming_up) {
-        _counts.timed += waiting;
-        _counts.longest_lag_ns =
-            std::max(_counts.longest_lag_ns, (sent_ns - _first_due_ns) & paced_mask);
-    }
 }
 
 ReplayCounts Replayer::counts() const {

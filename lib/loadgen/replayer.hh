@@ -1,14 +1,21 @@
 // Sends one core's share of a trace: decides which frames are due, writes them and stamps them.
 #pragma once
 
-#include "loadgen/fresh_flows.hh"
 #include "loadgen/pacer.hh"
 #include "loadgen/replay_counts.hh"
 #include "loadgen/replay_trace.hh"
+#include "loadgen/stamp.hh"
 
 #include <array>
+#include <cstdint>
+#include <utility>
 
 namespace nearslice {
+
+/// Moves the higher of a TCP or UDP frame's ports, which is usually the client's, by a step for
+/// each `pass` after the first. Addresses stay, so routes still match, and the two directions stay
+/// a pair. The checksum is updated. A port comes round again after 64,512 passes.
+void freshen_flow(uint8_t *frame, unsigned bytes, uint64_t pass);
 
 class Replayer {
 public:
@@ -78,7 +85,8 @@ private:
 };
 
 template <typename BufferFor>
-unsigned Replayer::write(uint64_t now_ns, unsigned most, BufferFor buffer_for) {
+[[gnu::always_inline]] inline unsigned Replayer::write(uint64_t now_ns, unsigned most,
+                                                       BufferFor buffer_for) {
     set_time(now_ns);
     most = std::min(most, most_burst);
     unsigned count = 0;
@@ -93,7 +101,8 @@ unsigned Replayer::write(uint64_t now_ns, unsigned most, BufferFor buffer_for) {
 }
 
 template <typename BufferFor>
-unsigned Replayer::write_from_block(unsigned most, BufferFor &buffer_for) {
+[[gnu::always_inline]] inline unsigned Replayer::write_from_block(unsigned most,
+                                                                  BufferFor &buffer_for) {
     // The compiler takes any member to be changed by a write to a buffer, so the loop uses copies.
     const uint64_t latest_ns = std::min(_polled_ns, _phase_end_ns - 1);
     const uint64_t fresh_pass = _plan.fresh_flows ? _pass : 0;
@@ -138,6 +147,69 @@ unsigned Replayer::write_from_block(unsigned most, BufferFor &buffer_for) {
     _waiting = waiting;
     _counts.last_due_ns = last_due_ns;
     return count;
+}
+
+[[gnu::always_inline]] inline void Replayer::set_time(uint64_t now_ns) {
+    if (_start_ns == 0)
+        _start_ns = _trace.start_ns(now_ns);
+    const uint64_t elapsed_ns = std::max(now_ns, _start_ns) - _start_ns;
+    _poll_gap_ns = elapsed_ns - std::exchange(_polled_ns, elapsed_ns);
+}
+
+/// How many frames may be written now, at most; 0 unless `_frame` is due.
+[[gnu::always_inline]] inline unsigned Replayer::allowance(unsigned most, bool starts_burst) {
+    if (_done)
+        return 0;
+    const bool has_frame = _frame != _block_end || enter_block();
+    if (_done)
+        return 0;
+
+    // A paced replay goes by its schedule, so that it always sends the same frames. Only one that
+    // is hopelessly behind goes by the clock. A burst is all warm-up or none.
+    const uint64_t progress_ns = _paced ? _due_ns : _polled_ns;
+    if (_warming_up &&
+        (progress_ns >= _phase_end_ns || _polled_ns >= _phase_end_ns + ns_per_second)) {
+        if (!starts_burst)
+            return 0;
+        end_warm_up();
+    }
+    uint64_t left = UINT64_MAX;
+    if (_plan.loops && _pass_frames && !_warming_up)
+        if (uint64_t frames = 0; !__builtin_mul_overflow(_plan.loops, _pass_frames, &frames))
+            left = frames - (_counts.sent - _warm_up_frames);
+    if (left == 0 || progress_ns >= _phase_end_ns) {
+        finish();
+        return 0;
+    }
+
+    if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns && starts_burst &&
+        gives_up())
+        return 0;
+    if (_due_ns > _polled_ns)
+        return 0;
+    if (!has_frame || most == 0) {
+        (has_frame ? _counts.without_buffers_ns : _counts.without_trace_ns) += _poll_gap_ns;
+        return 0;
+    }
+    return std::min<uint64_t>(most, left);
+}
+
+[[gnu::always_inline]] inline void Replayer::stamp(uint64_t now_ns) {
+    const uint64_t sent_ns = _counts.last_sent_ns = std::max(now_ns, _start_ns) - _start_ns;
+    const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _share;
+    const uint64_t paced_mask = _paced ? UINT64_MAX : 0;
+    const unsigned waiting = std::exchange(_waiting, 0);
+    const uint32_t sequence = _counts.timed;
+    for (unsigned i = 0; i < waiting; ++i) {
+        const Unstamped frame = _unstamped[i];
+        store(frame.at, Stamp::make(stream, sequence + i, now_ns,
+                                    (sent_ns - frame.due_ns) & paced_mask, frame.replaced_sum));
+    }
+    if (!_warming_up) {
+        _counts.timed += waiting;
+        _counts.longest_lag_ns =
+            std::max(_counts.longest_lag_ns, (sent_ns - _first_due_ns) & paced_mask);
+    }
 }
 
 } // namespace nearslice

@@ -30,8 +30,8 @@ struct [[gnu::packed, gnu::may_alias]] Stamp {
     uint16_t balance;
 
     /// `replaced_sum` is the folded sum of the bytes that the stamp overwrites.
-    static Stamp make(unsigned stream, uint32_t sequence, uint64_t sent_ns, uint64_t lag_ns,
-                      uint16_t replaced_sum) {
+    [[gnu::always_inline]] static Stamp make(unsigned stream, uint32_t sequence, uint64_t sent_ns,
+                                             uint64_t lag_ns, uint16_t replaced_sum) {
         const uint64_t first = sent_ns << (64 - time_bits) | expected_magic;
         const uint32_t number = stream << sequence_bits | (sequence & sequence_mask);
         const uint32_t lag = pack_lag(lag_ns);
@@ -86,7 +86,8 @@ struct PayloadSpan {
 
 /// Nothing for any other frame, or one whose lengths disagree. The IP length rules, so Ethernet
 /// padding is never taken for payload.
-inline std::optional<PayloadSpan> find_payload(const uint8_t *frame, unsigned bytes) {
+[[gnu::always_inline]] inline std::optional<PayloadSpan> find_payload(const uint8_t *frame,
+                                                                      unsigned bytes) {
     const EtherPayload ether = ether_payload(frame, bytes);
     const auto *ip = reinterpret_cast<const Ipv4Header *>(frame + ether.offset);
     if (ether.type != ethertype_ipv4 || !is_whole_ipv4(ip, bytes - ether.offset) ||

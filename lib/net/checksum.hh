@@ -8,7 +8,7 @@
 namespace nearslice {
 
 /// Reduces a sum to 16 bits, carries added back in.
-inline uint16_t fold(uint64_t sum) {
+[[gnu::always_inline]] inline uint16_t fold(uint64_t sum) {
     uint32_t low = 0;
     const bool carry =
         __builtin_add_overflow(static_cast<uint32_t>(sum), static_cast<uint32_t>(sum >> 32), &low);
@@ -45,7 +45,8 @@ inline uint16_t updated(uint16_t checksum, uint64_t changes) {
 
 /// The same for a checksum at `field`. UDP's zero means "none" and stays, and its computed zero is
 /// sent as all ones (RFC 768).
-inline void update_transport_checksum(uint8_t *field, uint16_t change, bool udp) {
+[[gnu::always_inline]] inline void update_transport_checksum(uint8_t *field, uint16_t change,
+                                                             bool udp) {
     const auto before = load<uint16_t>(field);
     uint16_t after = updated_by_folded(before, change);
     if (__builtin_expect(uint32_t{before} * after == 0, 0) && udp)

@@ -1,7 +1,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "nearslice/partition.h"
-#include "partition/switchboard.hh"
+#include "partition/class_switcher.hh"
 
 #include <cstring>
 #include <mutex>

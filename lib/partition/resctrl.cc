@@ -1,7 +1,7 @@
 // CAT through the kernel's resctrl file system, which other owners may share.
+#include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 #include "partition/cat.hh"
 #include "slice/machine.hh"
 

@@ -1,9 +1,9 @@
 #include "partition/root_port.hh"
 
+#include "base/cpu.hh"
 #include "base/descriptor.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 
 #include <fcntl.h>
 #include <filesystem>

@@ -1,7 +1,11 @@
 // Finding a line's slice by counting where its lookups go.
 #pragma once
 
+#include "base/perf.hh"
+
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 namespace nearslice {
@@ -19,5 +23,15 @@ public:
     /// other traffic, and throws Error if none ever does.
     unsigned poll(const char *line);
 };
+
+// Slice counters through Linux perf: Intel's CBo and CHA, and AMD's L3.
+// Written from the kernel's and the vendors' event tables; it has never run on such hardware.
+
+/// The lookup event of each slice, encoded as `sysfs` describes the PMUs. Throws Error if there
+/// are none.
+std::vector<PerfEvent> find_uncore_events(const std::string &sysfs = "/sys");
+
+/// Counts in the cache of `cpu`. Throws Error if perf refuses.
+std::unique_ptr<SliceCounters> open_uncore(const std::vector<PerfEvent> &events, unsigned cpu);
 
 } // namespace nearslice

@@ -36,4 +36,7 @@ unsigned parities(uint64_t value, const std::vector<uint64_t> &masks);
 /// The published functions that are short enough to ship, the fewest slices first.
 const std::vector<SliceFunction> &builtin_functions();
 
+/// One file in the format of Morgan et al., or McCalpin's masks file and its base sequence.
+SliceFunction import_function(const std::string &path, const std::string &sequence_path);
+
 } // namespace nearslice

@@ -5,17 +5,67 @@
 #include "base/error.hh"
 #include "base/statistics.hh"
 #include "base/text.hh"
-#include "base/topology.hh"
 #include "slice/chase.hh"
-#include "slice/uncore.hh"
+#include "slice/counters.hh"
 
+#include <array>
 #include <cpuid.h>
 #include <fcntl.h>
 #include <numeric>
 #include <unistd.h>
 
 namespace nearslice {
+
 namespace {
+
+/// One random line from each page, and one for each slice that the page has.
+struct Sample {
+    Lines ordinary;
+    std::vector<Lines> by_slice;
+};
+
+Sample draw(const SliceMap &map, unsigned cpu, Region region, Random &random) {
+    Sample sample{{}, std::vector<Lines>(SliceMap::unknown + 1)};
+    for (char *page = region.base; page < region.base + region.bytes; page += page_bytes) {
+        // Line 0 is left out of both: page-aligned structures crowd its sets, whatever its slice.
+        Lines lines;
+        for (size_t offset = line_bytes; offset < page_bytes; offset += line_bytes)
+            lines.push_back(page + offset);
+        sample.ordinary.push_back(lines[random.below(lines.size())]);
+        random.shuffle(lines);
+        for (char *line : lines)
+            if (Lines &drawn = sample.by_slice[map.slice_of(cpu, line)];
+                drawn.empty() || drawn.back() < page)
+                drawn.push_back(line);
+    }
+    sample.by_slice.resize(map.slices());
+    return sample;
+}
+
+double gain_percent(const Lines &nearest, const Lines &ordinary, const Evictor &evictor,
+                    Random &random) {
+    constexpr int rounds = 41;
+    const Chase near(nearest, random, 0);
+    const Chase anywhere(ordinary, random, 1);
+    std::vector<double> ratios(rounds);
+    for (double &ratio : ratios)
+        ratio = evictor.llc_lap(near) / evictor.llc_lap(anywhere);
+    return 100 * (1 - median(ratios));
+}
+
+double write_cycles(const Lines &lines, const Evictor &evictor) {
+    std::vector<double> laps(9);
+    for (double &lap : laps) {
+        evictor.evict();
+        const uint64_t start = fenced_cycles();
+        size_t next = 0;
+        // An atomic store waits for its line, and each address waits for the last store.
+        for (size_t left = lines.size(); left > 0; --left)
+            next += 1 + __atomic_exchange_n(lines[next] + line_bytes - 1, 0, __ATOMIC_SEQ_CST);
+        lap = static_cast<double>(fenced_cycles() - start) / std::max<double>(lines.size(), 1);
+    }
+    return quantile(laps, 0.25);
+}
 
 struct Cpuid {
     unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -102,7 +152,70 @@ private:
     std::optional<Evictor> _evictor;
 };
 
+struct Mean {
+    double sum = 0;
+    unsigned count = 0;
+
+    double value_or(double otherwise) const { return count ? sum / count : otherwise; }
+};
+
+/// Appends each line's latency to both of `halves`, from alternate rounds.
+void time_chunk(Machine &machine, Region chunk, Random &random,
+                std::array<std::vector<double>, 2> &halves) {
+    // Means, not medians: on some processors the counter moves in steps wider than the slices.
+    constexpr int rounds = 40;
+    constexpr double l2_hit_below = 0.65; // times the median
+    constexpr double miss_above = 1.5;
+    std::vector<uint32_t> order(chunk.bytes / line_bytes);
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::array<Mean, 2>> means(order.size());
+    double typical = HUGE_VAL;
+    int kept = 0;
+    machine.time_loads(chunk, order); // from DRAM
+    for (int round = 0; round < rounds; ++round) {
+        random.shuffle(order); // a fixed order would show the prefetchers, not the slices
+        const std::vector<double> cycles = machine.time_loads(chunk, order);
+        const double middle = median(cycles);
+        if (middle > miss_above * typical)
+            continue; // a neighbour pushed most of the chunk out of the last-level cache
+        if (miss_above * middle < typical)
+            std::fill(means.begin(), means.end(),
+                      std::array<Mean, 2>{}); // and in all rounds so far
+        typical = std::min(typical, middle);
+        const int half = kept++ % 2;
+        for (size_t i = 0; i < order.size(); ++i)
+            if (cycles[i] > l2_hit_below * middle && cycles[i] < miss_above * middle) {
+                means[order[i]][half].sum += cycles[i];
+                ++means[order[i]][half].count;
+            }
+    }
+    for (const std::array<Mean, 2> &line : means)
+        for (size_t half = 0; half < 2; ++half)
+            halves[half].push_back(line[half].value_or(miss_above * typical));
+}
+
 } // namespace
+
+Verification verify_by_chase(SliceMap &map, unsigned cpu) {
+    const ScopedPin pin(cpu);
+    const Pages pages(round_up(4 * l2_bytes(), page_bytes));
+    Random random(cpu);
+    map.survey(cpu, pages.region());
+    Sample sample = draw(map, cpu, pages.region(), random);
+    map.forget(pages.region());
+    if (!map.slices() || sample.by_slice[map.order(cpu).front()].empty())
+        return {};
+
+    const Evictor evictor;
+    Verification result;
+    result.gain_percent =
+        gain_percent(sample.by_slice[map.order(cpu).front()], sample.ordinary, evictor, random);
+    for (Lines &lines : sample.by_slice) {
+        random.shuffle(lines);
+        result.write_cycles.push_back(write_cycles(lines, evictor));
+    }
+    return result;
+}
 
 Machine &Machine::real() {
     static RealMachine machine;
@@ -130,6 +243,16 @@ std::vector<uint64_t> read_frames(const std::string &pagemap, Region region) {
         frame = (frame & frame_number) * page_bytes;
     }
     return frames;
+}
+
+LineLatencies time_lines(Machine &machine, Region region) {
+    Random random(1);
+    const size_t chunk_bytes = round_up(l2_bytes(), page_bytes);
+    std::array<std::vector<double>, 2> halves;
+    for (size_t at = 0; at < region.bytes; at += chunk_bytes)
+        time_chunk(machine, {region.base + at, std::min(chunk_bytes, region.bytes - at)}, random,
+                   halves);
+    return combine_halves(halves[0], halves[1]);
 }
 
 } // namespace nearslice

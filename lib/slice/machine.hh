@@ -4,13 +4,25 @@
 #include "base/pages.hh"
 #include "slice/counters.hh"
 #include "slice/inference.hh"
-#include "slice/verify.hh"
+#include "slice/slice_map.hh"
 
 #include <functional>
 #include <memory>
 #include <string>
 
 namespace nearslice {
+
+struct Verification {
+    /// How much sooner a chase reads lines of the nearest slice than random lines of the same
+    /// pages.
+    double gain_percent = 0;
+
+    /// For each slice, the TSC cycles until a store to one of its lines has completed.
+    std::vector<double> write_cycles;
+};
+
+/// Empty for a map without slices.
+Verification verify_by_chase(SliceMap &map, unsigned cpu);
 
 class Machine {
 public:
@@ -55,5 +67,9 @@ size_t llc_resident_bytes();
 
 /// Reads physical addresses from a file in the format of /proc/self/pagemap.
 std::vector<uint64_t> read_frames(const std::string &pagemap, Region region);
+
+/// Times each line of `region` from the current CPU. The region is page-aligned and faulted in, and
+/// stays unchanged.
+LineLatencies time_lines(Machine &machine, Region region);
 
 } // namespace nearslice

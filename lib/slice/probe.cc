@@ -2,8 +2,8 @@
 
 #include "base/error.hh"
 #include "base/text.hh"
+#include "slice/machine.hh"
 #include "slice/solver.hh"
-#include "slice/timing.hh"
 
 #include <algorithm>
 #include <cmath>

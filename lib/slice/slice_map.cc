@@ -1,7 +1,7 @@
 #include "slice/slice_map.hh"
 
+#include "base/cpu.hh"
 #include "base/error.hh"
-#include "base/topology.hh"
 
 #include <algorithm>
 #include <array>

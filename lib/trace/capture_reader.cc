@@ -4,7 +4,7 @@
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "net/headers.hh"
-#include "trace/pcap_format.hh"
+#include "trace/pcap.hh"
 
 #include <algorithm>
 

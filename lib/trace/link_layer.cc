@@ -2,7 +2,7 @@
 
 #include "base/error.hh"
 #include "net/headers.hh"
-#include "trace/pcap_format.hh"
+#include "trace/pcap.hh"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "net/headers.hh"
-#include "trace/pcap_format.hh"
+#include "trace/pcap.hh"
 #include "trace/repair.hh"
 
 namespace nearslice {

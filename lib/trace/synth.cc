@@ -4,8 +4,8 @@
 #include "base/statistics.hh"
 #include "net/address.hh"
 #include "net/headers.hh"
-#include "trace/census.hh"
 #include "trace/repair.hh"
+#include "trace/trace_stats.hh"
 
 #include <algorithm>
 #include <cmath>

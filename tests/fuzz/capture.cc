@@ -2,10 +2,10 @@
 // `trace info`, `trace convert` and a replay.
 #include "anonymiser.hh"
 #include "fuzz.hh"
-#include "loadgen/block_filler.hh"
-#include "loadgen/fresh_flows.hh"
+#include "loadgen/block_loader.hh"
+#include "loadgen/replayer.hh"
 #include "loadgen/stamp.hh"
-#include "trace/census.hh"
+#include "trace/trace_stats.hh"
 
 namespace nearslice {
 

@@ -1,10 +1,10 @@
 // Frames through the frame check, the NAPT and the balancer. Every packet must get a verdict.
 // A frame's first byte chooses its direction, the seconds before it, and whether to mend its
 // header.
-#include "chain/balancer.hh"
-#include "chain/ip_steps.hh"
-#include "chain/napt.hh"
+#include "balancer/balancer.hh"
 #include "fuzz.hh"
+#include "napt/napt.hh"
+#include "net/forwarding.hh"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 // Profiles, and published functions: one file, or two with a zero byte between them.
 #include "fuzz.hh"
-#include "slice/function_import.hh"
+#include "slice/function.hh"
 #include "slice/profile.hh"
 
 namespace nearslice {

@@ -1,5 +1,5 @@
 // Routes files. What is read must print in a form that reads the same.
-#include "chain/routes.hh"
+#include "router/routes.hh"
 
 #include "fuzz.hh"
 

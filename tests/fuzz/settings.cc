@@ -2,7 +2,7 @@
 #include "a4/config.hh"
 #include "base/text.hh"
 #include "fuzz.hh"
-#include "loadgen/rate.hh"
+#include "loadgen/plan.hh"
 #include "slice/placement.hh"
 
 namespace nearslice {

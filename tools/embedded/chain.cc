@@ -3,8 +3,8 @@
 #include "base/clock.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "chain/ip_steps.hh"
 #include "net/address.hh"
+#include "net/forwarding.hh"
 
 #include <rte_mbuf.h>
 #include <utility>

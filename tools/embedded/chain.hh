@@ -2,10 +2,10 @@
 // conf/parts/router-napt-lb-chain.click, and takes its parameters from that file.
 #pragma once
 
-#include "chain/balancer.hh"
-#include "chain/napt.hh"
-#include "chain/route_table.hh"
+#include "balancer/balancer.hh"
 #include "command.hh"
+#include "napt/napt.hh"
+#include "router/route_table.hh"
 
 #include <functional>
 

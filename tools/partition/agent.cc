@@ -1,8 +1,8 @@
 // The host's side of <nearslice/partition_guest.h>.
 #include "base/error.hh"
 #include "base/json.hh"
+#include "partition/class_switcher.hh"
 #include "partition/daemon.hh"
-#include "partition/switchboard.hh"
 
 #include <cstring>
 #include <nlohmann/json.hpp>

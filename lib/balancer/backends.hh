@@ -1,0 +1,111 @@
+// A balancer's backends, which any thread may change while the cores forward without a lock.
+#pragma once
+
+#include "base/cpu.hh"
+#include "flow/flow_key.hh"
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+namespace nearslice {
+
+enum class Policy {
+    round_robin,
+    weighted, ///< round robin, with each backend's turns spread evenly through the cycle
+    maglev,   ///< Eisenbud et al., NSDI 2016: the flow's hash decides, alike in every process
+};
+
+Policy parse_policy(std::string_view text);
+
+struct Backend {
+    enum State : uint8_t { active, draining, removed };
+
+    static constexpr unsigned greatest_weight = 1000;
+
+    uint32_t address = 0; ///< network order
+    uint16_t weight = 1;
+    State state = active;
+
+    /// Reads `ADDRESS [WEIGHT]`.
+    static Backend parse(std::string_view text);
+};
+
+/// Never changed: a new one replaces it. A backend's number is its index, and outlasts its removal.
+class Schedule {
+public:
+    static constexpr size_t most_backends = 4096;
+
+    Schedule(Policy policy, std::vector<Backend> backends, uint64_t version);
+
+    const std::vector<Backend> &backends() const { return _backends; }
+    uint64_t version() const { return _version; }
+
+    /// Backends' numbers, in the order of their turns. Empty if none is active.
+    const std::vector<uint16_t> &cycle() const { return _cycle; }
+
+    /// Where a new flow falls in the cycle. `turns` counts the core's earlier ones.
+    size_t position(const FlowKey &key, uint64_t turns) const {
+        return _policy == Policy::maglev ? scale(key.hash(steady_hasher), _cycle.size())
+                                         : turns % _cycle.size();
+    }
+
+private:
+    Policy _policy;
+    std::vector<Backend> _backends;
+    uint64_t _version;
+    std::vector<uint16_t> _cycle;
+};
+
+struct BackendReport {
+    Backend backend;
+    uint64_t flows = 0;
+    uint64_t opened = 0; ///< flows that it was ever given
+};
+
+/// Each change makes a new Schedule. An old one is freed once every core has moved past it.
+class BackendSet {
+public:
+    BackendSet(Policy policy, const std::vector<Backend> &backends, size_t cores);
+
+    /// The schedule, which `core` may use until it next calls this.
+    const Schedule &current(unsigned core) {
+        const Schedule *schedule = _current.load(std::memory_order_acquire);
+        _cores[core].version.store(schedule->version(), std::memory_order_release);
+        return *schedule;
+    }
+
+    void count_opened(unsigned core, uint16_t number) { ++_cores[core].opened[number]; }
+    void count_closed(unsigned core, uint16_t number) { ++_cores[core].closed[number]; }
+
+    /// Adds a backend, or gives a known one this weight and makes it active again.
+    void add(Backend backend);
+
+    /// A draining backend keeps its flows and gets no new ones. A removed one loses each flow at
+    /// its next packet.
+    void set_state(uint32_t address, Backend::State state);
+
+    /// By number, removed ones too.
+    std::vector<BackendReport> report() const;
+
+private:
+    struct alignas(line_bytes) Core {
+        std::atomic<uint64_t> version{0}; ///< it uses no older schedule
+        std::vector<uint64_t> opened = std::vector<uint64_t>(Schedule::most_backends);
+        std::vector<uint64_t> closed = opened;
+    };
+
+    BackendReport report_on(size_t number) const;
+    uint64_t oldest_version_in_use() const;
+    void publish(std::vector<Backend> backends);
+
+    Policy _policy;
+    std::vector<Core> _cores;
+    std::atomic<const Schedule *> _current{nullptr};
+    mutable std::mutex _changing;
+    std::deque<Schedule> _schedules;
+};
+
+} // namespace nearslice

@@ -1,0 +1,121 @@
+// The fast path: whole TCP and UDP packets without IP options. FlowPacket takes all others.
+#pragma once
+
+#include "flow/flow_key.hh"
+#include "flow/flow_table.hh"
+#include "net/burst.hh"
+#include "net/checksum.hh"
+
+#include <array>
+
+namespace nearslice {
+
+/// What a flow's translation adds to each checksum's sum. It is worked out once, for all its
+/// packets.
+struct ChecksumChange {
+    uint16_t ip;
+    uint16_t transport;
+
+    static ChecksumChange between(Endpoint from, Endpoint to) {
+        const uint64_t address = change(from.address(), to.address());
+        return {fold(address), fold(address + change(from.port(), to.port()))};
+    }
+};
+
+class PlainPacket {
+public:
+    /// Matches no entry of any table.
+    static constexpr FlowKey no_key = {0, UINT64_MAX};
+
+    /// Whether the packet is one, given that the buffer has `bytes` from its IP header on.
+    [[gnu::always_inline]] static bool is(const Ipv4Header *ip, unsigned bytes) {
+        constexpr uint64_t version_words_and_fragment = 0xff3f0000000000ff;
+        const uint32_t needed = shapes[ip->protocol].least_bytes;
+        return __builtin_expect((load<uint64_t>(ip) & version_words_and_fragment) == 0x45, 1) &&
+               __builtin_expect(bytes >= needed, 1) &&
+               __builtin_expect(ip->total_bytes() >= needed, 1);
+    }
+
+    explicit PlainPacket(Ipv4Header *ip) : _ip(ip), _shape(shapes[ip->protocol]) {}
+
+    [[gnu::always_inline]] FlowKey key() const {
+        return {load<uint64_t>(&_ip->source),
+                load<uint32_t>(transport()) | uint64_t{_ip->protocol} << 32};
+    }
+
+    /// SYN, FIN and RST; none for UDP.
+    uint8_t state_flags() const { return transport()[_shape.flags_at] & _shape.state_flags; }
+
+    uint8_t tcp_flags() const { return _ip->is_tcp() ? transport()[tcp_flags_at] : 0; }
+
+    [[gnu::always_inline]] void set_source(uint32_t address, ChecksumChange change) {
+        update_checksums(change);
+        _ip->source = address;
+    }
+
+    [[gnu::always_inline]] void set_destination(uint32_t address, ChecksumChange change) {
+        update_checksums(change);
+        _ip->destination = address;
+    }
+
+    /// These leave the checksums to the address's change.
+    void set_source_port(uint16_t port) { store(transport() + source_port_at, port); }
+    void set_destination_port(uint16_t port) { store(transport() + destination_port_at, port); }
+
+private:
+    /// A table tells the protocols apart, not branches, because real traffic mixes them
+    /// unpredictably.
+    struct alignas(8) Shape {
+        uint32_t least_bytes;
+        uint8_t checksum_at;
+        uint8_t flags_at;
+        uint8_t state_flags;
+    };
+
+    static const std::array<Shape, 256> shapes;
+
+    uint8_t *transport() const { return reinterpret_cast<uint8_t *>(_ip + 1); }
+
+    [[gnu::always_inline]] void update_checksums(ChecksumChange change) {
+        update_transport_checksum(transport() + _shape.checksum_at, change.transport,
+                                  !_shape.state_flags);
+        _ip->checksum = updated_by_folded(_ip->checksum, change.ip);
+    }
+
+    Ipv4Header *_ip;
+    const Shape &_shape;
+};
+
+[[gnu::visibility("hidden")]] inline constexpr std::array<PlainPacket::Shape, 256>
+    PlainPacket::shapes = [] {
+        std::array<Shape, 256> all{};
+        for (Shape &shape : all)
+            shape.least_bytes = UINT32_MAX;
+        all[protocol_tcp] = {sizeof(Ipv4Header) + tcp_header_bytes, tcp_checksum_at, tcp_flags_at,
+                             tcp_syn | tcp_fin | tcp_rst};
+        all[protocol_udp] = {sizeof(Ipv4Header) + udp_header_bytes, udp_checksum_at, 0, 0};
+        return all;
+    }();
+
+/// With `reversed`, each packet's flow is looked up as the other side would name it.
+template <typename Entry, bool reversed = false>
+struct BurstLookup {
+    [[gnu::always_inline]] BurstLookup(const FlowTable<Entry> &table, const Burst &burst) {
+        const auto prefetch = table.prefetcher();
+        const unsigned size = burst.size;
+        Burst::Column<uint32_t> hashes;
+        for (unsigned i = 0; i < size; ++i) {
+            Ipv4Header *ip = burst.ip[i];
+            keys[i] = !PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket::no_key
+                      : reversed                           ? PlainPacket(ip).key().reversed()
+                                                           : PlainPacket(ip).key();
+            hashes[i] = prefetch(keys[i]);
+        }
+        table.guess(hashes.data(), guesses.data(), size);
+    }
+
+    Burst::Column<FlowKey> keys; ///< PlainPacket::no_key for a packet that is not plain
+    Burst::Column<Entry *> guesses;
+};
+
+} // namespace nearslice

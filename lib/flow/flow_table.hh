@@ -1,0 +1,149 @@
+// A hash table of flows that one core owns.
+//
+// Entries lie densely and never move, behind an index of 9 bytes a flow, so that the caches and the
+// TLB hold what is in use and not what might be. Hand-written because a burst's lookups must run as
+// three tight loops that each prefetch for the next, with the rewrite fused into the last.
+#pragma once
+
+#include "base/locks.hh"
+#include "flow/flow_index.hh"
+
+#include <cstring>
+#include <optional>
+
+namespace nearslice {
+
+/// `Entry` is plain data that starts with a `key` and has at least four bytes more. The key has
+/// `==`, `hash(FlowHasher)` and `empty()`, true when it is all zeros.
+///
+/// Only the owner may change the table. Other threads use find_from_afar() and for_each().
+template <typename Entry>
+class FlowTable {
+public:
+    using Key = decltype(Entry::key);
+
+    /// A placed table's entries must divide a line.
+    explicit FlowTable(uint32_t capacity, const TableSite &site = {})
+        : _capacity(capacity), _index(capacity, site),
+          _memory((size_t{capacity} + 1) * sizeof(Entry), site) {}
+
+    uint32_t size() const { return _size; }
+    bool full() const { return _size == _capacity; }
+    bool placed() const { return _memory.placed(); }
+    size_t bytes() const { return _index.bytes() + _memory.bytes(); }
+
+    /// The first step of a burst's lookups: it hashes keys and starts to fetch their buckets.
+    FlowIndex::Prefetcher prefetcher() const { return _index.prefetcher(); }
+
+    /// The second: it starts to fetch the entry that each hash most likely belongs to. That may be
+    /// any entry or an empty one, so compare its key, and call find() if it differs.
+    void guess(const uint32_t *hashes, Entry **entries, unsigned count) const {
+        if (count > 0)
+            _index.guess(hashes, _memory.layout(), sizeof(Entry),
+                         reinterpret_cast<char **>(entries), count);
+    }
+
+    /// The entry stays put until it is erased.
+    Entry *find(const Key &key) const {
+        const uint32_t number = number_of(key);
+        return number ? &at(number) : nullptr;
+    }
+
+    /// A copy of the entry, for any thread.
+    std::optional<Entry> find_from_afar(const Key &key) const {
+        return _seqlock.read([&] {
+            const Entry *entry = find(key);
+            return entry ? std::optional(*entry) : std::nullopt;
+        });
+    }
+
+    /// Visits a copy of each entry. Any thread.
+    template <typename Visit>
+    void for_each(Visit visit) const {
+        for (uint32_t number = 1, last = _highest; number <= last; ++number)
+            if (const Entry entry = _seqlock.read([&] { return at(number); }); !entry.key.empty())
+                visit(entry);
+    }
+
+    /// The key must be absent, and the table not full.
+    Entry *insert(const Entry &entry) {
+        const std::lock_guard writing(_seqlock);
+        const uint32_t number = _free ? _free : ++_highest;
+        std::memcpy(&_free, free_link(number),
+                    sizeof _free); // zero in an entry that was never used
+        at(number) = entry;
+        _index.insert(_index.hash(entry.key), number);
+        ++_size;
+        return &at(number);
+    }
+
+    /// The key must be present.
+    void erase(const Key &key) { erase_number(number_of(key)); }
+
+    /// Offers the next `count` places to `reclaim`, and erases the entries for which it returns
+    /// true. It stops early after a few of those, and returns how many places it has passed.
+    template <typename Reclaim>
+    uint32_t sweep(uint32_t count, Reclaim reclaim) {
+        constexpr int most_erased = 4;
+        uint32_t passed = 0;
+        for (int erased = 0; passed < std::min(count, _highest) && erased < most_erased; ++passed) {
+            _hand = _hand == _highest ? 1 : _hand + 1;
+            if (const Entry &entry = at(_hand); !entry.key.empty() && reclaim(entry)) {
+                erase_number(_hand);
+                ++erased;
+            }
+        }
+        return passed;
+    }
+
+    /// One short step of a sweep that goes round every `period_ms`. Returns whether it is behind.
+    template <typename Reclaim>
+    bool sweep_on_schedule(uint64_t now_ms, uint32_t period_ms, Reclaim reclaim) {
+        constexpr uint64_t places_per_step = 64;
+        const uint64_t round = _size ? uint64_t{_highest} * period_ms : 0;
+        _debt =
+            std::min(_debt + std::min<uint64_t>(now_ms - _paced_ms, period_ms) * _highest, round);
+        _paced_ms = now_ms;
+        _debt -= uint64_t{period_ms} * sweep(std::min(_debt / period_ms, places_per_step), reclaim);
+        return _debt >= period_ms;
+    }
+
+private:
+    /// Number 0 is always empty.
+    Entry &at(uint32_t number) const {
+        return *reinterpret_cast<Entry *>(_memory.layout().at(size_t{number} * sizeof(Entry)));
+    }
+
+    /// Where an empty entry keeps the number of the next.
+    char *free_link(uint32_t number) const {
+        static_assert(sizeof(Entry) >= sizeof(Key) + sizeof _free);
+        return reinterpret_cast<char *>(&at(number)) + sizeof(Key);
+    }
+
+    uint32_t number_of(const Key &key) const {
+        return _index.find(_index.hash(key),
+                           [&](uint32_t number) { return at(number).key == key; });
+    }
+
+    void erase_number(uint32_t number) {
+        const std::lock_guard writing(_seqlock);
+        _index.erase(_index.hash(at(number).key), number);
+        at(number).key = {};
+        std::memcpy(free_link(number), &_free, sizeof _free);
+        _free = number;
+        --_size;
+    }
+
+    uint32_t _capacity;
+    FlowIndex _index;
+    TableMemory _memory;
+    uint32_t _size = 0;
+    uint32_t _highest = 0; ///< number ever used
+    uint32_t _free = 0;
+    uint32_t _hand = 0;
+    uint64_t _debt = 0; ///< places that the sweep is behind by, times its period
+    uint64_t _paced_ms = 0;
+    SeqLock _seqlock;
+};
+
+} // namespace nearslice

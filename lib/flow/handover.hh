@@ -1,0 +1,48 @@
+// Queues on which cores pass packets to their owners.
+#pragma once
+
+#include "flow/flow_engine.hh"
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+struct rte_ring;
+
+namespace nearslice {
+
+/// Needs no running DPDK. A core that has received nothing for a while may stop polling, and is
+/// woken by the next sender.
+class Handover {
+public:
+    /// Of each core's queue for each direction.
+    static constexpr unsigned capacity = 1024;
+
+    Handover(unsigned cores, std::function<void(unsigned core)> wake);
+
+    /// Queues the packets judged `elsewhere`, and judges them `taken` or `handover_full`. Returns
+    /// how many were taken.
+    unsigned send(Direction direction, Burst &burst);
+
+    /// Returns how many handles it has written, in the order in which each core sent them.
+    unsigned receive(unsigned core, Direction direction, Burst::Column<void *> &handles);
+
+    /// Call it after each round of receiving. False: the core may stop until it is woken.
+    bool keep_polling(unsigned core, bool received);
+
+    size_t queued() const;
+
+private:
+    struct alignas(line_bytes) Inbox {
+        std::array<std::unique_ptr<rte_ring, void (*)(void *)>, 2> rings;
+        std::atomic<bool> asleep{true};
+        alignas(line_bytes) unsigned empty_polls = 0;
+
+        Inbox();
+    };
+
+    std::vector<Inbox> _inboxes;
+    std::function<void(unsigned)> _wake;
+};
+
+} // namespace nearslice

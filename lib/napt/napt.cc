@@ -1,0 +1,218 @@
+#include "napt/napt.hh"
+
+#include "base/error.hh"
+#include "flow/fast_path.hh"
+#include "flow/flow_packet.hh"
+
+#include <utility>
+
+namespace nearslice {
+namespace {
+
+Verdict hand_over(Burst &burst, unsigned i, unsigned owner) {
+    burst.owner[i] = owner;
+    return Verdict::elsewhere;
+}
+
+/// Only TCP is kept alive from outside, and only by its own peer (RFC 7857, section 7).
+void note_inbound(Session *session, uint8_t tcp_flags, uint32_t now) {
+    if (session && session->key.protocol() == protocol_tcp)
+        session->note(tcp_flags, false, now);
+}
+
+} // namespace
+
+Napt::Napt(NaptConfig config, const std::vector<TableSite> &sites)
+    : FlowEngine(sites.size(), config.capacity), _config(std::move(config)),
+      _ownership(_config, sites.size()) {
+    if (_config.addresses.empty())
+        throw InputError("there is no public address: give at least one ADDRESS");
+    for (unsigned core = 0; core < sites.size(); ++core)
+        _cores.push_back(std::make_unique<NaptTables>(_config, _ownership, core, sites[core]));
+}
+
+void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
+    if (direction == requests)
+        outbound(core, burst, seconds(now_ms));
+    else
+        inbound(core, burst, seconds(now_ms));
+}
+
+void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
+    // Another core's packet finds no session here, so only a miss asks whose it is.
+    const auto [keys, guesses] = BurstLookup<Session>(_cores[core]->sessions(), burst);
+    const unsigned size = burst.size;
+    bool opening = false;
+    for (unsigned i = 0; i < size; ++i) {
+        Session *session = guesses[i];
+        if (__builtin_expect(!(session->key == keys[i]), 0) &&
+            !(session = find_or_open(core, burst, i, keys.data(), opening, now)))
+            continue;
+        PlainPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0)) {
+            session->note(packet.tcp_flags(), true, now);
+            burst.judge(i, session->verdict);
+        }
+        const uint16_t port = session->public_port;
+        packet.set_source(session->public_address, session->change);
+        packet.set_source_port(port);
+    }
+}
+
+/// Null if it has dealt with packet `i` in another way.
+[[gnu::noinline]] Session *Napt::find_or_open(unsigned core, Burst &burst, unsigned i,
+                                              const FlowKey *keys, bool &opening, uint32_t now) {
+    NaptTables &tables = *_cores[core];
+    Session *session = nullptr;
+    Verdict verdict = Verdict::pass;
+    if (keys[i] == PlainPacket::no_key) {
+        verdict = take_slowly(core, requests, burst, i, now);
+    } else if (const unsigned owner = _ownership.of_host(burst.ip[i]->source); owner != core) {
+        verdict = hand_over(burst, i, owner);
+    } else if (!(session = tables.sessions().find(keys[i]))) {
+        if (!std::exchange(opening, true)) // new flows come in crowds
+            std::for_each(keys + i, keys + burst.size,
+                          [&](const FlowKey &key) { tables.prepare_to_open(key); });
+        session = tables.open(keys[i], PlainPacket(burst.ip[i]).tcp_flags(), now, verdict);
+    }
+    if (!session)
+        burst.judge(i, verdict);
+    return session;
+}
+
+void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
+    const NaptTables &tables = *_cores[core];
+    const auto prefetch_opening = tables.openings().prefetcher();
+    const auto prefetch_session = tables.sessions().prefetcher();
+    const unsigned size = burst.size;
+    Burst::Column<FlowKey> keys;
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Opening *> openings;
+    Burst::Column<Session *> guesses;
+
+    for (unsigned i = 0; i < size; ++i) {
+        Ipv4Header *ip = burst.ip[i];
+        keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key() : PlainPacket::no_key;
+        hashes[i] = prefetch_opening(keys[i].destination());
+    }
+    tables.openings().guess(hashes.data(), openings.data(), size);
+    for (unsigned i = 0; i < size; ++i)
+        hashes[i] = prefetch_session(FlowKey::of(openings[i]->inside(), keys[i].source()));
+    tables.sessions().guess(hashes.data(), guesses.data(), size);
+
+    for (unsigned i = 0; i < size; ++i) {
+        const Endpoint outside = keys[i].destination();
+        const Endpoint inside = openings[i]->inside();
+        Session *session = guesses[i];
+        if (__builtin_expect(!(openings[i]->key == outside &&
+                               session->key == FlowKey::of(inside, keys[i].source())),
+                             0)) {
+            burst.judge(i, take_slowly(core, replies, burst, i, now));
+            continue;
+        }
+        PlainPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0))
+            note_inbound(session, packet.tcp_flags(), now);
+        packet.set_destination(inside.address(), ChecksumChange::between(outside, inside));
+        packet.set_destination_port(inside.port());
+    }
+}
+
+[[gnu::noinline]] Verdict Napt::take_slowly(unsigned core, Direction direction, Burst &burst,
+                                            unsigned i, uint32_t now) {
+    Ipv4Header *ip = burst.ip[i];
+    if (const Verdict verdict = check_protocol(ip, burst.bytes[i]); verdict != Verdict::pass)
+        return verdict;
+    // A datagram's fragments must meet, and only the addresses are in all of them.
+    if (ip->is_fragment() && _ownership.of_host(ip->source) != core)
+        return hand_over(burst, i, _ownership.of_host(ip->source));
+    Fragments &fragments = this->fragments(core, direction);
+    if (ip->is_later_fragment())
+        return fragments.follow(burst.handle[i], ip, burst.bytes[i], now);
+
+    const FlowKey datagram = Fragments::datagram_of(ip);
+    FlowPacket packet(ip, burst.bytes[i]);
+    Verdict verdict = packet.verdict();
+    if (verdict == Verdict::pass) {
+        const unsigned owner = direction == requests
+                                   ? _ownership.of_host(packet.key().source().address())
+                                   : _ownership.of_public(packet.key().destination());
+        if (owner != core && !ip->is_fragment())
+            return hand_over(burst, i, owner);
+        verdict = direction == requests ? translate_outbound(*_cores[core], packet, ip, now)
+                                        : translate_inbound(core, packet, now);
+    }
+    if (ip->is_fragment()) {
+        if (direction == requests && (verdict == Verdict::pass || verdict == Verdict::hairpin))
+            fragments.make_distinct(datagram, ip, core, _cores.size(), now);
+        fragments.lead(datagram, ip, verdict, now);
+    }
+    return verdict;
+}
+
+Verdict Napt::translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
+                                 uint32_t now) {
+    const FlowKey &key = packet.key();
+    if (packet.is_error()) { // it neither opens nor refreshes anything (RFC 5508, REQ-6)
+        const std::optional<Endpoint> outside = tables.outside_of(key.source());
+        if (!outside)
+            return Verdict::no_mapping;
+        packet.set_source(*outside);
+        set_addresses(ip, outside->address(), ip->destination);
+        return tables.outbound_verdict(ip->destination);
+    }
+    if (packet.is_icmp_reply())
+        return Verdict::no_mapping; // no request can have come in
+
+    Verdict refusal{};
+    Session *session = tables.sessions().find(key);
+    if (!session && !(session = tables.open(key, packet.tcp_flags(), now, refusal)))
+        return refusal;
+    session->note(packet.tcp_flags(), true, now);
+    packet.set_source(session->outside());
+    return session->verdict;
+}
+
+/// A first fragment may be on a core other than its mapping's. It then only reads.
+Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now) {
+    const Endpoint peer = packet.key().source();
+    const unsigned owner = _ownership.of_public(packet.key().destination());
+    const NaptTables &tables = *_cores[owner];
+    const std::optional<Opening> opening =
+        tables.openings().find_from_afar(packet.key().destination());
+    if (!opening)
+        return Verdict::no_mapping;
+    if (!tables.admits(*opening, peer))
+        return Verdict::filtered;
+    if (owner == core && !packet.is_error())
+        note_inbound(tables.sessions().find(FlowKey::of(opening->inside(), peer)),
+                     packet.tcp_flags(), now);
+    packet.set_destination(opening->inside());
+    return Verdict::pass;
+}
+
+size_t Napt::flows() const {
+    return sum_over(_cores, [](const NaptTables &core) { return core.sessions().size(); });
+}
+
+size_t Napt::mappings() const {
+    return sum_over(_cores, [](const NaptTables &core) { return core.openings().size(); });
+}
+
+size_t Napt::table_bytes() const {
+    return sum_over(_cores, [](const NaptTables &core) { return core.bytes(); });
+}
+
+std::string Napt::table(uint64_t now_ms) const {
+    const uint32_t now = seconds(now_ms);
+    std::string lines;
+    for (const auto &core : _cores)
+        core->sessions().for_each([&](const Session &session) {
+            lines +=
+                concat(format_flow(session.key), ' ', format_endpoint(session.outside()), ' ',
+                       state_name(session.state), ' ', now - std::min(now, session.seen()), '\n');
+        });
+    return lines;
+}
+
+} // namespace nearslice

@@ -1,0 +1,50 @@
+// Network address and port translation (RFC 3022). docs/napt.md lists what it meets of the later
+// RFCs.
+//
+// Requests are outbound and replies inbound. A packet that reaches a core other than its owner
+// comes back untouched, as Verdict::elsewhere.
+#pragma once
+
+#include "napt/napt_tables.hh"
+
+#include <memory>
+
+namespace nearslice {
+
+class FlowPacket;
+
+class Napt final : public FlowEngine {
+public:
+    /// There is a core for each of `sites`.
+    Napt(NaptConfig config, const std::vector<TableSite> &sites);
+
+    void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
+    bool expire(unsigned core, uint64_t now_ms) override { return _cores[core]->expire(now_ms); }
+
+    size_t flows() const override;
+    size_t table_bytes() const override;
+    bool placed() const override { return _cores.front()->sessions().placed(); }
+    std::string table(uint64_t now_ms) const override;
+
+    /// Forwards are among them.
+    size_t mappings() const;
+
+    const NaptConfig &config() const { return _config; }
+    const Ownership &ownership() const { return _ownership; }
+
+private:
+    void outbound(unsigned core, Burst &burst, uint32_t now);
+    void inbound(unsigned core, Burst &burst, uint32_t now);
+    Session *find_or_open(unsigned core, Burst &burst, unsigned i, const FlowKey *keys,
+                          bool &opening, uint32_t now);
+    Verdict take_slowly(unsigned core, Direction direction, Burst &burst, unsigned i, uint32_t now);
+    Verdict translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
+                               uint32_t now);
+    Verdict translate_inbound(unsigned core, FlowPacket &packet, uint32_t now);
+
+    NaptConfig _config;
+    Ownership _ownership;
+    std::vector<std::unique_ptr<NaptTables>> _cores;
+};
+
+} // namespace nearslice

@@ -1,0 +1,87 @@
+// A NAPT's settings, and reading them as people write them.
+#pragma once
+
+#include "flow/flow_engine.hh"
+#include "flow/flow_state.hh"
+
+#include <bitset>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+
+namespace nearslice {
+
+/// Who may send to a mapping (RFC 4787, section 5).
+enum class Filtering {
+    endpoint_independent,
+    address_dependent,
+    address_and_port_dependent,
+};
+
+/// A mapping that is there from the start, for good, and open to all.
+struct Forward {
+    Endpoint outside;
+    Endpoint inside;
+};
+
+struct NaptConfig {
+    static constexpr size_t most_addresses = 256;
+
+    std::vector<uint32_t> addresses; ///< network order
+    uint16_t first_port = 1024;
+    uint16_t last_port = 65535;
+    Filtering filtering = Filtering::endpoint_independent;
+    std::vector<Forward> forwards;
+    Timeouts timeouts;
+    uint32_t capacity = FlowEngine::default_capacity;
+    bool paired = false;   ///< whether a host is refused rather than given a second address
+    bool syn_only = false; ///< whether only a SYN opens a TCP mapping
+    bool hairpins = true;
+    std::optional<uint64_t> seed; ///< of the order of ports; none for a random one
+
+    /// Adds addresses, prefixes like 192.0.2.0/28 and ranges like 192.0.2.1-192.0.2.9.
+    void add_addresses(std::string_view text);
+
+    /// Reads FIRST-LAST.
+    void set_ports(std::string_view text);
+
+    void set_filtering(std::string_view text);
+
+    /// Reads `tcp|udp [ADDRESS:]PORT INSIDE[:PORT]`. Add the addresses first.
+    void add_forward(std::string_view text);
+};
+
+class Ownership {
+public:
+    /// Throws InputError if there are too few ports.
+    Ownership(const NaptConfig &config, unsigned cores);
+
+    unsigned cores() const { return _cores; }
+
+    /// By the address's last byte, so that all of a host's mappings are on one core.
+    unsigned of_host(uint32_t address) const { return _by_last_byte[address >> 24]; }
+
+    /// By the range that the port is in; a forward belongs with its inside host.
+    unsigned of_public(Endpoint endpoint) const {
+        const unsigned port = net16(endpoint.port());
+        if (__builtin_expect(_forwarded_ports[port], 0))
+            if (const auto forward = _forwards.find(endpoint.bits); forward != _forwards.end())
+                return forward->second;
+        return std::min(port - _first_port, _ports - 1) * _cores / _ports;
+    }
+
+    /// Where a core's range starts, and the range before it ends.
+    unsigned first_port(unsigned core) const {
+        return _first_port + (_ports * core + _cores - 1) / _cores;
+    }
+
+private:
+    unsigned _cores;
+    unsigned _first_port;
+    unsigned _ports;
+    std::array<uint8_t, 256> _by_last_byte{};
+    std::bitset<65536> _forwarded_ports;
+    std::unordered_map<uint64_t, unsigned> _forwards;
+};
+
+} // namespace nearslice

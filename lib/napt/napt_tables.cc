@@ -1,0 +1,122 @@
+#include "napt/napt_tables.hh"
+
+namespace nearslice {
+
+NaptTables::NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
+                       const TableSite &site)
+    : _config(config), _sorted_addresses(config.addresses), _sessions(config.capacity, site),
+      _mappings(config.capacity + config.forwards.size(), {site.cpu}),
+      _openings(config.capacity + config.forwards.size(), {site.cpu}),
+      _permits(config.filtering == Filtering::address_dependent ? config.capacity : 0, {site.cpu}),
+      _ports(config, ownership.first_port(core), ownership.first_port(core + 1)) {
+    std::sort(_sorted_addresses.begin(), _sorted_addresses.end());
+    for (const auto &[outside, inside] : config.forwards)
+        if (ownership.of_host(inside.address()) == core) {
+            const auto index =
+                std::find(config.addresses.begin(), config.addresses.end(), outside.address()) -
+                config.addresses.begin();
+            map(inside, {static_cast<uint16_t>(index), outside.port()}, true);
+        }
+}
+
+Endpoint NaptTables::outside_of(const Mapping &mapping) const {
+    return Endpoint::of(_config.addresses[mapping.lease.address_index], mapping.lease.port,
+                        mapping.key.protocol());
+}
+
+std::optional<Endpoint> NaptTables::outside_of(Endpoint inside) const {
+    const Mapping *mapping = _mappings.find(inside);
+    return mapping ? std::optional(outside_of(*mapping)) : std::nullopt;
+}
+
+NaptTables::Mapping *NaptTables::map(Endpoint inside, PortPool::Lease lease, bool forwarded) {
+    Mapping *mapping = _mappings.insert({inside, lease, forwarded});
+    _openings.insert({outside_of(*mapping), inside.bits, forwarded});
+    return mapping;
+}
+
+Session *NaptTables::open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal) {
+    constexpr uint32_t slots_to_search = 16;
+    if (Session *session = try_to_open(key, tcp_flags, now, refusal))
+        return session;
+    _sessions.sweep(slots_to_search, [&](const Session &old) { return reclaim(old, now); });
+    return try_to_open(key, tcp_flags, now, refusal);
+}
+
+Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t now,
+                                 Verdict &refusal) {
+    const auto refuse = [&](Verdict reason) {
+        refusal = reason;
+        return nullptr;
+    };
+    Mapping *mapping = _mappings.find(key.source());
+    if (!mapping && _config.syn_only && key.protocol() == protocol_tcp &&
+        !is_opening_syn(tcp_flags))
+        return refuse(Verdict::not_syn);
+    if (_sessions.full())
+        return refuse(Verdict::table_full);
+    if (!mapping) {
+        const std::optional<PortPool::Lease> lease = _ports.take(key.source());
+        if (!lease)
+            return refuse(Verdict::no_free_port);
+        mapping = map(key.source(), *lease, false);
+    }
+
+    ++mapping->users;
+    if (_config.filtering == Filtering::address_dependent) {
+        const FlowKey permitted = permit_key(key.source(), key.destination());
+        Permit *permit = _permits.find(permitted);
+        ++(permit ? permit : _permits.insert({permitted, 0}))->sessions;
+    }
+    const Endpoint outside = outside_of(*mapping);
+    return _sessions.insert({key, outside.address(), now | Session::unsteady,
+                             ChecksumChange::between(key.source(), outside), outside.port(),
+                             first_state(key.protocol(), tcp_flags),
+                             outbound_verdict(key.destination().address())});
+}
+
+Verdict NaptTables::outbound_verdict(uint32_t destination) const {
+    return _config.hairpins && std::binary_search(_sorted_addresses.begin(),
+                                                  _sorted_addresses.end(), destination)
+               ? Verdict::hairpin
+               : Verdict::pass;
+}
+
+bool NaptTables::admits(const Opening &opening, Endpoint peer) const {
+    if (opening.forwarded || _config.filtering == Filtering::endpoint_independent)
+        return true;
+    if (_config.filtering == Filtering::address_dependent)
+        return _permits.find_from_afar(permit_key(opening.inside(), peer)).has_value();
+    return _sessions.find_from_afar(FlowKey::of(opening.inside(), peer)).has_value();
+}
+
+/// Whether the session has expired. If so, all that hangs on it is gone.
+bool NaptTables::reclaim(const Session &session, uint32_t now) {
+    if (!_config.timeouts.expired(session.state, session.seen(), now))
+        return false;
+    const Endpoint inside = session.key.source();
+    if (_config.filtering == Filtering::address_dependent)
+        if (Permit *permit = _permits.find(permit_key(inside, session.key.destination()));
+            permit && --permit->sessions == 0)
+            _permits.erase(permit->key);
+    _openings.prefetcher()(session.outside());
+    if (Mapping *mapping = _mappings.find(inside); mapping && --mapping->users == 0) {
+        _ports.give_back(mapping->lease, inside.protocol());
+        _openings.erase(session.outside());
+        _mappings.erase(inside);
+    }
+    return true;
+}
+
+bool NaptTables::expire(uint64_t now_ms) {
+    const auto now = static_cast<uint32_t>(now_ms / 1000);
+    return _sessions.sweep_on_schedule(now_ms, _config.timeouts.sweep_period_ms(),
+                                       [&](const Session &old) { return reclaim(old, now); });
+}
+
+size_t NaptTables::bytes() const {
+    return _sessions.bytes() + _mappings.bytes() + _openings.bytes() + _permits.bytes() +
+           _ports.bytes();
+}
+
+} // namespace nearslice

@@ -1,0 +1,110 @@
+// One core's share of a NAPT's state.
+//
+// A mapping ties an inside endpoint to a public one, whoever the peer is. A session is its traffic
+// with one peer, and has the state and the timer. A mapping lasts as long as any of its sessions.
+#pragma once
+
+#include "flow/fast_path.hh"
+#include "flow/flow_table.hh"
+#include "napt/napt_config.hh"
+#include "napt/port_pool.hh"
+
+namespace nearslice {
+
+/// All that an outbound packet needs, in half a line.
+struct alignas(32) Session {
+    /// In a stamp: any packet needs more than a rewrite.
+    static constexpr uint32_t unsteady = 1U << 31;
+
+    FlowKey key; ///< as the inside host sends it
+    uint32_t public_address;
+    uint32_t stamp; ///< seen(), and perhaps `unsteady`
+    ChecksumChange change;
+    uint16_t public_port;
+    FlowState state;
+    Verdict verdict; ///< pass or hairpin
+
+    /// The second of the last packet that kept it alive.
+    uint32_t seen() const { return stamp & ~unsteady; }
+
+    /// Whether a packet with these SYN, FIN and RST flags has anything to note(). Most have not,
+    /// and leave the line clean.
+    bool is_news(uint8_t state_flags, uint32_t now) const { return state_flags | (stamp ^ now); }
+
+    void note(uint8_t tcp_flags, bool outbound, uint32_t now) {
+        state = next_state(state, tcp_flags, outbound);
+        stamp = now | (is_steady(state) && verdict == Verdict::pass ? 0 : unsteady);
+    }
+
+    Endpoint outside() const { return Endpoint::of(public_address, public_port, key.protocol()); }
+};
+
+/// A mapping, as inbound packets find it.
+struct Opening {
+    Endpoint key;
+    uint64_t inside_bits : 63;
+    uint64_t forwarded : 1;
+
+    Endpoint inside() const { return {inside_bits}; }
+};
+
+class alignas(line_bytes) NaptTables {
+public:
+    /// `config` must outlive the tables.
+    NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
+               const TableSite &site);
+
+    const FlowTable<Session> &sessions() const { return _sessions; }
+    const FlowTable<Opening> &openings() const { return _openings; }
+
+    /// Starts to fetch what open() will need.
+    void prepare_to_open(const FlowKey &key) const { _mappings.prefetcher()(key.source()); }
+
+    /// The key must be new. Returns null, and sets `refusal`, if there can be no such session.
+    Session *open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
+
+    /// The public endpoint of a mapping, if there is one.
+    std::optional<Endpoint> outside_of(Endpoint inside) const;
+
+    /// For a translated packet: hairpin if `destination` is one of our own, and else pass.
+    Verdict outbound_verdict(uint32_t destination) const;
+
+    /// Whether the filter lets `peer` send to a mapping. Any thread.
+    bool admits(const Opening &opening, Endpoint peer) const;
+
+    bool expire(uint64_t now_ms);
+
+    size_t bytes() const;
+
+private:
+    struct Mapping {
+        Endpoint key;
+        PortPool::Lease lease;
+        uint32_t users; ///< sessions, and one more for a forward
+    };
+
+    /// Counts a mapping's sessions with one address, for address-dependent filtering.
+    struct Permit {
+        FlowKey key;
+        uint32_t sessions;
+    };
+
+    static FlowKey permit_key(Endpoint inside, Endpoint peer) {
+        return FlowKey::of(inside, Endpoint::of(peer.address(), 0, peer.protocol()));
+    }
+
+    Endpoint outside_of(const Mapping &mapping) const;
+    Session *try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
+    Mapping *map(Endpoint inside, PortPool::Lease lease, bool forwarded);
+    bool reclaim(const Session &session, uint32_t now);
+
+    const NaptConfig &_config;
+    std::vector<uint32_t> _sorted_addresses;
+    FlowTable<Session> _sessions;
+    FlowTable<Mapping> _mappings;
+    FlowTable<Opening> _openings;
+    FlowTable<Permit> _permits;
+    PortPool _ports;
+};
+
+} // namespace nearslice

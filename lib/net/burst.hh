@@ -1,0 +1,66 @@
+// The unit of work of every chain engine.
+#pragma once
+
+#include "net/headers.hh"
+#include "net/verdict.hh"
+
+namespace nearslice {
+
+/// The host fills in the packets, each with at least a whole fixed IP header. An engine changes
+/// them in place and judges those that do not simply pass; the host acts on that.
+struct Burst {
+    static constexpr unsigned capacity = 64;
+
+    template <typename T>
+    using Column = std::array<T, capacity>;
+
+    unsigned size = 0;
+    VerdictSet exceptions = 0; ///< the verdicts given, other than `pass`
+    Column<Verdict> verdict{};
+    Column<void *> handle; ///< the host's own name for the packet
+    Column<Ipv4Header *> ip;
+    Column<uint32_t> bytes; ///< that the buffer holds from the IP header on
+    Column<uint16_t> owner; ///< with Verdict::elsewhere
+
+    void add(void *packet, Ipv4Header *header, uint32_t header_on_bytes) {
+        handle[size] = packet;
+        ip[size] = header;
+        verdict[size] = Verdict::pass;
+        bytes[size++] = header_on_bytes;
+    }
+
+    void judge(unsigned i, Verdict outcome) {
+        verdict[i] = outcome;
+        exceptions |= bit(outcome) & ~bit(Verdict::pass);
+    }
+
+    /// Counts every packet's verdict. It calls `keep(from, to)` to close up the packets whose
+    /// verdicts
+    /// are `passing`, and `reject(i)` for each other one that the host still owns. Returns how many
+    /// were kept. A position that a rejected packet was copied to is later overwritten or unused.
+    template <typename Keep, typename Reject>
+    [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, Verdicts &counts, Keep keep,
+                                                    Reject reject) {
+        unsigned kept = 0;
+        for (unsigned i = 0, count = size; i < count; ++i) {
+            const VerdictSet outcome = bit(verdict[i]);
+            ++counts[verdict[i]];
+            if (__builtin_expect(!(outcome & (passing | bit(Verdict::taken))), 0))
+                reject(i);
+            keep(i, kept);
+            kept += (outcome & passing) != 0;
+        }
+        return kept;
+    }
+
+    /// Adds the packets that were given `outcome` to `other`, and marks them taken here.
+    void move_to(Burst &other, Verdict outcome) {
+        for (unsigned i = 0; i < size; ++i)
+            if (verdict[i] == outcome) {
+                other.add(handle[i], ip[i], bytes[i]);
+                judge(i, Verdict::taken);
+            }
+    }
+};
+
+} // namespace nearslice

@@ -1,0 +1,56 @@
+// A DPDK mbuf pool whose objects lie at addresses of our choosing. Each mbuf is stock: the same
+// headroom, private area and buf_addr as rte_pktmbuf_pool_create() gives it.
+#pragma once
+
+#include "pool/dpdk_memory.hh"
+#include "pool/layout.hh"
+
+#include <memory>
+#include <rte_mbuf.h>
+#include <vector>
+
+namespace nearslice {
+
+/// The arguments of rte_pktmbuf_pool_create(), with FastClick's defaults.
+struct MbufFormat {
+    uint16_t data_room = RTE_MBUF_DEFAULT_BUF_SIZE;
+    uint16_t private_bytes = 0;
+    unsigned cache_mbufs = 256;
+
+    unsigned element_bytes() const { return sizeof(rte_mbuf) + private_bytes + data_room; }
+
+    /// The space that one mbuf takes, with byte `packet_offset` of its packet as the hot one.
+    ObjectShape shape(unsigned packet_offset) const;
+};
+
+struct FreeMempool {
+    void operator()(rte_mempool *pool) const { rte_mempool_free(pool); }
+};
+using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
+
+/// One mbuf at each of `offsets` into `arena`, which must outlive the pool.
+MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const Arena &arena,
+                      const std::vector<size_t> &offsets, int socket);
+
+/// A cacheless pool with no mbufs of its own, into which up to `capacity` others can be freed.
+MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
+                          int socket);
+
+/// Lets this process free a pool that an ended secondary process made, whose callbacks point into
+/// that process.
+void adopt_pool(rte_mempool *pool);
+
+/// A pool that DPDK lays out itself, as densely as it does on huge pages. Without them,
+/// rte_pktmbuf_pool_create() would give each mbuf a page, and all headers the same cache sets.
+MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket);
+
+// Pools whose owner has gone, as after a hot-swap, and whose mbufs may still be in a queue or a
+// device. Each is kept until all its mbufs are back. One thread at a time may call these.
+
+/// Keeps `owner`, whose destruction frees `pools`. Nothing may allocate from them any more.
+void retire_pools(std::shared_ptr<void> owner, std::vector<rte_mempool *> pools);
+
+/// Frees those that are no longer in use. Call it before making another pool.
+void free_retired_pools();
+
+} // namespace nearslice

@@ -1,0 +1,143 @@
+#include "pool/movable_pool.hh"
+
+#include "pool/dpdk_compat.hh"
+
+#include <algorithm>
+
+namespace nearslice {
+namespace {
+
+constexpr unsigned mbufs_per_step = 2;
+
+} // namespace
+
+ObjectShape MovablePool::slot_shape(ObjectShape mbuf, unsigned slices) {
+    mbuf.spare_lines = slices - 1;
+    mbuf.bytes += mbuf.spare_lines * line_bytes;
+    return mbuf;
+}
+
+MovablePool::MovablePool(const std::string &name, const MbufFormat &format, unsigned packet_offset,
+                         const Arena &arena, std::vector<size_t> slots, const SliceMap &map,
+                         unsigned cpu, SliceSet slices, int socket)
+    : _arena(arena.region().base), _shape(format.shape(packet_offset)), _map(map), _cpu(cpu),
+      _slots(std::move(slots)), _moved_for(_slots.size()) {
+    aim_at(slices);
+    for (size_t slot = 0; slot < _slots.size(); ++slot) {
+        _offsets.push_back(offset_in(slot));
+        ++_population[slice_at(_offsets.back())];
+    }
+    _pool = make_pool_at(name, format, arena, _offsets, socket);
+    _returns = make_hollow_pool(format, arena, _slots.size(), socket);
+}
+
+void MovablePool::aim_at(SliceSet slices) {
+    _slices = slices;
+    ++_aims;
+    _member_count = 0;
+    _misplaced = 0;
+    for (unsigned slice = 0; slice < _map.slices(); ++slice)
+        if (contains(slices, slice))
+            _members[_member_count++] = slice;
+        else
+            _misplaced += _population[slice];
+    if (_pool) {
+        rte_mempool_cache_flush(nullptr, _pool.get());
+        _unswept = rte_mempool_get_ops(_pool->ops_index)->get_count(_pool.get());
+    }
+}
+
+unsigned MovablePool::slice_at(size_t offset) const {
+    return _map.slice_of(_cpu, _arena + offset + _shape.hot_byte);
+}
+
+/// Slots take the wanted slices in turn.
+size_t MovablePool::offset_in(size_t slot) const {
+    const int wanted = _members[slot % _member_count];
+    const auto unfitness = [&](size_t offset) {
+        const unsigned slice = slice_at(offset);
+        return std::pair(!contains(_slices, slice), std::abs(static_cast<int>(slice) - wanted));
+    };
+    size_t best = _slots[slot];
+    for (unsigned shift = 1; shift < _map.slices(); ++shift)
+        if (const size_t offset = _slots[slot] + shift * line_bytes;
+            unfitness(offset) < unfitness(best))
+            best = offset;
+    return best;
+}
+
+size_t MovablePool::slot_at(size_t offset) const {
+    return std::upper_bound(_slots.begin(), _slots.end(), offset) - _slots.begin() - 1;
+}
+
+bool MovablePool::is_stray(size_t offset) const {
+    return !contains(_slices, slice_at(offset)) && _moved_for[slot_at(offset)] != _aims;
+}
+
+size_t MovablePool::offset_of(const rte_mbuf *mbuf) const {
+    return reinterpret_cast<const char *>(mbuf) - _pool->header_size - _arena;
+}
+
+rte_mbuf *MovablePool::mbuf_in(size_t slot) const {
+    return reinterpret_cast<rte_mbuf *>(_arena + _offsets[slot] + _pool->header_size);
+}
+
+rte_mbuf *MovablePool::move(rte_mbuf *mbuf) {
+    const size_t from = offset_of(mbuf);
+    const size_t slot = slot_at(from);
+    const size_t to = offset_in(slot);
+    _misplaced -= is_stray(from);
+    _moved_for[slot] = _aims;
+    --_population[slice_at(from)];
+    ++_population[slice_at(to)];
+
+    // The pool lists its objects in slot order, through a header before each.
+    rte_mempool_objhdr header = *rte_mempool_get_header(mbuf);
+    header.iova += to - from;
+    _offsets[slot] = to;
+    rte_mempool_objhdr *moved = rte_mempool_get_header(mbuf_in(slot));
+    *moved = header;
+    (slot > 0 ? rte_mempool_get_header(mbuf_in(slot - 1))->next.stqe_next
+              : _pool->elt_list.stqh_first) = moved;
+    if (slot + 1 == _slots.size())
+        _pool->elt_list.stqh_last = &moved->next.stqe_next;
+
+    rte_pktmbuf_init(_pool.get(), nullptr, mbuf_in(slot), 0);
+    return mbuf_in(slot);
+}
+
+bool MovablePool::move_one_from(rte_mempool *source) {
+    void *mbuf = nullptr;
+    if (rte_mempool_generic_get(source, &mbuf, 1, nullptr) != 0)
+        return false;
+    mbuf = move(static_cast<rte_mbuf *>(mbuf));
+    rte_mempool_generic_put(_pool.get(), &mbuf, 1, nullptr);
+    return true;
+}
+
+bool MovablePool::take_back(unsigned most) {
+    unsigned moved = 0;
+    for (; moved < most && _caught > 0 && move_one_from(_returns.get()); ++moved)
+        --_caught;
+    return moved > 0;
+}
+
+void MovablePool::catch_strays(rte_mbuf **received, unsigned count) {
+    take_back(count); // even with no idle poll, so that the pool cannot run dry
+    for (unsigned i = 0; i < count; ++i)
+        if (received[i]->pool == _pool.get() && is_stray(offset_of(received[i]))) {
+            received[i]->pool = _returns.get();
+            ++_caught;
+        }
+}
+
+bool MovablePool::sweep() {
+    if (take_back(mbufs_per_step))
+        return true;
+    const bool any = _unswept > 0;
+    for (unsigned step = 0; step < mbufs_per_step && _unswept > 0; ++step, --_unswept)
+        move_one_from(_pool.get()); // the ring is a queue, so this goes through it once
+    return any;
+}
+
+} // namespace nearslice

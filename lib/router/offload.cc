@@ -1,0 +1,196 @@
+#include "router/offload.hh"
+
+#include "base/error.hh"
+#include "flow/flow_key.hh"
+#include "net/address.hh"
+
+#include <algorithm>
+#include <array>
+#include <queue>
+#include <rte_flow.h>
+#include <set>
+
+namespace nearslice {
+namespace {
+
+/// The rules while they are being made. Each knows the destinations that it is the best match for.
+class RuleSet {
+public:
+    using Prefix = std::pair<uint32_t, uint8_t>;
+
+    explicit RuleSet(const std::vector<Route> &routes) {
+        const std::vector<Route> table = sorted_routes(routes);
+        const HopMarks marks(table);
+        for (const Route &route : table)
+            _entries[{route.prefix, route.length}].rule = {route.prefix, route.length,
+                                                           marks.mark_of(route)};
+    }
+
+    size_t size() const { return _entries.size(); }
+
+    void add_traffic(uint32_t address, uint64_t packets) {
+        for (int length = 32; length >= 0; --length)
+            if (const auto entry = _entries.find({address & netmask(length), length});
+                entry != _entries.end()) {
+                entry->second.rule.packets += packets;
+                entry->second.traffic.emplace_back(address, packets);
+                return;
+            }
+    }
+
+    /// Halves the busiest rule until none has over `most_packets`, or there are `most_rules`.
+    void divide_busy(uint64_t most_packets, size_t most_rules) {
+        std::priority_queue<std::pair<uint64_t, Prefix>> busiest;
+        for (const auto &[prefix, entry] : _entries)
+            busiest.emplace(entry.rule.packets, prefix);
+        while (!busiest.empty() && busiest.top().first > most_packets && size() < most_rules) {
+            const Prefix prefix = busiest.top().second;
+            busiest.pop();
+            if (_entries.at(prefix).traffic.size() > 1)
+                for (const Prefix &half : halve(prefix))
+                    busiest.emplace(_entries.at(half).rule.packets, half);
+        }
+    }
+
+    /// Into `parts` or more, while there are fewer than `most_rules`.
+    void divide_default(unsigned parts, size_t most_rules) {
+        std::queue<Prefix> pieces;
+        if (_entries.count({0, 0}))
+            pieces.emplace(0, 0);
+        for (; !pieces.empty() && 1U << pieces.front().second < parts && size() < most_rules;
+             pieces.pop())
+            for (const Prefix &half : halve(pieces.front()))
+                pieces.push(half);
+    }
+
+    /// A rule's priority number is above those of all the rules inside its prefix.
+    std::vector<NicRule> prioritised() const {
+        std::vector<NicRule> rules;
+        std::vector<size_t> enclosing;
+        for (const auto &[prefix, entry] : _entries) {
+            while (!enclosing.empty() && (prefix.first & netmask(rules[enclosing.back()].length)) !=
+                                             rules[enclosing.back()].prefix)
+                enclosing.pop_back();
+            for (size_t depth = 0; depth < enclosing.size(); ++depth) {
+                unsigned &priority = rules[enclosing[depth]].priority;
+                priority = std::max<unsigned>(priority, enclosing.size() - depth);
+            }
+            enclosing.push_back(rules.size());
+            rules.push_back(entry.rule);
+        }
+        return rules;
+    }
+
+private:
+    struct Entry {
+        NicRule rule{};
+        std::vector<std::pair<uint32_t, uint64_t>> traffic;
+    };
+
+    /// Replaces a rule by its halves, and returns those that had no rule of their own.
+    std::vector<Prefix> halve(Prefix prefix) {
+        const Entry whole = std::move(_entries.extract(prefix).mapped());
+        const auto length = static_cast<uint8_t>(prefix.second + 1);
+        std::vector<Prefix> made;
+        for (const uint32_t start : {prefix.first, prefix.first | 1U << (32 - length)})
+            if (_entries.emplace(Prefix(start, length), Entry{{start, length, whole.rule.mark}, {}})
+                    .second)
+                made.emplace_back(start, length);
+        for (const auto &[address, packets] : whole.traffic) {
+            Entry &half = _entries.at({address & netmask(length), length});
+            half.rule.packets += packets;
+            half.traffic.emplace_back(address, packets);
+        }
+        return made;
+    }
+
+    std::map<Prefix, Entry> _entries;
+};
+
+/// The busiest first, each to the queue that has least. Idle rules go round, the widest first.
+void assign_queues(std::vector<NicRule> &rules, const std::vector<unsigned> &queues) {
+    std::stable_sort(rules.begin(), rules.end(), [](const NicRule &a, const NicRule &b) {
+        return std::tie(b.packets, a.length) < std::tie(a.packets, b.length);
+    });
+    std::vector<uint64_t> loads(queues.size());
+    size_t turn = 0;
+    for (NicRule &rule : rules) {
+        const size_t chosen = rule.packets
+                                  ? std::min_element(loads.begin(), loads.end()) - loads.begin()
+                                  : turn++ % queues.size();
+        loads[chosen] += rule.packets;
+        rule.queue = queues[chosen];
+    }
+}
+
+} // namespace
+
+HopMarks::HopMarks(const std::vector<Route> &routes) {
+    uint32_t digest = 0;
+    std::set<std::pair<uint32_t, uint16_t>> distinct;
+    for (const Route &route : routes) {
+        distinct.insert({route.gateway, route.output});
+        digest = steady_hasher(uint64_t{route.prefix} << 32 | route.gateway,
+                               uint64_t{digest} << 32 | route.output << 8 | route.length);
+    }
+    _hops.assign(distinct.begin(), distinct.end());
+    _first = (1U << 22) + (digest >> 10);
+}
+
+uint32_t HopMarks::mark_of(const Route &route) const {
+    const std::pair hop(route.gateway, route.output);
+    return _first + (std::lower_bound(_hops.begin(), _hops.end(), hop) - _hops.begin());
+}
+
+std::string NicRule::text() const {
+    const std::string destination = length ? concat(" dst spec ", format_address(prefix),
+                                                    " dst mask ", format_address(netmask(length)))
+                                           : "";
+    return concat("priority ", priority, " ingress pattern eth / ipv4", destination,
+                  " / end actions mark id ", mark, " / queue index ", queue, " / end");
+}
+
+std::vector<NicRule> make_rules(const std::vector<Route> &routes,
+                                const std::vector<unsigned> &queues, const Destinations &traffic,
+                                size_t most_rules) {
+    constexpr unsigned pieces_per_queue = 8;
+    RuleSet set(routes);
+    if (set.size() > most_rules)
+        throw InputError("the routes need ", set.size(), " rules, and the limit is ", most_rules,
+                         ": give fewer routes, or raise --max-rules if the NIC holds more");
+    uint64_t total = 0;
+    for (const auto &[address, packets] : traffic) {
+        set.add_traffic(address, packets);
+        total += packets;
+    }
+    if (queues.size() > 1 && total > 0)
+        set.divide_busy(total / (pieces_per_queue * queues.size()), most_rules);
+    else if (queues.size() > 1)
+        set.divide_default(pieces_per_queue * queues.size(), most_rules);
+
+    std::vector<NicRule> rules = set.prioritised();
+    assign_queues(rules, queues);
+    std::sort(rules.begin(), rules.end(), [](const NicRule &a, const NicRule &b) {
+        return std::tie(a.priority, a.prefix) < std::tie(b.priority, b.prefix);
+    });
+    return rules;
+}
+
+std::string obstacle_to_marks(uint16_t port) {
+    rte_flow_attr attributes{};
+    attributes.ingress = 1;
+    const rte_flow_action_mark mark{1};
+    const rte_flow_action_queue queue{0};
+    const std::array<rte_flow_item, 3> pattern = {
+        {{RTE_FLOW_ITEM_TYPE_ETH, nullptr, nullptr, nullptr},
+         {RTE_FLOW_ITEM_TYPE_IPV4, nullptr, nullptr, nullptr}}};
+    const std::array<rte_flow_action, 3> actions = {
+        {{RTE_FLOW_ACTION_TYPE_MARK, &mark}, {RTE_FLOW_ACTION_TYPE_QUEUE, &queue}}};
+    rte_flow_error error{};
+    // Any other refusal may be of just this rule.
+    return rte_flow_validate(port, &attributes, pattern.data(), actions.data(), &error) == -ENOSYS
+               ? concat("port ", port, " has no rte_flow")
+               : "";
+}
+
+} // namespace nearslice

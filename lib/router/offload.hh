@@ -1,0 +1,55 @@
+// A routing table as NIC rules, which mark each packet with its next hop and choose its queue.
+#pragma once
+
+#include "router/routes.hh"
+
+#include <map>
+
+namespace nearslice {
+
+/// The marks that stand for a table's next hops. They start at a digest of the whole table, so
+/// another table's marks are very unlikely to be taken for these. All fit 24 bits.
+class HopMarks {
+public:
+    /// `routes` has each prefix once, in order of prefix and then length.
+    explicit HopMarks(const std::vector<Route> &routes);
+
+    uint32_t first() const { return _first; }
+
+    /// Gateways and outputs, by mark from the first.
+    const std::vector<std::pair<uint32_t, uint16_t>> &hops() const { return _hops; }
+
+    uint32_t mark_of(const Route &route) const;
+
+private:
+    uint32_t _first = 0;
+    std::vector<std::pair<uint32_t, uint16_t>> _hops;
+};
+
+struct NicRule {
+    uint32_t prefix;
+    uint8_t length;
+    uint32_t mark;
+    unsigned priority = 0; ///< the lowest number wins; only nested prefixes need different ones
+    unsigned queue = 0;
+    uint64_t packets = 0; ///< of the traffic that the queues were balanced by
+
+    /// In testpmd's syntax, without `flow create PORT`.
+    std::string text() const;
+};
+
+/// Packets by destination address, in host order.
+using Destinations = std::map<uint32_t, uint64_t>;
+
+/// Rules for `routes`, lowest priority number first, over `queues`. With `traffic`, each queue gets
+/// about as many of its packets, and busy prefixes are divided to that end. Without, each gets
+/// about as many prefixes, and a part of the default route. Throws InputError for more routes than
+/// `most_rules`.
+std::vector<NicRule> make_rules(const std::vector<Route> &routes,
+                                const std::vector<unsigned> &queues, const Destinations &traffic,
+                                size_t most_rules);
+
+/// Why `port` cannot mark packets by rules; empty if it can, or may.
+std::string obstacle_to_marks(uint16_t port);
+
+} // namespace nearslice

@@ -1,0 +1,224 @@
+#include "balancer/balancer.hh"
+#include "packets.hh"
+
+#include <map>
+#include <thread>
+
+namespace nearslice {
+namespace {
+
+/// The backends are 0.0.0.101 and up.
+BalancerConfig balancer_config(uint32_t backends, Policy policy = Policy::round_robin) {
+    BalancerConfig config;
+    for (uint32_t i = 0; i < backends; ++i)
+        config.backends.push_back({net32(101 + i)});
+    config.policy = policy;
+    config.capacity = 20'000;
+    config.takes_replies = true;
+    return config;
+}
+
+/// Of the flows from clients `first` and up.
+std::vector<uint32_t> backends_of(Rig<Balancer> &lb, uint32_t flows, uint32_t first = 1) {
+    std::vector<uint32_t> backends;
+    for (uint32_t client = first; client < first + flows; ++client)
+        backends.push_back(lb.request({client, 1, 50, 80}).tuple().destination);
+    return backends;
+}
+
+TEST(Balancer, AVipSelectsTheFlows) {
+    BalancerConfig config = balancer_config(2);
+    config.vip = net32(50);
+    Rig<Balancer> lb(config);
+    EXPECT_EQ(lb.request({1, 1, 51, 80}).verdict, Verdict::not_vip);
+    EXPECT_EQ(lb.request({1, 1, 50, 80}).tuple().destination, 101U);
+    EXPECT_EQ(lb.reply({102, 80, 1, 1}).verdict, Verdict::no_flow);
+}
+
+TEST(Balancer, WeightsAreSpreadThroughTheCycle) {
+    BalancerConfig config = balancer_config(2, Policy::weighted);
+    config.backends[0].weight = 30;
+    config.backends[1].weight = 10;
+    Rig<Balancer> lb(config);
+    EXPECT_EQ(backends_of(lb, 8), (std::vector<uint32_t>{101, 101, 102, 101, 101, 101, 102, 101}));
+}
+
+TEST(Balancer, MaglevIsEvenAgreesAcrossInstancesAndMovesFewHashes) {
+    BalancerConfig config = balancer_config(10, Policy::maglev);
+    config.backends[9].weight = 3;
+    Rig<Balancer> lb(config);
+    const std::vector<uint32_t> all = backends_of(lb, 12'000);
+    for (uint32_t backend = 101; backend <= 110; ++backend)
+        EXPECT_NEAR(std::count(all.begin(), all.end(), backend), backend == 110 ? 3000 : 1000, 150);
+
+    std::reverse(config.backends.begin(), config.backends.end());
+    Rig<Balancer> twin(config);
+    EXPECT_EQ(backends_of(twin, 12'000), all);
+
+    config.backends.pop_back();
+    Rig<Balancer> fewer(config);
+    const std::vector<uint32_t> after = backends_of(fewer, 12'000);
+    int moved = 0;
+    for (size_t i = 0; i < all.size(); ++i)
+        moved += all[i] != 101 && after[i] != all[i];
+    EXPECT_LT(moved, 120);
+}
+
+TEST(Balancer, ChangesMoveOnlyARemovedBackendsFlows) {
+    for (const Policy policy : {Policy::round_robin, Policy::weighted, Policy::maglev}) {
+        Rig<Balancer> lb(balancer_config(3, policy));
+        const std::vector<uint32_t> before = backends_of(lb, 300);
+        lb.engine.backends().add({net32(104)});
+        lb.engine.backends().set_state(net32(101), Backend::draining);
+        lb.engine.backends().set_state(net32(102), Backend::removed);
+        const std::vector<uint32_t> after = backends_of(lb, 600);
+        for (size_t i = 0; i < after.size(); ++i)
+            if (i < before.size() && before[i] != 102)
+                ASSERT_EQ(after[i], before[i]);
+            else
+                ASSERT_GE(after[i], 103U);
+        for (const BackendReport &report : lb.engine.backends().report())
+            EXPECT_EQ(report.flows,
+                      std::count(after.begin(), after.end(), net32(report.backend.address)));
+    }
+}
+
+TEST(Balancer, WithNoActiveBackendOnlyOldFlowsPass) {
+    Rig<Balancer> lb(balancer_config(1));
+    backends_of(lb, 1);
+    lb.engine.backends().set_state(net32(101), Backend::draining);
+    EXPECT_EQ(lb.request({1, 1, 50, 80}).verdict, Verdict::pass);
+    EXPECT_EQ(lb.request({2, 1, 50, 80}).verdict, Verdict::no_backend);
+}
+
+TEST(Balancer, BackendsChangeForEverWhileAnotherThreadForwards) {
+    Rig<Balancer> lb(balancer_config(Schedule::most_backends - 10));
+    const std::vector<uint32_t> before = backends_of(lb, 50);
+    std::atomic<bool> done{false};
+    std::thread changer([&] {
+        for (uint32_t address = 10'000; address < 10'040; ++address) {
+            while (
+                mentions(error_of([&] { lb.engine.backends().add({net32(address)}); }), "too many"))
+                std::this_thread::yield(); // until the other thread has seen a removal
+            lb.engine.backends().set_state(net32(address), Backend::removed);
+        }
+        done = true;
+    });
+    for (; !done; lb.sent.clear())
+        EXPECT_EQ(backends_of(lb, 50), before);
+    changer.join();
+}
+
+TEST(Balancer, FlowsWhoseRepliesWouldClashAreKeptApartOrCounted) {
+    Rig<Balancer> lb(balancer_config(2));
+    EXPECT_EQ(lb.request({1, 1, 50, 53}).tuple().destination, 101U);
+    EXPECT_EQ(lb.request({2, 1, 50, 53}).tuple().destination, 102U);
+    EXPECT_EQ(lb.request({1, 1, 51, 53}).tuple().destination, 102U); // not 101, whose turn it is
+    EXPECT_EQ(lb.engine.ambiguous_flows(), 0U);
+    lb.request({1, 1, 52, 53});
+    EXPECT_EQ(lb.engine.ambiguous_flows(), 1U);
+    EXPECT_EQ(lb.reply({101, 53, 1, 1}).tuple().source, 50U);
+    EXPECT_EQ(lb.reply({102, 53, 1, 1}).tuple().source, 51U);
+
+    uint32_t backend = 0;
+    for (int step = 0; step < 2; ++step) { // until the older flows have gone
+        lb.wait(200);
+        backend = lb.request({1, 1, 52, 53}).tuple().destination;
+    }
+    EXPECT_EQ(lb.reply({backend, 53, 1, 1}).tuple().source, 52U);
+}
+
+TEST(Balancer, AFlowWhoseFragmentsReachAnotherCoreKeepsItsBackend) {
+    Rig<Balancer> lb(balancer_config(2), 2);
+    for (uint32_t client = 1; client <= 2; ++client) {
+        const TestPacket whole({client, 1, 50, 80}, Bytes(40));
+        std::array order = {whole, fragments_of(whole, client)[0]};
+        std::swap(order[0], order[client % 2]);
+        const uint32_t backend = lb.send(requests, order[0], 0).get(16, 4);
+        EXPECT_EQ(lb.send(requests, order[1], 1).get(16, 4), backend);
+    }
+}
+
+constexpr uint8_t fin = 0x11;
+constexpr uint8_t syn = 0x02;
+constexpr uint8_t rst = 0x04;
+constexpr uint8_t ack = 0x10;
+
+/// One TCP connection through core 0. Its replies arrive on the last core.
+struct Connection {
+    explicit Connection(unsigned cores) : lb(balancer_config(2), cores) {
+        request(syn);
+        reply(syn | ack);
+        request(ack);
+    }
+
+    uint32_t request(uint8_t flags) {
+        return backend = lb.send(requests, with_flags({1, 1, 50, 80, 6}, flags)).get(16, 4);
+    }
+    void reply(uint8_t flags) {
+        lb.send(replies, with_flags({backend, 80, 1, 1, 6}, flags), lb.cores - 1);
+    }
+    std::string table() {
+        lb.wait(0);
+        return lb.engine.table(lb.now_ms);
+    }
+
+    Rig<Balancer> lb;
+    uint32_t backend = 0;
+};
+
+TEST(Balancer, ANewConnectionOnAClosedFiveTupleLeavesADrainedBackend) {
+    const std::vector<void (*)(Connection &)> endings = {
+        [](Connection &one) { one.request(fin), one.reply(fin), one.request(ack); },
+        [](Connection &one) { one.reply(fin), one.request(fin), one.reply(ack); },
+        [](Connection &one) { one.request(fin); }, [](Connection &one) { one.request(rst); },
+        [](Connection &one) { one.reply(rst); }};
+    for (const unsigned cores : {1, 2})
+        for (const auto end : endings) {
+            Connection connection(cores);
+            connection.lb.engine.backends().set_state(net32(101), Backend::draining);
+            EXPECT_EQ(connection.request(syn), 101U) << "a stray SYN must not move a live flow";
+            end(connection);
+            EXPECT_EQ(connection.request(syn), 102U);
+            EXPECT_EQ(connection.request(syn), 102U);
+            EXPECT_EQ(connection.lb.engine.backends().report()[0].flows, 0U);
+        }
+}
+
+TEST(Balancer, ABackendsResetStartsTheClosingTimer) {
+    for (const unsigned cores : {1, 2}) {
+        Connection connection(cores);
+        connection.reply(rst);
+        EXPECT_TRUE(mentions(connection.table(), " reset "));
+        connection.lb.wait(241);
+        EXPECT_EQ(connection.lb.engine.flows(), 0U);
+    }
+}
+
+TEST(Balancer, AHalfClosedConnectionLastsWhileItsBackendSends) {
+    for (const unsigned cores : {1, 2}) {
+        Connection connection(cores);
+        connection.request(fin);
+        for (int hours = 0; hours < 5; ++hours) {
+            connection.lb.wait(3600);
+            connection.reply(ack);
+            EXPECT_TRUE(mentions(connection.table(), " fin_out 0"));
+        }
+    }
+}
+
+TEST(Balancer, AFullTableRefusesNewFlowsUntilOldOnesExpire) {
+    BalancerConfig config = balancer_config(2);
+    config.capacity = 2;
+    Rig<Balancer> lb(config);
+    backends_of(lb, 2);
+    lb.now_ms += 300'000;
+    EXPECT_EQ(lb.request({3, 1, 50, 80}).verdict, Verdict::table_full);
+    EXPECT_EQ(lb.request({2, 1, 50, 80}).tuple().destination, 102U);
+    lb.now_ms += 1000;
+    EXPECT_EQ(lb.request({3, 1, 50, 80}).tuple().destination, 101U);
+    EXPECT_EQ(lb.reply({101, 80, 1, 1}).verdict, Verdict::no_flow);
+}
+
+} // namespace
+} // namespace nearslice
