@@ -133,17 +133,17 @@ void CacheDirector::add_handlers() {
             throw InputError("only pools that follow drift can move, and ", pools.why_fixed());
         const Placement listed = Placement::parse("slices " + from_click(text));
         for (const auto &core : pools.request().mbufs_by_cpu)
-            pools.aim(core.first).move_to(listed.slices(pools.map().order(core.first)));
+            pools.target(core.first).move_to(listed.slices(pools.map().order(core.first)));
     });
     handlers.read("moves", [](CacheDirector &self) {
         uint64_t moves = 0;
         for (const auto &core : self.pools().request().mbufs_by_cpu)
-            moves += self.pools().aim(core.first).moves();
+            moves += self.pools().target(core.first).moves();
         return concat(moves);
     });
     handlers.read("drift", [](CacheDirector &self) {
-        const std::string &obstacle = self.pools().why_fixed();
-        return obstacle.empty() ? "following" : "not following: " + obstacle;
+        const std::string &reason = self.pools().why_fixed();
+        return reason.empty() ? "following" : "not following: " + reason;
     });
     handlers.read("binding", [](CacheDirector &self) {
         return std::string(self._hooked ? "before the port started" : "by restarting the port");

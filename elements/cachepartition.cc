@@ -23,18 +23,18 @@ int CachePartition::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 int CachePartition::initialize(ErrorHandler *errh) {
-    static std::weak_ptr<Switchboard> shared;
+    static std::weak_ptr<ClassSwitcher> shared;
     return report_errors(errh, [&] {
         try {
-            if (!(_board = shared.lock()))
-                shared = _board = std::make_shared<Switchboard>();
+            if (!(_switcher = shared.lock()))
+                shared = _switcher = std::make_shared<ClassSwitcher>();
         } catch (const Error &error) {
             if (_required)
                 throw Error(error.what(), "; or give REQUIRED false");
             errh->warning("no partition: %s", error.what());
             return;
         }
-        _class = _ways ? _board->class_for(*_ways) : 0;
+        _class = _ways ? _switcher->class_for(*_ways) : 0;
         if (ninputs() > 0)
             return;
         _task.initialize(this, true);
@@ -44,10 +44,10 @@ int CachePartition::initialize(ErrorHandler *errh) {
 }
 
 unsigned CachePartition::enter(unsigned number) {
-    if (!_board)
+    if (!_switcher)
         return 0;
-    const unsigned previous = _board->current();
-    if (unlikely(!_board->enter(number)))
+    const unsigned previous = _switcher->current();
+    if (unlikely(!_switcher->enter(number)))
         ++_failures;
     return previous;
 }
@@ -71,10 +71,11 @@ void CachePartition::push_batch(int, PacketBatch *batch) {
 
 void CachePartition::add_handlers() {
     const Handlers<CachePartition> handlers{this};
-    handlers.read("active",
-                  [](CachePartition &self) { return std::string(self._board ? "true" : "false"); });
+    handlers.read("active", [](CachePartition &self) {
+        return std::string(self._switcher ? "true" : "false");
+    });
     handlers.read("switches", [](CachePartition &self) {
-        return concat(self._board ? self._board->switches() : 0);
+        return concat(self._switcher ? self._switcher->switches() : 0);
     });
     handlers.read("failures", [](CachePartition &self) { return concat(self._failures.load()); });
 }

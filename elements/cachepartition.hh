@@ -73,7 +73,7 @@ public:
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
-    void cleanup(CleanupStage) override CLICK_COLD { _board.reset(); }
+    void cleanup(CleanupStage) override CLICK_COLD { _switcher.reset(); }
     void add_handlers() override CLICK_COLD;
 
     bool run_task(Task *) override;
@@ -87,7 +87,7 @@ private:
     std::optional<nearslice::WayMask> _ways;
     int _thread = -1;
     bool _required = true;
-    std::shared_ptr<nearslice::Switchboard> _board;
+    std::shared_ptr<nearslice::ClassSwitcher> _switcher;
     unsigned _class = 0;
     std::atomic<uint64_t> _failures{0};
     Task _task;

@@ -30,14 +30,15 @@ namespace {
 } // namespace
 
 int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
-    constexpr unsigned longest = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
+    constexpr unsigned max_bytes = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
     _bypass = noutputs() == 2;
     if (Args(conf, this, errh).read("BYPASS", _bypass).read("JUMBO", _jumbo_bytes).complete() < 0)
         return -1;
     if (_bypass && noutputs() < 2)
         return errh->error("BYPASS sends frames to output 1: connect it");
-    if (_jumbo_bytes > longest)
-        return errh->error("JUMBO %u does not fit an mbuf: give at most %u", _jumbo_bytes, longest);
+    if (_jumbo_bytes > max_bytes)
+        return errh->error("JUMBO %u does not fit an mbuf: give at most %u", _jumbo_bytes,
+                           max_bytes);
     divert(bit(Verdict::bypass), 1);
     return 0;
 }
@@ -65,7 +66,7 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
             if (const Verdict verdict = check_and_annotate(packet);
                 unlikely(verdict != Verdict::pass)) {
                 Packet *whole = packet;
-                burst.judge(size, reconsider(whole, verdict));
+                burst.set_verdict(size, slow_path(whole, verdict));
                 packet = whole;
                 links = Links::broken;
             }
@@ -77,7 +78,7 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
 }
 
 /// A frame that did not pass may be only the start of a chain, and is then replaced by the whole.
-[[gnu::noinline]] Verdict CheckFrame::reconsider(Packet *&packet, Verdict verdict) {
+[[gnu::noinline]] Verdict CheckFrame::slow_path(Packet *&packet, Verdict verdict) {
     if (const rte_mbuf *chain = mbuf_of(packet);
         chain && chain->nb_segs > 1 && (verdict == Verdict::bad_ip_header || _bypass)) {
         if (!_jumbo_pool || chain->pkt_len > _jumbo_bytes)

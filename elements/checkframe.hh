@@ -75,7 +75,7 @@ public:
     void push_batch(int port, PacketBatch *batch) override;
 
 private:
-    nearslice::Verdict reconsider(Packet *&packet, nearslice::Verdict verdict);
+    nearslice::Verdict slow_path(Packet *&packet, nearslice::Verdict verdict);
 
     bool _bypass = false;
     uint16_t _jumbo_bytes = 9216;

@@ -57,9 +57,9 @@ int LatencyMeter::initialize(ErrorHandler *) {
     for (const LoadGen *generator : elements_of_class<LoadGen>(router(), "LoadGen")) {
         const ReplayPlan &plan = generator->plan();
         if (std::count(_sources.begin(), _sources.end(), generator))
-            _meter->expect(plan.first_stream, plan.shares);
+            _meter->expect(plan.first_stream, plan.shards);
         else
-            _meter->prepare_for(plan.first_stream, plan.shares);
+            _meter->prepare_for(plan.first_stream, plan.shards);
     }
     return 0;
 }
@@ -82,7 +82,7 @@ void LatencyMeter::push(int, Packet *packet) {
 
 void LatencyMeter::push_batch(int, PacketBatch *batch) {
     const uint64_t now_ns = _clock.now_ns();
-    std::array<Meter::Frame, Meter::most_burst> frames;
+    std::array<Meter::Frame, Meter::max_burst> frames;
     for (const Packet *packet = batch->first(); packet;) {
         unsigned count = 0;
         for (; packet && count < frames.size(); packet = packet->next())

@@ -36,7 +36,7 @@ LoadGen::LoadGen() {
 }
 
 LoadGen::~LoadGen() {
-    _shares.clear();
+    _shards.clear();
     for (MbufPool &pool : _own_pools) {
         rte_mempool *const mbufs = pool.get();
         retire_pools(std::move(pool), {mbufs});
@@ -51,7 +51,7 @@ int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
     String decompressed = "auto";
     Timestamp duration;
     Timestamp warm_up;
-    Timestamp longest_gap = Timestamp::make_nsec(default_longest_gap_ns);
+    Timestamp max_gap = Timestamp::make_nsec(default_longest_gap_ns);
     int stream = -1;
     Element *pool = nullptr;
     TestLink *link = nullptr;
@@ -63,10 +63,10 @@ int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
             .read("WARM_UP", warm_up)
             .read("FRESH_FLOWS", _plan.fresh_flows)
             .read("SEED", _plan.seed)
-            .read("THREADS", BoundedIntArg(1, master()->nthreads()), _plan.shares)
-            .read("KEEP_CHECKSUMS", _plan.form.keep_checksums)
+            .read("THREADS", BoundedIntArg(1, master()->nthreads()), _plan.shards)
+            .read("KEEP_CHECKSUMS", _plan.normaliser.keep_checksums)
             .read("OVERSIZED", WordArg(), oversized)
-            .read("MAX_GAP", longest_gap)
+            .read("MAX_GAP", max_gap)
             .read("MEMORY", AnyArg(), memory)
             .read("MAX_DECOMPRESSED", AnyArg(), decompressed)
             .read("STREAM", BoundedIntArg(0U, Stamp::streams - 1), stream)
@@ -81,21 +81,21 @@ int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
         return -1;
     _plan.duration_ns = duration.nsecval();
     _plan.warm_up_ns = warm_up.nsecval();
-    _plan.form.longest_gap_ns = longest_gap.nsecval();
+    _plan.normaliser.max_gap_ns = max_gap.nsecval();
     if (loops.lower() == "auto")
         _plan.loops = _plan.duration_ns ? 0 : 1;
     else if (!IntArg().parse(loops, _plan.loops))
         return errh->error("LOOPS %<%s%> is not a count: give a whole number, or auto",
                            loops.c_str());
-    if (_plan.shares > 1 && (link || (pool && !pool->cast("CacheDirector"))))
+    if (_plan.shards > 1 && (link || (pool && !pool->cast("CacheDirector"))))
         return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
     if (link)
         _clock = link->clock();
 
     return report_errors(errh, [&] {
         _plan.rate = parse_rate(from_click(cp_unquote(rate)));
-        _plan.form.oversized = parse_oversized(from_click(oversized));
-        _plan.form.limits.decompressed_bytes = size_argument(decompressed);
+        _plan.normaliser.oversized = parse_oversized(from_click(oversized));
+        _plan.normaliser.limits.decompressed_bytes = size_argument(decompressed);
         _plan.memory_bytes = size_argument(memory);
         choose_streams(stream);
         require_dpdk();
@@ -112,8 +112,8 @@ void LoadGen::choose_streams(int wanted) {
         for (const LoadGen *other : elements_of_class<LoadGen>(router(), class_name()))
             if (other->_trace) // it has been configured
                 _plan.first_stream =
-                    std::max(_plan.first_stream, other->_plan.first_stream + other->_plan.shares);
-    if (_plan.first_stream + _plan.shares > Stamp::streams)
+                    std::max(_plan.first_stream, other->_plan.first_stream + other->_plan.shards);
+    if (_plan.first_stream + _plan.shards > Stamp::streams)
         throw InputError("stamps tell ", Stamp::streams,
                          " streams apart, one for each thread: give a lower STREAM");
 }
@@ -123,7 +123,7 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         return -1;
     return report_errors(errh, [&] {
         _trace.emplace(from_click(_file), _plan, spare_cpus());
-        for (const std::string &warning : _trace->facts().warnings) {
+        for (const std::string &warning : _trace->totals().warnings) {
             errh->warning("%s", warning.c_str());
             _warnings_given += !_trace->streams(); // else the final counts are still to come
         }
@@ -131,12 +131,12 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 bool LoadGen::get_spawning_threads(Bitvector &threads, bool, int) {
-    for (unsigned share = 0; share < _plan.shares; ++share)
-        threads[(home_thread_id() + share) % master()->nthreads()] = true;
+    for (unsigned shard = 0; shard < _plan.shards; ++shard)
+        threads[(home_thread_id() + shard) % master()->nthreads()] = true;
     return true;
 }
 
-rte_mempool *LoadGen::pool_for(unsigned share, ErrorHandler *errh) {
+rte_mempool *LoadGen::pool_for(unsigned shard, ErrorHandler *errh) {
     if (!_owner) {
         const MbufFormat format = host_mbuf_format();
         const size_t mbufs = 2 * PostedBuffers::capacity + mbufs_held_downstream(this) +
@@ -144,26 +144,26 @@ rte_mempool *LoadGen::pool_for(unsigned share, ErrorHandler *errh) {
         free_retired_pools();
         return _own_pools.emplace_back(make_dpdk_pool(format, mbufs, SOCKET_ID_ANY)).get();
     }
-    rte_mempool *pool = _owner->queue_pool(_queue + share);
-    const unsigned cpu = thread_cpus()[(home_thread_id() + share) % master()->nthreads()];
+    rte_mempool *pool = _owner->queue_pool(_queue + shard);
+    const unsigned cpu = thread_cpus()[(home_thread_id() + shard) % master()->nthreads()];
     if (_owner->cast("CacheDirector") && _owner->pools().serves(cpu) &&
         _owner->pools().pool(cpu) == pool)
         errh->warning("too few cores: this one also polls queue %u, so headers stay in its L1 "
                       "and placement cannot show; give DPDK another core",
-                      _queue + share);
+                      _queue + shard);
     return pool;
 }
 
 int LoadGen::initialize(ErrorHandler *errh) {
     _meters = elements_of_class<const LatencyMeter>(router(), "LatencyMeter");
     return report_errors(errh, [&] {
-        for (unsigned number = 0; number < _plan.shares; ++number) {
-            Share &share = _shares.emplace_back(this);
-            share.source.emplace(*_trace, number, pool_for(number, errh), _owner != nullptr,
+        for (unsigned number = 0; number < _plan.shards; ++number) {
+            Shard &shard = _shards.emplace_back(this);
+            shard.source.emplace(*_trace, number, pool_for(number, errh), _owner != nullptr,
                                  _clock);
-            ScheduleInfo::initialize_task(this, &share, _active, errh);
+            ScheduleInfo::initialize_task(this, &shard, _active, errh);
             if (number > 0)
-                share.move_thread((home_thread_id() + number) % master()->nthreads());
+                shard.move_thread((home_thread_id() + number) % master()->nthreads());
         }
     });
 }
@@ -171,7 +171,7 @@ int LoadGen::initialize(ErrorHandler *errh) {
 void LoadGen::cleanup(CleanupStage stage) {
     if (stage < CLEANUP_ROUTER_INITIALIZED)
         return;
-    const std::vector<std::string> warnings = _trace->facts().warnings;
+    const std::vector<std::string> warnings = _trace->totals().warnings;
     for (size_t i = _warnings_given; i < warnings.size(); ++i)
         click_chatter("%s: warning: %s", name().c_str(), warnings[i].c_str());
     const ReplayCounts all = counts();
@@ -180,31 +180,31 @@ void LoadGen::cleanup(CleanupStage stage) {
 }
 
 bool LoadGen::run_task(Task *task) {
-    Share &share = *static_cast<Share *>(task);
+    Shard &shard = *static_cast<Shard *>(task);
     MbufSource::Mbufs mbufs;
-    const unsigned count = share.source->poll(mbufs);
+    const unsigned count = shard.source->poll(mbufs);
     if (count > 0)
-        send(share, mbufs, count);
-    if (unlikely(share.source->replayer().done()))
-        finish(share);
+        send(shard, mbufs, count);
+    if (unlikely(shard.source->replayer().done()))
+        finish(shard);
     else
-        share.fast_reschedule();
+        shard.fast_reschedule();
     return count > 0;
 }
 
 /// The last share to finish waits for the packets in flight, and stops the driver.
-void LoadGen::finish(Share &share) {
-    if (!std::exchange(share.done, true) && ++_shares_done == _shares.size()) {
+void LoadGen::finish(Shard &shard) {
+    if (!std::exchange(shard.done, true) && ++_shards_done == _shards.size()) {
         if (const std::string failure = _trace->failure(); !failure.empty())
             click_chatter("%s: the replay ended early: %s", name().c_str(), failure.c_str());
-        share.drains = _stop;
+        shard.drains = _stop;
         _quiet_since_ns = _clock.now_ns();
     }
-    if (!share.drains)
+    if (!shard.drains)
         return;
-    share.drains = !drained();
-    if (share.drains)
-        return share.fast_reschedule();
+    shard.drains = !drained();
+    if (shard.drains)
+        return shard.fast_reschedule();
     if (!_meters.empty() && _arrivals == 0 && _drain && !_quiet)
         click_chatter("%s: warning: nothing has come back; if it is still on its way, raise DRAIN",
                       name().c_str());
@@ -214,8 +214,8 @@ void LoadGen::finish(Share &share) {
 bool LoadGen::drained() {
     constexpr uint64_t pause_ns = 1'000'000; // each look holds the meters up
     const uint64_t now_ns = _clock.now_ns();
-    if (now_ns - _looked_ns >= pause_ns) {
-        _looked_ns = now_ns;
+    if (now_ns - _checked_ns >= pause_ns) {
+        _checked_ns = now_ns;
         uint64_t arrivals = 0;
         for (const LatencyMeter *meter : _meters)
             arrivals += meter->received_but_foreign();
@@ -228,19 +228,19 @@ bool LoadGen::drained() {
 
 ReplayCounts LoadGen::counts() const {
     ReplayCounts sum;
-    for (const Share &share : _shares)
-        sum += share.source->replayer().counts();
+    for (const Shard &shard : _shards)
+        sum += shard.source->replayer().counts();
     return sum;
 }
 
-void LoadGen::send(Share &share, const MbufSource::Mbufs &mbufs, unsigned count) {
+void LoadGen::send(Shard &shard, const MbufSource::Mbufs &mbufs, unsigned count) {
     Packet *first = nullptr;
     Packet *last = nullptr;
     unsigned wrapped = 0;
     for (unsigned i = 0; i < count; ++i) {
         Packet *packet = wrap_mbuf(mbufs[i]);
         if (unlikely(!packet)) {
-            ++share.no_buffer;
+            ++shard.no_buffer;
             rte_pktmbuf_free(mbufs[i]);
             continue;
         }
@@ -257,17 +257,17 @@ void LoadGen::send(Share &share, const MbufSource::Mbufs &mbufs, unsigned count)
 void LoadGen::add_handlers() {
     const Handlers<LoadGen> handlers{this};
     handlers.button("start", [](LoadGen &self) {
-        for (Share &share : self._shares)
-            share.reschedule();
+        for (Shard &shard : self._shards)
+            shard.reschedule();
     });
     handlers.read("done", [](LoadGen &self) {
-        return std::string(self._shares_done == self._shares.size() ? "true" : "false");
+        return std::string(self._shards_done == self._shards.size() ? "true" : "false");
     });
     handlers.read("count", [](LoadGen &self) { return concat(self.counts().sent); });
     handlers.read("drop_reasons", [](LoadGen &self) {
-        Verdicts drops;
-        for (const Share &share : self._shares)
-            drops[Verdict::no_buffer] += share.no_buffer;
+        VerdictCounts drops;
+        for (const Shard &shard : self._shards)
+            drops[Verdict::no_buffer] += shard.no_buffer;
         return summary(drops).dump();
     });
     handlers.read("requested_pps",

@@ -201,7 +201,7 @@ public:
 
 private:
     /// One thread's part.
-    struct alignas(nearslice::line_bytes) Share : Task {
+    struct alignas(nearslice::line_bytes) Shard : Task {
         using Task::Task;
 
         std::optional<nearslice::MbufSource> source;
@@ -212,9 +212,9 @@ private:
 
     int read_arguments(Vector<String> &conf, ErrorHandler *errh);
     void choose_streams(int wanted);
-    rte_mempool *pool_for(unsigned share, ErrorHandler *errh);
-    void send(Share &share, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
-    void finish(Share &share);
+    rte_mempool *pool_for(unsigned shard, ErrorHandler *errh);
+    void send(Shard &shard, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
+    void finish(Shard &shard);
     bool drained();
 
     String _file;
@@ -230,11 +230,11 @@ private:
     std::optional<nearslice::ReplayTrace> _trace;
     size_t _warnings_given = 0;
     std::vector<nearslice::MbufPool> _own_pools;
-    std::deque<Share> _shares;
-    std::atomic<unsigned> _shares_done{0};
+    std::deque<Shard> _shards;
+    std::atomic<unsigned> _shards_done{0};
     std::vector<const LatencyMeter *> _meters;
     uint64_t _arrivals = 0;
-    uint64_t _looked_ns = 0;
+    uint64_t _checked_ns = 0;
     uint64_t _quiet_since_ns = 0;
 };
 

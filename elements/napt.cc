@@ -62,10 +62,10 @@ bool NAPT::get_spawning_threads(Bitvector &threads, bool is_output, int) {
 
 int NAPT::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
-        const std::vector<TableSite> sites = assign_cores();
-        start(_engine.emplace(_config, sites), errh);
-        if (sites.size() > 1) {
-            _handover.emplace(sites.size(), [this](unsigned core) { wake(core); });
+        const std::vector<TableLocation> locations = assign_cores();
+        start(_engine.emplace(_config, locations), errh);
+        if (locations.size() > 1) {
+            _handover.emplace(locations.size(), [this](unsigned core) { wake(core); });
             _steering = _steer ? steer_devices() : "by handover: STEER is off";
         }
     });
@@ -84,16 +84,16 @@ std::string NAPT::steer_devices() {
                     port.queue_by_core.emplace(core_of_thread(thread), queue);
         }
     }
-    std::string objections = ports.empty() ? "no DPDK port is upstream" : "";
+    std::string refusals = ports.empty() ? "no DPDK port is upstream" : "";
     for (const auto &[number, port] : ports)
-        if (const std::string objection = steer(*_engine, port); !objection.empty())
-            objections += (objections.empty() ? "" : "; ") + objection;
-    return objections.empty() ? "by the device" : "by handover: " + objections;
+        if (const std::string refusal = steer(*_engine, port); !refusal.empty())
+            refusals += (refusals.empty() ? "" : "; ") + refusal;
+    return refusals.empty() ? "by the device" : "by handover: " + refusals;
 }
 
 void NAPT::finish(unsigned core, Direction direction, Burst &burst, Links links) {
-    if (burst.exceptions & bit(Verdict::elsewhere))
-        verdicts()[Verdict::elsewhere] += _handover->send(direction, burst);
+    if (burst.exceptions & bit(Verdict::handover))
+        verdicts()[Verdict::handover] += _handover->send(direction, burst);
     if (direction == replies)
         annotate_destinations(burst);
     if (likely(!(burst.exceptions & bit(Verdict::hairpin))))
@@ -131,9 +131,9 @@ size_t NAPT::held() const {
     return StatefulElement::held() + (_handover ? _handover->queued() : 0);
 }
 
-size_t NAPT::most_held() const {
+size_t NAPT::max_held() const {
     const size_t other_threads = master()->nthreads() - 1;
-    return StatefulElement::most_held() +
+    return StatefulElement::max_held() +
            2 * Handover::capacity * std::min<size_t>(other_threads, 2);
 }
 
@@ -153,7 +153,7 @@ void NAPT::add_handlers() {
     handlers.read("mappings", [](NAPT &self) { return concat(self._engine->mappings()); });
     handlers.read("steering", [](NAPT &self) { return self._steering; });
     handlers.read("handed_over",
-                  [](NAPT &self) { return concat(self.total()[Verdict::elsewhere]); });
+                  [](NAPT &self) { return concat(self.total()[Verdict::handover]); });
 }
 
 CLICK_ENDDECLS

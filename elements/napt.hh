@@ -155,7 +155,7 @@ public:
     void add_handlers() override CLICK_COLD;
     bool get_spawning_threads(Bitvector &threads, bool is_output, int port) override;
 
-    size_t most_held() const override;
+    size_t max_held() const override;
 
 private:
     void finish(unsigned core, nearslice::Direction direction, nearslice::Burst &burst,

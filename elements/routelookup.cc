@@ -67,13 +67,13 @@ int RouteLookup::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 int RouteLookup::initialize(ErrorHandler *errh) {
-    _obstacle = "no DPDK port is upstream";
+    _why_no_marks = "no DPDK port is upstream";
     for (Element *device : devices_upstream(this, 0))
-        if (const std::optional<uint16_t> port = port_of(device); port && !_obstacle.empty())
-            _obstacle = is_secondary() ? "" : obstacle_to_marks(*port); // only a primary can ask
-    _reads_marks = _wants_marks.value_or(_obstacle.empty());
-    if (_reads_marks && !_obstacle.empty())
-        errh->warning("falling back to lookups: %s", _obstacle.c_str());
+        if (const std::optional<uint16_t> port = port_of(device); port && !_why_no_marks.empty())
+            _why_no_marks = is_secondary() ? "" : why_no_marks(*port); // only a primary can ask
+    _reads_marks = _wants_marks.value_or(_why_no_marks.empty());
+    if (_reads_marks && !_why_no_marks.empty())
+        errh->warning("falling back to lookups: %s", _why_no_marks.c_str());
     return 0;
 }
 
@@ -92,9 +92,9 @@ std::string RouteLookup::offload_state() const {
         return "off";
     if (_reads_marks && !_table->unchanged())
         return "fell back to lookups: the routes have changed, so marks are out of date";
-    if (marked == 0 && (packets > 0 || !_obstacle.empty()))
+    if (marked == 0 && (packets > 0 || !_why_no_marks.empty()))
         return "fell back to lookups: " +
-               (_obstacle.empty() ? "no packet had a mark of this table's" : _obstacle);
+               (_why_no_marks.empty() ? "no packet had a mark of this table's" : _why_no_marks);
     return concat(marked, " of ", packets, " packets routed by their marks");
 }
 
@@ -129,7 +129,7 @@ void RouteLookup::emit_by_output(Burst &burst, const Hops &hops) {
         for (uint64_t rest = left; rest; rest &= rest - 1)
             if (const unsigned i = __builtin_ctzll(rest); hops[i].output == output) {
                 part.handle[part.size] = burst.handle[i];
-                part.judge(part.size++, burst.verdict[i]);
+                part.set_verdict(part.size++, burst.verdict[i]);
                 left &= ~(uint64_t{1} << i);
             }
         emit(output, part, Links::broken);

@@ -30,24 +30,24 @@ int SliceCheck::initialize(ErrorHandler *errh) {
         if (!shared.empty() && !_has_offset)
             _offset = shared.front().packet_offset;
         for (const unsigned cpu : thread_cpus())
-            _tallies.emplace_back(SliceInfo::map(), cpu, aim_of(cpu, errh));
+            _counters.emplace_back(SliceInfo::map(), cpu, target_of(cpu, errh));
     });
 }
 
-const Aim &SliceCheck::aim_of(unsigned cpu, ErrorHandler *errh) {
+const TargetSlices &SliceCheck::target_of(unsigned cpu, ErrorHandler *errh) {
     for (const PoolOwner *owner : _owners)
         if (owner->pools().serves(cpu))
-            return owner->pools().aim(cpu);
+            return owner->pools().target(cpu);
     for (const SharedPool &pool : SliceInfo::shared_pools())
         if (pool.cpu == cpu)
-            return _own_aims.emplace_back(pool.slices);
+            return _own_targets.emplace_back(pool.slices);
     if (!SliceInfo::map().latencies().count(cpu)) {
         errh->warning("the primary process has not measured CPU %u, so no header counts as placed "
                       "there: name it in CacheDirector's CPUS",
                       cpu);
-        return _own_aims.emplace_back(0);
+        return _own_targets.emplace_back(0);
     }
-    return _own_aims.emplace_back(
+    return _own_targets.emplace_back(
         Placement{Placement::nearest}.slices(SliceInfo::map().order(cpu)));
 }
 
@@ -56,21 +56,21 @@ const unsigned char *SliceCheck::header(const Packet *packet) const {
 }
 
 Packet *SliceCheck::simple_action(Packet *packet) {
-    _tallies[click_current_cpu_id()].count(header(packet));
+    _counters[click_current_cpu_id()].count(header(packet));
     return packet;
 }
 
 PacketBatch *SliceCheck::simple_action_batch(PacketBatch *batch) {
-    SliceTally &tally = _tallies[click_current_cpu_id()];
+    SliceCounter &counter = _counters[click_current_cpu_id()];
     for (const Packet *packet = batch->first(); packet; packet = packet->next())
-        tally.count(header(packet));
+        counter.count(header(packet));
     return batch;
 }
 
 SliceCounts SliceCheck::total() const {
     SliceCounts counts;
-    for (const SliceTally &tally : _tallies)
-        tally.add_to(counts);
+    for (const SliceCounter &counter : _counters)
+        counter.add_to(counts);
     return counts;
 }
 
@@ -84,8 +84,8 @@ void SliceCheck::add_handlers() {
     handlers.read("per_slice", [](SliceCheck &self) { return join(self.total().per_slice); });
     handlers.read("summary", [](SliceCheck &self) { return summary(self.total()).dump(); });
     handlers.button("reset_counts", [](SliceCheck &self) {
-        for (SliceTally &tally : self._tallies)
-            tally.reset();
+        for (SliceCounter &counter : self._counters)
+            counter.reset();
     });
 }
 

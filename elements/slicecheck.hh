@@ -88,14 +88,14 @@ public:
 
 private:
     const unsigned char *header(const Packet *packet) const;
-    const nearslice::Aim &aim_of(unsigned cpu, ErrorHandler *errh);
+    const nearslice::TargetSlices &target_of(unsigned cpu, ErrorHandler *errh);
     nearslice::SliceCounts total() const;
 
     std::vector<const nearslice::PoolOwner *> _owners;
-    std::deque<nearslice::Aim> _own_aims; ///< for threads that have no pool
+    std::deque<nearslice::TargetSlices> _own_targets; ///< for threads that have no pool
     unsigned _offset = 0;
     bool _has_offset = false;
-    std::vector<nearslice::SliceTally> _tallies; ///< by thread
+    std::vector<nearslice::SliceCounter> _counters; ///< by thread
 };
 
 CLICK_ENDDECLS

@@ -78,7 +78,7 @@ void print_json(const SliceMap &map, const Verifications &verified) {
 }
 
 /// Null if `attempt` works, and otherwise why it does not.
-Json obstacle(const std::function<void()> &attempt) {
+Json failure_of(const std::function<void()> &attempt) {
     try {
         attempt();
         return Json();
@@ -150,8 +150,8 @@ void sources_command(const Arguments &) {
     Machine &machine = Machine::real();
     const Pages page(page_bytes);
     std::cout << Json{{"guest", machine.is_guest()},
-                      {"pagemap", obstacle([&] { machine.frames(page.region()); })},
-                      {"counters", obstacle([&] { machine.open_counters(); })}}
+                      {"pagemap", failure_of([&] { machine.frames(page.region()); })},
+                      {"counters", failure_of([&] { machine.open_counters(); })}}
               << '\n';
 }
 

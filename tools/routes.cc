@@ -20,11 +20,11 @@ std::vector<Route> read_and_warn(const Arguments &arguments) {
 }
 
 Destinations destinations_in(const std::string &trace) {
-    NormalForm form;
-    form.keep_checksums = true;
-    Normaliser frames(trace, form);
+    NormaliserConfig config;
+    config.keep_checksums = true;
+    Normaliser frames(trace, config);
     Destinations destinations;
-    for (NormalFrame frame{}; frames.next(frame);)
+    for (TraceFrame frame{}; frames.next(frame);)
         if (const auto [type, ip_at] = ether_payload(frame.data, frame.bytes);
             type == ethertype_ipv4 && ip_at + sizeof(Ipv4Header) <= frame.captured)
             ++destinations[net32(reinterpret_cast<Ipv4Header *>(frame.data + ip_at)->destination)];

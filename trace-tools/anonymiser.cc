@@ -187,7 +187,7 @@ unsigned Anonymiser::apply(uint8_t *frame, unsigned bytes) {
     _original.assign(frame, frame + bytes);
     const auto [type, ip_at] = ether_payload(frame, bytes);
     unsigned kept = std::max(ip_at, ethernet_header_bytes); // VLAN tags and the EtherType stay
-    std::copy_n(made_up_addresses.begin(), is_synthetic(frame) ? 6 : 12, frame);
+    std::copy_n(placeholder_macs.begin(), is_synthetic(frame) ? 6 : 12, frame);
     std::fill(frame + kept, frame + bytes, 0);
     if (type == ethertype_ipv4)
         kept += copy_ipv4(_original.data() + ip_at, frame + ip_at, bytes - ip_at);

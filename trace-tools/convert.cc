@@ -12,7 +12,7 @@ void trace_convert_command(const Arguments &arguments) {
     const std::string in = arguments.get("file");
     const std::string out = arguments.get("out");
     const std::string key = arguments.text("key");
-    const NormalForm form = read_normal_form(arguments);
+    const NormaliserConfig config = read_normaliser_config(arguments);
     const std::optional<uint64_t> packets = arguments.find<uint64_t>("packets");
     const unsigned snap_bytes = arguments.find<unsigned>("snaplen").value_or(UINT32_MAX);
     const bool pad = arguments.get<bool>("pad");
@@ -21,7 +21,7 @@ void trace_convert_command(const Arguments &arguments) {
     refuse_to_overwrite(out, {in, key});
     std::optional<Anonymiser> anonymiser;
     if (arguments.get<bool>("anonymise")) {
-        if (form.keep_checksums)
+        if (config.keep_checksums)
             throw InputError(
                 "kept checksums would betray the addresses: leave out --keep-checksums");
         anonymiser.emplace(key.empty() ? Anonymiser::random_key() : Anonymiser::read_key(key));
@@ -29,9 +29,9 @@ void trace_convert_command(const Arguments &arguments) {
     const bool keeps_times = anonymiser && !arguments.find("max-gap");
 
     TraceJob job;
-    Normaliser frames(in, form);
+    Normaliser frames(in, config);
     PcapWriter writer(out);
-    for (NormalFrame frame{}; job.packets() != packets && frames.next(frame);
+    for (TraceFrame frame{}; job.packets() != packets && frames.next(frame);
          job.step(frames.reader().file())) {
         unsigned captured = frame.captured;
         if (anonymiser)
@@ -46,7 +46,7 @@ void trace_convert_command(const Arguments &arguments) {
         throw InputError("that leaves no packet to write: give another trace");
     writer.finish();
 
-    NormalCounts counts = frames.counts();
+    NormaliserCounts counts = frames.counts();
     counts.padded = pad ? counts.padded : 0;
     if (keeps_times)
         counts.steps_back = counts.gaps_capped = 0;

@@ -26,7 +26,7 @@ InputLimits TraceJob::input_limits(const Arguments &arguments) {
     return {arguments.size("max-decompressed"), &interrupted};
 }
 
-void TraceJob::look(std::optional<double> fraction) {
+void TraceJob::check_progress(std::optional<double> fraction) {
     if (interrupted)
         throw Interrupted();
     const uint64_t now_ns = steady_ns();
@@ -42,7 +42,7 @@ void TraceJob::look(std::optional<double> fraction) {
     std::cerr << line + "\n";
 }
 
-NormalForm read_normal_form(const Arguments &arguments) {
+NormaliserConfig read_normaliser_config(const Arguments &arguments) {
     return {arguments.get<bool>("keep-checksums"), parse_oversized(arguments.get("oversized")),
             arguments.nanoseconds("max-gap").value_or(default_longest_gap_ns),
             TraceJob::input_limits(arguments)};
@@ -66,16 +66,16 @@ void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader 
     warn(unreadable.describe(reader.file().name()));
 }
 
-Census take_census(const std::string &path, const Arguments &arguments) {
+TraceStats read_trace_stats(const std::string &path, const Arguments &arguments) {
     TraceJob job;
     CaptureReader reader(path, TraceJob::input_limits(arguments));
-    Census census;
+    TraceStats stats;
     for (Record record{}; reader.next(record); job.step(reader.file()))
-        census.add(record);
+        stats.add(record);
     if (reader.cut_short())
         warn(reader.cut_short_warning());
-    report_unreadable(census.unreadable, reader, census.packets);
-    return census;
+    report_unreadable(stats.unreadable, reader, stats.packets);
+    return stats;
 }
 
 } // namespace nearslice

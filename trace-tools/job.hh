@@ -17,20 +17,20 @@ public:
 
     /// Call it for each packet. After two seconds it shows the progress on standard error.
     void step(const InputFile &file) {
-        if (++_packets % packets_per_look == 0)
-            look(file.fraction_read());
+        if (++_packets % packets_per_check == 0)
+            check_progress(file.fraction_read());
     }
     void step(uint64_t total) {
-        if (++_packets % packets_per_look == 0)
-            look(static_cast<double>(_packets) / static_cast<double>(total));
+        if (++_packets % packets_per_check == 0)
+            check_progress(static_cast<double>(_packets) / static_cast<double>(total));
     }
 
     uint64_t packets() const { return _packets; }
 
 private:
-    static constexpr uint64_t packets_per_look = 4096;
+    static constexpr uint64_t packets_per_check = 4096;
 
-    void look(std::optional<double> fraction);
+    void check_progress(std::optional<double> fraction);
 
     uint64_t _packets = 0;
     uint64_t _start_ns = steady_ns();
@@ -38,7 +38,7 @@ private:
 };
 
 /// Reads the arguments keep-checksums, oversized, max-gap and max-decompressed.
-NormalForm read_normal_form(const Arguments &arguments);
+NormaliserConfig read_normaliser_config(const Arguments &arguments);
 
 /// Why `path` is a misleading name for plain pcap; empty if it is not.
 std::string fault_in_name(const std::string &path);
@@ -48,6 +48,6 @@ void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader 
                        uint64_t records);
 
 /// With a warning if the capture is cut short, or partly unreadable.
-Census take_census(const std::string &path, const Arguments &arguments);
+TraceStats read_trace_stats(const std::string &path, const Arguments &arguments);
 
 } // namespace nearslice

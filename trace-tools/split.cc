@@ -56,11 +56,11 @@ void trace_split_command(const Arguments &arguments) {
 
     std::vector<uint64_t> packets(parts);
     UnreadableRecords unreadable;
-    FlowNamer namer;
+    FlowIdentifier flow_ids;
     FrameBytes frame(pcap_snap_bytes);
     for (Record record{}; reader.next(record); job.step(reader.file()))
         if (const std::optional<FrameSize> size = to_ethernet(record, frame.data(), frame.size())) {
-            const unsigned part = namer.part(frame.data(), size->captured, parts);
+            const unsigned part = flow_ids.part(frame.data(), size->captured, parts);
             writers[part].write_start(frame.data(), size->captured,
                                       std::min<uint64_t>(size->original, UINT32_MAX),
                                       record.time_ns);

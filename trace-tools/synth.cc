@@ -32,9 +32,9 @@ void trace_synth_command(const Arguments &arguments) {
     const std::string fit = arguments.text("fit");
     refuse_to_overwrite(out, {fit});
     SynthConfig config;
-    std::optional<Census> model;
+    std::optional<TraceStats> model;
     if (!fit.empty()) {
-        config.model = &model.emplace(take_census(fit, arguments));
+        config.model = &model.emplace(read_trace_stats(fit, arguments));
         config.packets = model->packets;
         config.flows = model->flow_sizes().size();
         if (config.flows == 0)

@@ -8,7 +8,7 @@ void ChainElement::push(int port, Packet *packet) {
 }
 
 /// The slow way in, for a packet that is shared or has no IP header. Null if it was dropped.
-Packet *ChainElement::admit(Packet *packet) {
+Packet *ChainElement::slow_path(Packet *packet) {
     if (!has_ip_header(packet)) {
         ++verdicts()[Verdict::bad_ip_header];
         packet->kill();
@@ -22,12 +22,12 @@ Packet *ChainElement::admit(Packet *packet) {
 
 void ChainElement::emit(int port, Burst &burst, Links links) {
     if (unlikely(burst.exceptions))
-        return sort_out(port, burst);
+        return emit_by_verdict(port, burst);
     verdicts()[Verdict::pass] += burst.size;
     send(port, burst.handle.data(), burst.size, links);
 }
 
-void ChainElement::sort_out(int port, Burst &burst) {
+void ChainElement::emit_by_verdict(int port, Burst &burst) {
     const VerdictSet passing = (bit(Verdict::pass) | bit(Verdict::bypass)) & ~_diverted;
     Burst::Column<void *> diverted;
     unsigned diverted_count = 0;
@@ -60,8 +60,8 @@ void ChainElement::send(int port, void *const *packets, unsigned count, Links li
                       PacketBatch::start_head(packet(0))->make_tail(packet(count - 1), count));
 }
 
-Verdicts ChainElement::total() const {
-    Verdicts sum;
+VerdictCounts ChainElement::total() const {
+    VerdictCounts sum;
     for (unsigned thread = 0; thread < _verdicts.weight(); ++thread)
         sum += _verdicts.get_value(thread);
     return sum;
@@ -70,7 +70,7 @@ Verdicts ChainElement::total() const {
 void ChainElement::add_handlers() {
     const Handlers<ChainElement> handlers{this};
     handlers.read("count", [](ChainElement &self) {
-        const Verdicts total = self.total();
+        const VerdictCounts total = self.total();
         return concat(total[Verdict::pass] + total[Verdict::bypass]);
     });
     handlers.read("drops", [](ChainElement &self) { return concat(self.total().dropped()); });

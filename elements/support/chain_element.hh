@@ -45,7 +45,7 @@ protected:
                 next = packet->next();
                 if (unlikely(!has_ip_header(packet) || (rewrites && packet->shared()))) {
                     links = Links::broken;
-                    if (!(packet = admit(packet)))
+                    if (!(packet = slow_path(packet)))
                         continue;
                 }
                 burst.handle[size] = packet;
@@ -67,8 +67,8 @@ protected:
         _diversion = port;
     }
 
-    Verdicts &verdicts() { return *_verdicts; }
-    Verdicts total() const;
+    VerdictCounts &verdicts() { return *_verdicts; }
+    VerdictCounts total() const;
 
 private:
     static bool has_ip_header(const Packet *packet) {
@@ -76,11 +76,11 @@ private:
                packet->network_length() >= static_cast<int>(sizeof(Ipv4Header));
     }
 
-    Packet *admit(Packet *packet);
-    void sort_out(int port, Burst &burst);
+    Packet *slow_path(Packet *packet);
+    void emit_by_verdict(int port, Burst &burst);
     void send(int port, void *const *packets, unsigned count, Links links);
 
-    per_thread<Verdicts> _verdicts;
+    per_thread<VerdictCounts> _verdicts;
     VerdictSet _diverted = 0;
     int _diversion = 0;
 };

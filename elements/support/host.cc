@@ -54,7 +54,7 @@ private:
         if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
             return storage->capacity();
         if (const StatefulElement *flows = StatefulElement::of(element))
-            return flows->most_held();
+            return flows->max_held();
         if (element->cast("Pipeliner")) {
             arguments_of(element).read_p("CAPACITY", queued).execute();
             return size_t{queued} * DPDKDevice::DEF_BURST_SIZE; // it queues whole batches
@@ -170,16 +170,16 @@ RxQueues rx_queues(Element *from_device) {
     String port;
     int first = -1;
     int count = -1;
-    int fewest = 1;
+    int min_queues = 1;
     arguments_of(from_device)
         .read_p("PORT", AnyArg(), port)
         .read_p("QUEUE", first)
         .read("N_QUEUES", count)
-        .read("MINQUEUES", fewest)
+        .read("MINQUEUES", min_queues)
         .execute();
     const int thread_count = static_cast<int>(threads.size());
     if (count < 0)
-        count = first < 0 ? std::max(fewest, thread_count) : 1;
+        count = first < 0 ? std::max(min_queues, thread_count) : 1;
     const int per_thread = (count + thread_count - 1) / thread_count;
 
     RxQueues queues{device->get_port_id(), static_cast<uint16_t>(device->get_nb_rxdesc()), {}};

@@ -90,7 +90,7 @@ void PoolOwner::add_handlers() {
         if (pools.placement().kind != Placement::stock)
             for (const auto &core : pools.request().mbufs_by_cpu)
                 lines += concat("cpu ", core.first, " slices ",
-                                join(members(pools.aim(core.first).current())), '\n');
+                                join(members(pools.target(core.first).current())), '\n');
         return lines;
     });
     handlers.read("reason", [](PoolOwner &self) { return self.pools().reason(); });

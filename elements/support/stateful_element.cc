@@ -25,7 +25,7 @@ StatefulElement *StatefulElement::of(Element *element) {
 
 int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts,
                                       ErrorHandler *errh) {
-    constexpr uint32_t longest = 365 * 24 * 3600; // keeps deadlines far from overflow
+    constexpr uint32_t max_seconds = 365 * 24 * 3600; // keeps deadlines far from overflow
     String placement = "auto";
     if (args.read("CAPACITY", capacity)
             .read("PLACEMENT", AnyArg(), placement)
@@ -37,7 +37,7 @@ int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &
             .complete() < 0)
         return -1;
     if (std::max({timeouts.tcp, timeouts.tcp_opening, timeouts.tcp_closing, timeouts.udp,
-                  timeouts.icmp}) > longest)
+                  timeouts.icmp}) > max_seconds)
         return errh->error("a timeout is too long: give at most a year");
     return report_errors(errh, [&] {
         _placement = Placement::parse(from_click(cp_unquote(placement)));
@@ -54,19 +54,19 @@ Bitvector StatefulElement::arriving_threads() {
     return threads;
 }
 
-std::vector<TableSite> StatefulElement::assign_cores() {
+std::vector<TableLocation> StatefulElement::assign_cores() {
     const Bitvector threads = arriving_threads();
     const bool placed = _placement.kind != Placement::stock;
     SliceMap *map = placed ? &SliceInfo::map() : nullptr;
-    std::vector<TableSite> sites;
+    std::vector<TableLocation> locations;
     for (int thread = 0; thread < threads.size(); ++thread) {
         const bool arrives = threads[thread] || threads.zero();
-        _core_by_thread.push_back(arrives ? static_cast<int>(sites.size()) : -1);
+        _core_by_thread.push_back(arrives ? static_cast<int>(locations.size()) : -1);
         if (arrives)
-            sites.push_back({has_dpdk() ? std::optional(thread_cpus()[thread]) : std::nullopt,
-                             _placement, map});
+            locations.push_back({has_dpdk() ? std::optional(thread_cpus()[thread]) : std::nullopt,
+                                 _placement, map});
     }
-    return sites;
+    return locations;
 }
 
 StatefulElement::Worker::Worker(StatefulElement *owner, unsigned number, int thread)
@@ -79,7 +79,7 @@ StatefulElement::Worker::Worker(StatefulElement *owner, unsigned number, int thr
       timer(
           [](Timer *, void *self) {
               Worker &worker = *static_cast<Worker *>(self);
-              worker.chores_due = true;
+              worker.housekeeping_due = true;
               worker.task.reschedule();
               worker.timer.schedule_after_msec(FlowEngine::housekeeping_interval_ms);
           },
@@ -106,7 +106,7 @@ void StatefulElement::push_batch(int port, PacketBatch *batch) {
         if (likely(core >= 0))
             return translate(core, static_cast<Direction>(port), burst, links);
         for (unsigned i = 0; i < burst.size; ++i)
-            burst.judge(i, Verdict::unexpected_thread);
+            burst.set_verdict(i, Verdict::unexpected_thread);
         emit(port, burst, links);
     });
 }
@@ -122,12 +122,12 @@ void StatefulElement::translate(unsigned core, Direction direction, Burst &burst
 bool StatefulElement::work(Worker &worker) {
     bool worked = false;
     const bool again = poll(worker.core, worked);
-    if (worker.chores_due)
-        worker.chores_due =
+    if (worker.housekeeping_due)
+        worker.housekeeping_due =
             _engine->housekeeping(worker.core, coarse_ms(), [&](Direction direction, Burst &burst) {
                 finish(worker.core, direction, burst, Links::broken);
             });
-    if (again || worker.chores_due)
+    if (again || worker.housekeeping_due)
         worker.task.fast_reschedule();
     return worked;
 }

@@ -27,7 +27,7 @@ public:
     static StatefulElement *of(Element *element);
 
     /// The most packets that it can hold on one thread.
-    virtual size_t most_held() const { return 2 * Fragments::most_held; }
+    virtual size_t max_held() const { return 2 * Fragments::max_held; }
 
 protected:
     /// Reads CAPACITY, PLACEMENT and the timeouts, and completes `args`.
@@ -37,7 +37,7 @@ protected:
     Bitvector arriving_threads();
 
     /// Numbers those threads as cores, and says where each one's tables go.
-    std::vector<TableSite> assign_cores();
+    std::vector<TableLocation> assign_cores();
 
     /// Starts the tasks.
     void start(FlowEngine &engine, ErrorHandler *errh);
@@ -65,7 +65,7 @@ private:
 
         StatefulElement *element;
         unsigned core;
-        bool chores_due = false;
+        bool housekeeping_due = false;
         Task task;
         Timer timer;
     };

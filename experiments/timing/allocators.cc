@@ -144,9 +144,9 @@ Lap list_walks(const AllocatorArm &arm, const std::vector<uint64_t> &keys) {
     };
 }
 
-class Meeting {
+class Barrier {
 public:
-    explicit Meeting(size_t threads) : _threads(threads) {}
+    explicit Barrier(size_t threads) : _threads(threads) {}
 
     void wait() {
         const size_t until = (_arrived++ / _threads + 1) * _threads;
@@ -164,7 +164,7 @@ private:
 
 /// All threads take the arms in the same order, and time each together.
 Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) build, uint64_t seed,
-               Meeting &meeting) {
+               Barrier &barrier) {
     constexpr int turns = 5;
     Random random(seed);
     std::vector<uint64_t> keys(nodes);
@@ -179,7 +179,7 @@ Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) bui
     for (int turn = 0; turn < turns; ++turn) {
         random.shuffle(laps);
         for (const auto &[name, lap] : laps) {
-            meeting.wait();
+            barrier.wait();
             for (size_t left = nodes * line_bytes > llc_bytes() ? 1 : warming_laps; left > 0;
                  --left)
                 lap();
@@ -205,7 +205,7 @@ Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_wal
                          : arm_of(heaps.try_emplace(name, HeapOptions{kind}).first->second);
     }
 
-    Meeting meeting(cpus.size());
+    Barrier barrier(cpus.size());
     const uint64_t seed = fenced_cycles();
     std::vector<std::future<Json>> threads;
     threads.reserve(cpus.size());
@@ -213,9 +213,9 @@ Json one_case(const std::vector<unsigned> &cpus, size_t bytes, decltype(list_wal
         threads.push_back(std::async(std::launch::async, [&, cpu] {
             try {
                 const ScopedPin pin(cpu);
-                return time_arms(arms, bytes / line_bytes / cpus.size(), build, seed, meeting);
+                return time_arms(arms, bytes / line_bytes / cpus.size(), build, seed, barrier);
             } catch (...) {
-                meeting.abandon();
+                barrier.abandon();
                 throw;
             }
         }));
@@ -260,7 +260,7 @@ Json pair_costs() {
         Samplers timed;
         for (const auto &[name, arm] : arms)
             timed.emplace_back(name, [&one = arm, live] { return cycles_per_pair(one, live); });
-        costs.set(concat(live), in_turns(timed));
+        costs.set(concat(live), interleave(timed));
     }
     return costs;
 }
@@ -284,7 +284,7 @@ Json layouts(unsigned cpu) {
         Lines sparse = first_lines(region, (nearest.back() - region.base) / line_bytes);
         random.shuffle(sparse);
         sparse.resize(nearest.size());
-        const std::map<std::string, Chase> chases = {
+        const std::map<std::string, PointerChase> chases = {
             {"dense", {first_lines(region, nearest.size()), random, 0}},
             {"sparse", {sparse, random, 1}},
             {"nearest", {nearest, random, 2}},
@@ -295,7 +295,7 @@ Json layouts(unsigned cpu) {
                                [&, &one = chase] { return evictor.llc_lap(one); });
             timed.emplace_back(name, [&one = chase] { return one.settled_lap(); });
         }
-        all.set(concat(bytes), in_turns(timed));
+        all.set(concat(bytes), interleave(timed));
     }
     return all;
 }

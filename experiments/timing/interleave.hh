@@ -10,7 +10,7 @@ namespace nearslice {
 using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;
 
 /// The median of each, over turns in random order.
-inline Json in_turns(Samplers arms, size_t turns = 9) {
+inline Json interleave(Samplers arms, size_t turns = 9) {
     Random random(fenced_cycles());
     std::map<std::string, std::vector<double>> samples;
     for (; turns > 0; --turns) {

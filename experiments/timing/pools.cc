@@ -25,21 +25,21 @@ struct Arm {
     rte_mempool *pool;
     size_t bytes;
     Lines headers; ///< as they lay when the arm was made
-    Chase chase;
+    PointerChase chase;
 };
 
 /// Returns the size of a heap for the pools.
-size_t start_dpdk(unsigned cpu, size_t most_mbufs) {
+size_t start_dpdk(unsigned cpu, size_t max_mbufs) {
 
     start_private_eal({cpu}, 64);
-    return (32 + most_mbufs / mbufs_per_mebibyte) << 20;
+    return (32 + max_mbufs / mbufs_per_mebibyte) << 20;
 }
 
 /// DPDK and a slice map for one core, with memory on transparent huge pages.
 class Testbed {
 public:
-    Testbed(unsigned cpu, size_t most_mbufs)
-        : _cpu(cpu), _heap(start_dpdk(cpu, most_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
+    Testbed(unsigned cpu, size_t max_mbufs)
+        : _cpu(cpu), _heap(start_dpdk(cpu, max_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
           _random(random_seed()) {}
 
     SliceMap &map() { return _map; }
@@ -85,7 +85,7 @@ public:
                     rte_pktmbuf_mtod(static_cast<rte_mbuf *>(mbuf), char *));
             },
             &headers);
-        return {name, pool, bytes, headers, Chase(headers, _random)};
+        return {name, pool, bytes, headers, PointerChase(headers, _random)};
     }
 
 private:
@@ -103,7 +103,7 @@ Json sample_arms(const std::vector<Arm> &arms, size_t repeats,
     Samplers samplers;
     for (const Arm &arm : arms)
         samplers.emplace_back(arm.name, [&] { return sample(arm); });
-    return in_turns(samplers, repeats);
+    return interleave(samplers, repeats);
 }
 
 /// Another core that writes to headers on request. It spins, so that its CPU never sleeps.
@@ -190,7 +190,7 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
 
 /// These pools do not follow drift, so "nearest" means nothing once the host has moved the core.
 Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer) {
-    constexpr int most_attempts = 4;
+    constexpr int max_attempts = 4;
     SliceMap &map = testbed.map();
     refresh_order(Machine::real(), map, cpu);
     for (int attempt = 1;; ++attempt) {
@@ -198,7 +198,7 @@ Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, W
         Json result = measure_size(testbed, mbufs, writer);
         refresh_order(Machine::real(), map, cpu);
         result.set("attempts", attempt);
-        if (before.empty() || before.front() == map.order(cpu).front() || attempt == most_attempts)
+        if (before.empty() || before.front() == map.order(cpu).front() || attempt == max_attempts)
             return result;
     }
 }

@@ -32,9 +32,9 @@ public:
     }
 
     void pass() const {
-        std::array<void *, 8> places = _starts;
+        std::array<void *, 8> cursors = _starts;
         for (size_t left = _steps; left > 0; --left)
-            for (void *&at : places)
+            for (void *&at : cursors)
                 at = *static_cast<void *volatile *>(at);
     }
 
@@ -51,14 +51,14 @@ struct IsolationArm {
 };
 
 /// The victim's cycles for each line, after each of some passes of the neighbour.
-double victim_cycles(const IsolationArm &arm, bool writes, const std::optional<Switchboard> &board,
-                     Random &random) {
+double victim_cycles(const IsolationArm &arm, bool writes,
+                     const std::optional<ClassSwitcher> &switcher, Random &random) {
     const auto enter = [&](size_t who) {
-        if (board && !board->enter(arm.classes[who]))
+        if (switcher && !switcher->enter(arm.classes[who]))
             throw Error("resctrl refused a switch: run as root");
     };
     enter(0);
-    const Chase chase(arm.victim, random);
+    const PointerChase chase(arm.victim, random);
     Lines shuffled = arm.victim;
     random.shuffle(shuffled);
     chase.warm();
@@ -94,7 +94,8 @@ void slice_access_command(const Arguments &arguments) {
     Samplers reads;
     Samplers writes;
     const auto add = [&](const std::string &name, Lines lines) {
-        reads.emplace_back(name, [chase = Chase(lines, random)] { return chase.settled_lap(); });
+        reads.emplace_back(name,
+                           [chase = PointerChase(lines, random)] { return chase.settled_lap(); });
         random.shuffle(lines);
         writes.emplace_back(name, [lines] {
             for (int warm_up = 0; warm_up < 8; ++warm_up)
@@ -110,7 +111,7 @@ void slice_access_command(const Arguments &arguments) {
         add(concat(rank + 1), lines_in(map, cpu, arena.zones()[0].region,
                                        SliceSet{1} << order[rank], bytes / line_bytes));
 
-    Json result = {{"read", in_turns(reads, 3)}, {"write", in_turns(writes, 3)}};
+    Json result = {{"read", interleave(reads, 3)}, {"write", interleave(writes, 3)}};
     refresh_order(Machine::real(), map, cpu);
     result.set("nearest_held", map.order(cpu).front() == order.front());
     std::cout << result << '\n';
@@ -154,18 +155,19 @@ void isolation_command(const Arguments &arguments) {
                                       {"no isolation", packed, anywhere},
                                       {"no isolation, again", packed, anywhere},
                                       {"one slice", placed, others}};
-    std::optional<Switchboard> board;
+    std::optional<ClassSwitcher> switcher;
     try {
         // Two ways that are neither the inclusive nor the DDIO ones.
-        const CatFacts &facts = board.emplace().facts();
+        const CatCapabilities &capabilities = switcher.emplace().capabilities();
         const WayMask two = way_run(2, 2);
-        arms.push_back({"two ways",
-                        packed,
-                        anywhere,
-                        {board->class_for(two), board->class_for(facts.all() & ~way_run(0, 4))}});
+        arms.push_back(
+            {"two ways",
+             packed,
+             anywhere,
+             {switcher->class_for(two), switcher->class_for(capabilities.all() & ~way_run(0, 4))}});
         result.set("cat_ways", format_hex(two));
     } catch (const Error &error) {
-        board.reset();
+        switcher.reset();
         result.set("no_cat", error.what());
     }
 
@@ -173,8 +175,8 @@ void isolation_command(const Arguments &arguments) {
     Json reads;
     Json writes;
     for (const IsolationArm &arm : arms) {
-        reads.set(arm.name, victim_cycles(arm, false, board, random));
-        writes.set(arm.name, victim_cycles(arm, true, board, random));
+        reads.set(arm.name, victim_cycles(arm, false, switcher, random));
+        writes.set(arm.name, victim_cycles(arm, true, switcher, random));
     }
     result.update({{"read", reads}, {"write", writes}});
     SliceMap after = arena.map();

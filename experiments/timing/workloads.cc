@@ -98,11 +98,11 @@ Descriptor open_echo(const std::string &peer) {
             throw InputError(quote(peer),
                              " is no peer: give an IPv4 address and a port, like 192.0.2.1:7");
     }
-    const timeval patience{2, 0};
+    const timeval timeout{2, 0};
     if ((peer.empty() &&
          (bind(echo, generic, bytes) != 0 || getsockname(echo, generic, &bytes) != 0)) ||
         connect(echo, generic, bytes) != 0 ||
-        setsockopt(echo, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0)
+        setsockopt(echo, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0)
         throw Error("cannot open a UDP socket: ", std::strerror(errno));
     return echo;
 }

@@ -20,17 +20,17 @@ std::string text_of(const toml::node &node) {
     return node.value_or(std::string());
 }
 
-double number_of(const toml::node &node, double least, double most) {
-    const double value = node.is_number() ? node.value_or(least - 1) : NAN;
-    if (!(value >= least && value <= most))
-        throw InputError("give a number from ", least, " to ", most);
+double number_of(const toml::node &node, double min, double max) {
+    const double value = node.is_number() ? node.value_or(min - 1) : NAN;
+    if (!(value >= min && value <= max))
+        throw InputError("give a number from ", min, " to ", max);
     return value;
 }
 
-unsigned whole_of(const toml::node &node, unsigned least, unsigned most) {
+unsigned whole_of(const toml::node &node, unsigned min, unsigned max) {
     if (!node.is_integer())
         throw InputError("give a whole number");
-    return static_cast<unsigned>(number_of(node, least, most));
+    return static_cast<unsigned>(number_of(node, min, max));
 }
 
 size_t choice_of(std::string_view text, const std::vector<std::string> &words) {
@@ -69,7 +69,7 @@ void for_each_of(const toml::node &node, Take take) {
 }
 
 /// An error that has its line already.
-struct PlacedError : InputError {
+struct LocatedError : InputError {
     using InputError::InputError;
 };
 
@@ -90,7 +90,7 @@ void read_table(const A4Config &config, Node node, const KeyReaders &readers) {
                 throw InputError(key, " is given twice: remove one");
             try {
                 reader(entry.second);
-            } catch (const PlacedError &) {
+            } catch (const LocatedError &) {
                 throw;
             } catch (const InputError &error) {
                 throw InputError(key, ": ", error.what());
@@ -219,10 +219,10 @@ A4Stage parse_stage(std::string_view name) {
 void A4Config::at_line(unsigned line, const std::function<void()> &check) const {
     try {
         check();
-    } catch (const PlacedError &) {
+    } catch (const LocatedError &) {
         throw;
     } catch (const InputError &error) {
-        throw PlacedError(path, ", line ", line, ": ", error.what());
+        throw LocatedError(path, ", line ", line, ": ", error.what());
     }
 }
 
@@ -256,13 +256,13 @@ A4Config A4Config::load(const std::string &path) {
     return config;
 }
 
-A4Policy A4Config::policy(const CatFacts &facts) const {
+A4Policy A4Config::policy(const CatCapabilities &capabilities) const {
     for (const A4Member &one : members)
         if (const std::optional<WayMask> ways = one.ways;
             ways && settings.stage == A4Stage::isolate)
-            at_line(one.line, [&] { facts.check(*ways); });
-    at_line(settings_line, [&] { A4Policy(facts, settings, {}); });
-    return {facts, settings, {members.begin(), members.end()}};
+            at_line(one.line, [&] { capabilities.check(*ways); });
+    at_line(settings_line, [&] { A4Policy(capabilities, settings, {}); });
+    return {capabilities, settings, {members.begin(), members.end()}};
 }
 
 } // namespace nearslice

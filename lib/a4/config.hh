@@ -44,7 +44,7 @@ struct A4Config {
     void at_line(unsigned line, const std::function<void()> &check) const;
 
     /// Throws InputError, with the line, for ways that the machine lacks.
-    A4Policy policy(const CatFacts &facts) const;
+    A4Policy policy(const CatCapabilities &capabilities) const;
 };
 
 /// default, isolate, or a to d. Throws InputError.

@@ -22,9 +22,9 @@ Generation generation() {
 /// Calls `take` with each unit and the CPU for each of its sockets. Units may have gaps.
 template <typename Take>
 SocketEvents on_units(const char *family, Take take) {
-    constexpr unsigned most_units = 128;
+    constexpr unsigned max_units = 128;
     SocketEvents events;
-    for (unsigned unit = 0; unit < most_units; ++unit) {
+    for (unsigned unit = 0; unit < max_units; ++unit) {
         const Pmu pmu(sysfs_root(), concat(family, unit));
         const std::vector<unsigned> cpus = parse_cpu_list(pmu.attribute("cpumask").value_or(""));
         for (unsigned socket = 0; socket < cpus.size(); ++socket)

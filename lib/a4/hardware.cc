@@ -27,7 +27,7 @@ struct Tenant : A4Member {
     CounterSum inbound{};
 
     /// Returns whether it is present. One with only cores always is.
-    bool look() {
+    bool refresh() {
         std::vector<unsigned> now = pids;
         const std::string line = pid_file.empty() ? "" : first_line(pid_file).value_or("");
         for (const std::string_view word : split(line, " \t\r"))
@@ -66,14 +66,14 @@ public:
                 }
             });
         for (size_t i = 0; i < _tenants.size(); ++i)
-            if (const std::string why = obstacle(_tenants[i]);
+            if (const std::string why = why_ddio_is_fixed(_tenants[i]);
                 !why.empty() && config.settings.stage >= A4Stage::dca_off) {
                 config.members[i].switchable = _tenants[i].switchable = false;
                 warnings.push_back(
                     concat(_tenants[i].name, " will keep DCA whatever happens: ", why));
             }
         const std::vector<WayMask> zones =
-            config.policy(_partitioner.cat().facts()).allocation().zones;
+            config.policy(_partitioner.cat().capabilities()).allocation().zones;
         for (const WayMask mask : zones)
             config.at_line(config.settings_line,
                            [&] { _partitioner.check(_partitioner.everywhere(mask)); });
@@ -92,13 +92,15 @@ public:
         _cpus.resize(zones.size());
     }
 
-    const CatFacts &facts() const override { return _partitioner.cat().facts(); }
+    const CatCapabilities &capabilities() const override {
+        return _partitioner.cat().capabilities();
+    }
 
     A4Sample sample() override {
         A4Sample found;
         std::string &failure = found.failure;
         for (Tenant &tenant : _tenants) {
-            const bool present = tenant.look();
+            const bool present = tenant.refresh();
             try {
                 if (!tenant.counted) {
                     failure = concat("the processes of ", tenant.name, " have changed");
@@ -122,7 +124,7 @@ public:
     /// Masks come first, so that no workload enters a zone that is too wide. What fails is tried
     /// again in each step, and told once.
     std::vector<std::string> apply(const A4Allocation &allocation) override {
-        const std::set<std::string> told = std::exchange(_troubles, {});
+        const std::set<std::string> reported = std::exchange(_errors, {});
         for (size_t zone = 0; zone < _classes.size(); ++zone)
             if (const WayMask mask = allocation.zones[zone];
                 _masks[zone] != mask && attempt([&] {
@@ -131,31 +133,31 @@ public:
                 _masks[zone] = mask;
         std::vector<std::vector<unsigned>> cpus(_classes.size());
         for (size_t i = 0; i < _tenants.size(); ++i) {
-            const A4Allocation::Place place = allocation.workloads[i];
-            settle(_tenants[i], place);
+            const A4Allocation::Assignment assignment = allocation.workloads[i];
+            assign(_tenants[i], assignment);
             for (const unsigned cpu : _tenants[i].cores)
-                if (place.zone >= 0)
-                    cpus[place.zone].push_back(cpu);
+                if (assignment.zone >= 0)
+                    cpus[assignment.zone].push_back(cpu);
         }
         for (size_t zone = 0; zone < _classes.size(); ++zone)
             if (_cpus[zone] != cpus[zone] &&
                 attempt([&] { _partitioner.set_cpus(_classes[zone], cpus[zone]); }))
                 _cpus[zone] = cpus[zone];
-        std::vector<std::string> news;
-        std::set_difference(_troubles.begin(), _troubles.end(), told.begin(), told.end(),
-                            std::back_inserter(news));
-        return news;
+        std::vector<std::string> new_errors;
+        std::set_difference(_errors.begin(), _errors.end(), reported.begin(), reported.end(),
+                            std::back_inserter(new_errors));
+        return new_errors;
     }
 
 private:
-    std::string obstacle(const Tenant &tenant) const {
+    std::string why_ddio_is_fixed(const Tenant &tenant) const {
         if (tenant.io != IoKind::storage)
             return "";
         for (const auto &[address, port] : tenant.ports) {
             for (const Tenant &other : _tenants)
                 if (&other != &tenant && other.ports.count(address))
                     return concat(other.name, " shares port ", address);
-            if (std::string why = port.obstacle(); !why.empty())
+            if (std::string why = port.why_ddio_is_fixed(); !why.empty())
                 return why;
             if (!port.ddio())
                 return concat("port ", address, " has DDIO off already");
@@ -168,28 +170,28 @@ private:
             change();
             return true;
         } catch (const Error &error) {
-            _troubles.insert(error.what());
+            _errors.insert(error.what());
             return false;
         }
     }
 
-    void settle(Tenant &tenant, A4Allocation::Place place) {
-        if (std::exchange(tenant.zone, place.zone) != place.zone || !tenant.placed) {
+    void assign(Tenant &tenant, A4Allocation::Assignment assignment) {
+        if (std::exchange(tenant.zone, assignment.zone) != assignment.zone || !tenant.placed) {
             tenant.placed = true;
             for (const unsigned process : tenant.processes)
-                if (tenant.cores.empty() && place.zone >= 0)
-                    tenant.placed &=
-                        attempt([&] { _partitioner.add_process(_classes[place.zone], process); });
+                if (tenant.cores.empty() && assignment.zone >= 0)
+                    tenant.placed &= attempt(
+                        [&] { _partitioner.add_process(_classes[assignment.zone], process); });
         }
         for (const auto &entry : tenant.ports)
             if (tenant.switchable && tenant.io == IoKind::storage &&
-                place.dca == _switched_off.count(entry.first) &&
-                attempt([&] { _partitioner.set_ddio(entry.second, place.dca); }) &&
+                assignment.dca == _switched_off.count(entry.first) &&
+                attempt([&] { _partitioner.set_ddio(entry.second, assignment.dca); }) &&
                 !_switched_off.erase(entry.first))
                 _switched_off.insert(entry.first);
     }
 
-    std::set<std::string> _troubles;
+    std::set<std::string> _errors;
     std::set<std::string> _switched_off; ///< ports
     Partitioner _partitioner;
     std::vector<Tenant> _tenants;

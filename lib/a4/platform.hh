@@ -13,7 +13,7 @@ class A4Platform {
 public:
     virtual ~A4Platform() = default;
 
-    virtual const CatFacts &facts() const = 0;
+    virtual const CatCapabilities &capabilities() const = 0;
 
     /// Of the time since the last.
     virtual A4Sample sample() = 0;

@@ -13,7 +13,7 @@ namespace {
 constexpr unsigned samples_to_settle = 2; // the first still has lines from before the change
 constexpr double instability = 0.1;
 constexpr double storage_swing = 0.3;
-constexpr double least_rate_change = 0.02; // so that noise round a rate near zero is no change
+constexpr double min_rate_change = 0.02; // so that noise round a rate near zero is no change
 
 double share(uint64_t part, uint64_t rest) {
     return part + rest ? static_cast<double>(part) / static_cast<double>(part + rest) : 0;
@@ -25,11 +25,11 @@ double hit_rate(const A4Sample::Counts &counts) {
 }
 
 bool fell(double now, double before, double fraction) {
-    return before - now > std::max(fraction * before, least_rate_change);
+    return before - now > std::max(fraction * before, min_rate_change);
 }
 
 bool moved(double now, double before, double fraction) {
-    return std::abs(now - before) > std::max(fraction * before, least_rate_change);
+    return std::abs(now - before) > std::max(fraction * before, min_rate_change);
 }
 
 std::string percent(double fraction) {
@@ -45,32 +45,34 @@ WayMask highest_run(WayMask mask) {
 
 } // namespace
 
-double A4Policy::Track::sign(const A4Sample::Counts &counts) const {
+double A4Policy::WorkloadState::symptom(const A4Sample::Counts &counts) const {
     return io == IoKind::storage ? static_cast<double>(counts.io_bytes) : 1 - hit_rate(counts);
 }
 
-A4Policy::A4Policy(const CatFacts &facts, const A4Settings &settings,
+A4Policy::A4Policy(const CatCapabilities &capabilities, const A4Settings &settings,
                    std::vector<A4Workload> workloads)
-    : _facts(facts), _settings(settings), _initial_ways(std::max(2U, facts.least_ways)),
-      _low_ways(_initial_ways), _trash_ways(facts.ways) {
+    : _capabilities(capabilities), _settings(settings),
+      _initial_ways(std::max(2U, capabilities.min_ways)), _low_ways(_initial_ways),
+      _trash_ways(capabilities.ways) {
     WayMask &dca = _settings.dca_ways;
     if (dca == 0)
-        dca = highest_run(facts.ddio ? facts.ddio : facts.all() & ~(facts.all() >> 2));
-    if (dca != highest_run(dca) || dca & ~facts.all())
+        dca = highest_run(capabilities.ddio ? capabilities.ddio
+                                            : capabilities.all() & ~(capabilities.all() >> 2));
+    if (dca != highest_run(dca) || dca & ~capabilities.all())
         throw InputError("dca_ways ", format_hex(dca), " are not adjacent ways of ",
-                         format_hex(facts.all()), ": give such");
+                         format_hex(capabilities.all()), ": give such");
     if (settings.stage >= A4Stage::priorities &&
         __builtin_ctzll(dca) < static_cast<int>(settings.inclusive_ways + _initial_ways))
         throw InputError(
-            "fewer than ", _initial_ways, " of the ", facts.ways,
+            "fewer than ", _initial_ways, " of the ", capabilities.ways,
             " ways lie between the inclusive and the DCA ways: lower inclusive_ways or dca_ways");
     for (A4Workload &workload : workloads)
-        _tracks.push_back({std::move(workload)});
+        _workloads.push_back({std::move(workload)});
     enter(Phase::starting, samples_to_settle);
 }
 
 template <typename... Parts>
-void A4Policy::say(const Parts &...parts) {
+void A4Policy::log_decision(const Parts &...parts) {
     _decisions.push_back(concat(parts...));
 }
 
@@ -80,31 +82,32 @@ void A4Policy::enter(Phase phase, unsigned samples) {
 }
 
 void A4Policy::restart(const std::string &reason) {
-    say("back to the initial partition: ", reason);
+    log_decision("back to the initial partition: ", reason);
     _low_ways = _initial_ways;
-    _trash_ways = _facts.ways;
+    _trash_ways = _capabilities.ways;
     _backed_off = false;
     enter(Phase::starting, samples_to_settle);
 }
 
 bool A4Policy::safeguards() const {
     return _settings.stage >= A4Stage::safeguard &&
-           std::any_of(_tracks.begin(), _tracks.end(), [](const Track &one) {
+           std::any_of(_workloads.begin(), _workloads.end(), [](const WorkloadState &one) {
                return one.present && one.high && one.io != IoKind::none;
            });
 }
 
-unsigned A4Policy::most_low_ways() const {
-    return safeguards() ? __builtin_ctzll(dca_ways()) - _settings.inclusive_ways : _facts.ways;
+unsigned A4Policy::max_low_ways() const {
+    return safeguards() ? __builtin_ctzll(dca_ways()) - _settings.inclusive_ways
+                        : _capabilities.ways;
 }
 
 A4Allocation A4Policy::allocation() const {
-    A4Allocation result{{}, std::vector<A4Allocation::Place>(_tracks.size())};
+    A4Allocation result{{}, std::vector<A4Allocation::Assignment>(_workloads.size())};
     if (_settings.stage < A4Stage::priorities) {
-        for (size_t i = 0; _settings.stage == A4Stage::isolate && i < _tracks.size(); ++i)
-            if (const std::optional<WayMask> ways = _tracks[i].ways) {
+        for (size_t i = 0; _settings.stage == A4Stage::isolate && i < _workloads.size(); ++i)
+            if (const std::optional<WayMask> ways = _workloads[i].ways) {
                 result.workloads[i].zone =
-                    _tracks[i].present ? static_cast<int>(result.zones.size()) : -1;
+                    _workloads[i].present ? static_cast<int>(result.zones.size()) : -1;
                 result.zones.push_back(*ways);
             }
         return result;
@@ -112,11 +115,12 @@ A4Allocation A4Policy::allocation() const {
     const unsigned first = safeguards() ? _settings.inclusive_ways : 0;
     const bool reverting = _phase == Phase::reverting;
     const unsigned low = reverting ? _initial_ways : _low_ways;
-    result.zones = {
-        _facts.all(), safeguards() ? way_run(0, __builtin_ctzll(dca_ways())) : _facts.all(),
-        way_run(first, low), way_run(first, reverting ? low : std::min(low, _trash_ways))};
-    for (size_t i = 0; i < _tracks.size(); ++i)
-        if (const Track &one = _tracks[i]; one.present)
+    result.zones = {_capabilities.all(),
+                    safeguards() ? way_run(0, __builtin_ctzll(dca_ways())) : _capabilities.all(),
+                    way_run(first, low),
+                    way_run(first, reverting ? low : std::min(low, _trash_ways))};
+    for (size_t i = 0; i < _workloads.size(); ++i)
+        if (const WorkloadState &one = _workloads[i]; one.present)
             result.workloads[i] = {
                 one.antagonist           ? trash_zone
                 : !one.high              ? low_zone
@@ -129,12 +133,12 @@ A4Allocation A4Policy::allocation() const {
 /// Returns whether the search starts again.
 bool A4Policy::follow_arrivals(const A4Sample &sample) {
     bool high = false;
-    for (size_t i = 0; i < _tracks.size(); ++i)
-        if (Track &one = _tracks[i]; one.present != sample.workloads[i].present) {
+    for (size_t i = 0; i < _workloads.size(); ++i)
+        if (WorkloadState &one = _workloads[i]; one.present != sample.workloads[i].present) {
             one.present = !one.present;
             one.antagonist = false;
             high |= one.high;
-            say(one.name, one.present ? " has started" : " has ended");
+            log_decision(one.name, one.present ? " has started" : " has ended");
         }
     if (high && _settings.stage >= A4Stage::priorities)
         restart("the high-priority workloads have changed");
@@ -144,25 +148,27 @@ bool A4Policy::follow_arrivals(const A4Sample &sample) {
 bool A4Policy::find_leak(const A4Sample &sample) {
     uint64_t storage = 0;
     uint64_t others = 0;
-    for (size_t i = 0; i < _tracks.size(); ++i) // storage that has no DCA cannot leak
-        if (const Track &one = _tracks[i]; one.present && !(one.antagonist && one.switchable))
+    for (size_t i = 0; i < _workloads.size(); ++i) // storage that has no DCA cannot leak
+        if (const WorkloadState &one = _workloads[i];
+            one.present && !(one.antagonist && one.switchable))
             (one.io == IoKind::storage ? storage : others) += sample.workloads[i].io_bytes;
     const double dca_misses = share(sample.dca_misses, sample.dca_hits);
     if (_settings.stage < A4Stage::dca_off || dca_misses <= _settings.leak_dca_misses ||
         share(storage, others) <= _settings.leak_storage_share)
         return false;
     bool found = false;
-    for (size_t i = 0; i < _tracks.size(); ++i) {
-        Track &one = _tracks[i];
+    for (size_t i = 0; i < _workloads.size(); ++i) {
+        WorkloadState &one = _workloads[i];
         const double misses = 1 - hit_rate(sample.workloads[i]);
         if (!one.present || one.io != IoKind::storage || one.antagonist ||
             misses <= _settings.leak_llc_misses)
             continue;
         found = one.antagonist = true;
         one.initial_bytes.reset();
-        say(one.name, one.switchable ? " loses DCA and has" : " cannot lose DCA, and has",
-            " low priority: DCA misses ", percent(dca_misses), ", it misses ", percent(misses),
-            " and storage is ", percent(share(storage, others)), " of I/O");
+        log_decision(one.name, one.switchable ? " loses DCA and has" : " cannot lose DCA, and has",
+                     " low priority: DCA misses ", percent(dca_misses), ", it misses ",
+                     percent(misses), " and storage is ", percent(share(storage, others)),
+                     " of I/O");
     }
     if (found)
         restart("DMA was leaking");
@@ -173,8 +179,8 @@ bool A4Policy::find_leak(const A4Sample &sample) {
 bool A4Policy::find_antagonists(const A4Sample &sample, bool low_too) {
     bool found = false;
     bool high = false;
-    for (size_t i = 0; _settings.stage == A4Stage::bypass && i < _tracks.size(); ++i) {
-        Track &one = _tracks[i];
+    for (size_t i = 0; _settings.stage == A4Stage::bypass && i < _workloads.size(); ++i) {
+        WorkloadState &one = _workloads[i];
         const A4Sample::Counts &counts = sample.workloads[i];
         const double mlc_misses = share(counts.mlc_misses, counts.mlc_hits);
         if (!one.present || one.io != IoKind::none || one.antagonist || !(one.high || low_too) ||
@@ -182,9 +188,9 @@ bool A4Policy::find_antagonists(const A4Sample &sample, bool low_too) {
             continue;
         found = one.antagonist = true;
         high |= one.high;
-        one.detected = one.sign(counts);
-        say(one.name, " is an antagonist: it misses ", percent(mlc_misses), " in the MLC and ",
-            percent(one.detected), " in the LLC");
+        one.detected = one.symptom(counts);
+        log_decision(one.name, " is an antagonist: it misses ", percent(mlc_misses),
+                     " in the MLC and ", percent(one.detected), " in the LLC");
     }
     if (high)
         restart("a workload has lost its priority");
@@ -196,18 +202,18 @@ bool A4Policy::find_antagonists(const A4Sample &sample, bool low_too) {
 /// Returns whether the search starts again.
 bool A4Policy::restore_antagonists(const A4Sample &sample) {
     bool again = false;
-    for (size_t i = 0; i < _tracks.size(); ++i) {
-        Track &one = _tracks[i];
+    for (size_t i = 0; i < _workloads.size(); ++i) {
+        WorkloadState &one = _workloads[i];
         const bool storage = one.io == IoKind::storage;
-        const double now = one.sign(sample.workloads[i]);
+        const double now = one.symptom(sample.workloads[i]);
         // Our own shrinking may have moved it a little since it was found, and never far down.
         if (!one.antagonist || !(moved(now, one.stable, storage ? storage_swing : instability) ||
                                  (!storage && fell(now, one.detected, instability))))
             continue;
         one.antagonist = false;
         again |= storage || one.high;
-        say(one.name, " has its own priority again: its ", storage ? "throughput" : "miss rate",
-            " has changed");
+        log_decision(one.name, " has its own priority again: its ",
+                     storage ? "throughput" : "miss rate", " has changed");
     }
     if (again)
         restart("a workload has been restored");
@@ -215,17 +221,19 @@ bool A4Policy::restore_antagonists(const A4Sample &sample) {
 }
 
 void A4Policy::grow(const A4Sample &sample) {
-    for (size_t i = 0; _phase == Phase::growing && !_backed_off && i < _tracks.size(); ++i)
+    for (size_t i = 0; _phase == Phase::growing && !_backed_off && i < _workloads.size(); ++i)
         if (const double now = hit_rate(sample.workloads[i]);
-            _tracks[i].guarded() && fell(now, _tracks[i].initial_hits, _settings.hit_rate_drop)) {
-            say("the low zone goes back to ", --_low_ways, " ways: the hit rate of ",
-                _tracks[i].name, " fell from ", percent(_tracks[i].initial_hits), " to ",
-                percent(now));
+            _workloads[i].guarded() &&
+            fell(now, _workloads[i].initial_hits, _settings.hit_rate_drop)) {
+            log_decision("the low zone goes back to ", --_low_ways, " ways: the hit rate of ",
+                         _workloads[i].name, " fell from ", percent(_workloads[i].initial_hits),
+                         " to ", percent(now));
             _backed_off = true;
             return enter(Phase::growing, samples_to_settle);
         }
-    if (!_backed_off && _low_ways < most_low_ways()) {
-        say("the low zone grows to ", ++_low_ways, " ways: high priority keeps its hit rates");
+    if (!_backed_off && _low_ways < max_low_ways()) {
+        log_decision("the low zone grows to ", ++_low_ways,
+                     " ways: high priority keeps its hit rates");
         enter(Phase::growing, samples_to_settle);
     } else if (!find_antagonists(sample, true)) {
         shrink(sample, true);
@@ -238,24 +246,24 @@ void A4Policy::shrink(const A4Sample &sample, bool first) {
         !first && moved(memory, _last_memory_bytes, instability) ? "memory bandwidth" : "";
     _last_memory_bytes = memory;
     bool any = false;
-    for (size_t i = 0; i < _tracks.size(); ++i)
-        if (Track &one = _tracks[i]; one.antagonist) {
-            const double now = one.sign(sample.workloads[i]);
+    for (size_t i = 0; i < _workloads.size(); ++i)
+        if (WorkloadState &one = _workloads[i]; one.antagonist) {
+            const double now = one.symptom(sample.workloads[i]);
             if (moved(now, std::exchange(one.last, now), instability) && !first)
                 unstable = one.name;
             any = true;
         }
     _trash_ways = first ? _low_ways : _trash_ways;
     if (!unstable.empty()) {
-        say("the trash zone goes back to ", ++_trash_ways, " ways: ", unstable, " changed by over ",
-            percent(instability));
-    } else if (any && _settings.stage == A4Stage::bypass && _trash_ways > _facts.least_ways) {
+        log_decision("the trash zone goes back to ", ++_trash_ways, " ways: ", unstable,
+                     " changed by over ", percent(instability));
+    } else if (any && _settings.stage == A4Stage::bypass && _trash_ways > _capabilities.min_ways) {
         --_trash_ways;
-        say("the trash zone shrinks to ", _trash_ways, _trash_ways > 1 ? " ways" : " way",
-            ": its workloads are steady");
+        log_decision("the trash zone shrinks to ", _trash_ways, _trash_ways > 1 ? " ways" : " way",
+                     ": its workloads are steady");
         return enter(Phase::shrinking, samples_to_settle);
     }
-    say("the search has ended, with ", _low_ways, " ways for low priority");
+    log_decision("the search has ended, with ", _low_ways, " ways for low priority");
     _has_stable_rates = false;
     enter(Phase::settling, samples_to_settle);
 }
@@ -263,8 +271,8 @@ void A4Policy::shrink(const A4Sample &sample, bool first) {
 void A4Policy::watch(const A4Sample &sample) {
     if (restore_antagonists(sample) || find_antagonists(sample, true))
         return;
-    for (size_t i = 0; i < _tracks.size(); ++i) {
-        Track &one = _tracks[i];
+    for (size_t i = 0; i < _workloads.size(); ++i) {
+        WorkloadState &one = _workloads[i];
         one.last_hits = hit_rate(sample.workloads[i]);
         // A rate that the search itself left near the threshold must move too, or noise would do.
         if (one.guarded() && moved(one.last_hits, one.initial_hits, _settings.hit_rate_drop) &&
@@ -273,39 +281,42 @@ void A4Policy::watch(const A4Sample &sample) {
                                   percent(one.initial_hits), " to ", percent(one.last_hits)));
     }
     if (_samples_left == 0) {
-        say("reverting for a look: it has been stable for ", _settings.stable_samples, " samples");
-        _reverted.assign(_tracks.size(), {});
+        log_decision("reverting for a look: it has been stable for ", _settings.stable_samples,
+                     " samples");
+        _reverted.assign(_workloads.size(), {});
         enter(Phase::reverting, _settings.revert_samples);
     }
 }
 
 void A4Policy::conclude_revert() {
     // Storage that changed during the search has seemed steady since.
-    for (size_t i = 0; i < _tracks.size(); ++i)
-        if (Track &one = _tracks[i]; one.antagonist && one.io == IoKind::storage &&
-                                     moved(one.sign(_reverted[i]) / _settings.revert_samples,
-                                           one.initial_bytes.value_or(0), storage_swing)) {
+    for (size_t i = 0; i < _workloads.size(); ++i)
+        if (WorkloadState &one = _workloads[i];
+            one.antagonist && one.io == IoKind::storage &&
+            moved(one.symptom(_reverted[i]) / _settings.revert_samples,
+                  one.initial_bytes.value_or(0), storage_swing)) {
             one.antagonist = false;
             return restart(concat(
                 one.name, " has its own priority again, as its throughput there has changed"));
         }
-    for (size_t i = 0; i < _tracks.size(); ++i)
+    for (size_t i = 0; i < _workloads.size(); ++i)
         if (const double best = hit_rate(_reverted[i]);
-            _tracks[i].guarded() && (fell(_tracks[i].last_hits, best, _settings.hit_rate_drop) ||
-                                     moved(best, _tracks[i].initial_hits, _settings.hit_rate_drop)))
-            return restart(concat("there ", _tracks[i].name, " now hits ", percent(best)));
-    say("back to ", _low_ways, " ways for low priority: the phase is the same");
+            _workloads[i].guarded() &&
+            (fell(_workloads[i].last_hits, best, _settings.hit_rate_drop) ||
+             moved(best, _workloads[i].initial_hits, _settings.hit_rate_drop)))
+            return restart(concat("there ", _workloads[i].name, " now hits ", percent(best)));
+    log_decision("back to ", _low_ways, " ways for low priority: the phase is the same");
     enter(Phase::settling, samples_to_settle);
 }
 
 std::vector<std::string> A4Policy::step(const A4Sample &sample) {
     const bool restarted = follow_arrivals(sample);
     if (!std::exchange(_holding, !sample.failure.empty()) && _holding)
-        say("holding the allocation: ", sample.failure);
+        log_decision("holding the allocation: ", sample.failure);
     if (restarted || _holding || _settings.stage < A4Stage::priorities)
         return std::exchange(_decisions, {});
 
-    for (size_t i = 0; _phase == Phase::reverting && i < _tracks.size(); ++i) {
+    for (size_t i = 0; _phase == Phase::reverting && i < _workloads.size(); ++i) {
         _reverted[i].io_bytes += sample.workloads[i].io_bytes;
         _reverted[i].llc_hits += sample.workloads[i].llc_hits;
         _reverted[i].llc_misses += sample.workloads[i].llc_misses;
@@ -316,10 +327,10 @@ std::vector<std::string> A4Policy::step(const A4Sample &sample) {
 
     switch (_phase) {
     case Phase::starting:
-        for (size_t i = 0; i < _tracks.size(); ++i) {
-            _tracks[i].initial_hits = hit_rate(sample.workloads[i]);
-            _tracks[i].initial_bytes =
-                _tracks[i].initial_bytes.value_or(sample.workloads[i].io_bytes);
+        for (size_t i = 0; i < _workloads.size(); ++i) {
+            _workloads[i].initial_hits = hit_rate(sample.workloads[i]);
+            _workloads[i].initial_bytes =
+                _workloads[i].initial_bytes.value_or(sample.workloads[i].io_bytes);
         }
         if (!find_antagonists(sample, false))
             grow(sample);
@@ -331,9 +342,9 @@ std::vector<std::string> A4Policy::step(const A4Sample &sample) {
         shrink(sample, false);
         break;
     case Phase::settling:
-        for (size_t i = 0; !_has_stable_rates && i < _tracks.size(); ++i) {
-            _tracks[i].stable_hits = hit_rate(sample.workloads[i]);
-            _tracks[i].stable = _tracks[i].sign(sample.workloads[i]);
+        for (size_t i = 0; !_has_stable_rates && i < _workloads.size(); ++i) {
+            _workloads[i].stable_hits = hit_rate(sample.workloads[i]);
+            _workloads[i].stable = _workloads[i].symptom(sample.workloads[i]);
         }
         _has_stable_rates = true;
         enter(Phase::stable,

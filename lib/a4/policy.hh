@@ -52,13 +52,13 @@ struct A4Sample {
 };
 
 struct A4Allocation {
-    struct Place {
+    struct Assignment {
         int zone = -1; ///< -1 leaves it in the default class
         bool dca = true;
     };
 
     std::vector<WayMask> zones; ///< always as many
-    std::vector<Place> workloads;
+    std::vector<Assignment> workloads;
 };
 
 class A4Policy {
@@ -66,7 +66,8 @@ public:
     enum Zone { io_zone, high_zone, low_zone, trash_zone };
 
     /// Throws InputError if the zones do not fit the machine.
-    A4Policy(const CatFacts &facts, const A4Settings &settings, std::vector<A4Workload> workloads);
+    A4Policy(const CatCapabilities &capabilities, const A4Settings &settings,
+             std::vector<A4Workload> workloads);
 
     /// Takes the sample of the last allocation's interval. Returns its decisions, with their
     /// reasons.
@@ -82,28 +83,28 @@ private:
     enum class Phase { starting, growing, shrinking, settling, stable, reverting };
 
     /// What one workload has shown: its LLC hit rate, or for storage its bytes.
-    struct Track : A4Workload {
+    struct WorkloadState : A4Workload {
         bool present = false;
         bool antagonist = false;
         double initial_hits = 0; ///< in the initial partition
         double stable_hits = 0;
         double last_hits = 0;
-        double detected = 0; ///< an antagonist's sign() when it was found,
+        double detected = 0; ///< an antagonist's symptom() when it was found,
         double stable = 0;   ///< once the search had ended,
         double last = 0;     ///< and before the last shrinking
 
         std::optional<double> initial_bytes{}; ///< of demoted storage, in the initial partition
 
         bool guarded() const { return present && high && !antagonist; }
-        double sign(const A4Sample::Counts &counts) const;
+        double symptom(const A4Sample::Counts &counts) const;
     };
 
     template <typename... Parts>
-    void say(const Parts &...parts);
+    void log_decision(const Parts &...parts);
     void enter(Phase phase, unsigned samples);
     void restart(const std::string &reason);
     bool safeguards() const;
-    unsigned most_low_ways() const;
+    unsigned max_low_ways() const;
     bool follow_arrivals(const A4Sample &sample);
     bool find_leak(const A4Sample &sample);
     bool find_antagonists(const A4Sample &sample, bool low_too);
@@ -113,9 +114,9 @@ private:
     void watch(const A4Sample &sample);
     void conclude_revert();
 
-    CatFacts _facts;
+    CatCapabilities _capabilities;
     A4Settings _settings;
-    std::vector<Track> _tracks;
+    std::vector<WorkloadState> _workloads;
     unsigned _initial_ways;
 
     Phase _phase = Phase::starting;

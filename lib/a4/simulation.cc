@@ -10,16 +10,17 @@ namespace {
 class Simulation : public A4Platform {
 public:
     Simulation(const A4Config &config, uint64_t seed)
-        : _facts{config.simulated_ways,
-                 1,
-                 false,
-                 way_run(config.simulated_ways - 2, 2),
-                 UINT32_MAX,
-                 false,
-                 {0}},
+        : _capabilities{config.simulated_ways,
+                        1,
+                        false,
+                        way_run(config.simulated_ways - 2, 2),
+                        UINT32_MAX,
+                        false,
+                        {0}},
           _members(config.members), _positions(_members.size()), _random(seed),
-          _model(_facts.ways, config.policy(_facts).dca_ways(),
-                 way_run(0, config.settings.inclusive_ways) & _facts.all(), cores_of(config)) {
+          _model(_capabilities.ways, config.policy(_capabilities).dca_ways(),
+                 way_run(0, config.settings.inclusive_ways) & _capabilities.all(),
+                 cores_of(config)) {
         for (const A4Member &one : _members)
             config.at_line(one.line, [&] {
                 if (!one.stream)
@@ -29,7 +30,7 @@ public:
             });
     }
 
-    const CatFacts &facts() const override { return _facts; }
+    const CatCapabilities &capabilities() const override { return _capabilities; }
 
     A4Sample sample() override {
         constexpr unsigned turns = 20'000; // a stream of rate 1 acts once in each
@@ -51,7 +52,7 @@ public:
     std::vector<std::string> apply(const A4Allocation &allocation) override {
         for (unsigned i = 0; i < _streams.size(); ++i) {
             const auto [zone, dca] = allocation.workloads[i];
-            _model.set(i, zone < 0 ? _facts.all() : allocation.zones[zone], dca);
+            _model.set(i, zone < 0 ? _capabilities.all() : allocation.zones[zone], dca);
         }
         return {};
     }
@@ -91,7 +92,7 @@ private:
             _model.read(i, lines + _random.below(lines_in(stream.state_bytes)));
     }
 
-    CatFacts _facts;
+    CatCapabilities _capabilities;
     std::vector<A4Member> _members;
     std::vector<A4Stream> _streams;
     std::vector<uint64_t> _positions;

@@ -42,8 +42,8 @@ Numbers maglev_table(const std::vector<Backend> &backends, Numbers active) {
     std::vector<uint32_t> next(backends.size());
     std::vector<uint32_t> stride(backends.size());
     for (const uint16_t number : active) {
-        next[number] = steady_hasher(backends[number].address, 1) % size;
-        stride[number] = steady_hasher(backends[number].address, 2) % (size - 1) + 1;
+        next[number] = fixed_hasher(backends[number].address, 1) % size;
+        stride[number] = fixed_hasher(backends[number].address, 2) % (size - 1) + 1;
     }
 
     const Numbers turns = weighted_cycle(backends, active);
@@ -73,20 +73,19 @@ Policy parse_policy(std::string_view text) {
 Backend Backend::parse(std::string_view text) {
     const std::vector<std::string_view> words = split(text, " \t\r\n\"");
     const uint32_t address = words.empty() ? 0 : parse_address(words[0]).value_or(0);
-    const uint32_t weight = words.size() == 2
-                                ? parse_unsigned(words[1], greatest_weight).value_or(0)
-                                : words.size() == 1;
+    const uint32_t weight =
+        words.size() == 2 ? parse_unsigned(words[1], max_weight).value_or(0) : words.size() == 1;
     if (!address || !weight)
         throw InputError(quote(text),
                          " is not a backend: give an IPv4 address, and perhaps a weight from 1 to ",
-                         greatest_weight);
+                         max_weight);
     return {net32(address), static_cast<uint16_t>(weight)};
 }
 
 Schedule::Schedule(Policy policy, std::vector<Backend> backends, uint64_t version)
     : _policy(policy), _backends(std::move(backends)), _version(version) {
-    if (_backends.size() > most_backends)
-        throw InputError("there are too many backends: the most is ", most_backends,
+    if (_backends.size() > max_backends)
+        throw InputError("there are too many backends: the most is ", max_backends,
                          ", with removed ones that still have flows");
     Numbers active;
     for (size_t number = 0; number < _backends.size(); ++number) {
@@ -130,7 +129,7 @@ void BackendSet::add(Backend backend) {
     const std::lock_guard lock(_changing);
     std::vector<Backend> backends = _schedules.back().backends();
     size_t number = find_address(backends, backend.address) - backends.begin();
-    if (number == Schedule::most_backends) {
+    if (number == Schedule::max_backends) {
         // Take a number that no flow has, and that no core can still give to one.
         const uint64_t oldest = oldest_version_in_use();
         const auto is_free = [&](size_t candidate) {

@@ -23,7 +23,7 @@ Policy parse_policy(std::string_view text);
 struct Backend {
     enum State : uint8_t { active, draining, removed };
 
-    static constexpr unsigned greatest_weight = 1000;
+    static constexpr unsigned max_weight = 1000;
 
     uint32_t address = 0; ///< network order
     uint16_t weight = 1;
@@ -36,7 +36,7 @@ struct Backend {
 /// Never changed: a new one replaces it. A backend's number is its index, and outlasts its removal.
 class Schedule {
 public:
-    static constexpr size_t most_backends = 4096;
+    static constexpr size_t max_backends = 4096;
 
     Schedule(Policy policy, std::vector<Backend> backends, uint64_t version);
 
@@ -48,7 +48,7 @@ public:
 
     /// Where a new flow falls in the cycle. `turns` counts the core's earlier ones.
     size_t position(const FlowKey &key, uint64_t turns) const {
-        return _policy == Policy::maglev ? scale(key.hash(steady_hasher), _cycle.size())
+        return _policy == Policy::maglev ? scale(key.hash(fixed_hasher), _cycle.size())
                                          : turns % _cycle.size();
     }
 
@@ -93,7 +93,7 @@ public:
 private:
     struct alignas(line_bytes) Core {
         std::atomic<uint64_t> version{0}; ///< it uses no older schedule
-        std::vector<uint64_t> opened = std::vector<uint64_t>(Schedule::most_backends);
+        std::vector<uint64_t> opened = std::vector<uint64_t>(Schedule::max_backends);
         std::vector<uint64_t> closed = opened;
     };
 

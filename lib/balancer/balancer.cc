@@ -26,12 +26,12 @@ bool starts_again(FlowState state, uint8_t tcp_flags, Backend::State backend) {
 struct Balancer::Reply {
     /// A stamp that matches no second, so that the next reply reaches the flow.
     static constexpr uint16_t stale = 1U << 15;
-    static uint16_t stamp_at(uint32_t now) { return now % stale; }
+    static uint16_t second_of(uint32_t now) { return now % stale; }
 
     FlowKey key;
     uint32_t source; ///< the address that the client wrote to
     uint16_t change;
-    uint16_t stamp; ///< the second of the last reply, unless the next may change the state
+    uint16_t last_seen; ///< the second of the last reply, unless the next may change the state
 
     FlowKey flow_key() const { return key.to(source); }
 };
@@ -39,14 +39,14 @@ struct Balancer::Reply {
 struct alignas(32) Balancer::Flow {
     FlowKey key;
     uint32_t seen;    ///< the second of the last packet that kept it alive
-    uint32_t stamp;   ///< Core::stamp() at the last request, unless the next may change the state
+    uint32_t epoch;   ///< Core::epoch() at the last request, unless the next may change the state
     uint32_t address; ///< the backend's
     uint16_t change;
     uint16_t backend : 12;
     FlowState state : 3;
     bool ambiguous : 1; ///< another flow has its entry among the replies
 
-    static_assert(Schedule::most_backends <= 1 << 12);
+    static_assert(Schedule::max_backends <= 1 << 12);
 };
 
 /// The flags of replies that other cores have translated for this core's flows.
@@ -57,9 +57,9 @@ public:
     void post(const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now) {
         const std::lock_guard hold(_lock);
         const unsigned count = _count.load(std::memory_order_relaxed);
-        if (count >= (tcp_flags & state_flags ? _letters.size() : _letters.size() / 2))
+        if (count >= (tcp_flags & state_flags ? _messages.size() : _messages.size() / 2))
             return;
-        _letters[count] = {flow_key, tcp_flags, now};
+        _messages[count] = {flow_key, tcp_flags, now};
         _count.store(count + 1, std::memory_order_relaxed);
         if (tcp_flags & (tcp_syn | tcp_rst))
             _unsettled.store(true, std::memory_order_relaxed);
@@ -67,7 +67,7 @@ public:
 
     /// Whether a reply would change `flow`, or might once the earlier letters have been read.
     bool wants(const Flow &flow, uint8_t tcp_flags, uint32_t now) const {
-        return tcp_flags & state_flags || flow.seen != now || !is_steady(flow.state) ||
+        return tcp_flags & state_flags || flow.seen != now || !is_stable(flow.state) ||
                _unsettled.load(std::memory_order_relaxed);
     }
 
@@ -77,7 +77,7 @@ public:
     void drain(Take take) {
         const std::lock_guard hold(_lock);
         for (unsigned i = 0, count = _count.exchange(0, std::memory_order_relaxed); i < count; ++i)
-            take(_letters[i].flow_key, _letters[i].tcp_flags, _letters[i].second);
+            take(_messages[i].flow_key, _messages[i].tcp_flags, _messages[i].second);
         _unsettled.store(false, std::memory_order_relaxed);
     }
 
@@ -93,20 +93,20 @@ private:
     SpinLock _lock;
     std::atomic<bool> _unsettled{false};
     std::atomic<unsigned> _count{0};
-    std::array<Letter, 4096> _letters;
+    std::array<Letter, 4096> _messages;
 };
 
 struct alignas(line_bytes) Balancer::Core {
-    Core(const BalancerConfig &config, unsigned core, const TableSite &site)
-        : number(core), flows(config.capacity, site),
-          replies(config.takes_replies ? config.capacity : 0, {site.cpu}), turns(core) {}
+    Core(const BalancerConfig &config, unsigned core, const TableLocation &location)
+        : number(core), flows(config.capacity, location),
+          replies(config.takes_replies ? config.capacity : 0, {location.cpu}), turns(core) {}
 
     const Backend &backend(uint16_t backend_number) const {
         return schedule->backends()[backend_number];
     }
 
     /// It rises with the time and with each change of backends, so one comparison notices both.
-    uint32_t stamp(uint32_t now) const { return now + static_cast<uint32_t>(schedule->version()); }
+    uint32_t epoch(uint32_t now) const { return now + static_cast<uint32_t>(schedule->version()); }
 
     unsigned number;
     FlowTable<Flow> flows;
@@ -117,13 +117,13 @@ struct alignas(line_bytes) Balancer::Core {
     Mailbox mailbox;
 };
 
-Balancer::Balancer(BalancerConfig config, const std::vector<TableSite> &sites)
-    : FlowEngine(sites.size(), config.capacity), _config(std::move(config)),
-      _backends(_config.policy, _config.backends, sites.size()) {
+Balancer::Balancer(BalancerConfig config, const std::vector<TableLocation> &locations)
+    : FlowEngine(locations.size(), config.capacity), _config(std::move(config)),
+      _backends(_config.policy, _config.backends, locations.size()) {
     if (_config.bypass && !_config.vip)
         throw InputError("without a VIP every flow is balanced, so nothing can bypass: give a VIP");
-    for (unsigned core = 0; core < sites.size(); ++core)
-        _cores.push_back(std::make_unique<Core>(_config, core, sites[core]));
+    for (unsigned core = 0; core < locations.size(); ++core)
+        _cores.push_back(std::make_unique<Core>(_config, core, locations[core]));
 }
 
 Balancer::~Balancer() = default;
@@ -139,26 +139,26 @@ void Balancer::process(unsigned core, Direction direction, Burst &burst, uint64_
 
 void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
     core.schedule = &_backends.current(core.number);
-    const uint32_t stamp = core.stamp(now);
+    const uint32_t epoch = core.epoch(now);
     // A packet for another address than the VIP finds no flow, so only a miss checks that.
-    const auto [keys, guesses] = BurstLookup<Flow>(core.flows, burst);
+    const auto [keys, candidates] = BurstLookup<Flow>(core.flows, burst);
     const unsigned size = burst.size;
-    bool opening = false;
+    bool prefetched = false;
     for (unsigned i = 0; i < size; ++i) {
-        Flow *flow = guesses[i];
-        PlainPacket packet(burst.ip[i]);
+        Flow *flow = candidates[i];
+        FastPathPacket packet(burst.ip[i]);
         const bool hit = flow->key == keys[i];
         // Most packets leave the line clean.
-        if (__builtin_expect(!hit || (packet.state_flags() | (flow->stamp ^ stamp)), 0)) {
-            if (!hit && (keys[i] == PlainPacket::no_key || !is_ours(burst.ip[i]))) {
-                burst.judge(i, take_slowly(core, requests, burst, i, now));
+        if (__builtin_expect(!hit || (packet.state_flags() | (flow->epoch ^ epoch)), 0)) {
+            if (!hit && (keys[i] == FastPathPacket::no_key || !is_ours(burst.ip[i]))) {
+                burst.set_verdict(i, slow_path(core, requests, burst, i, now));
                 continue;
             }
-            if (!hit && !(flow = core.flows.find(keys[i])) && !std::exchange(opening, true))
-                prepare_to_open(core, &keys[i], size - i);
+            if (!hit && !(flow = core.flows.find(keys[i])) && !std::exchange(prefetched, true))
+                prefetch_new_flows(core, &keys[i], size - i);
             Verdict refusal{};
-            if (!(flow = place(core, flow, keys[i], packet.tcp_flags(), now, refusal))) {
-                burst.judge(i, refusal);
+            if (!(flow = track_request(core, flow, keys[i], packet.tcp_flags(), now, refusal))) {
+                burst.set_verdict(i, refusal);
                 continue;
             }
         }
@@ -167,8 +167,8 @@ void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
 }
 
 /// New flows come in crowds. Starts to fetch what they will need if they all are.
-[[gnu::noinline]] void Balancer::prepare_to_open(const Core &core, const FlowKey *keys,
-                                                 unsigned count) const {
+[[gnu::noinline]] void Balancer::prefetch_new_flows(const Core &core, const FlowKey *keys,
+                                                    unsigned count) const {
     const std::vector<uint16_t> &cycle = core.schedule->cycle();
     const auto prefetch = core.replies.prefetcher();
     for (unsigned i = 0; _config.takes_replies && !cycle.empty() && i < count; ++i)
@@ -177,47 +177,47 @@ void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
 }
 
 void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
-    const auto [keys, guesses] = BurstLookup<Reply, true>(core.replies, burst);
-    const uint16_t stamp = Reply::stamp_at(now);
+    const auto [keys, candidates] = BurstLookup<Reply, true>(core.replies, burst);
+    const uint16_t second = Reply::second_of(now);
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
-        Reply *reply = guesses[i];
+        Reply *reply = candidates[i];
         if (__builtin_expect(!(reply->key == keys[i]), 0)) {
-            burst.judge(i, take_slowly(core, replies, burst, i, now));
+            burst.set_verdict(i, slow_path(core, replies, burst, i, now));
             continue;
         }
-        PlainPacket packet(burst.ip[i]);
-        if (__builtin_expect(packet.state_flags() | (reply->stamp ^ stamp), 0)) {
-            reply->stamp = stamp;
+        FastPathPacket packet(burst.ip[i]);
+        if (__builtin_expect(packet.state_flags() | (reply->last_seen ^ second), 0)) {
+            reply->last_seen = second;
             if (burst.ip[i]->is_tcp())
-                note_reply(core, reply->flow_key(), packet.tcp_flags(), now);
+                track_reply(core, reply->flow_key(), packet.tcp_flags(), now);
         }
         packet.set_source(reply->source, {reply->change, reply->change});
     }
 }
 
 /// As in the NAPT, only TCP is kept alive by replies.
-[[gnu::noinline]] void Balancer::note_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags,
-                                            uint32_t now) {
+[[gnu::noinline]] void Balancer::track_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags,
+                                             uint32_t now) {
     Flow *flow = core.flows.find(flow_key);
     if (!flow)
         return;
     flow->state = next_state(flow->state, tcp_flags, false);
     flow->seen = std::max(flow->seen, now);
-    if (is_steady(flow->state))
+    if (is_stable(flow->state))
         return;
-    flow->stamp = UINT32_MAX; // so that the next packet from either side is noted too
+    flow->epoch = UINT32_MAX; // so that the next packet from either side is noted too
     if (Reply *reply = core.replies.find(flow_key.to(flow->address)))
-        reply->stamp = Reply::stale;
+        reply->last_seen = Reply::stale;
 }
 
 [[gnu::noinline]] void Balancer::read_mailbox(Core &core) {
     core.mailbox.drain([&](const FlowKey &key, uint8_t tcp_flags, uint32_t second) {
-        note_reply(core, key, tcp_flags, second);
+        track_reply(core, key, tcp_flags, second);
     });
 }
 
-[[gnu::noinline]] Verdict Balancer::take_slowly(Core &core, Direction direction, Burst &burst,
-                                                unsigned i, uint32_t now) {
+[[gnu::noinline]] Verdict Balancer::slow_path(Core &core, Direction direction, Burst &burst,
+                                              unsigned i, uint32_t now) {
     Ipv4Header *ip = burst.ip[i];
     const auto unless_bypassed = [&](Verdict verdict) {
         const bool foreign =
@@ -232,7 +232,7 @@ void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
         return unless_bypassed(verdict);
     Fragments &fragments = this->fragments(core.number, direction);
     if (ip->is_later_fragment())
-        return fragments.follow(burst.handle[i], ip, burst.bytes[i], now);
+        return fragments.translate_later(burst.handle[i], ip, burst.bytes[i], now);
 
     const FlowKey datagram = Fragments::datagram_of(ip);
     FlowPacket packet(ip, burst.bytes[i]);
@@ -242,7 +242,7 @@ void Balancer::reverse(Core &core, Burst &burst, uint32_t now) {
                                         : reverse_one(core, packet, now);
     verdict = unless_bypassed(verdict);
     if (ip->is_fragment())
-        fragments.lead(datagram, ip, verdict, now);
+        fragments.record_first(datagram, ip, verdict, now);
     return verdict;
 }
 
@@ -255,7 +255,7 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
     if (packet.is_error())
         backend = backend_on_any_core(core, key);
     else if (const Flow *flow =
-                 place(core, core.flows.find(key), key, packet.tcp_flags(), now, refusal))
+                 track_request(core, core.flows.find(key), key, packet.tcp_flags(), now, refusal))
         backend = flow->backend;
     if (!backend)
         return refusal;
@@ -264,9 +264,9 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
 }
 
 /// Notes a request. If `flow` is null, has lost its backend or starts again, it gets a backend.
-[[gnu::noinline]] Balancer::Flow *Balancer::place(Core &core, Flow *flow, const FlowKey &key,
-                                                  uint8_t tcp_flags, uint32_t now,
-                                                  Verdict &refusal) {
+[[gnu::noinline]] Balancer::Flow *Balancer::track_request(Core &core, Flow *flow,
+                                                          const FlowKey &key, uint8_t tcp_flags,
+                                                          uint32_t now, Verdict &refusal) {
     constexpr uint32_t slots_to_search = 16;
     const bool again =
         flow && starts_again(flow->state, tcp_flags, core.backend(flow->backend).state);
@@ -300,20 +300,20 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
         flow->state = FlowState::closed; // the backend's FIN will not come this way
     if (flow->state == FlowState::reset && _config.takes_replies)
         if (Reply *reply = core.replies.find(key.to(flow->address)))
-            reply->stamp = Reply::stale;
+            reply->last_seen = Reply::stale;
     flow->seen = now;
-    flow->stamp = core.stamp(now) - !is_steady(flow->state);
+    flow->epoch = core.epoch(now) - !is_stable(flow->state);
     return flow;
 }
 
 /// Without a VIP, flows that differ only in their destination would have identical replies from a
 /// common backend, so it passes over a few such backends.
 uint16_t Balancer::choose(Core &core, const FlowKey &key) {
-    constexpr size_t most_tries = 16;
+    constexpr size_t max_tries = 16;
     const std::vector<uint16_t> &cycle = core.schedule->cycle();
     const size_t first = core.schedule->position(key, core.turns++);
     if (_config.takes_replies && !_config.vip)
-        for (size_t tried = 0, at = first; tried < std::min(most_tries, cycle.size());
+        for (size_t tried = 0, at = first; tried < std::min(max_tries, cycle.size());
              ++tried, at = at + 1 == cycle.size() ? 0 : at + 1)
             if (!core.replies.find(key.to(core.backend(cycle[at]).address)))
                 return cycle[at];
@@ -322,7 +322,7 @@ uint16_t Balancer::choose(Core &core, const FlowKey &key) {
 
 std::optional<uint16_t> Balancer::backend_on_any_core(const Core &core, const FlowKey &key) const {
     for (const auto &other : _cores)
-        if (const std::optional<Flow> flow = other->flows.find_from_afar(key);
+        if (const std::optional<Flow> flow = other->flows.find_concurrent(key);
             flow && flow->backend < core.schedule->backends().size() &&
             core.backend(flow->backend).state != Backend::removed)
             return flow->backend;
@@ -332,14 +332,15 @@ std::optional<uint16_t> Balancer::backend_on_any_core(const Core &core, const Fl
 Verdict Balancer::reverse_one(Core &core, FlowPacket &packet, uint32_t now) {
     for (size_t step = 0; step < _cores.size(); ++step) {
         Core &owner = *_cores[(core.number + step) % _cores.size()];
-        const std::optional<Reply> reply = owner.replies.find_from_afar(packet.key().reversed());
+        const std::optional<Reply> reply = owner.replies.find_concurrent(packet.key().reversed());
         if (!reply)
             continue;
         if (!packet.is_error() && packet.key().protocol() == protocol_tcp) {
             const uint8_t flags = packet.tcp_flags();
             if (&owner == &core)
-                note_reply(core, reply->flow_key(), flags, now);
-            else if (const std::optional<Flow> flow = owner.flows.find_from_afar(reply->flow_key());
+                track_reply(core, reply->flow_key(), flags, now);
+            else if (const std::optional<Flow> flow =
+                         owner.flows.find_concurrent(reply->flow_key());
                      flow && owner.mailbox.wants(*flow, flags, now))
                 owner.mailbox.post(reply->flow_key(), flags, now);
         }

@@ -30,8 +30,8 @@ struct BalancerConfig {
 
 class Balancer final : public FlowEngine {
 public:
-    /// There is a core for each of `sites`.
-    Balancer(BalancerConfig config, const std::vector<TableSite> &sites);
+    /// There is a core for each of `locations`.
+    Balancer(BalancerConfig config, const std::vector<TableLocation> &locations);
     ~Balancer() override;
 
     void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
@@ -56,17 +56,17 @@ private:
     bool is_ours(const Ipv4Header *ip) const {
         return !_config.vip || ip->destination == *_config.vip;
     }
-    void prepare_to_open(const Core &core, const FlowKey *keys, unsigned count) const;
+    void prefetch_new_flows(const Core &core, const FlowKey *keys, unsigned count) const;
     void forward(Core &core, Burst &burst, uint32_t now);
     void reverse(Core &core, Burst &burst, uint32_t now);
-    Verdict take_slowly(Core &core, Direction direction, Burst &burst, unsigned i, uint32_t now);
+    Verdict slow_path(Core &core, Direction direction, Burst &burst, unsigned i, uint32_t now);
     Verdict forward_one(Core &core, FlowPacket &packet, bool fragment, uint32_t now);
-    Flow *place(Core &core, Flow *flow, const FlowKey &key, uint8_t tcp_flags, uint32_t now,
-                Verdict &refusal);
+    Flow *track_request(Core &core, Flow *flow, const FlowKey &key, uint8_t tcp_flags, uint32_t now,
+                        Verdict &refusal);
     uint16_t choose(Core &core, const FlowKey &key);
     std::optional<uint16_t> backend_on_any_core(const Core &core, const FlowKey &key) const;
     Verdict reverse_one(Core &core, FlowPacket &packet, uint32_t now);
-    static void note_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now);
+    static void track_reply(Core &core, const FlowKey &flow_key, uint8_t tcp_flags, uint32_t now);
     static void read_mailbox(Core &core);
     void attach(Core &core, Flow &flow);
     static void claim_replies(Core &core, Flow &flow);

@@ -70,13 +70,13 @@ size_t InputFile::read_across_buffers(char *buffer, size_t bytes) {
 
 /// Adds to `_stored`, which is empty or starts its buffer. Returns false at the end of the file.
 bool InputFile::read_stored() {
-    constexpr int patience_ms = 100;
+    constexpr int timeout_ms = 100;
 
     while (!_ended) {
         if (_limits.stop && *_limits.stop)
             throw Interrupted();
         pollfd readable = {_file, POLLIN, 0};
-        if (poll(&readable, 1, patience_ms) <= 0)
+        if (poll(&readable, 1, timeout_ms) <= 0)
             continue;
         const ssize_t got =
             ::read(_file, &_stored_buffer[_stored.size()], _stored_buffer.size() - _stored.size());
@@ -194,10 +194,10 @@ void InputFile::end_archive(int status) {
 
 void InputFile::check_expansion() const {
     constexpr uint64_t always_allowed = uint64_t{1} << 30;
-    constexpr uint64_t most_ratio = 500;
+    constexpr uint64_t max_ratio = 500;
     const uint64_t limit = _limits.decompressed_bytes
                                ? _limits.decompressed_bytes
-                               : std::max(always_allowed, most_ratio * _stored_bytes);
+                               : std::max(always_allowed, max_ratio * _stored_bytes);
     if (_decoded_bytes > limit)
         throw InputError(_kind, " ", _name, " decompresses to more than the limit of ", limit,
                          " bytes: if it is genuine, raise --max-decompressed, or LoadGen's "

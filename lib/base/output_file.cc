@@ -48,8 +48,8 @@ bool is_same_file(const std::string &first, const std::string &second) {
         return false;
     if (fs::exists(first, absent))
         return fs::is_regular_file(first, absent) && fs::equivalent(first, second, absent);
-    const fs::path place = fs::weakly_canonical(fs::absolute(first), absent);
-    return !place.empty() && place == fs::weakly_canonical(fs::absolute(second), absent);
+    const fs::path target = fs::weakly_canonical(fs::absolute(first), absent);
+    return !target.empty() && target == fs::weakly_canonical(fs::absolute(second), absent);
 }
 
 void refuse_to_overwrite(const std::string &output, const std::vector<std::string> &inputs) {

@@ -153,12 +153,12 @@ std::string format_bytes(uint64_t bytes) {
 }
 
 std::string quote(std::string_view text) {
-    constexpr size_t longest = 48;
-    std::string shown(text.substr(0, longest));
+    constexpr size_t max_bytes = 48;
+    std::string shown(text.substr(0, max_bytes));
     for (char &c : shown)
         if (!std::isprint(static_cast<unsigned char>(c)))
             c = '?';
-    return "'" + shown + (text.size() > longest ? "...'" : "'");
+    return "'" + shown + (text.size() > max_bytes ? "...'" : "'");
 }
 
 } // namespace nearslice

@@ -22,7 +22,7 @@ struct ChecksumChange {
     }
 };
 
-class PlainPacket {
+class FastPathPacket {
 public:
     /// Matches no entry of any table.
     static constexpr FlowKey no_key = {0, UINT64_MAX};
@@ -30,13 +30,13 @@ public:
     /// Whether the packet is one, given that the buffer has `bytes` from its IP header on.
     [[gnu::always_inline]] static bool is(const Ipv4Header *ip, unsigned bytes) {
         constexpr uint64_t version_words_and_fragment = 0xff3f0000000000ff;
-        const uint32_t needed = shapes[ip->protocol].least_bytes;
+        const uint32_t needed = shapes[ip->protocol].min_bytes;
         return __builtin_expect((load<uint64_t>(ip) & version_words_and_fragment) == 0x45, 1) &&
                __builtin_expect(bytes >= needed, 1) &&
                __builtin_expect(ip->total_bytes() >= needed, 1);
     }
 
-    explicit PlainPacket(Ipv4Header *ip) : _ip(ip), _shape(shapes[ip->protocol]) {}
+    explicit FastPathPacket(Ipv4Header *ip) : _ip(ip), _shape(shapes[ip->protocol]) {}
 
     [[gnu::always_inline]] FlowKey key() const {
         return {load<uint64_t>(&_ip->source),
@@ -66,7 +66,7 @@ private:
     /// A table tells the protocols apart, not branches, because real traffic mixes them
     /// unpredictably.
     struct alignas(8) Shape {
-        uint32_t least_bytes;
+        uint32_t min_bytes;
         uint8_t checksum_at;
         uint8_t flags_at;
         uint8_t state_flags;
@@ -86,11 +86,11 @@ private:
     const Shape &_shape;
 };
 
-[[gnu::visibility("hidden")]] inline constexpr std::array<PlainPacket::Shape, 256>
-    PlainPacket::shapes = [] {
+[[gnu::visibility("hidden")]] inline constexpr std::array<FastPathPacket::Shape, 256>
+    FastPathPacket::shapes = [] {
         std::array<Shape, 256> all{};
         for (Shape &shape : all)
-            shape.least_bytes = UINT32_MAX;
+            shape.min_bytes = UINT32_MAX;
         all[protocol_tcp] = {sizeof(Ipv4Header) + tcp_header_bytes, tcp_checksum_at, tcp_flags_at,
                              tcp_syn | tcp_fin | tcp_rst};
         all[protocol_udp] = {sizeof(Ipv4Header) + udp_header_bytes, udp_checksum_at, 0, 0};
@@ -106,16 +106,16 @@ struct BurstLookup {
         Burst::Column<uint32_t> hashes;
         for (unsigned i = 0; i < size; ++i) {
             Ipv4Header *ip = burst.ip[i];
-            keys[i] = !PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket::no_key
-                      : reversed                           ? PlainPacket(ip).key().reversed()
-                                                           : PlainPacket(ip).key();
+            keys[i] = !FastPathPacket::is(ip, burst.bytes[i]) ? FastPathPacket::no_key
+                      : reversed                              ? FastPathPacket(ip).key().reversed()
+                                                              : FastPathPacket(ip).key();
             hashes[i] = prefetch(keys[i]);
         }
-        table.guess(hashes.data(), guesses.data(), size);
+        table.find_candidates(hashes.data(), candidates.data(), size);
     }
 
-    Burst::Column<FlowKey> keys; ///< PlainPacket::no_key for a packet that is not plain
-    Burst::Column<Entry *> guesses;
+    Burst::Column<FlowKey> keys; ///< FastPathPacket::no_key for a packet that is not plain
+    Burst::Column<Entry *> candidates;
 };
 
 } // namespace nearslice

@@ -15,7 +15,7 @@ enum Direction : unsigned { requests, replies };
 class FlowEngine {
 public:
     static constexpr uint32_t default_capacity = 131072;
-    static constexpr uint32_t greatest_capacity = 1U << 26;
+    static constexpr uint32_t max_capacity = 1U << 26;
     static constexpr uint32_t housekeeping_interval_ms = 10;
 
     virtual ~FlowEngine() = default;
@@ -29,7 +29,7 @@ public:
     template <typename Take>
     void release(unsigned core, Direction direction, uint64_t now_ms, Take take) {
         Fragments &held = fragments(core, direction);
-        while (__builtin_expect(held.stirring(seconds(now_ms)), 0)) {
+        while (__builtin_expect(held.has_pending(seconds(now_ms)), 0)) {
             Burst burst;
             held.release(burst, seconds(now_ms));
             take(burst);
@@ -72,9 +72,9 @@ public:
 protected:
     /// Throws InputError if `capacity`, the flows of each core, is out of range.
     FlowEngine(size_t cores, uint32_t capacity) : _fragments(cores) {
-        if (capacity == 0 || capacity > greatest_capacity)
+        if (capacity == 0 || capacity > max_capacity)
             throw InputError("a capacity of ", capacity, " flows is out of range: give 1 to ",
-                             greatest_capacity);
+                             max_capacity);
     }
 
     /// Adds up `count(core)` over a list of pointers to each core's state.

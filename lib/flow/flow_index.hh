@@ -15,7 +15,8 @@ namespace nearslice {
 class FlowIndex {
 public:
     static constexpr unsigned bucket_words = 7;
-    static constexpr unsigned spilt = bucket_words; ///< the word that counts entries that passed by
+    static constexpr unsigned overflow_word =
+        bucket_words; ///< the word that counts entries that passed by
     static constexpr size_t bucket_bytes = (bucket_words + 1) * sizeof(uint32_t);
 
     /// A loop over packets keeps one as a local, which cannot alias them and so stays in registers.
@@ -34,7 +35,7 @@ public:
     };
 
     /// For the numbers from 1 to `capacity`.
-    FlowIndex(uint32_t capacity, const TableSite &site);
+    FlowIndex(uint32_t capacity, const TableLocation &location);
 
     size_t bytes() const { return _memory.bytes(); }
     Prefetcher prefetcher() const { return {_hasher, _memory.layout(), _buckets}; }
@@ -45,8 +46,8 @@ public:
     }
 
     /// For each hash, prefetches and gives the address of its first candidate among `entries`.
-    void guess(const uint32_t *hashes, const TableLayout &entries, size_t entry_bytes,
-               char **guesses, unsigned count) const;
+    void find_candidates(const uint32_t *hashes, const TableLayout &entries, size_t entry_bytes,
+                         char **candidates, unsigned count) const;
 
     /// The first candidate for which `matches(number)`, or 0.
     template <typename Matches>
@@ -59,7 +60,7 @@ public:
                 if (const uint32_t number = words[__builtin_ctz(found)] & number_mask();
                     number && matches(number))
                     return number;
-            if (!words[spilt])
+            if (!words[overflow_word])
                 break;
         }
         return 0;
@@ -76,7 +77,7 @@ public:
                 _mm_cmpeq_epi32(four & _mm_set1_epi32(mask), _mm_set1_epi32(wanted));
             return static_cast<unsigned>(_mm_movemask_ps(_mm_castsi128_ps(equal))) << first;
         };
-        return (half(0) | half(4)) & ~(1U << spilt);
+        return (half(0) | half(4)) & ~(1U << overflow_word);
     }
 
 private:

@@ -31,7 +31,7 @@ private:
 };
 
 /// For choices that must be the same in every process and release.
-inline constexpr FlowHasher steady_hasher(0x243f6a8885a308d3, 0x13198a2e03707344);
+inline constexpr FlowHasher fixed_hasher(0x243f6a8885a308d3, 0x13198a2e03707344);
 
 /// Maps a hash evenly on to 0 to `count` - 1.
 inline uint32_t scale(uint32_t hash, size_t count) {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr unsigned icmp_header_bytes = 8;
 constexpr unsigned icmp_identifier_at = 4;
-constexpr unsigned least_quoted_bytes = 8; // RFC 792
+constexpr unsigned min_quoted_bytes = 8; // RFC 792
 
 enum class IcmpKind { request, reply, error, other };
 
@@ -62,8 +62,7 @@ Verdict FlowPacket::read_quote() {
         return Verdict::truncated;
     auto *quote = reinterpret_cast<Ipv4Header *>(_ip->payload() + icmp_header_bytes);
     const unsigned quote_bytes = _transport_bytes - icmp_header_bytes;
-    if (quote_bytes < sizeof(Ipv4Header) ||
-        quote_bytes < quote->header_bytes() + least_quoted_bytes)
+    if (quote_bytes < sizeof(Ipv4Header) || quote_bytes < quote->header_bytes() + min_quoted_bytes)
         return Verdict::truncated;
     if (fold(sum_words(_ip->payload(), _transport_bytes)) != 0xffff ||
         fold(sum_words(quote, quote->header_bytes())) != 0xffff || quote->is_later_fragment() ||

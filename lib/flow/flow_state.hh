@@ -27,7 +27,7 @@ inline const char *state_name(FlowState state) {
 }
 
 /// Whether a packet without SYN, FIN or RST leaves the state as it is.
-inline bool is_steady(FlowState state) {
+inline bool is_stable(FlowState state) {
     return state < FlowState::opening;
 }
 
@@ -52,7 +52,7 @@ inline FlowState next_state(FlowState state, uint8_t tcp_flags, bool outbound) {
         return state == FlowState::closed ? state : FlowState::reset;
     if (is_opening_syn(tcp_flags) || (outbound && tcp_flags & tcp_syn))
         return state == FlowState::closed || state == FlowState::reset ? FlowState::opening : state;
-    if (!is_steady(state))
+    if (!is_stable(state))
         state = FlowState::established;
     if (!(tcp_flags & tcp_fin))
         return state;

@@ -16,16 +16,16 @@ namespace nearslice {
 /// `Entry` is plain data that starts with a `key` and has at least four bytes more. The key has
 /// `==`, `hash(FlowHasher)` and `empty()`, true when it is all zeros.
 ///
-/// Only the owner may change the table. Other threads use find_from_afar() and for_each().
+/// Only the owner may change the table. Other threads use find_concurrent() and for_each().
 template <typename Entry>
 class FlowTable {
 public:
     using Key = decltype(Entry::key);
 
     /// A placed table's entries must divide a line.
-    explicit FlowTable(uint32_t capacity, const TableSite &site = {})
-        : _capacity(capacity), _index(capacity, site),
-          _memory((size_t{capacity} + 1) * sizeof(Entry), site) {}
+    explicit FlowTable(uint32_t capacity, const TableLocation &location = {})
+        : _capacity(capacity), _index(capacity, location),
+          _memory((size_t{capacity} + 1) * sizeof(Entry), location) {}
 
     uint32_t size() const { return _size; }
     bool full() const { return _size == _capacity; }
@@ -37,10 +37,10 @@ public:
 
     /// The second: it starts to fetch the entry that each hash most likely belongs to. That may be
     /// any entry or an empty one, so compare its key, and call find() if it differs.
-    void guess(const uint32_t *hashes, Entry **entries, unsigned count) const {
+    void find_candidates(const uint32_t *hashes, Entry **entries, unsigned count) const {
         if (count > 0)
-            _index.guess(hashes, _memory.layout(), sizeof(Entry),
-                         reinterpret_cast<char **>(entries), count);
+            _index.find_candidates(hashes, _memory.layout(), sizeof(Entry),
+                                   reinterpret_cast<char **>(entries), count);
     }
 
     /// The entry stays put until it is erased.
@@ -50,7 +50,7 @@ public:
     }
 
     /// A copy of the entry, for any thread.
-    std::optional<Entry> find_from_afar(const Key &key) const {
+    std::optional<Entry> find_concurrent(const Key &key) const {
         return _seqlock.read([&] {
             const Entry *entry = find(key);
             return entry ? std::optional(*entry) : std::nullopt;
@@ -84,9 +84,9 @@ public:
     /// true. It stops early after a few of those, and returns how many places it has passed.
     template <typename Reclaim>
     uint32_t sweep(uint32_t count, Reclaim reclaim) {
-        constexpr int most_erased = 4;
+        constexpr int max_erased = 4;
         uint32_t passed = 0;
-        for (int erased = 0; passed < std::min(count, _highest) && erased < most_erased; ++passed) {
+        for (int erased = 0; passed < std::min(count, _highest) && erased < max_erased; ++passed) {
             _hand = _hand == _highest ? 1 : _hand + 1;
             if (const Entry &entry = at(_hand); !entry.key.empty() && reclaim(entry)) {
                 erase_number(_hand);
@@ -99,13 +99,14 @@ public:
     /// One short step of a sweep that goes round every `period_ms`. Returns whether it is behind.
     template <typename Reclaim>
     bool sweep_on_schedule(uint64_t now_ms, uint32_t period_ms, Reclaim reclaim) {
-        constexpr uint64_t places_per_step = 64;
+        constexpr uint64_t slots_per_step = 64;
         const uint64_t round = _size ? uint64_t{_highest} * period_ms : 0;
-        _debt =
-            std::min(_debt + std::min<uint64_t>(now_ms - _paced_ms, period_ms) * _highest, round);
+        _sweep_backlog = std::min(
+            _sweep_backlog + std::min<uint64_t>(now_ms - _paced_ms, period_ms) * _highest, round);
         _paced_ms = now_ms;
-        _debt -= uint64_t{period_ms} * sweep(std::min(_debt / period_ms, places_per_step), reclaim);
-        return _debt >= period_ms;
+        _sweep_backlog -= uint64_t{period_ms} *
+                          sweep(std::min(_sweep_backlog / period_ms, slots_per_step), reclaim);
+        return _sweep_backlog >= period_ms;
     }
 
 private:
@@ -141,7 +142,7 @@ private:
     uint32_t _highest = 0; ///< number ever used
     uint32_t _free = 0;
     uint32_t _hand = 0;
-    uint64_t _debt = 0; ///< places that the sweep is behind by, times its period
+    uint64_t _sweep_backlog = 0; ///< places that the sweep is behind by, times its period
     uint64_t _paced_ms = 0;
     SeqLock _seqlock;
 };

@@ -13,7 +13,7 @@ namespace nearslice {
 /// For one core and one direction. Memory is fixed: new datagrams push old ones out.
 class Fragments {
 public:
-    static constexpr unsigned most_held = 256;
+    static constexpr unsigned max_held = 256;
     static constexpr uint32_t hold_seconds = 2;
     static constexpr uint32_t memory_seconds = 15; ///< RFC 791's reassembly timer
 
@@ -25,28 +25,29 @@ public:
     /// Gives a translated first fragment an identification that no other recent datagram between
     /// its new addresses has, though several senders now share one (RFC 6864, section 5.3.1). The
     /// numbers of each of `cores` are its own.
-    void make_distinct(const FlowKey &datagram, Ipv4Header *first, unsigned core, unsigned cores,
-                       uint32_t now);
+    void assign_identification(const FlowKey &datagram, Ipv4Header *first, unsigned core,
+                               unsigned cores, uint32_t now);
 
     /// Notes what became of a first fragment. `datagram` is from before it was changed.
-    void lead(const FlowKey &datagram, const Ipv4Header *first, Verdict verdict, uint32_t now);
+    void record_first(const FlowKey &datagram, const Ipv4Header *first, Verdict verdict,
+                      uint32_t now);
 
     /// Treats a later fragment alike, or takes it.
-    Verdict follow(void *handle, Ipv4Header *ip, uint32_t bytes, uint32_t now);
+    Verdict translate_later(void *handle, Ipv4Header *ip, uint32_t bytes, uint32_t now);
 
     /// Whether release() may have anything to give.
-    bool stirring(uint32_t now) const {
-        return !_held.empty() && (_led || now > _held.front().since + hold_seconds);
+    bool has_pending(uint32_t now) const {
+        return !_held.empty() && (_first_arrived || now > _held.front().since + hold_seconds);
     }
 
     /// Adds to `burst` the held fragments whose first has come, and those that waited in vain.
     void release(Burst &burst, uint32_t now);
 
     size_t held() const { return _held.size(); }
-    size_t bytes() const { return _fates.size() * sizeof(Fate) + most_held * sizeof(Held); }
+    size_t bytes() const { return _entries.size() * sizeof(Entry) + max_held * sizeof(Held); }
 
 private:
-    struct Fate {
+    struct Entry {
         FlowKey key;
         uint32_t source;
         uint32_t destination;
@@ -64,15 +65,15 @@ private:
 
     static constexpr unsigned ways = 4;
 
-    static Verdict share(const Fate &fate, Ipv4Header *ip);
-    Fate *set_of(const FlowKey &key);
-    const Fate *find(const FlowKey &key, uint32_t now);
-    void remember(const Fate &fate);
+    static Verdict apply(const Entry &entry, Ipv4Header *ip);
+    Entry *set_of(const FlowKey &key);
+    const Entry *find(const FlowKey &key, uint32_t now);
+    void remember(const Entry &entry);
 
     FlowHasher _hasher;
-    std::vector<Fate> _fates; ///< sets of `ways`, each with its newest first
-    std::vector<Held> _held;  ///< oldest first
-    bool _led = false;        ///< whether a first fragment has come since the last release
+    std::vector<Entry> _entries; ///< sets of `ways`, each with its newest first
+    std::vector<Held> _held;     ///< oldest first
+    bool _first_arrived = false; ///< whether a first fragment has come since the last release
     uint32_t _numbers_used = 0;
 };
 

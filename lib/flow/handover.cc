@@ -24,7 +24,7 @@ Handover::Handover(unsigned cores, std::function<void(unsigned)> wake)
 unsigned Handover::send(Direction direction, Burst &burst) {
     unsigned taken = 0;
     for (unsigned first = 0; first < burst.size; ++first) {
-        if (burst.verdict[first] != Verdict::elsewhere)
+        if (burst.verdict[first] != Verdict::handover)
             continue;
         const unsigned owner = burst.owner[first];
         Burst::Column<void *> handles;
@@ -33,15 +33,15 @@ unsigned Handover::send(Direction direction, Burst &burst) {
         for (unsigned i = first; i < burst.size; ++i) { // without a branch: owners are a toss-up
             handles[count] = burst.handle[i];
             positions[count] = i;
-            count += unsigned{burst.verdict[i] == Verdict::elsewhere} &
-                     unsigned{burst.owner[i] == owner};
+            count +=
+                unsigned{burst.verdict[i] == Verdict::handover} & unsigned{burst.owner[i] == owner};
         }
 
         Inbox &inbox = _inboxes[owner];
         const unsigned sent =
             rte_ring_mp_enqueue_burst(inbox.rings[direction].get(), handles.data(), count, nullptr);
         for (unsigned i = 0; i < count; ++i)
-            burst.judge(positions[i], i < sent ? Verdict::taken : Verdict::handover_full);
+            burst.set_verdict(positions[i], i < sent ? Verdict::consumed : Verdict::handover_full);
         taken += sent;
         std::atomic_thread_fence(std::memory_order_seq_cst); // pairs with the one in keep_polling()
         if (inbox.asleep.load(std::memory_order_relaxed) && inbox.asleep.exchange(false))
@@ -56,10 +56,10 @@ unsigned Handover::receive(unsigned core, Direction direction, Burst::Column<voi
 }
 
 bool Handover::keep_polling(unsigned core, bool received) {
-    constexpr unsigned patience = 100'000; // waking a thread costs its sender a system call
+    constexpr unsigned idle_limit = 100'000; // waking a thread costs its sender a system call
     Inbox &inbox = _inboxes[core];
     inbox.empty_polls = received ? 0 : inbox.empty_polls + 1;
-    if (inbox.empty_polls < patience && !inbox.asleep.load(std::memory_order_relaxed))
+    if (inbox.empty_polls < idle_limit && !inbox.asleep.load(std::memory_order_relaxed))
         return true;
     inbox.asleep = true;
     std::atomic_thread_fence(std::memory_order_seq_cst);

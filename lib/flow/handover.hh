@@ -20,7 +20,7 @@ public:
 
     Handover(unsigned cores, std::function<void(unsigned core)> wake);
 
-    /// Queues the packets judged `elsewhere`, and judges them `taken` or `handover_full`. Returns
+    /// Queues the packets judged `handover`, and judges them `taken` or `handover_full`. Returns
     /// how many were taken.
     unsigned send(Direction direction, Burst &burst);
 

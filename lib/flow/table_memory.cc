@@ -6,32 +6,33 @@
 
 namespace nearslice {
 
-TableMemory::TableMemory(size_t bytes, const TableSite &site) {
+TableMemory::TableMemory(size_t bytes, const TableLocation &location) {
     std::optional<ScopedPin> for_local_memory;
-    if (site.cpu)
-        for_local_memory.emplace(*site.cpu);
-    if (site.placement.kind == Placement::stock || !site.map->slices() || !place(bytes, site))
+    if (location.cpu)
+        for_local_memory.emplace(*location.cpu);
+    if (location.placement.kind == Placement::stock || !location.map->slices() ||
+        !place(bytes, location))
         _layout = {_pages.emplace(bytes).as<char>()};
 }
 
-bool TableMemory::place(size_t bytes, const TableSite &site) {
-    SliceMap &map = *site.map;
-    const unsigned cpu = site.cpu.value();
-    const SliceSet wanted = site.placement.slices(map.order(cpu));
-    const size_t share =
+bool TableMemory::place(size_t bytes, const TableLocation &location) {
+    SliceMap &map = *location.map;
+    const unsigned cpu = location.cpu.value();
+    const SliceSet wanted = location.placement.slices(map.order(cpu));
+    const size_t wanted_lines =
         std::max<size_t>(lines_per_page * members(wanted).size() / map.slices(), 1);
-    const uint32_t page_shift = 63 - __builtin_clzll(share);
+    const uint32_t page_shift = 63 - __builtin_clzll(wanted_lines);
     const size_t per_page = size_t{1} << page_shift;
     const size_t pages = round_up(bytes, per_page * line_bytes) / (per_page * line_bytes);
     const Region region = _pages.emplace(pages * page_bytes).region();
 
     const Method method = map.method();
-    map.survey(cpu, region);
+    map.classify(cpu, region);
     const bool known =
         map.method() == method && map.slice_of(cpu, region.base) != SliceMap::unknown;
     const std::vector<unsigned> order = map.order(cpu);
-    for (size_t page = 0; known && page < (map.needs_survey() ? pages : 1); ++page) {
-        const auto remoteness = [&](uint8_t line) {
+    for (size_t page = 0; known && page < (map.needs_classifier() ? pages : 1); ++page) {
+        const auto distance = [&](uint8_t line) {
             const unsigned slice =
                 map.slice_of(cpu, region.base + page * page_bytes + line * line_bytes);
             return std::pair(!contains(wanted, slice),
@@ -40,12 +41,13 @@ bool TableMemory::place(size_t bytes, const TableSite &site) {
         std::array<uint8_t, lines_per_page> lines{};
         std::iota(lines.begin(), lines.end(), 0);
         std::stable_sort(lines.begin(), lines.end(),
-                         [&](uint8_t a, uint8_t b) { return remoteness(a) < remoteness(b); });
+                         [&](uint8_t a, uint8_t b) { return distance(a) < distance(b); });
         _lines.insert(_lines.end(), lines.begin(), lines.begin() + per_page);
     }
     map.forget(region);
     _layout = {region.base, _lines.data(),
-               map.needs_survey() ? UINT32_MAX : static_cast<uint32_t>(per_page - 1), page_shift};
+               map.needs_classifier() ? UINT32_MAX : static_cast<uint32_t>(per_page - 1),
+               page_shift};
     return known;
 }
 

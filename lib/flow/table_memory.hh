@@ -6,7 +6,7 @@
 
 namespace nearslice {
 
-struct TableSite {
+struct TableLocation {
     std::optional<unsigned> cpu; ///< the owner's, whose node the memory comes from
     Placement placement{Placement::stock};
     SliceMap *map = nullptr; ///< a placement other than stock needs this, and `cpu`
@@ -31,14 +31,14 @@ struct TableLayout {
 class TableMemory {
 public:
     /// Zeroed. Where the map has no slices for it, the table is dense.
-    TableMemory(size_t bytes, const TableSite &site);
+    TableMemory(size_t bytes, const TableLocation &location);
 
     const TableLayout &layout() const { return _layout; }
     bool placed() const { return _layout.lines; }
     size_t bytes() const { return _pages->region().bytes + _lines.size(); }
 
 private:
-    bool place(size_t bytes, const TableSite &site);
+    bool place(size_t bytes, const TableLocation &location);
 
     std::optional<Pages> _pages;
     std::vector<uint8_t> _lines;

@@ -22,12 +22,12 @@ public:
     /// A leaf leads back to the root, so all steps depend on each other.
     double settled_lap() const {
         uint64_t start = 0;
-        uint64_t dice = 1;
+        uint64_t random_state = 1;
         char *at = _root;
         for (int lap = 0; lap < 3; ++lap) {
             start = fenced_cycles();
             for (size_t left = _steps; left > 0; --left)
-                at = children(at)[(dice = dice * 6364136223846793005 + 1) >> 63];
+                at = children(at)[(random_state = random_state * 6364136223846793005 + 1) >> 63];
         }
         return static_cast<double>(fenced_cycles() - start);
     }
@@ -43,7 +43,7 @@ private:
 };
 
 template <typename Shape, typename Time>
-double time_in_turns(const Lines &lines, const Lines &others, Time time) {
+double time_interleaved(const Lines &lines, const Lines &others, Time time) {
     Random random(1);
     const Shape one(lines, random, 0);
     const Shape other(others, random, 1);
@@ -56,8 +56,9 @@ double time_in_turns(const Lines &lines, const Lines &others, Time time) {
 class Calibration {
 public:
     Calibration(const LineArena &arena, const LineArena::Zone &zone, unsigned cpu,
-                const Stopwatch &watch)
-        : _map(arena.map()), _zone(zone), _order(zone.orders[cpu]), _watch(watch), _pin(cpu) {}
+                const Stopwatch &stopwatch)
+        : _map(arena.map()), _zone(zone), _order(zone.orders[cpu]), _stopwatch(stopwatch),
+          _pin(cpu) {}
 
     /// A slice is full when it reads no faster than any lines of the same pages.
     size_t threshold_bytes() const {
@@ -71,7 +72,7 @@ public:
                 first_lines(_zone.region, (some.back() - _zone.region.base) / line_bytes + 1);
             random.shuffle(any);
             any.resize(some.size());
-            if (_watch.from_llc(some, any) > 1 && _watch.from_llc(some, any) > 1)
+            if (_stopwatch.from_llc(some, any) > 1 && _stopwatch.from_llc(some, any) > 1)
                 break;
             held = some.size();
         }
@@ -99,7 +100,7 @@ public:
             banded.insert(banded.end(), dense.begin() + dense.size() / 2,
                           dense.end() - banded.size());
             dense.resize(banded.size());
-            for (const Stopwatch::Ratio &ratio : {_watch.searching, _watch.walking}) {
+            for (const Stopwatch::Ratio &ratio : {_stopwatch.searching, _stopwatch.walking}) {
                 const double one = ratio(dense, banded);
                 gain.mean *= std::pow(one, 0.5 / halves.size());
                 gain.worst = std::min(gain.worst, one);
@@ -111,14 +112,14 @@ public:
     }
 
 private:
-    Lines lines(Placement placement, size_t most) const {
-        return lines_in(_map, _zone.cpu, _zone.region, placement.slices(_order), most);
+    Lines lines(Placement placement, size_t max_count) const {
+        return lines_in(_map, _zone.cpu, _zone.region, placement.slices(_order), max_count);
     }
 
     const SliceMap &_map;
     const LineArena::Zone &_zone;
     const std::vector<unsigned> &_order;
-    const Stopwatch &_watch;
+    const Stopwatch &_stopwatch;
     ScopedPin _pin;
 };
 
@@ -127,11 +128,11 @@ Decision choose(const Calibration &calibration, unsigned slices) {
     const size_t threshold = calibration.threshold_bytes();
     std::optional<HeapPolicy> best;
     double best_mean = 0;
-    double least_loss = 0;
+    double best_worst_gain = 0;
     for (const Placement placement : nearest_few(slices)) {
         const HeapPolicy policy{HeapPolicy::banded, placement, threshold, l2_bytes()};
         const Calibration::Gain gain = calibration.gain(policy);
-        least_loss = std::max(least_loss, gain.worst);
+        best_worst_gain = std::max(best_worst_gain, gain.worst);
         if (gain.wins() && gain.mean > best_mean) {
             best = policy;
             best_mean = gain.mean;
@@ -141,10 +142,10 @@ Decision choose(const Calibration &calibration, unsigned slices) {
         return {*best,
                 concat("it measured ", std::lround(100 * (best_mean - 1)), "% faster than dense")};
     return {{HeapPolicy::fixed, {Placement::stock}},
-            least_loss < 0.98 ? concat("every placement measured at least ",
-                                       std::lround(100 * (1 / least_loss - 1)),
-                                       "% slower than dense at some size")
-                              : "no placement measured 3% faster than dense twice"};
+            best_worst_gain < 0.98 ? concat("every placement measured at least ",
+                                            std::lround(100 * (1 / best_worst_gain - 1)),
+                                            "% slower than dense at some size")
+                                   : "no placement measured 3% faster than dense twice"};
 }
 
 } // namespace
@@ -153,18 +154,19 @@ Stopwatch Stopwatch::real() {
     constexpr auto settled = [](const auto &shape) { return shape.settled_lap(); };
     return {[](const Lines &lines, const Lines &others) {
                 const Evictor evictor;
-                return time_in_turns<Chase>(
-                    lines, others, [&](const Chase &chase) { return evictor.llc_lap(chase); });
+                return time_interleaved<PointerChase>(
+                    lines, others,
+                    [&](const PointerChase &chase) { return evictor.llc_lap(chase); });
             },
             [=](const Lines &lines, const Lines &others) {
-                return time_in_turns<Chase>(lines, others, settled);
+                return time_interleaved<PointerChase>(lines, others, settled);
             },
             [=](const Lines &lines, const Lines &others) {
-                return time_in_turns<Tree>(lines, others, settled);
+                return time_interleaved<Tree>(lines, others, settled);
             }};
 }
 
-Decision decide(HeapPolicy wanted, const LineArena &arena, const Stopwatch &watch) {
+Decision decide(HeapPolicy wanted, const LineArena &arena, const Stopwatch &stopwatch) {
     if (wanted.is(Placement::stock))
         return {wanted, ""};
     if (arena.zones().empty())
@@ -175,10 +177,10 @@ Decision decide(HeapPolicy wanted, const LineArena &arena, const Stopwatch &watc
     const unsigned cpu = zone ? sched_getcpu() : arena.zones().front().cpu;
     zone = arena.zone_of(cpu);
     if (wanted.is(Placement::automatic))
-        return choose(Calibration(arena, *zone, cpu, watch), arena.map().slices());
+        return choose(Calibration(arena, *zone, cpu, stopwatch), arena.map().slices());
     wanted.placement.slices(zone->orders[cpu]); // which checks the range
     if (wanted.kind == HeapPolicy::dynamic && wanted.threshold_bytes == 0)
-        wanted.threshold_bytes = Calibration(arena, *zone, cpu, watch).threshold_bytes();
+        wanted.threshold_bytes = Calibration(arena, *zone, cpu, stopwatch).threshold_bytes();
     return {wanted, ""};
 }
 

@@ -25,6 +25,6 @@ struct Decision {
 
 /// Before the arena's lines are linked. Throws InputError for slices that the map lacks.
 Decision decide(HeapPolicy wanted, const LineArena &arena,
-                const Stopwatch &watch = Stopwatch::real());
+                const Stopwatch &stopwatch = Stopwatch::real());
 
 } // namespace nearslice

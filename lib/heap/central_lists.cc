@@ -18,7 +18,7 @@ static uint64_t random_mark() {
     return random_seed() >> 2 | uint64_t{1} << 63;
 }
 
-Depot::Depot(LineArena &arena)
+CentralLists::CentralLists(LineArena &arena)
     : _base(arena.all().base), _mark(random_mark()),
       _list_memory(arena.all().bytes / line_bytes * sizeof(uint16_t), Pages::Untouched{}),
       _lists(_list_memory.as<uint16_t>()), _arena(arena), _batches(arena.sources() * block_sizes),
@@ -35,19 +35,19 @@ Depot::Depot(LineArena &arena)
         }
 }
 
-void Depot::push(unsigned list, Batch batch) {
+void CentralLists::push(unsigned list, Batch batch) {
     const auto *next = reinterpret_cast<const char *>(_batches[list]);
     const uint64_t number = next ? (next - _base) / sizeof(FreeBlock) + 1 : 0;
     batch.first->mark = _mark ^ (number << count_bits | batch.count);
     _batches[list] = batch.first;
 }
 
-FreeBlock *Depot::batch_after(const FreeBlock *first) const {
+FreeBlock *CentralLists::batch_after(const FreeBlock *first) const {
     const uint64_t number = (first->mark ^ _mark) >> count_bits;
     return number ? reinterpret_cast<FreeBlock *>(_base) + number - 1 : nullptr;
 }
 
-Batch Depot::pop(unsigned list) {
+Batch CentralLists::pop(unsigned list) {
     FreeBlock *first = _batches[list];
     if (!first)
         return {};
@@ -59,31 +59,31 @@ Batch Depot::pop(unsigned list) {
     return {first, count};
 }
 
-bool Depot::starts_batch(const void *block) const {
+bool CentralLists::starts_batch(const void *block) const {
     const FreeBlock *first = _batches[list_of(block)];
     while (first && first != block)
         first = batch_after(first);
     return first;
 }
 
-void Depot::push_block(unsigned list, void *block) {
-    const bool has_room = _batches[list] && count_of(_batches[list]) < Batch::most;
+void CentralLists::push_block(unsigned list, void *block) {
+    const bool has_room = _batches[list] && count_of(_batches[list]) < Batch::max_count;
     const Batch open = has_room ? pop(list) : Batch{};
     _lists[line_of(block)] = list;
     push(list, {new (block) FreeBlock{open.first, _mark}, open.count + 1});
 }
 
-void Depot::abandon() {
+void CentralLists::abandon() {
     std::fill(_batches.begin(), _batches.end(), nullptr);
     _leftovers = nullptr;
 }
 
-void Depot::give_fresh(Region fresh) {
+void CentralLists::give_fresh(Region fresh) {
     if (fresh.bytes > 0)
         _leftovers = new (fresh.base) Leftover{_leftovers, fresh.bytes};
 }
 
-char *Depot::take_page(Region &fresh) {
+char *CentralLists::take_page(Region &fresh) {
     if (fresh.bytes == 0 && _leftovers) {
         fresh = {reinterpret_cast<char *>(_leftovers), _leftovers->bytes};
         _leftovers = _leftovers->next;
@@ -95,7 +95,7 @@ char *Depot::take_page(Region &fresh) {
     return fresh.base - page_bytes;
 }
 
-Batch Depot::take(unsigned list, Region &fresh) {
+Batch CentralLists::take(unsigned list, Region &fresh) {
     const unsigned source = list / block_sizes;
     const unsigned lines = source * block_sizes + whole_line;
     const size_t bytes = bytes_in_list(list);
@@ -115,7 +115,7 @@ Batch Depot::take(unsigned list, Region &fresh) {
     return batch;
 }
 
-void Depot::give(unsigned list, Batch batch) {
+void CentralLists::give(unsigned list, Batch batch) {
     if (batch.count == 0)
         return;
     _held[list / block_sizes] -= batch.count * bytes_in_list(list);

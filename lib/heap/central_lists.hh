@@ -26,16 +26,16 @@ struct [[gnu::may_alias]] FreeBlock {
 [[noreturn, gnu::cold]] void abort_on_misuse(const char *fault);
 
 struct Batch {
-    static constexpr unsigned most = lines_per_page;
+    static constexpr unsigned max_count = lines_per_page;
 
     FreeBlock *first = nullptr;
     unsigned count = 0;
 };
 
 /// The caller locks, except for list_of().
-class Depot {
+class CentralLists {
 public:
-    explicit Depot(LineArena &arena);
+    explicit CentralLists(LineArena &arena);
 
     /// Of a block of the arena's.
     unsigned list_of(const void *block) const { return _lists[line_of(block)]; }

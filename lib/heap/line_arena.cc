@@ -32,8 +32,8 @@ size_t whole_zones(const SliceMap &map, size_t bytes) {
 } // namespace
 
 size_t LineArena::usual_bytes(const SliceMap &map) {
-    constexpr size_t most_to_time = size_t{16} << 20; // at a tenth of a second for each MiB
-    return map.method() == Method::lines ? std::min(llc_bytes(), most_to_time)
+    constexpr size_t max_to_time = size_t{16} << 20; // at a tenth of a second for each MiB
+    return map.method() == Method::lines ? std::min(llc_bytes(), max_to_time)
                                          : llc_bytes() * cpus_by_zone(map).size();
 }
 
@@ -50,7 +50,7 @@ LineArena::LineArena(SliceMap map, size_t bytes, size_t dense_bytes)
         return;
     if (!_memory.open(_placed_bytes))
         throw std::bad_alloc();
-    _map.set_substitute(nullptr); // the zones are cut for this map
+    _map.set_fallback(nullptr); // the zones are cut for this map
     const auto groups = cpus_by_zone(_map);
     const std::vector<unsigned> allowed = allowed_cpus();
     const size_t zone_bytes = _placed_bytes / groups.size();
@@ -68,7 +68,7 @@ LineArena::LineArena(SliceMap map, size_t bytes, size_t dense_bytes)
             for_local_memory.emplace(zone.cpu);
         }
         std::memset(zone.region.base, 0, zone_bytes);
-        _map.survey(zone.cpu, zone.region);
+        _map.classify(zone.cpu, zone.region);
         if (_map.slice_of(zone.cpu, zone.region.base) != SliceMap::unknown)
             _zones.push_back(zone);
     }

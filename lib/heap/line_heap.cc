@@ -42,7 +42,7 @@ private:
             return _mutex.unlock();
         new (&_mutex) std::mutex;
         for (LineHeap *heap = _heaps; heap; heap = heap->_next_heap)
-            heap->_depot.abandon();
+            heap->_central.abandon();
     }
 
     static inline std::mutex _mutex;
@@ -51,7 +51,7 @@ private:
 
 bool LineHeap::Bin::ready() {
     if (FreeBlock *full = spare.load(std::memory_order_relaxed); full && !first) {
-        load({full, Batch::most});
+        load({full, Batch::max_count});
         spare.store(nullptr, std::memory_order_relaxed);
     }
     return first;
@@ -59,7 +59,7 @@ bool LineHeap::Bin::ready() {
 
 LineHeap::LineHeap(std::unique_ptr<LineArena> arena, const HeapPolicy &policy, std::string reason)
     : _base(reinterpret_cast<uintptr_t>(arena->all().base)), _bytes(arena->all().bytes),
-      _arena(std::move(arena)), _depot(*_arena), _policy(policy), _reason(std::move(reason)),
+      _arena(std::move(arena)), _central(*_arena), _policy(policy), _reason(std::move(reason)),
       _served(_arena->sources() * block_sizes) {
     for (const auto &[cpu, row] : map().latencies()) {
         _fixed_slices.resize(cpu + 1);
@@ -86,20 +86,20 @@ LineHeap::~LineHeap() {
     while (*link != this)
         link = &(*link)->_next_heap;
     *link = _next_heap;
-    for (Cache *cache = _caches; cache; cache = cache->next_of_heap)
+    for (ThreadCache *cache = _caches; cache; cache = cache->next_of_heap)
         cache->heap = nullptr; // its thread frees it
 }
 
 /// Null if the thread is ending, or there is no memory for one.
-LineHeap::Cache *LineHeap::own_cache() {
-    Cache *cache = _thread.all;
+LineHeap::ThreadCache *LineHeap::own_cache() {
+    ThreadCache *cache = _thread.all;
     while (cache && cache->serial != _serial)
         cache = cache->next_of_thread;
     if (!cache) {
         if (_thread.ended)
             return nullptr;
         try {
-            auto made = std::make_unique<Cache>();
+            auto made = std::make_unique<ThreadCache>();
             made->bins = std::vector<Bin>(_served.size());
             for (unsigned list = 0; list < _served.size(); ++list)
                 made->bins[list].offset_mask = bytes_in_list(list) - 1;
@@ -114,7 +114,7 @@ LineHeap::Cache *LineHeap::own_cache() {
         pthread_setspecific(thread_end_key, cache);
 
         const Lock hold;
-        for (Cache **link = &_thread.all; *link;)
+        for (ThreadCache **link = &_thread.all; *link;)
             if ((*link)->heap)
                 link = &(*link)->next_of_thread;
             else
@@ -128,7 +128,7 @@ LineHeap::Cache *LineHeap::own_cache() {
 }
 
 void LineHeap::end_thread(void *) {
-    Cache *cache = _thread.all;
+    ThreadCache *cache = _thread.all;
     _thread = {0, nullptr, nullptr, true};
     const Lock hold;
     while (cache) {
@@ -138,15 +138,15 @@ void LineHeap::end_thread(void *) {
     }
 }
 
-void LineHeap::retire(Cache &cache) {
+void LineHeap::retire(ThreadCache &cache) {
     for (unsigned list = 0; list < cache.bins.size(); ++list) {
         for (Bin &bin = cache.bins[list]; bin.ready(); bin.load({}))
-            _depot.give(list, {bin.first, static_cast<unsigned>(bin.count)});
+            _central.give(list, {bin.first, static_cast<unsigned>(bin.count)});
         _served[list] += cache.bins[list].served;
     }
-    _depot.give_fresh(cache.fresh);
+    _central.give_fresh(cache.fresh);
     _ordinary += cache.ordinary;
-    Cache **link = &_caches;
+    ThreadCache **link = &_caches;
     while (*link != &cache)
         link = &(*link)->next_of_heap;
     *link = cache.next_of_heap;
@@ -155,33 +155,33 @@ void LineHeap::retire(Cache &cache) {
 
 void LineHeap::recount_busy() {
     CpuSet busy;
-    for (const Cache *cache = _caches; cache; cache = cache->next_of_heap)
+    for (const ThreadCache *cache = _caches; cache; cache = cache->next_of_heap)
         if (cache->cpu >= 0)
             busy[cache->cpu] = true;
-    _roster += std::exchange(_busy, busy) != busy;
+    _busy_version += std::exchange(_busy, busy) != busy;
 }
 
 /// Chooses the thread's slices again if it has moved, or others have come or gone.
-void LineHeap::plan(Cache &cache) {
+void LineHeap::choose_slices(ThreadCache &cache) {
     const int cpu = std::clamp(sched_getcpu(), 0, CPU_SETSIZE - 1);
     if (std::exchange(cache.cpu, cpu) != cpu)
         recount_busy();
-    else if (cache.roster == _roster)
+    else if (cache.busy_version == _busy_version)
         return;
-    cache.roster = _roster;
+    cache.busy_version = _busy_version;
     cache.slices.size = 0;
     const LineArena::Zone *zone = _arena->zone_of(cpu);
     if (!zone || _policy.is(Placement::stock))
         return;
     cache.first_source = zone->first_source;
-    cache.slices =
-        _policy.kind == HeapPolicy::fixed ? _fixed_slices[cpu] : share_of(cpu, zone->orders, _busy);
+    cache.slices = _policy.kind == HeapPolicy::fixed ? _fixed_slices[cpu]
+                                                     : slices_for_cpu(cpu, zone->orders, _busy);
     if (_policy.kind == HeapPolicy::banded)
         cache.slices.size = std::min(cache.slices.size, _policy.placement.count);
 }
 
 /// Blocks that the thread has freed are used again before the depot's, wherever the policy allows.
-LineHeap::Bin *LineHeap::nearest_ready(Cache &cache, unsigned size) const {
+LineHeap::Bin *LineHeap::nearest_ready(ThreadCache &cache, unsigned size) const {
     const auto ready = [&](unsigned source) {
         Bin &bin = cache.bins[source * block_sizes + size];
         return bin.ready() ? &bin : nullptr;
@@ -192,14 +192,14 @@ LineHeap::Bin *LineHeap::nearest_ready(Cache &cache, unsigned size) const {
     return bin;
 }
 
-LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
+LineHeap::Bin *LineHeap::refill(ThreadCache &cache, unsigned size) {
     const Lock hold;
-    plan(cache);
+    choose_slices(cache);
     Bin *bin = nullptr;
     const auto draw = [&](unsigned source, size_t limit = SIZE_MAX) {
         bin = &cache.bins[source * block_sizes + size];
-        if (!bin->ready() && _depot.held(source) < limit)
-            bin->load(_depot.take(source * block_sizes + size, cache.fresh));
+        if (!bin->ready() && _central.held(source) < limit)
+            bin->load(_central.take(source * block_sizes + size, cache.fresh));
         return bin->first != nullptr;
     };
     const SliceList &own = cache.slices;
@@ -217,16 +217,16 @@ LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
     return draw(LineArena::overflow) || draw(LineArena::chosen_dense) ? bin : nullptr;
 }
 
-[[gnu::noinline]] void *LineHeap::allocate_slowly(unsigned size) {
-    Cache *cache = own_cache();
+[[gnu::noinline]] void *LineHeap::allocate_slow(unsigned size) {
+    ThreadCache *cache = own_cache();
     if (!cache) {
         const unsigned list = LineArena::overflow * block_sizes + size;
         const Lock hold;
         Region fresh;
-        const Batch batch = _depot.take(list, fresh);
-        _depot.give_fresh(fresh);
+        const Batch batch = _central.take(list, fresh);
+        _central.give_fresh(fresh);
         if (batch.first) {
-            _depot.give(list, {batch.first->next, batch.count - 1});
+            _central.give(list, {batch.first->next, batch.count - 1});
             ++_served[list];
             batch.first->mark = 0;
         }
@@ -240,7 +240,7 @@ LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
     if (!bin && !(bin = refill(*cache, size)))
         return nullptr;
     cache->current[size] = bin;
-    if (!is_sound(bin->first))
+    if (!is_intact(bin->first))
         abort_on_misuse("malloc(): a free block has been written to");
     return bin->pop();
 }
@@ -248,36 +248,37 @@ LineHeap::Bin *LineHeap::refill(Cache &cache, unsigned size) {
 void LineHeap::require_in_use(const void *block) const {
     if (reinterpret_cast<uintptr_t>(block) % bytes_of(block) != 0)
         abort_on_misuse("free(): invalid pointer");
-    if (!_depot.may_be_free(block))
+    if (!_central.may_be_free(block))
         return;
     const Lock hold;
-    if (static_cast<const FreeBlock *>(block)->mark == _depot.mark() || _depot.starts_batch(block))
+    if (static_cast<const FreeBlock *>(block)->mark == _central.mark() ||
+        _central.starts_batch(block))
         abort_on_misuse("free(): double free detected");
 }
 
-[[gnu::noinline]] void LineHeap::release_slowly(void *block, unsigned list) {
+[[gnu::noinline]] void LineHeap::release_slow(void *block, unsigned list) {
     require_in_use(block);
-    Cache *cache = own_cache();
+    ThreadCache *cache = own_cache();
     if (!cache) {
         const Lock hold;
-        return _depot.give(list, {new (block) FreeBlock{}, 1});
+        return _central.give(list, {new (block) FreeBlock{}, 1});
     }
     Bin &bin = cache->bins[list];
     if (block == bin.first) // its mark has been overwritten since
         abort_on_misuse("free(): double free detected");
-    if (bin.count == Batch::most) {
+    if (bin.count == Batch::max_count) {
         if (FreeBlock *full = bin.spare.load(std::memory_order_relaxed)) {
             const Lock hold;
-            _depot.give(list, {full, Batch::most});
+            _central.give(list, {full, Batch::max_count});
         }
         bin.spare.store(bin.first, std::memory_order_relaxed);
         bin.load({});
     }
-    bin.push(block, _depot.mark());
+    bin.push(block, _central.mark());
 }
 
 int LineHeap::slice_of(const void *block) const {
-    const unsigned source = owns(block) ? _depot.list_of(block) / block_sizes : 0;
+    const unsigned source = owns(block) ? _central.list_of(block) / block_sizes : 0;
     return source < LineArena::first_placed ? -1 : static_cast<int>(_arena->slice_of(source));
 }
 
@@ -294,15 +295,15 @@ HeapStatistics LineHeap::statistics() const {
 
     const Lock hold;
     for (unsigned source = 0; source < _arena->sources(); ++source) {
-        size_t used = _depot.held(source);
+        size_t used = _central.held(source);
         uint64_t served_bytes = 0;
         for (unsigned list = source * block_sizes; list < (source + 1) * block_sizes; ++list) {
             uint64_t served = _served[list];
-            for (const Cache *cache = _caches; cache; cache = cache->next_of_heap) {
+            for (const ThreadCache *cache = _caches; cache; cache = cache->next_of_heap) {
                 const Bin &bin = cache->bins[list];
                 served += bin.served;
-                used -= std::min(used,
-                                 (bin.count + (bin.spare ? Batch::most : 0)) * bytes_in_list(list));
+                used -= std::min(used, (bin.count + (bin.spare ? Batch::max_count : 0)) *
+                                           bytes_in_list(list));
             }
             served_bytes += served * bytes_in_list(list);
             found.overflows += source == LineArena::overflow ? served : 0;
@@ -316,7 +317,7 @@ HeapStatistics LineHeap::statistics() const {
     }
     found.unused_lines = free_bytes / line_bytes;
     found.ordinary = _ordinary;
-    for (const Cache *cache = _caches; cache; cache = cache->next_of_heap)
+    for (const ThreadCache *cache = _caches; cache; cache = cache->next_of_heap)
         found.ordinary += cache->ordinary;
     return found;
 }

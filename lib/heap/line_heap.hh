@@ -10,7 +10,7 @@
 namespace nearslice {
 
 /// One thread writes it, as fast as a plain number, and any may read it.
-class Tally {
+class RelaxedCounter {
 public:
     operator uint64_t() const { return _value.load(std::memory_order_relaxed); }
     void set(uint64_t value) { _value.store(value, std::memory_order_relaxed); }
@@ -31,9 +31,9 @@ public:
         const unsigned size = size_for(bytes);
         if (__builtin_expect(_thread.serial == _serial, 1))
             if (Bin &bin = *_thread.cache->current[size];
-                __builtin_expect(is_sound(bin.first) && bin.served % choice_interval != 0, 1))
+                __builtin_expect(is_intact(bin.first) && bin.served % choice_interval != 0, 1))
                 return bin.pop();
-        return allocate_slowly(size);
+        return allocate_slow(size);
     }
 
     bool owns(const void *block) const {
@@ -42,21 +42,21 @@ public:
 
     /// Of a block that it owns. Aborts unless the block is in use.
     [[gnu::always_inline]] void release(void *block) {
-        const unsigned list = _depot.list_of(block);
+        const unsigned list = _central.list_of(block);
         if (__builtin_expect(_thread.serial == _serial, 1))
             if (Bin &bin = _thread.cache->bins[list];
-                __builtin_expect(bin.count < Batch::most && block != bin.first &&
+                __builtin_expect(bin.count < Batch::max_count && block != bin.first &&
                                      !(reinterpret_cast<uintptr_t>(block) & bin.offset_mask) &&
-                                     !_depot.may_be_free(block),
+                                     !_central.may_be_free(block),
                                  1))
-                return bin.push(block, _depot.mark());
-        release_slowly(block, list);
+                return bin.push(block, _central.mark());
+        release_slow(block, list);
     }
 
     /// Aborts unless `block`, which it owns, is the start of a block in use.
     void require_in_use(const void *block) const;
 
-    size_t bytes_of(const void *block) const { return bytes_in_list(_depot.list_of(block)); }
+    size_t bytes_of(const void *block) const { return bytes_in_list(_central.list_of(block)); }
     int slice_of(const void *block) const;
 
     /// Notes an allocation that the caller passed on to malloc.
@@ -79,8 +79,8 @@ private:
 
     struct Bin {
         FreeBlock *first = nullptr;
-        Tally count;
-        Tally served;
+        RelaxedCounter count;
+        RelaxedCounter served;
         std::atomic<FreeBlock *> spare{nullptr}; ///< a full batch
         uintptr_t offset_mask = 0;               ///< the size of its blocks, less 1
 
@@ -108,19 +108,19 @@ private:
     };
 
     /// One thread's part of one heap.
-    struct alignas(line_bytes) Cache {
+    struct alignas(line_bytes) ThreadCache {
         std::array<Bin *, block_sizes> current{};
         std::vector<Bin> bins; ///< by list
-        Tally ordinary;
+        RelaxedCounter ordinary;
 
         uint64_t serial = 0;
         LineHeap *heap = nullptr; ///< null once that is destroyed
-        Cache *next_of_thread = nullptr;
-        Cache *next_of_heap = nullptr;
+        ThreadCache *next_of_thread = nullptr;
+        ThreadCache *next_of_heap = nullptr;
 
         Region fresh;
         int cpu = -1;
-        uint64_t roster = 0; ///< the heap's when `slices` were chosen
+        uint64_t busy_version = 0; ///< the heap's when `slices` were chosen
         unsigned first_source = 0;
         SliceList slices;
         std::array<unsigned, block_sizes> turn{};
@@ -128,26 +128,26 @@ private:
 
     struct Thread {
         uint64_t serial; ///< of the heap that it used last
-        Cache *cache;
-        Cache *all;
+        ThreadCache *cache;
+        ThreadCache *all;
         bool ended;
     };
 
     static void end_thread(void *);
 
     /// False for null, and for what a write to a freed block has made of a link.
-    bool is_sound(const FreeBlock *block) const {
-        return owns(block) && block->mark == _depot.mark();
+    bool is_intact(const FreeBlock *block) const {
+        return owns(block) && block->mark == _central.mark();
     }
 
-    void *allocate_slowly(unsigned size);
-    void release_slowly(void *block, unsigned list);
-    Cache *own_cache();
-    void retire(Cache &cache);
+    void *allocate_slow(unsigned size);
+    void release_slow(void *block, unsigned list);
+    ThreadCache *own_cache();
+    void retire(ThreadCache &cache);
     void recount_busy();
-    void plan(Cache &cache);
-    Bin *nearest_ready(Cache &cache, unsigned size) const;
-    Bin *refill(Cache &cache, unsigned size);
+    void choose_slices(ThreadCache &cache);
+    Bin *nearest_ready(ThreadCache &cache, unsigned size) const;
+    Bin *refill(ThreadCache &cache, unsigned size);
 
     [[gnu::tls_model("initial-exec")]] static inline thread_local Thread _thread{};
 
@@ -155,16 +155,16 @@ private:
     uintptr_t _base;
     size_t _bytes;
     std::unique_ptr<LineArena> _arena;
-    Depot _depot;
+    CentralLists _central;
     HeapPolicy _policy;
     std::string _reason;
     std::vector<SliceList> _fixed_slices; ///< by CPU
 
     static inline LineHeap *_heaps = nullptr;
     LineHeap *_next_heap = nullptr;
-    Cache *_caches = nullptr;
+    ThreadCache *_caches = nullptr;
     CpuSet _busy;
-    uint64_t _roster = 1;          ///< counts changes of `_busy`
+    uint64_t _busy_version = 1;    ///< counts changes of `_busy`
     std::vector<uint64_t> _served; ///< by list, for threads that have ended
     std::atomic<uint64_t> _ordinary{0};
 };

@@ -24,9 +24,9 @@ std::string HeapPolicy::name() const {
     return kind == dynamic ? "dynamic" : placement.name();
 }
 
-SliceList share_of(unsigned cpu, const SliceOrders &orders, const CpuSet &busy) {
+SliceList slices_for_cpu(unsigned cpu, const SliceOrders &orders, const CpuSet &busy) {
     const std::vector<unsigned> &own = orders[cpu];
-    SliceList share;
+    SliceList picks;
     SliceSet taken = 0;
     for (size_t left = own.size(), turn = 0; left > 0; turn = (turn + 1) % orders.size()) {
         if (orders[turn].empty() || !(busy[turn] || turn == cpu))
@@ -36,11 +36,11 @@ SliceList share_of(unsigned cpu, const SliceOrders &orders, const CpuSet &busy) 
         taken |= SliceSet{1} << pick;
         --left;
         if (turn == cpu)
-            share.slices[share.size++] = pick;
+            picks.slices[picks.size++] = pick;
     }
-    if (share.size == 0 && !own.empty())
-        share.slices[share.size++] = own.front();
-    return share;
+    if (picks.size == 0 && !own.empty())
+        picks.slices[picks.size++] = own.front();
+    return picks;
 }
 
 } // namespace nearslice

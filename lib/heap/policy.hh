@@ -29,7 +29,7 @@ struct HeapPolicy {
 
 /// Some slices, nearest first. It takes no memory from any heap.
 struct SliceList {
-    std::array<uint8_t, SliceMap::most_slices> slices;
+    std::array<uint8_t, SliceMap::max_slices> slices;
     unsigned size = 0;
 };
 
@@ -39,6 +39,6 @@ using CpuSet = std::bitset<CPU_SETSIZE>;
 
 /// The `busy` CPUs take turns to pick the nearest slice that is left. Returns the picks of `cpu`,
 /// or its nearest slice if none was left for it.
-SliceList share_of(unsigned cpu, const SliceOrders &orders, const CpuSet &busy);
+SliceList slices_for_cpu(unsigned cpu, const SliceOrders &orders, const CpuSet &busy);
 
 } // namespace nearslice

@@ -9,7 +9,7 @@
 namespace nearslice {
 
 using KvKey = std::array<uint8_t, line_bytes>;
-inline constexpr unsigned longest_kv_value = 1024;
+inline constexpr unsigned max_kv_value = 1024;
 
 enum class KvOperation : uint8_t { get = 1, set, erase };
 enum class KvStatus : uint8_t { request, ok, not_found, full, no_room };
@@ -55,7 +55,7 @@ inline KvMessage *find_kv_message(Ipv4Header *ip, unsigned bytes) {
         net16(load<uint16_t>(ip->payload() + udp_length_at)) == udp_bytes &&
         message->magic == KvMessage::expected_magic &&
         message->version == KvMessage::expected_version && message->operation >= KvOperation::get &&
-        message->operation <= KvOperation::erase && message->value_bytes() <= longest_kv_value &&
+        message->operation <= KvOperation::erase && message->value_bytes() <= max_kv_value &&
         udp_bytes >= udp_header_bytes + KvMessage::bytes_with(message->value_bytes());
     return sound ? message : nullptr;
 }

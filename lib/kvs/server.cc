@@ -40,7 +40,7 @@ KvStatus answer(KvStore &items, Ipv4Header &ip, KvMessage &message, uint32_t has
     return KvStatus::ok;
 }
 
-void turn_round(Ipv4Header &ip, uint16_t old_length) {
+void make_reply(Ipv4Header &ip, uint16_t old_length) {
     constexpr uint8_t reply_ttl = 64;
     const uint32_t client = ip.source;
     ip.source = ip.destination;
@@ -68,7 +68,7 @@ void serve(KvStore &store, Burst &burst, const Burst::Column<uint32_t> &room) {
             store.prefetch_entry(hashes[i] = store.hash(message->key));
         } else {
             messages[i] = nullptr;
-            burst.judge(i, Verdict::bad_request);
+            burst.set_verdict(i, Verdict::bad_request);
         }
     }
     for (unsigned i = 0; i < size; ++i)
@@ -79,7 +79,7 @@ void serve(KvStore &store, Burst &burst, const Burst::Column<uint32_t> &room) {
             Ipv4Header &ip = *burst.ip[i];
             const uint16_t old_length = ip.total_length;
             message->status = answer(store, ip, *message, hashes[i], room[i]);
-            turn_round(ip, old_length);
+            make_reply(ip, old_length);
         }
 }
 
@@ -89,7 +89,7 @@ HotArea::HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement)
     const size_t slices = members(placement.slices(map.order(cpu))).size();
     _arena.emplace(round_up(bytes * map.slices() / slices, page_bytes), local_socket(cpu),
                    "the hot items");
-    map.survey(cpu, region());
+    map.classify(cpu, region());
     const size_t count = bytes / line_bytes;
     const auto lines_of = [&](Placement one) {
         return lines_in(map, cpu, region(), one.slices(map.order(cpu)), count);
@@ -98,14 +98,14 @@ HotArea::HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement)
     if (placement.kind == Placement::automatic) {
         const std::vector<Placement> candidates = nearest_few(map.slices());
         const Pages dense(bytes);
-        const Contest contest = hold_contest(candidates.size(), [&](size_t candidate) {
+        const BestLayout best_layout = calibrate_layout(candidates.size(), [&](size_t candidate) {
             const Lines placed = lines_of(candidates[candidate]);
             return placed.empty()
-                       ? Trial{0, 0}
-                       : run_trial(cpu, placed, first_lines(dense.region(), placed.size()));
+                       ? LayoutGain{0, 0}
+                       : measure_layout(cpu, placed, first_lines(dense.region(), placed.size()));
         });
-        _layout =
-            contest.trial.wins() ? candidates[contest.candidate] : Placement{Placement::stock};
+        _layout = best_layout.gain.wins() ? candidates[best_layout.candidate]
+                                          : Placement{Placement::stock};
     }
     if (_layout.kind != Placement::stock)
         _lines = lines_of(_layout);

@@ -14,10 +14,9 @@ unsigned lines_for(unsigned value_bytes) {
 }
 
 uint32_t checked_lines(uint32_t items, unsigned value_bytes) {
-    if (items == 0 || items > KvStore::most_items || value_bytes > longest_kv_value)
-        throw InputError("a store takes 1 to ", KvStore::most_items,
-                         " items, with values of up to ", longest_kv_value,
-                         " bytes: give a size within that");
+    if (items == 0 || items > KvStore::max_items || value_bytes > max_kv_value)
+        throw InputError("a store takes 1 to ", KvStore::max_items, " items, with values of up to ",
+                         max_kv_value, " bytes: give a size within that");
     const uint64_t bytes = uint64_t{items} * (lines_for(value_bytes) + 1) * line_bytes;
     if (bytes > available_memory())
         throw InputError("a store of ", items, " items needs ", bytes >> 20,
@@ -28,7 +27,7 @@ uint32_t checked_lines(uint32_t items, unsigned value_bytes) {
 } // namespace
 
 KvStore::KvStore(uint32_t items, unsigned value_bytes, uint64_t seed)
-    : _most_items(items), _spare_lines(checked_lines(items, value_bytes)),
+    : _max_items(items), _spare_lines(checked_lines(items, value_bytes)),
       _mask(UINT32_MAX >> __builtin_clz(2 * items - 1)),
       _index((_mask + size_t{1}) * sizeof(Entry)), _entries(_index.as<Entry>()),
       _cold((_spare_lines + size_t{2}) * line_bytes) {
@@ -61,7 +60,7 @@ void KvStore::write(const Entry &entry, const uint8_t *value) {
     });
 }
 
-void KvStore::allot(Entry &entry, const KvKey &key, bool hot) {
+void KvStore::allocate_lines(Entry &entry, const KvKey &key, bool hot) {
     entry.key = take_line(hot);
     entry.value = take_line(hot);
     store(line(entry.key), key);
@@ -70,7 +69,8 @@ void KvStore::allot(Entry &entry, const KvKey &key, bool hot) {
     _counts.hot_items += hot;
 }
 
-/// In the reverse of allot()'s order, so that the next item gets the lines as this one had them.
+/// In the reverse of allocate_lines()'s order, so that the next item gets the lines as this one had
+/// them.
 void KvStore::release(const Entry &entry) {
     for (unsigned piece = lines_for(entry.bytes) - 2; piece-- > 0;)
         free_line(load<uint32_t>(line(entry.value) + piece * sizeof(uint32_t)));
@@ -81,10 +81,10 @@ void KvStore::release(const Entry &entry) {
 
 void KvStore::move(Entry &entry, bool hot) {
     const auto key = load<KvKey>(line(entry.key));
-    std::array<uint8_t, longest_kv_value> value;
+    std::array<uint8_t, max_kv_value> value;
     read(entry, value.data());
     release(entry);
-    allot(entry, key, hot);
+    allocate_lines(entry, key, hot);
     write(entry, value.data());
     ++(hot ? _counts.promotions : _counts.demotions);
 }
@@ -96,26 +96,26 @@ KvStore::Entry *KvStore::owner_of(uint32_t hot_line) const {
     return entry.key ? &entry : nullptr;
 }
 
-uint8_t KvStore::cooled(Entry &entry) const {
-    entry.heat >>= std::min<uint8_t>(_epoch - entry.epoch, 8);
+uint8_t KvStore::decayed_frequency(Entry &entry) const {
+    entry.frequency >>= std::min<uint8_t>(_epoch - entry.epoch, 8);
     entry.epoch = _epoch;
-    return entry.heat;
+    return entry.frequency;
 }
 
 /// An item that has been sampled twice lately takes the place of a clearly cooler one.
-[[gnu::noinline]] void KvStore::warm(Entry &entry) {
+[[gnu::noinline]] void KvStore::sample_use(Entry &entry) {
     constexpr size_t samples_per_line = 16; // in an epoch
     constexpr uint8_t margin = 2;
     if (++_samples % (samples_per_line * _hot_lines.size()) == 0)
         ++_epoch;
-    entry.heat = std::min(cooled(entry) + 1, UINT8_MAX);
-    if (entry.key & hot_bit || entry.heat < margin)
+    entry.frequency = std::min(decayed_frequency(entry) + 1, UINT8_MAX);
+    if (entry.key & hot_bit || entry.frequency < margin)
         return;
     const unsigned needed = lines_for(entry.bytes);
-    for (unsigned looks = 0; _pools[1].room < needed && looks < needed; ++looks) {
+    for (unsigned checked = 0; _pools[1].room < needed && checked < needed; ++checked) {
         _hand = (_hand + 1) % _hot_lines.size();
         if (Entry *other = owner_of(_hot_lines[_hand]);
-            other && cooled(*other) + margin <= entry.heat)
+            other && decayed_frequency(*other) + margin <= entry.frequency)
             move(*other, false);
     }
     if (_pools[1].room >= needed)
@@ -138,17 +138,17 @@ bool KvStore::set(const KvKey &key, uint32_t hash, const uint8_t *value, unsigne
     if (had == lines_for(bytes)) {
         entry.bytes = bytes;
         write(entry, value);
-        note_use(entry);
+        count_use(entry);
         return true;
     }
-    if (lines_for(bytes) > _spare_lines + had || (!had && _counts.items == _most_items))
+    if (lines_for(bytes) > _spare_lines + had || (!had && _counts.items == _max_items))
         return false;
     if (had)
         release(entry);
     _counts.items += !had;
     _spare_lines += had - lines_for(bytes);
     entry = {hash, 0, 0, static_cast<uint16_t>(bytes), 0, _epoch};
-    allot(entry, key, false);
+    allocate_lines(entry, key, false);
     write(entry, value);
     return true;
 }

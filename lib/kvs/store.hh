@@ -11,7 +11,7 @@ namespace nearslice {
 
 class KvStore {
 public:
-    static constexpr uint32_t most_items = 1U << 25;
+    static constexpr uint32_t max_items = 1U << 25;
 
     struct Counts {
         uint64_t items = 0;
@@ -41,7 +41,7 @@ public:
         uint32_t key;   ///< a line's number; 0 in a free entry
         uint32_t value; ///< its line, or for a longer value a line of such numbers
         uint16_t bytes;
-        uint8_t heat; ///< sampled uses, halved in each epoch
+        uint8_t frequency; ///< sampled uses, halved in each epoch
         uint8_t epoch;
     };
 
@@ -78,16 +78,16 @@ private:
     template <typename Matches>
     Entry &probe(uint32_t hash, Matches matches) const;
     Entry &find(const KvKey &key, uint32_t hash) const;
-    void allot(Entry &entry, const KvKey &key, bool hot);
+    void allocate_lines(Entry &entry, const KvKey &key, bool hot);
     void release(const Entry &entry);
     void write(const Entry &entry, const uint8_t *value);
     void move(Entry &entry, bool hot);
-    void note_use(Entry &entry);
-    void warm(Entry &entry);
-    uint8_t cooled(Entry &entry) const;
+    void count_use(Entry &entry);
+    void sample_use(Entry &entry);
+    uint8_t decayed_frequency(Entry &entry) const;
     Entry *owner_of(uint32_t hot_line) const;
 
-    uint32_t _most_items;
+    uint32_t _max_items;
     uint32_t _spare_lines; ///< of the cold ones, were every item cold
     uint32_t _mask;
     std::array<uint64_t, 8> _secret{};
@@ -98,7 +98,7 @@ private:
     uint32_t _untouched = 1;    ///< the first cold line that has never been used
     std::vector<uint32_t> _hot_lines;
     size_t _hand = 0;
-    uint32_t _dice = 1;
+    uint32_t _random_state = 1;
     uint64_t _samples = 0;
     uint8_t _epoch = 0;
     Counts _counts;
@@ -163,18 +163,19 @@ template <typename Visit>
     });
 }
 
-[[gnu::always_inline]] inline void KvStore::note_use(Entry &entry) {
+[[gnu::always_inline]] inline void KvStore::count_use(Entry &entry) {
     constexpr unsigned one_in_32 = 27;
     _counts.hot_hits += entry.key >> 31;
-    if (!_hot_lines.empty() && (_dice = _dice * 1664525 + 1013904223) >> one_in_32 == 0)
-        warm(entry);
+    if (!_hot_lines.empty() &&
+        (_random_state = _random_state * 1664525 + 1013904223) >> one_in_32 == 0)
+        sample_use(entry);
 }
 
 [[gnu::always_inline]] inline const KvStore::Entry *KvStore::use(const KvKey &key, uint32_t hash) {
     Entry &entry = find(key, hash);
     if (!entry.key)
         return nullptr;
-    note_use(entry);
+    count_use(entry);
     return &entry;
 }
 

@@ -10,7 +10,7 @@
 namespace nearslice {
 namespace {
 
-using KvValue = std::array<uint8_t, longest_kv_value>;
+using KvValue = std::array<uint8_t, max_kv_value>;
 
 KvKey key_for(uint64_t number) {
     KvKey key{};
@@ -26,10 +26,9 @@ void make_value(KvValue &value, unsigned bytes, uint32_t key, uint32_t id) {
 }
 
 void check_sizes(uint32_t keys, unsigned value_bytes) {
-    if (keys == 0 || keys > KvStore::most_items || value_bytes > longest_kv_value)
-        throw InputError("a workload has 1 to ", KvStore::most_items,
-                         " keys, with values of up to ", longest_kv_value,
-                         " bytes: give a size within that");
+    if (keys == 0 || keys > KvStore::max_items || value_bytes > max_kv_value)
+        throw InputError("a workload has 1 to ", KvStore::max_items, " keys, with values of up to ",
+                         max_kv_value, " bytes: give a size within that");
 }
 
 } // namespace
@@ -62,8 +61,7 @@ void make_requests(const KvWorkload &workload, const FrameSink &sink) {
         const unsigned value_bytes = operation == KvOperation::set ? workload.value_bytes : 0;
         const unsigned bytes = message_at + KvMessage::bytes_with(value_bytes) + sizeof(Stamp);
 
-        std::array<uint8_t, message_at + KvMessage::bytes_with(longest_kv_value) + sizeof(Stamp)>
-            frame;
+        std::array<uint8_t, message_at + KvMessage::bytes_with(max_kv_value) + sizeof(Stamp)> frame;
         std::fill_n(frame.begin(), bytes, 0);
         frame[0] = 2;
         store(&frame[6], synthetic_source_mac);

@@ -44,36 +44,36 @@ struct Block {
     uint64_t position = 0;        ///< from the start of the pass
     uint64_t pass_length = 0; ///< in the last block of a pass, where the next pass starts; else 0
 
-    const StoredFrame *begin(unsigned share) const {
-        return reinterpret_cast<const StoredFrame *>(memory.region().base + starts[share]);
+    const StoredFrame *begin(unsigned shard) const {
+        return reinterpret_cast<const StoredFrame *>(memory.region().base + starts[shard]);
     }
-    const StoredFrame *end(unsigned share) const { return begin(share + 1); }
+    const StoredFrame *end(unsigned shard) const { return begin(shard + 1); }
 };
 
 /// Of the frames read so far.
-struct TraceFacts {
-    NormalCounts counts;
+struct TraceTotals {
+    NormaliserCounts counts;
     uint64_t frames = 0;
     uint64_t bytes = 0;
     uint64_t wire_bytes = 0;  ///< with padding, FCS, preamble and gap
     uint64_t grown = 0;       ///< lengthened to hold a stamp
     uint64_t unstampable = 0; ///< replayed without a stamp
     uint64_t synthetic = 0;
-    unsigned longest_bytes = 0;
+    unsigned max_bytes = 0;
     uint64_t pass_length = 0; ///< in the unit of StoredFrame::position; 0 until the capture ends
     std::vector<std::string> warnings;
 };
 
-class BlockFiller {
+class BlockLoader {
 public:
     /// Throws InputError if the file is unreadable or has nothing to replay.
-    BlockFiller(const std::string &path, const ReplayPlan &plan);
+    BlockLoader(const std::string &path, const ReplayPlan &plan);
 
     /// The pass has ended if the block has a `pass_length`. On damage it gives the frames before
     /// that, and the next call throws InputError.
     void fill(Block &block);
 
-    TraceFacts facts() const;
+    TraceTotals totals() const;
     const InputFile &file() const { return _frames.reader().file(); }
 
 private:
@@ -84,14 +84,14 @@ private:
     bool _keep_checksums;
     bool _repeats;
     Normaliser _frames;
-    NormalFrame _next{};
+    TraceFrame _next{};
     bool _more;
     std::exception_ptr _damage;
-    FlowNamer _namer;
-    TraceFacts _facts;
+    FlowIdentifier _flow_ids;
+    TraceTotals _totals;
     std::vector<std::vector<uint8_t>> _staged; ///< by share
 };
 
-Json summary(const TraceFacts &facts);
+Json summary(const TraceTotals &totals);
 
 } // namespace nearslice

@@ -6,17 +6,17 @@
 
 namespace nearslice {
 
-MbufSource::MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, bool shares_pool,
+MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bool shares_pool,
                        Clock clock)
     : _clock(clock), _shares_pool(shares_pool),
       _buffers(pool, shares_pool ? PostedBuffers::capacity : PostedBuffers::step),
-      _replayer(trace, share) {
+      _replayer(trace, shard) {
     const unsigned room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
-    const unsigned longest = trace.streams()
-                                 ? longest_frame_bytes
-                                 : std::max<unsigned>(trace.facts().longest_bytes, line_bytes);
-    if (longest > room)
-        throw InputError("the trace may have a frame of ", longest, " bytes, and an mbuf holds ",
+    const unsigned max_bytes = trace.streams()
+                                   ? max_frame_bytes
+                                   : std::max<unsigned>(trace.totals().max_bytes, line_bytes);
+    if (max_bytes > room)
+        throw InputError("the trace may have a frame of ", max_bytes, " bytes, and an mbuf holds ",
                          room, ": raise DPDKInfo's MBUF_SIZE");
     if (_buffers.available() == 0)
         throw InputError("pool ", pool->name, " has too few free mbufs: make it larger");

@@ -54,11 +54,11 @@ private:
 
 class MbufSource {
 public:
-    using Mbufs = std::array<rte_mbuf *, Replayer::most_burst>;
+    using Mbufs = std::array<rte_mbuf *, Replayer::max_burst>;
 
     /// `trace` and `pool` must outlive the source. `shares_pool` says that the pool is a
     /// receiver's.
-    MbufSource(ReplayTrace &trace, unsigned share, rte_mempool *pool, bool shares_pool,
+    MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bool shares_pool,
                Clock clock = {});
 
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they

@@ -33,7 +33,7 @@ Json distribution(const Histogram &samples) {
     return points;
 }
 
-Json summary(const Second &second, size_t number) {
+Json summary(const SecondStats &second, size_t number) {
     const auto timed = [&](const Json &value) { return second.samples ? value : Json(); };
     return {{"second", number},
             {"received", second.received},
@@ -85,7 +85,7 @@ uint64_t Histogram::quantile(double fraction) const {
 Json summary(const Measurements &found) {
     std::vector<Json> series;
     series.reserve(found.series.size());
-    for (const Second &second : found.series)
+    for (const SecondStats &second : found.series)
         series.push_back(summary(second, series.size()));
     return {{"received", found.received},
             {"samples", found.timed},
@@ -106,7 +106,7 @@ Json summary(const Measurements &found) {
 
 std::string series_csv(const Measurements &found) {
     std::string text;
-    for (const auto &[name, value] : summary(Second{}, 0).fields())
+    for (const auto &[name, value] : summary(SecondStats{}, 0).fields())
         text += name + ",";
     for (size_t number = 0; number < found.series.size(); ++number) {
         text.back() = '\n';

@@ -77,7 +77,7 @@ struct ArrivalCounts {
 };
 
 /// One second's arrivals. The latencies mean nothing without samples.
-struct Second {
+struct SecondStats {
     uint64_t received = 0;
     uint64_t bytes = 0;
     uint64_t missing = 0; ///< at its end: packets not yet seen, though a later one was
@@ -90,9 +90,9 @@ struct Second {
 };
 
 struct Measurements : ArrivalCounts {
-    Histogram latency_ns;           ///< from the actual send time
-    Histogram scheduled_latency_ns; ///< from the scheduled send time, so generator stalls count
-    std::vector<Second> series;     ///< from the first arrival; the last second may be a part
+    Histogram latency_ns;            ///< from the actual send time
+    Histogram scheduled_latency_ns;  ///< from the scheduled send time, so generator stalls count
+    std::vector<SecondStats> series; ///< from the first arrival; the last second may be a part
     uint64_t sample_log_pauses = 0;
 };
 

@@ -23,7 +23,7 @@ uint64_t excess(uint64_t amount, uint64_t over) {
 
 } // namespace
 
-Meter::Meter(unsigned lanes, const MeterFiles &files) : _lanes(lanes) {
+Meter::Meter(unsigned threads, const MeterFiles &files) : _threads(threads) {
     if (!files.capture.empty())
         _capture.emplace(files.capture);
     if (!files.samples.empty())
@@ -42,29 +42,29 @@ void Meter::expect(unsigned first_stream, unsigned streams) {
         _expected.set(stream);
 }
 
-void Meter::receive(unsigned lane_number, const Frame *frames, unsigned count, uint64_t now_ns) {
+void Meter::receive(unsigned thread_number, const Frame *frames, unsigned count, uint64_t now_ns) {
     if (now_ns >= _second_end_ns.load(std::memory_order_acquire))
         close_seconds(now_ns);
-    Lane &lane = _lanes[lane_number];
-    const std::lock_guard hold(lane.lock);
-    lane.counts.received += count;
-    lane.counts.first_ns = std::min(lane.counts.first_ns, now_ns);
-    lane.counts.last_ns = now_ns;
+    ThreadState &thread = _threads[thread_number];
+    const std::lock_guard hold(thread.lock);
+    thread.counts.received += count;
+    thread.counts.first_ns = std::min(thread.counts.first_ns, now_ns);
+    thread.counts.last_ns = now_ns;
 
-    std::array<Sample, most_burst> samples;
+    std::array<Sample, max_burst> samples;
     unsigned timed = 0;
     for (unsigned i = 0; i < count; ++i) {
-        lane.counts.bytes += frames[i].bytes;
-        if (const std::optional<Sample> sample = read_stamp(frames[i], now_ns, lane.counts)) {
-            lane.second_ns.add(sample->latency_ns);
-            lane.scheduled_ns.add(sample->latency_ns + sample->lag_ns);
+        thread.counts.bytes += frames[i].bytes;
+        if (const std::optional<Sample> sample = read_stamp(frames[i], now_ns, thread.counts)) {
+            thread.second_ns.add(sample->latency_ns);
+            thread.scheduled_ns.add(sample->latency_ns + sample->lag_ns);
             samples[timed++] = *sample;
         }
     }
-    lane.counts.timed += timed;
+    thread.counts.timed += timed;
 
     const std::lock_guard hold_shared(_shared_lock);
-    place(lane, samples.data(), timed, now_ns);
+    track_sequence(thread, samples.data(), timed, now_ns);
     if (_capture)
         for (unsigned i = 0; i < count; ++i)
             _capture->write(frames[i].data, frames[i].bytes, now_ns + _unix_offset_ns);
@@ -101,20 +101,20 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
 }
 
 /// Finds each sample's place in its stream.
-[[gnu::always_inline]] inline void Meter::place(Lane &lane, Sample *samples, unsigned count,
-                                                uint64_t now_ns) {
+[[gnu::always_inline]] inline void Meter::track_sequence(ThreadState &thread, Sample *samples,
+                                                         unsigned count, uint64_t now_ns) {
     for (Sample *sample = samples; sample < samples + count; ++sample) {
         if (!_windows[sample->stream])
             prepare_for(sample->stream, 1);
         const auto [number, duplicate] =
             _windows[sample->stream]->add(sample->sequence, now_ns - sample->latency_ns);
-        uint64_t &latest = lane.latest[sample->stream];
+        uint64_t &latest = thread.latest[sample->stream];
         if (duplicate) {
             sample->order = Sample::duplicate;
-            ++lane.counts.duplicated;
+            ++thread.counts.duplicated;
         } else if (number < latest) {
             sample->order = Sample::reordered;
-            ++lane.counts.reordered;
+            ++thread.counts.reordered;
         } else {
             latest = number;
         }
@@ -136,10 +136,10 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
         return;
 
     const ArrivalCounts so_far = counts();
-    for (Lane &lane : _lanes) {
-        const std::lock_guard hold_lane(lane.lock);
-        _closing_ns += lane.second_ns;
-        lane.second_ns.clear();
+    for (ThreadState &thread : _threads) {
+        const std::lock_guard hold_thread(thread.lock);
+        _closing_ns += thread.second_ns;
+        thread.second_ns.clear();
     }
     _series.push_back(second_of(so_far, _closing_ns));
     _closed = so_far;
@@ -149,9 +149,9 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
     _second_end_ns = _origin_ns + (_series.size() + 1) * ns_per_second;
 }
 
-Second Meter::second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const {
-    const Second second = {counts.received - _closed.received, counts.bytes - _closed.bytes,
-                           counts.lost};
+SecondStats Meter::second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const {
+    const SecondStats second = {counts.received - _closed.received, counts.bytes - _closed.bytes,
+                                counts.lost};
     if (latency_ns.count() == 0)
         return second;
     return {
@@ -162,9 +162,9 @@ Second Meter::second_of(const ArrivalCounts &counts, const Histogram &latency_ns
 
 ArrivalCounts Meter::counts(const std::optional<ReplayCounts> &sent) const {
     ArrivalCounts sum;
-    for (const Lane &lane : _lanes) {
-        const std::lock_guard hold(lane.lock);
-        add_counts(sum, lane.counts);
+    for (const ThreadState &thread : _threads) {
+        const std::lock_guard hold(thread.lock);
+        add_counts(sum, thread.counts);
     }
     if (sent) {
         sum.lost = excess(sent->timed, sum.timed - sum.duplicated);
@@ -181,10 +181,10 @@ Measurements Meter::measurements(const std::optional<ReplayCounts> &sent) const 
     Measurements found;
     const std::lock_guard hold(_series_lock);
     static_cast<ArrivalCounts &>(found) = counts(sent);
-    for (const Lane &lane : _lanes) {
-        const std::lock_guard hold_lane(lane.lock);
-        found.latency_ns += lane.second_ns;
-        found.scheduled_latency_ns += lane.scheduled_ns;
+    for (const ThreadState &thread : _threads) {
+        const std::lock_guard hold_thread(thread.lock);
+        found.latency_ns += thread.second_ns;
+        found.scheduled_latency_ns += thread.scheduled_ns;
     }
     found.series.assign(_series.begin(), _series.end());
     if (found.received > _closed.received)

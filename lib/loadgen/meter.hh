@@ -27,14 +27,14 @@ struct MeterFiles {
 /// Any thread may call any function, each thread receiving in a lane of its own.
 class Meter {
 public:
-    static constexpr unsigned most_burst = 32;
+    static constexpr unsigned max_burst = 32;
 
     struct Frame {
         const uint8_t *data;
         unsigned bytes;
     };
 
-    explicit Meter(unsigned lanes = 1, const MeterFiles &files = {});
+    explicit Meter(unsigned threads = 1, const MeterFiles &files = {});
 
     /// Sets aside memory for these streams now, rather than at their first packets.
     void prepare_for(unsigned first_stream, unsigned streams);
@@ -42,8 +42,8 @@ public:
     /// The same, and makes all streams foreign that no call has named. Call both before receiving.
     void expect(unsigned first_stream, unsigned streams);
 
-    /// At most `most_burst` frames, which arrived at `now_ns`.
-    void receive(unsigned lane, const Frame *frames, unsigned count, uint64_t now_ns);
+    /// At most `max_burst` frames, which arrived at `now_ns`.
+    void receive(unsigned thread, const Frame *frames, unsigned count, uint64_t now_ns);
 
     /// With `sent`, the counts of the expected streams' generators, these also find the packets
     /// lost after the last that came, and the foreign frames of kinds that take no stamp.
@@ -54,7 +54,7 @@ public:
     void finish();
 
 private:
-    struct alignas(line_bytes) Lane {
+    struct alignas(line_bytes) ThreadState {
         mutable SpinLock lock; ///< contended only once a second, and by readers
         ArrivalCounts counts;
         Histogram second_ns; ///< the latencies of the open second
@@ -64,18 +64,18 @@ private:
 
     std::optional<Sample> read_stamp(const Frame &frame, uint64_t now_ns,
                                      ArrivalCounts &counts) const;
-    void place(Lane &lane, Sample *samples, unsigned count, uint64_t now_ns);
+    void track_sequence(ThreadState &thread, Sample *samples, unsigned count, uint64_t now_ns);
     void close_seconds(uint64_t now_ns);
-    Second second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const;
+    SecondStats second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const;
 
-    std::vector<Lane> _lanes;
+    std::vector<ThreadState> _threads;
     std::bitset<Stamp::streams> _expected;
     std::atomic<uint64_t> _second_end_ns{0};
     uint64_t _origin_ns = 0;
 
     // Locks are taken in this order: the series', a lane's, the shared one.
     alignas(line_bytes) mutable SpinLock _series_lock;
-    std::deque<Second> _series;
+    std::deque<SecondStats> _series;
     ArrivalCounts _closed; ///< of the seconds in the series
     Histogram _closed_ns;
     Histogram _closing_ns;

@@ -11,9 +11,9 @@ namespace nearslice {
 
 class Pacer {
 public:
-    /// A Poisson bit rate becomes a packet rate by the mean size in `facts`.
-    Pacer(const ReplayPlan &plan, const TraceFacts &facts)
-        : _ns_per_unit(ns_per_unit(plan.rate, facts)), _poisson(plan.rate.poisson),
+    /// A Poisson bit rate becomes a packet rate by the mean size in `totals`.
+    Pacer(const ReplayPlan &plan, const TraceTotals &totals)
+        : _ns_per_unit(ns_per_unit(plan.rate, totals)), _poisson(plan.rate.poisson),
           _random(plan.seed) {}
 
     /// From the start. Positions must not fall.
@@ -28,15 +28,15 @@ public:
     double length_ns(uint64_t units) const { return static_cast<double>(units) * _ns_per_unit; }
 
 private:
-    static double ns_per_unit(Rate rate, const TraceFacts &facts) {
+    static double ns_per_unit(Rate rate, const TraceTotals &totals) {
         if (rate.unit == Rate::Unit::flat_out)
             return 0;
         if (!rate.in_bits())
             return (rate.unit == Rate::Unit::times_capture ? 1 : ns_per_second) / rate.value;
         const auto bytes = static_cast<double>(
-            rate.unit == Rate::Unit::bits_per_second ? facts.bytes : facts.wire_bytes);
+            rate.unit == Rate::Unit::bits_per_second ? totals.bytes : totals.wire_bytes);
         return 8 * ns_per_second / rate.value *
-               (rate.poisson ? bytes / static_cast<double>(facts.frames) : 1);
+               (rate.poisson ? bytes / static_cast<double>(totals.frames) : 1);
     }
 
     /// Each share draws the gaps of all, so that together they are one Poisson process.

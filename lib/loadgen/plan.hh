@@ -40,9 +40,9 @@ struct ReplayPlan {
     uint64_t warm_up_ns = 0; ///< of packets that are not measured, before the limits start to count
     bool fresh_flows = false;
     uint64_t seed = 1;         ///< of Poisson gaps
-    unsigned shares = 1;       ///< cores, among which the flows are divided
+    unsigned shards = 1;       ///< cores, among which the flows are divided
     unsigned first_stream = 0; ///< the first share's
-    NormalForm form{};
+    NormaliserConfig normaliser{};
     uint64_t memory_bytes = 0; ///< a larger trace streams; 0 for half of what is available
 };
 

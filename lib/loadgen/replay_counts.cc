@@ -15,7 +15,7 @@ ReplayCounts &ReplayCounts::operator+=(const ReplayCounts &other) {
     untimed += other.untimed;
     last_due_ns = std::max(last_due_ns, other.last_due_ns);
     last_sent_ns = std::max(last_sent_ns, other.last_sent_ns);
-    longest_lag_ns = std::max(longest_lag_ns, other.longest_lag_ns);
+    max_lag_ns = std::max(max_lag_ns, other.max_lag_ns);
     without_trace_ns = std::max(without_trace_ns, other.without_trace_ns);
     without_buffers_ns = std::max(without_buffers_ns, other.without_buffers_ns);
     cut_off |= other.cut_off;
@@ -41,10 +41,11 @@ double ReplayCounts::achieved_bps() const {
 }
 
 const char *ReplayCounts::bottleneck() const {
-    constexpr uint64_t trifle_ns = 100'000; // one interrupt, which in a short replay is over 0.1%
+    constexpr uint64_t tolerance_ns =
+        100'000; // one interrupt, which in a short replay is over 0.1%
     const bool flat_out = rate.unit == Rate::Unit::flat_out;
     const uint64_t late_ns = last_sent_ns - last_due_ns;
-    if (!flat_out && !cut_off && late_ns <= std::max(last_due_ns / 1000, trifle_ns))
+    if (!flat_out && !cut_off && late_ns <= std::max(last_due_ns / 1000, tolerance_ns))
         return nullptr;
     // Flat out, the core is the limit by request, unless it has had to wait.
     if (std::max(without_trace_ns, without_buffers_ns) > late_ns / (flat_out ? 10 : 2))
@@ -87,7 +88,7 @@ Json summary(const ReplayCounts &counts) {
             {"achieved_pps", round_rate(counts.achieved_pps(), 1)},
             {"requested_bps", in_bits(counts.rate.value)},
             {"achieved_bps", in_bits(counts.achieved_bps())},
-            {"longest_lag_ns", counts.longest_lag_ns},
+            {"longest_lag_ns", counts.max_lag_ns},
             {"bottleneck", counts.bottleneck() ? Json(counts.bottleneck()) : Json()}};
 }
 

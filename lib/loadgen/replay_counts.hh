@@ -17,7 +17,7 @@ struct ReplayCounts {
     uint64_t untimed = 0; ///< could not be stamped
     uint64_t last_due_ns = 0;
     uint64_t last_sent_ns = 0;
-    uint64_t longest_lag_ns = 0;
+    uint64_t max_lag_ns = 0;
     uint64_t without_trace_ns = 0; ///< waiting for a trace that streams
     uint64_t without_buffers_ns = 0;
     bool cut_off = false;         ///< time ran out with frames still due

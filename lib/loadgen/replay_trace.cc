@@ -8,11 +8,11 @@ namespace nearslice {
 namespace {
 
 uint64_t memory_budget(const ReplayPlan &plan) {
-    constexpr uint64_t least_bytes = 4 * Block::bytes;
+    constexpr uint64_t min_bytes = 4 * Block::bytes;
     const uint64_t budget = plan.memory_bytes ? plan.memory_bytes : available_memory() / 2;
-    if (budget < least_bytes)
+    if (budget < min_bytes)
         throw InputError("a trace cannot be replayed in ", budget, " bytes of memory: allow ",
-                         least_bytes >> 20, "M or more");
+                         min_bytes >> 20, "M or more");
     return budget;
 }
 
@@ -20,16 +20,16 @@ uint64_t memory_budget(const ReplayPlan &plan) {
 
 ReplayTrace::ReplayTrace(const std::string &path, const ReplayPlan &plan,
                          const std::vector<unsigned> &reader_cpus)
-    : _path(path), _plan(plan), _wanted(plan.shares) {
+    : _path(path), _plan(plan), _wanted(plan.shards) {
     const uint64_t budget = memory_budget(plan);
-    _plan.form.limits.stop = &_stop;
-    _filler.emplace(path, _plan);
+    _plan.normaliser.limits.stop = &_stop;
+    _loader.emplace(path, _plan);
     while (memory_bytes() + 2 * Block::bytes <= budget) // the filler holds a block's worth too
         if (!fill(_blocks.emplace_back()))
             return;
 
-    if (!_filler->file().repeatable() && (plan.loops != 1 || plan.warm_up_ns))
-        throw InputError("trace ", _filler->file().name(), " is over the memory budget of ",
+    if (!_loader->file().repeatable() && (plan.loops != 1 || plan.warm_up_ns))
+        throw InputError("trace ", _loader->file().name(), " is over the memory budget of ",
                          budget >> 20,
                          " MiB and cannot be read twice: replay it in one loop with no warm-up, "
                          "allow more memory, or give a file");
@@ -45,7 +45,7 @@ ReplayTrace::ReplayTrace(const std::string &path, const ReplayPlan &plan,
             stream();
         } catch (const Interrupted &) { // the replay is over
         } catch (const std::exception &error) {
-            const std::lock_guard hold(_news_lock);
+            const std::lock_guard hold(_status_lock);
             _failure = error.what();
         }
         _ended = true;
@@ -58,21 +58,21 @@ ReplayTrace::~ReplayTrace() {
         _reader.join();
 }
 
-TraceFacts ReplayTrace::survey(const std::string &path, const ReplayPlan &plan) {
+TraceTotals ReplayTrace::scan(const std::string &path, const ReplayPlan &plan) {
     memory_budget(plan);
-    BlockFiller filler(path, plan);
+    BlockLoader loader(path, plan);
     for (Block block; block.pass_length == 0;)
-        filler.fill(block);
-    return filler.facts();
+        loader.fill(block);
+    return loader.totals();
 }
 
 /// Returns whether the pass has more.
 bool ReplayTrace::fill(Block &block) {
-    _filler->fill(block);
+    _loader->fill(block);
     {
-        const std::lock_guard hold(_news_lock);
-        if (_facts.pass_length == 0)
-            _facts = _filler->facts();
+        const std::lock_guard hold(_status_lock);
+        if (_totals.pass_length == 0)
+            _totals = _loader->totals();
     }
     const bool more = block.pass_length == 0;
     ++_filled;
@@ -90,28 +90,28 @@ void ReplayTrace::stream() {
         if (std::any_of(_wanted.begin(), _wanted.end(), in_use)) {
             std::this_thread::sleep_for(std::chrono::microseconds(500));
         } else if (!fill(_blocks[_filled % _blocks.size()])) {
-            if (!_filler->file().repeatable())
+            if (!_loader->file().repeatable())
                 return;
-            _filler.emplace(_path, _plan);
+            _loader.emplace(_path, _plan);
         }
 }
 
-const Block *ReplayTrace::block(unsigned share, uint64_t number) {
+const Block *ReplayTrace::block(unsigned shard, uint64_t number) {
     if (streams()) {
-        _wanted[share].store(number, std::memory_order_release);
+        _wanted[shard].store(number, std::memory_order_release);
         if (number >= _filled)
             return nullptr;
     }
     return &_blocks[number % _blocks.size()];
 }
 
-TraceFacts ReplayTrace::facts() const {
-    const std::lock_guard hold(_news_lock);
-    return _facts;
+TraceTotals ReplayTrace::totals() const {
+    const std::lock_guard hold(_status_lock);
+    return _totals;
 }
 
 std::string ReplayTrace::failure() const {
-    const std::lock_guard hold(_news_lock);
+    const std::lock_guard hold(_status_lock);
     return _failure;
 }
 
@@ -121,7 +121,7 @@ uint64_t ReplayTrace::start_ns(uint64_t now_ns) {
 }
 
 Json summary(const ReplayTrace &trace) {
-    Json fields = summary(trace.facts());
+    Json fields = summary(trace.totals());
     fields.set("memory_bytes", trace.memory_bytes());
     fields.set("streams", trace.streams());
     fields.set("failure", trace.failure());

@@ -21,14 +21,14 @@ public:
     ReplayTrace &operator=(const ReplayTrace &) = delete;
 
     /// Checks the plan and reads a whole capture, keeping none of it.
-    static TraceFacts survey(const std::string &path, const ReplayPlan &plan);
+    static TraceTotals scan(const std::string &path, const ReplayPlan &plan);
 
     /// Block `number`, counted through all passes; null if it is not read yet. By asking, a share
     /// gives up the blocks before it.
-    const Block *block(unsigned share, uint64_t number);
+    const Block *block(unsigned shard, uint64_t number);
 
     /// The share needs no more blocks.
-    void release(unsigned share) { _wanted[share] = UINT64_MAX / 2; }
+    void release(unsigned shard) { _wanted[shard] = UINT64_MAX / 2; }
 
     /// Whether block `number` will never come.
     bool lacks(uint64_t number) const { return _ended && number >= _filled; }
@@ -38,7 +38,7 @@ public:
     uint64_t memory_bytes() const { return _blocks.size() * Block::bytes; }
 
     /// While a trace streams these grow, until its first pass has been read.
-    TraceFacts facts() const;
+    TraceTotals totals() const;
 
     /// Why streaming ended early, if it did.
     std::string failure() const;
@@ -53,15 +53,15 @@ private:
     std::string _path;
     ReplayPlan _plan;
     std::atomic<bool> _stop{false};
-    std::optional<BlockFiller> _filler;
+    std::optional<BlockLoader> _loader;
     std::deque<Block> _blocks;
     std::vector<std::atomic<uint64_t>> _wanted; ///< by share
     std::atomic<uint64_t> _filled{0};
     std::atomic<bool> _ended{false};
     std::atomic<uint64_t> _start_ns{0};
 
-    mutable std::mutex _news_lock;
-    TraceFacts _facts;
+    mutable std::mutex _status_lock;
+    TraceTotals _totals;
     std::string _failure;
     std::thread _reader;
 };

@@ -7,7 +7,7 @@
 
 namespace nearslice {
 
-void freshen_flow(uint8_t *frame, unsigned bytes, uint64_t pass) {
+void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {
     constexpr unsigned lowest = 1024;
     constexpr unsigned ports = 65536 - lowest;
     // Prime to `ports`, and near its golden section, so that a run of neighbouring ports is slow
@@ -32,22 +32,22 @@ void freshen_flow(uint8_t *frame, unsigned bytes, uint64_t pass) {
     update_transport_checksum(frame + checksum_at, fold(change(before, after)), udp);
 }
 
-Replayer::Replayer(ReplayTrace &trace, unsigned share)
-    : _trace(trace), _plan(trace.plan()), _share(share),
+Replayer::Replayer(ReplayTrace &trace, unsigned shard)
+    : _trace(trace), _plan(trace.plan()), _shard(shard),
       _paced(_plan.rate.unit != Rate::Unit::flat_out), _phase_end_ns(_plan.warm_up_ns),
-      _pacer(_plan, trace.facts()) {
+      _pacer(_plan, trace.totals()) {
     _counts.rate = _plan.rate;
 }
 
 /// Past its end, a replay has a short while to catch up, however long it has been stalled.
-bool Replayer::gives_up() {
+bool Replayer::time_has_run_out() {
     constexpr uint64_t grace_ns = 100'000'000;
     _give_up_ns = std::min(_give_up_ns, _polled_ns + grace_ns);
     if (_polled_ns < _give_up_ns)
         return false;
     _counts.cut_off = true;
     _counts.last_sent_ns = _polled_ns;
-    _counts.longest_lag_ns = std::max(_counts.longest_lag_ns, _polled_ns - _due_ns);
+    _counts.max_lag_ns = std::max(_counts.max_lag_ns, _polled_ns - _due_ns);
     finish();
     return true;
 }
@@ -60,14 +60,14 @@ bool Replayer::enter_block() {
             if (_pass++ == 0)
                 _pass_frames = _counts.sent;
         }
-        const Block *block = _trace.block(_share, _next_block);
+        const Block *block = _trace.block(_shard, _next_block);
         if ((_pass > 0 && _pass_frames == 0) || (!block && _trace.lacks(_next_block)))
             finish();
         if (!block || _done)
             return false;
         ++_next_block;
-        _frame = block->begin(_share);
-        _block_end = block->end(_share);
+        _frame = block->begin(_shard);
+        _block_end = block->end(_shard);
         _block_position = _pass_position + block->position;
         _ending_pass_length = block->pass_length;
         _due_ns = _pacer.due_ns(_block_position); // at the earliest, while no frame is known
@@ -84,7 +84,7 @@ void Replayer::end_warm_up() {
 
 void Replayer::finish() {
     _done = true;
-    _trace.release(_share);
+    _trace.release(_shard);
 }
 
 ReplayCounts Replayer::counts() const {

@@ -15,20 +15,20 @@ namespace nearslice {
 /// Moves the higher of a TCP or UDP frame's ports, which is usually the client's, by a step for
 /// each `pass` after the first. Addresses stay, so routes still match, and the two directions stay
 /// a pair. The checksum is updated. A port comes round again after 64,512 passes.
-void freshen_flow(uint8_t *frame, unsigned bytes, uint64_t pass);
+void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass);
 
 class Replayer {
 public:
-    static constexpr unsigned most_burst = 32;
+    static constexpr unsigned max_burst = 32;
 
     /// `trace` must outlive the replayer.
-    explicit Replayer(ReplayTrace &trace, unsigned share = 0);
+    explicit Replayer(ReplayTrace &trace, unsigned shard = 0);
 
-    /// Copies up to `most` of the frames that are due, each into `buffer_for(bytes)`, and returns
-    /// how many. A buffer has room for the frame and for at least a cache line. The first call
-    /// starts the schedule.
+    /// Copies up to `max_count` of the frames that are due, each into `buffer_for(bytes)`, and
+    /// returns how many. A buffer has room for the frame and for at least a cache line. The first
+    /// call starts the schedule.
     template <typename BufferFor>
-    unsigned write(uint64_t now_ns, unsigned most, BufferFor buffer_for);
+    unsigned write(uint64_t now_ns, unsigned max_count, BufferFor buffer_for);
 
     /// Stamps the frames of the last write(). Call it last before sending them, so that the time
     /// spent copying is not counted as latency.
@@ -45,17 +45,17 @@ private:
     };
 
     template <typename BufferFor>
-    unsigned write_from_block(unsigned most, BufferFor &buffer_for);
+    unsigned write_from_block(unsigned max_count, BufferFor &buffer_for);
     void set_time(uint64_t now_ns);
-    unsigned allowance(unsigned most, bool starts_burst);
-    bool gives_up();
+    unsigned sendable(unsigned max_count, bool starts_burst);
+    bool time_has_run_out();
     bool enter_block();
     void end_warm_up();
     void finish();
 
     ReplayTrace &_trace;
     const ReplayPlan _plan;
-    const unsigned _share;
+    const unsigned _shard;
     const bool _paced;
 
     uint64_t _start_ns = 0;
@@ -80,28 +80,28 @@ private:
     ReplayCounts _counts;
     uint64_t _first_due_ns = 0; ///< of the last write()
     unsigned _waiting = 0;
-    std::array<Unstamped, most_burst> _unstamped{};
+    std::array<Unstamped, max_burst> _unstamped{};
     Pacer _pacer;
 };
 
 template <typename BufferFor>
-[[gnu::always_inline]] inline unsigned Replayer::write(uint64_t now_ns, unsigned most,
+[[gnu::always_inline]] inline unsigned Replayer::write(uint64_t now_ns, unsigned max_count,
                                                        BufferFor buffer_for) {
     set_time(now_ns);
-    most = std::min(most, most_burst);
+    max_count = std::min(max_count, max_burst);
     unsigned count = 0;
-    while (const unsigned allowed = allowance(most - count, count == 0)) {
+    while (const unsigned allowed = sendable(max_count - count, count == 0)) {
         if (count == 0)
             _first_due_ns = _due_ns;
         count += write_from_block(allowed, buffer_for);
-        if (count == most || _frame != _block_end)
+        if (count == max_count || _frame != _block_end)
             break;
     }
     return count;
 }
 
 template <typename BufferFor>
-[[gnu::always_inline]] inline unsigned Replayer::write_from_block(unsigned most,
+[[gnu::always_inline]] inline unsigned Replayer::write_from_block(unsigned max_count,
                                                                   BufferFor &buffer_for) {
     // The compiler takes any member to be changed by a write to a buffer, so the loop uses copies.
     const uint64_t latest_ns = std::min(_polled_ns, _phase_end_ns - 1);
@@ -124,7 +124,7 @@ template <typename BufferFor>
         if (stored.bytes > stored.stored_bytes)
             std::memset(buffer + stored.stored_bytes, 0, stored.bytes - stored.stored_bytes);
         if (fresh_pass)
-            freshen_flow(buffer, stored.bytes, fresh_pass);
+            shift_flow_port(buffer, stored.bytes, fresh_pass);
         _unstamped[waiting] = {buffer + stored.stamp_at, due_ns, stored.replaced_sum};
         waiting += stored.stamp_at != 0;
         total_bytes += stored.bytes;
@@ -137,7 +137,7 @@ template <typename BufferFor>
         __builtin_prefetch(frame->data() + 8 * line_bytes);
         if (paced)
             due_ns = _pacer.due_ns(_block_position + frame->position);
-    } while (count < most && due_ns <= latest_ns);
+    } while (count < max_count && due_ns <= latest_ns);
 
     _frame = frame;
     _due_ns = due_ns;
@@ -157,7 +157,7 @@ template <typename BufferFor>
 }
 
 /// How many frames may be written now, at most; 0 unless `_frame` is due.
-[[gnu::always_inline]] inline unsigned Replayer::allowance(unsigned most, bool starts_burst) {
+[[gnu::always_inline]] inline unsigned Replayer::sendable(unsigned max_count, bool starts_burst) {
     if (_done)
         return 0;
     const bool has_frame = _frame != _block_end || enter_block();
@@ -183,20 +183,20 @@ template <typename BufferFor>
     }
 
     if (_plan.duration_ns && _polled_ns >= _plan.warm_up_ns + _plan.duration_ns && starts_burst &&
-        gives_up())
+        time_has_run_out())
         return 0;
     if (_due_ns > _polled_ns)
         return 0;
-    if (!has_frame || most == 0) {
+    if (!has_frame || max_count == 0) {
         (has_frame ? _counts.without_buffers_ns : _counts.without_trace_ns) += _poll_gap_ns;
         return 0;
     }
-    return std::min<uint64_t>(most, left);
+    return std::min<uint64_t>(max_count, left);
 }
 
 [[gnu::always_inline]] inline void Replayer::stamp(uint64_t now_ns) {
     const uint64_t sent_ns = _counts.last_sent_ns = std::max(now_ns, _start_ns) - _start_ns;
-    const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _share;
+    const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _shard;
     const uint64_t paced_mask = _paced ? UINT64_MAX : 0;
     const unsigned waiting = std::exchange(_waiting, 0);
     const uint32_t sequence = _counts.timed;
@@ -207,8 +207,7 @@ template <typename BufferFor>
     }
     if (!_warming_up) {
         _counts.timed += waiting;
-        _counts.longest_lag_ns =
-            std::max(_counts.longest_lag_ns, (sent_ns - _first_due_ns) & paced_mask);
+        _counts.max_lag_ns = std::max(_counts.max_lag_ns, (sent_ns - _first_due_ns) & paced_mask);
     }
 }
 

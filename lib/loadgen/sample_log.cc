@@ -10,9 +10,9 @@ namespace nearslice {
 namespace {
 
 uint64_t checked_capacity(uint64_t samples) {
-    const uint64_t most = available_memory() / 2 / sizeof(Sample);
-    if (samples == 0 || samples > most)
-        throw InputError("cannot hold ", samples, " samples: free memory has room for 1 to ", most);
+    const uint64_t max = available_memory() / 2 / sizeof(Sample);
+    if (samples == 0 || samples > max)
+        throw InputError("cannot hold ", samples, " samples: free memory has room for 1 to ", max);
     return samples;
 }
 

@@ -13,13 +13,13 @@ public:
     /// A packet that this many later ones have overtaken is taken for a first copy.
     static constexpr uint64_t packets = uint64_t{1} << 22;
 
-    struct Place {
+    struct Arrival {
         uint64_t number; ///< the sequence number without its wrapping
         bool duplicate;
     };
 
     /// The send time tells a packet after a long outage from a late one, where `sequence` cannot.
-    Place add(uint32_t sequence, uint64_t sent_ns);
+    Arrival add(uint32_t sequence, uint64_t sent_ns);
 
     /// Those before the latest that have not come.
     uint64_t missing() const { return _missing; }
@@ -35,8 +35,8 @@ private:
     uint64_t _missing = 0;
 };
 
-[[gnu::always_inline]] inline SequenceWindow::Place SequenceWindow::add(uint32_t sequence,
-                                                                        uint64_t sent_ns) {
+[[gnu::always_inline]] inline SequenceWindow::Arrival SequenceWindow::add(uint32_t sequence,
+                                                                          uint64_t sent_ns) {
     const uint64_t ahead = (sequence - _next) & Stamp::sequence_mask;
     const bool near = ahead <= Stamp::sequence_mask / 2;
     const uint64_t bit = uint64_t{1} << sequence % 64;

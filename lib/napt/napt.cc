@@ -11,24 +11,24 @@ namespace {
 
 Verdict hand_over(Burst &burst, unsigned i, unsigned owner) {
     burst.owner[i] = owner;
-    return Verdict::elsewhere;
+    return Verdict::handover;
 }
 
 /// Only TCP is kept alive from outside, and only by its own peer (RFC 7857, section 7).
-void note_inbound(Session *session, uint8_t tcp_flags, uint32_t now) {
+void update_inbound(Session *session, uint8_t tcp_flags, uint32_t now) {
     if (session && session->key.protocol() == protocol_tcp)
-        session->note(tcp_flags, false, now);
+        session->update(tcp_flags, false, now);
 }
 
 } // namespace
 
-Napt::Napt(NaptConfig config, const std::vector<TableSite> &sites)
-    : FlowEngine(sites.size(), config.capacity), _config(std::move(config)),
-      _ownership(_config, sites.size()) {
+Napt::Napt(NaptConfig config, const std::vector<TableLocation> &locations)
+    : FlowEngine(locations.size(), config.capacity), _config(std::move(config)),
+      _ownership(_config, locations.size()) {
     if (_config.addresses.empty())
         throw InputError("there is no public address: give at least one ADDRESS");
-    for (unsigned core = 0; core < sites.size(); ++core)
-        _cores.push_back(std::make_unique<NaptTables>(_config, _ownership, core, sites[core]));
+    for (unsigned core = 0; core < locations.size(); ++core)
+        _cores.push_back(std::make_unique<NaptTables>(_config, _ownership, core, locations[core]));
 }
 
 void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
@@ -40,18 +40,18 @@ void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t no
 
 void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
     // Another core's packet finds no session here, so only a miss asks whose it is.
-    const auto [keys, guesses] = BurstLookup<Session>(_cores[core]->sessions(), burst);
+    const auto [keys, candidates] = BurstLookup<Session>(_cores[core]->sessions(), burst);
     const unsigned size = burst.size;
-    bool opening = false;
+    bool prefetched = false;
     for (unsigned i = 0; i < size; ++i) {
-        Session *session = guesses[i];
+        Session *session = candidates[i];
         if (__builtin_expect(!(session->key == keys[i]), 0) &&
-            !(session = find_or_open(core, burst, i, keys.data(), opening, now)))
+            !(session = find_or_open(core, burst, i, keys.data(), prefetched, now)))
             continue;
-        PlainPacket packet(burst.ip[i]);
-        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0)) {
-            session->note(packet.tcp_flags(), true, now);
-            burst.judge(i, session->verdict);
+        FastPathPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->needs_update(packet.state_flags(), now), 0)) {
+            session->update(packet.tcp_flags(), true, now);
+            burst.set_verdict(i, session->verdict);
         }
         const uint16_t port = session->public_port;
         packet.set_source(session->public_address, session->change);
@@ -61,65 +61,66 @@ void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
 
 /// Null if it has dealt with packet `i` in another way.
 [[gnu::noinline]] Session *Napt::find_or_open(unsigned core, Burst &burst, unsigned i,
-                                              const FlowKey *keys, bool &opening, uint32_t now) {
+                                              const FlowKey *keys, bool &prefetched, uint32_t now) {
     NaptTables &tables = *_cores[core];
     Session *session = nullptr;
     Verdict verdict = Verdict::pass;
-    if (keys[i] == PlainPacket::no_key) {
-        verdict = take_slowly(core, requests, burst, i, now);
+    if (keys[i] == FastPathPacket::no_key) {
+        verdict = slow_path(core, requests, burst, i, now);
     } else if (const unsigned owner = _ownership.of_host(burst.ip[i]->source); owner != core) {
         verdict = hand_over(burst, i, owner);
     } else if (!(session = tables.sessions().find(keys[i]))) {
-        if (!std::exchange(opening, true)) // new flows come in crowds
+        if (!std::exchange(prefetched, true)) // new flows come in crowds
             std::for_each(keys + i, keys + burst.size,
-                          [&](const FlowKey &key) { tables.prepare_to_open(key); });
-        session = tables.open(keys[i], PlainPacket(burst.ip[i]).tcp_flags(), now, verdict);
+                          [&](const FlowKey &key) { tables.prefetch_new_flows(key); });
+        session = tables.open(keys[i], FastPathPacket(burst.ip[i]).tcp_flags(), now, verdict);
     }
     if (!session)
-        burst.judge(i, verdict);
+        burst.set_verdict(i, verdict);
     return session;
 }
 
 void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
     const NaptTables &tables = *_cores[core];
-    const auto prefetch_opening = tables.openings().prefetcher();
+    const auto prefetch_reverse = tables.reverse_mappings().prefetcher();
     const auto prefetch_session = tables.sessions().prefetcher();
     const unsigned size = burst.size;
     Burst::Column<FlowKey> keys;
     Burst::Column<uint32_t> hashes;
-    Burst::Column<Opening *> openings;
-    Burst::Column<Session *> guesses;
+    Burst::Column<ReverseMapping *> reverse_mappings;
+    Burst::Column<Session *> candidates;
 
     for (unsigned i = 0; i < size; ++i) {
         Ipv4Header *ip = burst.ip[i];
-        keys[i] = PlainPacket::is(ip, burst.bytes[i]) ? PlainPacket(ip).key() : PlainPacket::no_key;
-        hashes[i] = prefetch_opening(keys[i].destination());
+        keys[i] = FastPathPacket::is(ip, burst.bytes[i]) ? FastPathPacket(ip).key()
+                                                         : FastPathPacket::no_key;
+        hashes[i] = prefetch_reverse(keys[i].destination());
     }
-    tables.openings().guess(hashes.data(), openings.data(), size);
+    tables.reverse_mappings().find_candidates(hashes.data(), reverse_mappings.data(), size);
     for (unsigned i = 0; i < size; ++i)
-        hashes[i] = prefetch_session(FlowKey::of(openings[i]->inside(), keys[i].source()));
-    tables.sessions().guess(hashes.data(), guesses.data(), size);
+        hashes[i] = prefetch_session(FlowKey::of(reverse_mappings[i]->inside(), keys[i].source()));
+    tables.sessions().find_candidates(hashes.data(), candidates.data(), size);
 
     for (unsigned i = 0; i < size; ++i) {
         const Endpoint outside = keys[i].destination();
-        const Endpoint inside = openings[i]->inside();
-        Session *session = guesses[i];
-        if (__builtin_expect(!(openings[i]->key == outside &&
+        const Endpoint inside = reverse_mappings[i]->inside();
+        Session *session = candidates[i];
+        if (__builtin_expect(!(reverse_mappings[i]->key == outside &&
                                session->key == FlowKey::of(inside, keys[i].source())),
                              0)) {
-            burst.judge(i, take_slowly(core, replies, burst, i, now));
+            burst.set_verdict(i, slow_path(core, replies, burst, i, now));
             continue;
         }
-        PlainPacket packet(burst.ip[i]);
-        if (__builtin_expect(session->is_news(packet.state_flags(), now), 0))
-            note_inbound(session, packet.tcp_flags(), now);
+        FastPathPacket packet(burst.ip[i]);
+        if (__builtin_expect(session->needs_update(packet.state_flags(), now), 0))
+            update_inbound(session, packet.tcp_flags(), now);
         packet.set_destination(inside.address(), ChecksumChange::between(outside, inside));
         packet.set_destination_port(inside.port());
     }
 }
 
-[[gnu::noinline]] Verdict Napt::take_slowly(unsigned core, Direction direction, Burst &burst,
-                                            unsigned i, uint32_t now) {
+[[gnu::noinline]] Verdict Napt::slow_path(unsigned core, Direction direction, Burst &burst,
+                                          unsigned i, uint32_t now) {
     Ipv4Header *ip = burst.ip[i];
     if (const Verdict verdict = check_protocol(ip, burst.bytes[i]); verdict != Verdict::pass)
         return verdict;
@@ -128,7 +129,7 @@ void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
         return hand_over(burst, i, _ownership.of_host(ip->source));
     Fragments &fragments = this->fragments(core, direction);
     if (ip->is_later_fragment())
-        return fragments.follow(burst.handle[i], ip, burst.bytes[i], now);
+        return fragments.translate_later(burst.handle[i], ip, burst.bytes[i], now);
 
     const FlowKey datagram = Fragments::datagram_of(ip);
     FlowPacket packet(ip, burst.bytes[i]);
@@ -144,8 +145,8 @@ void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
     }
     if (ip->is_fragment()) {
         if (direction == requests && (verdict == Verdict::pass || verdict == Verdict::hairpin))
-            fragments.make_distinct(datagram, ip, core, _cores.size(), now);
-        fragments.lead(datagram, ip, verdict, now);
+            fragments.assign_identification(datagram, ip, core, _cores.size(), now);
+        fragments.record_first(datagram, ip, verdict, now);
     }
     return verdict;
 }
@@ -168,7 +169,7 @@ Verdict Napt::translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Hea
     Session *session = tables.sessions().find(key);
     if (!session && !(session = tables.open(key, packet.tcp_flags(), now, refusal)))
         return refusal;
-    session->note(packet.tcp_flags(), true, now);
+    session->update(packet.tcp_flags(), true, now);
     packet.set_source(session->outside());
     return session->verdict;
 }
@@ -178,16 +179,16 @@ Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now)
     const Endpoint peer = packet.key().source();
     const unsigned owner = _ownership.of_public(packet.key().destination());
     const NaptTables &tables = *_cores[owner];
-    const std::optional<Opening> opening =
-        tables.openings().find_from_afar(packet.key().destination());
-    if (!opening)
+    const std::optional<ReverseMapping> reverse =
+        tables.reverse_mappings().find_concurrent(packet.key().destination());
+    if (!reverse)
         return Verdict::no_mapping;
-    if (!tables.admits(*opening, peer))
+    if (!tables.passes_filter(*reverse, peer))
         return Verdict::filtered;
     if (owner == core && !packet.is_error())
-        note_inbound(tables.sessions().find(FlowKey::of(opening->inside(), peer)),
-                     packet.tcp_flags(), now);
-    packet.set_destination(opening->inside());
+        update_inbound(tables.sessions().find(FlowKey::of(reverse->inside(), peer)),
+                       packet.tcp_flags(), now);
+    packet.set_destination(reverse->inside());
     return Verdict::pass;
 }
 
@@ -196,7 +197,7 @@ size_t Napt::flows() const {
 }
 
 size_t Napt::mappings() const {
-    return sum_over(_cores, [](const NaptTables &core) { return core.openings().size(); });
+    return sum_over(_cores, [](const NaptTables &core) { return core.reverse_mappings().size(); });
 }
 
 size_t Napt::table_bytes() const {

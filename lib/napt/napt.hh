@@ -15,8 +15,8 @@ class FlowPacket;
 
 class Napt final : public FlowEngine {
 public:
-    /// There is a core for each of `sites`.
-    Napt(NaptConfig config, const std::vector<TableSite> &sites);
+    /// There is a core for each of `locations`.
+    Napt(NaptConfig config, const std::vector<TableLocation> &locations);
 
     void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
     bool expire(unsigned core, uint64_t now_ms) override { return _cores[core]->expire(now_ms); }
@@ -36,8 +36,8 @@ private:
     void outbound(unsigned core, Burst &burst, uint32_t now);
     void inbound(unsigned core, Burst &burst, uint32_t now);
     Session *find_or_open(unsigned core, Burst &burst, unsigned i, const FlowKey *keys,
-                          bool &opening, uint32_t now);
-    Verdict take_slowly(unsigned core, Direction direction, Burst &burst, unsigned i, uint32_t now);
+                          bool &prefetched, uint32_t now);
+    Verdict slow_path(unsigned core, Direction direction, Burst &burst, unsigned i, uint32_t now);
     Verdict translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
                                uint32_t now);
     Verdict translate_inbound(unsigned core, FlowPacket &packet, uint32_t now);

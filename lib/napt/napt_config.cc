@@ -46,9 +46,9 @@ void NaptConfig::add_addresses(std::string_view text) {
         for (uint64_t address = block->first; address <= block->second; ++address) {
             if (std::count(addresses.begin(), addresses.end(), net32(address)) == 0)
                 addresses.push_back(net32(address));
-            if (addresses.size() > most_addresses)
+            if (addresses.size() > max_addresses)
                 throw InputError(quote(word), " makes the pool too large: give at most ",
-                                 most_addresses, " addresses");
+                                 max_addresses, " addresses");
         }
     }
 }

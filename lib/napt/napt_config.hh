@@ -25,7 +25,7 @@ struct Forward {
 };
 
 struct NaptConfig {
-    static constexpr size_t most_addresses = 256;
+    static constexpr size_t max_addresses = 256;
 
     std::vector<uint32_t> addresses; ///< network order
     uint16_t first_port = 1024;

@@ -3,11 +3,12 @@
 namespace nearslice {
 
 NaptTables::NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
-                       const TableSite &site)
-    : _config(config), _sorted_addresses(config.addresses), _sessions(config.capacity, site),
-      _mappings(config.capacity + config.forwards.size(), {site.cpu}),
-      _openings(config.capacity + config.forwards.size(), {site.cpu}),
-      _permits(config.filtering == Filtering::address_dependent ? config.capacity : 0, {site.cpu}),
+                       const TableLocation &location)
+    : _config(config), _sorted_addresses(config.addresses), _sessions(config.capacity, location),
+      _mappings(config.capacity + config.forwards.size(), {location.cpu}),
+      _reverse_mappings(config.capacity + config.forwards.size(), {location.cpu}),
+      _filter_entries(config.filtering == Filtering::address_dependent ? config.capacity : 0,
+                      {location.cpu}),
       _ports(config, ownership.first_port(core), ownership.first_port(core + 1)) {
     std::sort(_sorted_addresses.begin(), _sorted_addresses.end());
     for (const auto &[outside, inside] : config.forwards)
@@ -31,7 +32,7 @@ std::optional<Endpoint> NaptTables::outside_of(Endpoint inside) const {
 
 NaptTables::Mapping *NaptTables::map(Endpoint inside, PortPool::Lease lease, bool forwarded) {
     Mapping *mapping = _mappings.insert({inside, lease, forwarded});
-    _openings.insert({outside_of(*mapping), inside.bits, forwarded});
+    _reverse_mappings.insert({outside_of(*mapping), inside.bits, forwarded});
     return mapping;
 }
 
@@ -56,7 +57,7 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
     if (_sessions.full())
         return refuse(Verdict::table_full);
     if (!mapping) {
-        const std::optional<PortPool::Lease> lease = _ports.take(key.source());
+        const std::optional<PortPool::Lease> lease = _ports.allocate(key.source());
         if (!lease)
             return refuse(Verdict::no_free_port);
         mapping = map(key.source(), *lease, false);
@@ -64,12 +65,12 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
 
     ++mapping->users;
     if (_config.filtering == Filtering::address_dependent) {
-        const FlowKey permitted = permit_key(key.source(), key.destination());
-        Permit *permit = _permits.find(permitted);
-        ++(permit ? permit : _permits.insert({permitted, 0}))->sessions;
+        const FlowKey permitted = filter_key(key.source(), key.destination());
+        FilterEntry *filter_entry = _filter_entries.find(permitted);
+        ++(filter_entry ? filter_entry : _filter_entries.insert({permitted, 0}))->sessions;
     }
     const Endpoint outside = outside_of(*mapping);
-    return _sessions.insert({key, outside.address(), now | Session::unsteady,
+    return _sessions.insert({key, outside.address(), now | Session::unstable,
                              ChecksumChange::between(key.source(), outside), outside.port(),
                              first_state(key.protocol(), tcp_flags),
                              outbound_verdict(key.destination().address())});
@@ -82,12 +83,12 @@ Verdict NaptTables::outbound_verdict(uint32_t destination) const {
                : Verdict::pass;
 }
 
-bool NaptTables::admits(const Opening &opening, Endpoint peer) const {
-    if (opening.forwarded || _config.filtering == Filtering::endpoint_independent)
+bool NaptTables::passes_filter(const ReverseMapping &reverse, Endpoint peer) const {
+    if (reverse.forwarded || _config.filtering == Filtering::endpoint_independent)
         return true;
     if (_config.filtering == Filtering::address_dependent)
-        return _permits.find_from_afar(permit_key(opening.inside(), peer)).has_value();
-    return _sessions.find_from_afar(FlowKey::of(opening.inside(), peer)).has_value();
+        return _filter_entries.find_concurrent(filter_key(reverse.inside(), peer)).has_value();
+    return _sessions.find_concurrent(FlowKey::of(reverse.inside(), peer)).has_value();
 }
 
 /// Whether the session has expired. If so, all that hangs on it is gone.
@@ -96,13 +97,14 @@ bool NaptTables::reclaim(const Session &session, uint32_t now) {
         return false;
     const Endpoint inside = session.key.source();
     if (_config.filtering == Filtering::address_dependent)
-        if (Permit *permit = _permits.find(permit_key(inside, session.key.destination()));
-            permit && --permit->sessions == 0)
-            _permits.erase(permit->key);
-    _openings.prefetcher()(session.outside());
+        if (FilterEntry *filter_entry =
+                _filter_entries.find(filter_key(inside, session.key.destination()));
+            filter_entry && --filter_entry->sessions == 0)
+            _filter_entries.erase(filter_entry->key);
+    _reverse_mappings.prefetcher()(session.outside());
     if (Mapping *mapping = _mappings.find(inside); mapping && --mapping->users == 0) {
-        _ports.give_back(mapping->lease, inside.protocol());
-        _openings.erase(session.outside());
+        _ports.release(mapping->lease, inside.protocol());
+        _reverse_mappings.erase(session.outside());
         _mappings.erase(inside);
     }
     return true;
@@ -115,8 +117,8 @@ bool NaptTables::expire(uint64_t now_ms) {
 }
 
 size_t NaptTables::bytes() const {
-    return _sessions.bytes() + _mappings.bytes() + _openings.bytes() + _permits.bytes() +
-           _ports.bytes();
+    return _sessions.bytes() + _mappings.bytes() + _reverse_mappings.bytes() +
+           _filter_entries.bytes() + _ports.bytes();
 }
 
 } // namespace nearslice

@@ -14,33 +14,35 @@ namespace nearslice {
 /// All that an outbound packet needs, in half a line.
 struct alignas(32) Session {
     /// In a stamp: any packet needs more than a rewrite.
-    static constexpr uint32_t unsteady = 1U << 31;
+    static constexpr uint32_t unstable = 1U << 31;
 
     FlowKey key; ///< as the inside host sends it
     uint32_t public_address;
-    uint32_t stamp; ///< seen(), and perhaps `unsteady`
+    uint32_t last_seen; ///< seen(), and perhaps `unstable`
     ChecksumChange change;
     uint16_t public_port;
     FlowState state;
     Verdict verdict; ///< pass or hairpin
 
     /// The second of the last packet that kept it alive.
-    uint32_t seen() const { return stamp & ~unsteady; }
+    uint32_t seen() const { return last_seen & ~unstable; }
 
-    /// Whether a packet with these SYN, FIN and RST flags has anything to note(). Most have not,
+    /// Whether a packet with these SYN, FIN and RST flags has anything to update(). Most have not,
     /// and leave the line clean.
-    bool is_news(uint8_t state_flags, uint32_t now) const { return state_flags | (stamp ^ now); }
+    bool needs_update(uint8_t state_flags, uint32_t now) const {
+        return state_flags | (last_seen ^ now);
+    }
 
-    void note(uint8_t tcp_flags, bool outbound, uint32_t now) {
+    void update(uint8_t tcp_flags, bool outbound, uint32_t now) {
         state = next_state(state, tcp_flags, outbound);
-        stamp = now | (is_steady(state) && verdict == Verdict::pass ? 0 : unsteady);
+        last_seen = now | (is_stable(state) && verdict == Verdict::pass ? 0 : unstable);
     }
 
     Endpoint outside() const { return Endpoint::of(public_address, public_port, key.protocol()); }
 };
 
 /// A mapping, as inbound packets find it.
-struct Opening {
+struct ReverseMapping {
     Endpoint key;
     uint64_t inside_bits : 63;
     uint64_t forwarded : 1;
@@ -52,13 +54,13 @@ class alignas(line_bytes) NaptTables {
 public:
     /// `config` must outlive the tables.
     NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
-               const TableSite &site);
+               const TableLocation &location);
 
     const FlowTable<Session> &sessions() const { return _sessions; }
-    const FlowTable<Opening> &openings() const { return _openings; }
+    const FlowTable<ReverseMapping> &reverse_mappings() const { return _reverse_mappings; }
 
     /// Starts to fetch what open() will need.
-    void prepare_to_open(const FlowKey &key) const { _mappings.prefetcher()(key.source()); }
+    void prefetch_new_flows(const FlowKey &key) const { _mappings.prefetcher()(key.source()); }
 
     /// The key must be new. Returns null, and sets `refusal`, if there can be no such session.
     Session *open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
@@ -70,7 +72,7 @@ public:
     Verdict outbound_verdict(uint32_t destination) const;
 
     /// Whether the filter lets `peer` send to a mapping. Any thread.
-    bool admits(const Opening &opening, Endpoint peer) const;
+    bool passes_filter(const ReverseMapping &reverse, Endpoint peer) const;
 
     bool expire(uint64_t now_ms);
 
@@ -84,12 +86,12 @@ private:
     };
 
     /// Counts a mapping's sessions with one address, for address-dependent filtering.
-    struct Permit {
+    struct FilterEntry {
         FlowKey key;
         uint32_t sessions;
     };
 
-    static FlowKey permit_key(Endpoint inside, Endpoint peer) {
+    static FlowKey filter_key(Endpoint inside, Endpoint peer) {
         return FlowKey::of(inside, Endpoint::of(peer.address(), 0, peer.protocol()));
     }
 
@@ -102,8 +104,8 @@ private:
     std::vector<uint32_t> _sorted_addresses;
     FlowTable<Session> _sessions;
     FlowTable<Mapping> _mappings;
-    FlowTable<Opening> _openings;
-    FlowTable<Permit> _permits;
+    FlowTable<ReverseMapping> _reverse_mappings;
+    FlowTable<FilterEntry> _filter_entries;
     PortPool _ports;
 };
 

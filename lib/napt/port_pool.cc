@@ -46,14 +46,14 @@ PortPool::PortPool(const NaptConfig &config, unsigned first, unsigned end)
                 const auto size = static_cast<uint32_t>(ports.size());
                 _queues.push_back({static_cast<uint32_t>(_ports.size()), size, 0, size});
                 _ports.insert(_ports.end(), ports.begin(), ports.end());
-                _stocked[index_of(protocol)][index / 64] |= uint64_t{size > 0} << index % 64;
+                _has_free_port[index_of(protocol)][index / 64] |= uint64_t{size > 0} << index % 64;
             }
 }
 
-std::optional<PortPool::Lease> PortPool::take(Endpoint inside) {
+std::optional<PortPool::Lease> PortPool::allocate(Endpoint inside) {
     const unsigned protocol = index_of(inside.protocol());
-    const unsigned own = scale(steady_hasher(inside.address()), _addresses);
-    const std::optional<unsigned> index = next_member(_stocked[protocol], own);
+    const unsigned own = scale(fixed_hasher(inside.address()), _addresses);
+    const std::optional<unsigned> index = next_member(_has_free_port[protocol], own);
     if (!index || (_paired && *index != own))
         return std::nullopt;
 
@@ -63,15 +63,15 @@ std::optional<PortPool::Lease> PortPool::take(Endpoint inside) {
     const uint16_t port = _ports[from.start + from.head];
     from.head = from.head + 1 == from.size ? 0 : from.head + 1;
     if (--from.free == 0 && queue(*index, protocol, !parity).free == 0)
-        _stocked[protocol][*index / 64] &= ~(uint64_t{1} << *index % 64);
+        _has_free_port[protocol][*index / 64] &= ~(uint64_t{1} << *index % 64);
     return Lease{static_cast<uint16_t>(*index), port};
 }
 
-void PortPool::give_back(Lease lease, uint8_t protocol) {
+void PortPool::release(Lease lease, uint8_t protocol) {
     Queue &to = queue(lease.address_index, index_of(protocol), net16(lease.port) % 2);
     _ports[to.start + (to.head + to.free++) % to.size] = lease.port;
-    _stocked[index_of(protocol)][lease.address_index / 64] |= uint64_t{1}
-                                                              << lease.address_index % 64;
+    _has_free_port[index_of(protocol)][lease.address_index / 64] |= uint64_t{1}
+                                                                    << lease.address_index % 64;
 }
 
 } // namespace nearslice

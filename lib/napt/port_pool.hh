@@ -17,9 +17,9 @@ public:
     PortPool(const NaptConfig &config, unsigned first, unsigned end);
 
     /// A port on the host's own address, of the parity of its own port, as far as there are any.
-    std::optional<Lease> take(Endpoint inside);
+    std::optional<Lease> allocate(Endpoint inside);
 
-    void give_back(Lease lease, uint8_t protocol);
+    void release(Lease lease, uint8_t protocol);
 
     size_t bytes() const {
         return _ports.size() * sizeof(uint16_t) + _queues.size() * sizeof(Queue);
@@ -34,7 +34,7 @@ private:
         uint32_t free;
     };
 
-    using AddressSet = std::array<uint64_t, NaptConfig::most_addresses / 64>;
+    using AddressSet = std::array<uint64_t, NaptConfig::max_addresses / 64>;
 
     Queue &queue(unsigned address_index, unsigned protocol_index, unsigned parity) {
         return _queues[(address_index * 3 + protocol_index) * 2 + parity];
@@ -44,7 +44,7 @@ private:
     bool _paired;
     std::vector<uint16_t> _ports;
     std::vector<Queue> _queues;
-    std::array<AddressSet, 3> _stocked{}; ///< by protocol: the addresses with a free port
+    std::array<AddressSet, 3> _has_free_port{}; ///< by protocol: the addresses with a free port
 };
 
 } // namespace nearslice

@@ -73,17 +73,17 @@ public:
     /// Takes the rules back if any was refused, and returns why.
     std::string finish() {
         rte_flow_error ignored{};
-        if (!_objection.empty())
+        if (!_refusal.empty())
             for (rte_flow *flow : _flows)
                 _api.destroy(_port.port, flow, &ignored);
-        return _objection;
+        return _refusal;
     }
 
 private:
     void add(uint32_t priority, const rte_flow_item &ip, const rte_flow_item &transport,
              unsigned core) {
         const auto queue = _port.queue_by_core.find(core);
-        if (queue == _port.queue_by_core.end() || !_objection.empty())
+        if (queue == _port.queue_by_core.end() || !_refusal.empty())
             return;
         rte_flow_attr attributes{};
         attributes.ingress = 1;
@@ -98,13 +98,13 @@ private:
                 _api.create(_port.port, &attributes, pattern.data(), actions.data(), &error))
             _flows.push_back(flow);
         else
-            _objection = error.message ? error.message : "no reason given";
+            _refusal = error.message ? error.message : "no reason given";
     }
 
     const SteeredPort &_port;
     const FlowApi &_api;
     std::vector<rte_flow *> _flows;
-    std::string _objection;
+    std::string _refusal;
 };
 
 std::string steer_outbound(const Ownership &ownership, Rules rules) {

@@ -29,7 +29,7 @@ struct Burst {
         bytes[size++] = header_on_bytes;
     }
 
-    void judge(unsigned i, Verdict outcome) {
+    void set_verdict(unsigned i, Verdict outcome) {
         verdict[i] = outcome;
         exceptions |= bit(outcome) & ~bit(Verdict::pass);
     }
@@ -39,13 +39,13 @@ struct Burst {
     /// are `passing`, and `reject(i)` for each other one that the host still owns. Returns how many
     /// were kept. A position that a rejected packet was copied to is later overwritten or unused.
     template <typename Keep, typename Reject>
-    [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, Verdicts &counts, Keep keep,
-                                                    Reject reject) {
+    [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, VerdictCounts &counts,
+                                                    Keep keep, Reject reject) {
         unsigned kept = 0;
         for (unsigned i = 0, count = size; i < count; ++i) {
             const VerdictSet outcome = bit(verdict[i]);
             ++counts[verdict[i]];
-            if (__builtin_expect(!(outcome & (passing | bit(Verdict::taken))), 0))
+            if (__builtin_expect(!(outcome & (passing | bit(Verdict::consumed))), 0))
                 reject(i);
             keep(i, kept);
             kept += (outcome & passing) != 0;
@@ -58,7 +58,7 @@ struct Burst {
         for (unsigned i = 0; i < size; ++i)
             if (verdict[i] == outcome) {
                 other.add(handle[i], ip[i], bytes[i]);
-                judge(i, Verdict::taken);
+                set_verdict(i, Verdict::consumed);
             }
     }
 };

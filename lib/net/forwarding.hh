@@ -38,7 +38,7 @@ inline void decrement_ttl(Burst &burst) {
     for (unsigned i = 0; i < burst.size; ++i) {
         Ipv4Header *ip = burst.ip[i];
         if (ip->ttl <= 1)
-            burst.judge(i, Verdict::ttl_expired);
+            burst.set_verdict(i, Verdict::ttl_expired);
         --ip->ttl;
         ip->checksum = updated(ip->checksum, change<uint16_t>(net16(0x0100), 0));
     }

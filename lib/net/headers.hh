@@ -27,7 +27,7 @@ void store(void *to, T value) {
 }
 
 inline constexpr unsigned ethernet_header_bytes = 14;
-inline constexpr unsigned shortest_frame_bytes = 60; // like every frame length here, without FCS
+inline constexpr unsigned min_frame_bytes = 60; // like every frame length here, without FCS
 inline constexpr uint16_t ethertype_ipv4 = 0x0800;
 inline constexpr uint16_t ethertype_ipv6 = 0x86dd;
 

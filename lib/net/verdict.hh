@@ -11,10 +11,10 @@ namespace nearslice {
 
 enum class Verdict : uint8_t {
     pass,
-    bypass,    ///< pass it unchanged: it is none of this engine's business
-    taken,     ///< no longer the host's to send or free
-    elsewhere, ///< give it to the core in Burst::owner
-    hairpin,   ///< translated outbound, and to be translated inbound next
+    bypass,   ///< pass it unchanged: it is none of this engine's business
+    consumed, ///< no longer the host's to send or free
+    handover, ///< give it to the core in Burst::owner
+    hairpin,  ///< translated outbound, and to be translated inbound next
 
     ipv6,
     not_ip,
@@ -78,12 +78,12 @@ constexpr VerdictSet bit(Verdict verdict) {
 }
 
 /// Packets by verdict, kept by one thread.
-class Verdicts {
+class VerdictCounts {
 public:
     uint64_t &operator[](Verdict verdict) { return _counts[static_cast<size_t>(verdict)]; }
     uint64_t operator[](Verdict verdict) const { return _counts[static_cast<size_t>(verdict)]; }
 
-    Verdicts &operator+=(const Verdicts &other) {
+    VerdictCounts &operator+=(const VerdictCounts &other) {
         for (size_t i = 0; i < _counts.size(); ++i)
             _counts[i] += other._counts[i];
         return *this;
@@ -107,7 +107,7 @@ private:
     std::array<uint64_t, first_drop + drop_names.size()> _counts{};
 };
 
-inline Json summary(const Verdicts &verdicts) {
+inline Json summary(const VerdictCounts &verdicts) {
     Json drops = Json::object();
     verdicts.for_each_drop(
         [&](const char *reason, uint64_t packets) { drops.set(reason, packets); });

@@ -13,13 +13,13 @@ namespace {
 /// It is never freed, as other threads may still switch while the process exits.
 struct ProcessPartitions {
     std::string failure;
-    std::optional<Switchboard> board;
+    std::optional<ClassSwitcher> switcher;
     std::optional<PartitionPlan> plan;
     std::vector<unsigned> classes; ///< by the plan's index
     pid_t owner = getpid();
 };
 
-std::mutex opening;
+std::mutex open_mutex;
 std::atomic<ProcessPartitions *> opened{nullptr};
 thread_local const char *partition_error = "";
 thread_local int current_id = 0;
@@ -35,22 +35,23 @@ ProcessPartitions *open_partitions(const char *text) {
         text = text ? text : secure_getenv("NEARSLICE_PARTITIONS");
         if (text)
             made->plan.emplace(text);
-        const CatFacts &facts = made->board.emplace().facts();
-        const WayMask lower = way_run(0, facts.ways / 2);
+        const CatCapabilities &capabilities = made->switcher.emplace().capabilities();
+        const WayMask lower = way_run(0, capabilities.ways / 2);
         if (!text)
-            made->plan.emplace(concat(format_hex(lower), ',', format_hex(facts.all() & ~lower)));
+            made->plan.emplace(
+                concat(format_hex(lower), ',', format_hex(capabilities.all() & ~lower)));
         for (const WayMask mask : made->plan->masks())
-            made->classes.push_back(made->board->class_for(mask));
+            made->classes.push_back(made->switcher->class_for(mask));
         pthread_atfork(nullptr, nullptr, [] {
-            if (ProcessPartitions *all = opened; all && all->board)
-                all->board->let_journal_go();
+            if (ProcessPartitions *all = opened; all && all->switcher)
+                all->switcher->close_journal_in_child();
         });
         std::atexit([] {
-            if (ProcessPartitions &all = *opened; all.board && all.owner == getpid())
-                all.board->remove_classes();
+            if (ProcessPartitions &all = *opened; all.switcher && all.owner == getpid())
+                all.switcher->remove_classes();
         });
     } catch (const std::exception &error) {
-        made->board.reset();
+        made->switcher.reset();
         made->failure = error.what();
     }
     return opened = made;
@@ -62,25 +63,25 @@ ProcessPartitions *open_partitions(const char *text) {
 using namespace nearslice;
 
 int nearslice_open_partitions(const char *plan) {
-    const std::lock_guard hold(opening);
-    if (const ProcessPartitions *all = opened; all && all->board)
+    const std::lock_guard hold(open_mutex);
+    if (const ProcessPartitions *all = opened; all && all->switcher)
         return fail_with("the partitions are open already: open them once, before any switch");
     const ProcessPartitions *all = open_partitions(plan);
-    return all->board ? 0 : fail_with(all->failure.c_str());
+    return all->switcher ? 0 : fail_with(all->failure.c_str());
 }
 
 int nearslice_set_partition(int id) {
     const ProcessPartitions *all = opened;
     if (!all) {
-        const std::lock_guard hold(opening);
+        const std::lock_guard hold(open_mutex);
         all = opened ? opened.load() : open_partitions(nullptr);
     }
-    if (!all->board || !all->plan)
+    if (!all->switcher || !all->plan)
         return fail_with(all->failure.c_str());
     const int index = id > 0 ? all->plan->index_of(id) : -1;
     if (id != 0 && index < 0)
         return fail_with("the plan has no such partition: add it, or a mask with no id");
-    if (!all->board->enter(id ? all->classes[index] : 0))
+    if (!all->switcher->enter(id ? all->classes[index] : 0))
         return fail_with(std::strerror(errno));
     return std::exchange(current_id, id);
 }

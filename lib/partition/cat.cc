@@ -10,13 +10,13 @@ namespace nearslice {
 
 namespace {
 
-class DryRun : public Cat {
+class DryRun : public CatBackend {
 public:
-    DryRun(std::unique_ptr<Cat> real, std::ostream &out)
+    DryRun(std::unique_ptr<CatBackend> real, std::ostream &out)
         : _real(std::move(real)), _classes(_real->classes()), _out(out) {}
 
     const char *backend() const override { return _real->backend(); }
-    const CatFacts &facts() const override { return _real->facts(); }
+    const CatCapabilities &capabilities() const override { return _real->capabilities(); }
     std::vector<CatClass> classes() const override { return _classes; }
     std::vector<unsigned> threads_of(const std::string &name) const override {
         return _real->threads_of(name);
@@ -45,7 +45,7 @@ public:
     }
 
 private:
-    std::unique_ptr<Cat> _real;
+    std::unique_ptr<CatBackend> _real;
     std::vector<CatClass> _classes;
     std::ostream &_out;
 };
@@ -59,7 +59,7 @@ WayMask parse_ways(std::string_view text) {
     throw InputError(quote(text), " is not a mask of ways: give one in hexadecimal, like 0x0f0");
 }
 
-void CatFacts::check(WayMask mask) const {
+void CatCapabilities::check(WayMask mask) const {
     const auto refuse = [&](const auto &...why) {
         throw InputError("mask ", format_hex(mask), why...);
     };
@@ -68,27 +68,27 @@ void CatFacts::check(WayMask mask) const {
     const WayMask shifted = mask >> __builtin_ctzll(mask);
     if (!sparse && shifted & (shifted + 1))
         refuse(" has a hole: this processor takes only adjacent ways");
-    if (static_cast<unsigned>(__builtin_ctzll(~shifted)) < least_ways)
-        refuse(" is too narrow: give at least ", least_ways, " adjacent ways");
+    if (static_cast<unsigned>(__builtin_ctzll(~shifted)) < min_ways)
+        refuse(" is too narrow: give at least ", min_ways, " adjacent ways");
     if (ways == 11 && mask == 0x400)
         refuse(" would act as 0x600, as the top two of 11 ways cannot be split: give that");
 }
 
-std::string CatFacts::picture(WayMask mask, char set) const {
+std::string CatCapabilities::picture(WayMask mask, char set) const {
     std::string text;
     for (unsigned way = ways; way-- > 0;)
         text += mask >> way & 1 ? set : '.';
     return text;
 }
 
-std::optional<CatClass> Cat::find(const std::string &name) const {
+std::optional<CatClass> CatBackend::find(const std::string &name) const {
     for (const CatClass &one : classes())
         if (one.name == name)
             return one;
     return std::nullopt;
 }
 
-std::unique_ptr<Cat> open_dry_run(std::unique_ptr<Cat> real, std::ostream &out) {
+std::unique_ptr<CatBackend> open_dry_run(std::unique_ptr<CatBackend> real, std::ostream &out) {
     return std::make_unique<DryRun>(std::move(real), out);
 }
 

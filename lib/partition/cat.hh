@@ -24,9 +24,9 @@ constexpr WayMask way_run(unsigned first, unsigned count) {
 /// Hexadecimal, with or without 0x. Throws InputError.
 WayMask parse_ways(std::string_view text);
 
-struct CatFacts {
+struct CatCapabilities {
     unsigned ways = 0;
-    unsigned least_ways = 1;
+    unsigned min_ways = 1;
     bool sparse = false;  ///< whether a mask may have holes
     WayMask ddio = 0;     ///< the ways that devices may fill
     unsigned classes = 0; ///< with the default one
@@ -54,12 +54,12 @@ struct CatClass {
 };
 
 /// Changes throw Error with the system's reason. Partitioner checks and journals them first.
-class Cat {
+class CatBackend {
 public:
-    virtual ~Cat() = default;
+    virtual ~CatBackend() = default;
 
     virtual const char *backend() const = 0;
-    virtual const CatFacts &facts() const = 0;
+    virtual const CatCapabilities &capabilities() const = 0;
 
     /// The default class first.
     virtual std::vector<CatClass> classes() const = 0;
@@ -87,11 +87,11 @@ public:
 std::string resctrl_folder(const std::string &name = default_class);
 
 /// These throw Error with the cause if there is no CAT.
-std::unique_ptr<Cat> open_resctrl();
-std::unique_ptr<Cat> open_pqos();
+std::unique_ptr<CatBackend> open_resctrl();
+std::unique_ptr<CatBackend> open_pqos();
 
 /// Starts as `real` is, and prints each change instead of making it.
-std::unique_ptr<Cat> open_dry_run(std::unique_ptr<Cat> real, std::ostream &out);
+std::unique_ptr<CatBackend> open_dry_run(std::unique_ptr<CatBackend> real, std::ostream &out);
 
 /// As `0=7ff;1=f`, and back.
 std::string format_masks(const WayMasks &masks);

@@ -14,19 +14,19 @@ namespace {
 
 /// What a signal handler needs. It is a list that only grows, so the handler may read it at any
 /// time.
-struct Remains {
+struct SignalCleanup {
     std::string folder;
     std::string journal;
     pid_t owner;
-    const Remains *earlier;
+    const SignalCleanup *earlier;
 };
-std::atomic<const Remains *> remains{nullptr};
-std::atomic<uint64_t> boards_made{0};
+std::atomic<const SignalCleanup *> signal_cleanup{nullptr};
+std::atomic<uint64_t> switchers_made{0};
 
 void remove_classes_and_end(int number) {
-    const Remains *const latest = remains;
+    const SignalCleanup *const latest = signal_cleanup;
     bool whole = latest && latest->owner == getpid();
-    for (const Remains *one = latest; whole && one; one = one->earlier)
+    for (const SignalCleanup *one = latest; whole && one; one = one->earlier)
         whole = rmdir(one->folder.c_str()) == 0 || errno == ENOENT;
     if (whole)
         unlink(latest->journal.c_str());
@@ -69,8 +69,8 @@ int PartitionPlan::index_of(unsigned id) const {
     return _in_turn.empty() ? -1 : _in_turn[(id - 1) % _in_turn.size()];
 }
 
-Switchboard::Switchboard() : _serial(++boards_made), _masks{0} {
-    _tasks.reserve(std::min(facts().classes, 1024U));
+ClassSwitcher::ClassSwitcher() : _serial(++switchers_made), _masks{0} {
+    _tasks.reserve(std::min(capabilities().classes, 1024U));
     _tasks.push_back(open_tasks(default_class));
     for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
         struct sigaction action {};
@@ -79,26 +79,27 @@ Switchboard::Switchboard() : _serial(++boards_made), _masks{0} {
     }
 }
 
-unsigned Switchboard::class_for(WayMask mask) {
+unsigned ClassSwitcher::class_for(WayMask mask) {
     if (const auto known = std::find(_masks.begin() + 1, _masks.end(), mask); known != _masks.end())
         return known - _masks.begin();
     _partitioner.check(_partitioner.everywhere(mask));
     const std::string name = _partitioner.claim_new(1)[0];
-    remains = new Remains{resctrl_folder(name), _partitioner.journal().path(), getpid(), remains};
+    signal_cleanup = new SignalCleanup{resctrl_folder(name), _partitioner.journal().path(),
+                                       getpid(), signal_cleanup};
     _partitioner.set_masks(name, _partitioner.everywhere(mask));
     _tasks.push_back(open_tasks(name));
     _masks.push_back(mask);
     return _masks.size() - 1;
 }
 
-bool Switchboard::switch_to(unsigned number) const {
+bool ClassSwitcher::switch_to(unsigned number) const {
     const bool moved = move(0, number); // which resctrl takes for the writer
     if (moved)
         _entered = {_serial, number};
     return moved;
 }
 
-bool Switchboard::move(unsigned thread, unsigned number) const {
+bool ClassSwitcher::move(unsigned thread, unsigned number) const {
     std::array<char, 12> text{};
     char *end = std::to_chars(text.begin(), text.end() - 1, thread).ptr;
     *end++ = '\n';

@@ -26,28 +26,28 @@ private:
 };
 
 /// Class 0 is the default one. A process has one at a time.
-class Switchboard {
+class ClassSwitcher {
 public:
     /// If nothing else handles SIGINT, SIGTERM, SIGHUP or SIGQUIT, they now remove the classes.
-    Switchboard();
+    ClassSwitcher();
 
-    const CatFacts &facts() const { return _partitioner.cat().facts(); }
+    const CatCapabilities &capabilities() const { return _partitioner.cat().capabilities(); }
 
     /// The number of a class with these ways, which it makes if need be. Not for several threads.
     unsigned class_for(WayMask mask);
 
     /// Moves the calling thread, unless it is there. False, with errno set, if the kernel refuses.
     bool enter(unsigned number) const {
-        return (_entered.board == _serial && _entered.number == number) || switch_to(number);
+        return (_entered.switcher == _serial && _entered.number == number) || switch_to(number);
     }
 
     /// The calling thread's.
-    unsigned current() const { return _entered.board == _serial ? _entered.number : 0; }
+    unsigned current() const { return _entered.switcher == _serial ? _entered.number : 0; }
 
     /// Moves any thread.
     bool move(unsigned thread, unsigned number) const;
 
-    void let_journal_go() { _partitioner.journal().let_go(); }
+    void close_journal_in_child() { _partitioner.journal().close_in_child(); }
 
     /// After this, all moves but to class 0 fail.
     void remove_classes() { _partitioner.undo_all(); }
@@ -57,7 +57,7 @@ public:
 
 private:
     struct Entered {
-        uint64_t board;
+        uint64_t switcher;
         unsigned number;
     };
 

@@ -106,7 +106,7 @@ bool Journal::is_held_elsewhere(const std::string &subject) const {
     return false;
 }
 
-void Journal::for_each_left(bool kept_too, const std::function<void(Journal &)> &take) {
+void Journal::for_each_abandoned(bool kept_too, const std::function<void(Journal &)> &take) {
     std::string failure;
     for (const std::string &path : journal_paths(kept_too))
         try {

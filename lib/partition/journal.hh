@@ -27,21 +27,21 @@ public:
     /// Empty until it has a step.
     const std::string &path() const { return _path; }
 
-    /// Leaves it for for_each_left() with `kept_too`.
+    /// Leaves it for for_each_abandoned() with `kept_too`.
     void keep();
 
     /// Once all is undone.
     void discard();
 
     /// In a forked child, so that the journal is left when its owner dies.
-    void let_go() { _file = Descriptor(); }
+    void close_in_child() { _file = Descriptor(); }
 
     /// Whether a living process's journal, other than this, has a step for `subject`.
     bool is_held_elsewhere(const std::string &subject) const;
 
     /// Calls `take` with each journal that nobody holds, the newest first. If any is damaged or
     /// `take` throws, it throws Error once it has been through all.
-    static void for_each_left(bool kept_too, const std::function<void(Journal &)> &take);
+    static void for_each_abandoned(bool kept_too, const std::function<void(Journal &)> &take);
 
 private:
     void start();

@@ -11,12 +11,12 @@
 namespace nearslice {
 namespace {
 
-std::unique_ptr<Cat> open_cat(const std::string &backend, std::ostream *dry_run) {
+std::unique_ptr<CatBackend> open_cat(const std::string &backend, std::ostream *dry_run) {
     if (backend != "resctrl" && backend != "pqos")
         throw InputError("unknown back end ", quote(backend), ": use resctrl or pqos");
     if (dry_run && backend == "pqos")
         throw InputError("starting libpqos claims classes, so it has no dry run: use resctrl");
-    std::unique_ptr<Cat> cat = backend == "pqos" ? open_pqos() : open_resctrl();
+    std::unique_ptr<CatBackend> cat = backend == "pqos" ? open_pqos() : open_resctrl();
     return dry_run ? open_dry_run(std::move(cat), *dry_run) : std::move(cat);
 }
 
@@ -29,7 +29,7 @@ void switch_ddio(const RootPort &port, bool on, std::ostream *dry_run) {
 }
 
 /// Those that another owner has taken since stay with it.
-std::vector<unsigned> free_cpus(const Cat &cat, const Undo &step) {
+std::vector<unsigned> free_cpus(const CatBackend &cat, const Undo &step) {
     std::vector<unsigned> cpus = parse_cpu_list(step.value);
     for (const CatClass &other : cat.classes())
         if (other.name != default_class && other.name != step.subject)
@@ -38,7 +38,7 @@ std::vector<unsigned> free_cpus(const Cat &cat, const Undo &step) {
     return cpus;
 }
 
-void undo_step(const Undo &step, Cat &cat) {
+void undo_step(const Undo &step, CatBackend &cat) {
     const Descriptor lock = cat.lock();
     const size_t slash = step.value.find('/');
     if (!cat.find(step.subject))
@@ -59,7 +59,7 @@ void undo_step(const Undo &step, Cat &cat) {
 }
 
 /// Each step may be taken twice, so a process that dies here loses nothing.
-void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_run) {
+void undo_journal(Journal &journal, std::unique_ptr<CatBackend> cat, std::ostream *dry_run) {
     std::string failure;
     for (auto step = journal.steps().rbegin(); step != journal.steps().rend(); ++step)
         try {
@@ -85,7 +85,7 @@ void undo_journal(Journal &journal, std::unique_ptr<Cat> cat, std::ostream *dry_
 
 unsigned restore_partitions(std::ostream *dry_run, bool kept_too) {
     unsigned journals = 0;
-    Journal::for_each_left(kept_too, [&](Journal &journal) {
+    Journal::for_each_abandoned(kept_too, [&](Journal &journal) {
         for (const Undo &step : journal.steps())
             if (journal.is_held_elsewhere(step.subject))
                 throw Error("a running process has changed ", step.subject,
@@ -101,8 +101,8 @@ Partitioner::Partitioner(const PartitionerOptions &options) : _dry_run(options.d
         std::cerr << "nearslice: undid the partitions of a process that had died\n";
     try {
         if (options.backend == "pqos" && access((resctrl_folder() + "/info").c_str(), F_OK) == 0) {
-            const std::unique_ptr<Cat> kernel = open_resctrl();
-            for (unsigned number = 1; number < kernel->facts().classes; ++number)
+            const std::unique_ptr<CatBackend> kernel = open_resctrl();
+            for (unsigned number = 1; number < kernel->capabilities().classes; ++number)
                 if (!kernel->find(concat("COS", number))) // libpqos is about to make it
                     note({"remove", "resctrl", "", concat("COS", number)});
         }
@@ -133,7 +133,7 @@ void Partitioner::note(const Undo &undo) {
 
 WayMasks Partitioner::everywhere(WayMask mask) const {
     WayMasks masks;
-    for (const unsigned id : _cat->facts().cache_ids)
+    for (const unsigned id : _cat->capabilities().cache_ids)
         masks[id] = mask;
     return masks;
 }
@@ -143,8 +143,8 @@ void Partitioner::check(const WayMasks &masks, const std::string &name) const {
     for (const auto &[id, mask] : masks) {
         if (!classes[0].data.count(id))
             throw InputError("there is no cache with id ", id, ": use ",
-                             format_cpu_list(_cat->facts().cache_ids));
-        _cat->facts().check(mask);
+                             format_cpu_list(_cat->capabilities().cache_ids));
+        _cat->capabilities().check(mask);
         for (const CatClass &other : classes)
             for (const WayMasks &held : {other.data, other.code})
                 if (other.exclusive && other.name != name && held.count(id) && held.at(id) & mask)
@@ -184,8 +184,8 @@ void Partitioner::claim(const std::string &name, bool take) {
                              " exists, and may be another owner's: give a new name, or --take it");
     } else {
         if (std::string(_cat->backend()) == "resctrl" &&
-            _cat->classes().size() >= _cat->facts().classes)
-            throw Error("all ", _cat->facts().classes,
+            _cat->classes().size() >= _cat->capabilities().classes)
+            throw Error("all ", _cat->capabilities().classes,
                         " classes are in use: free one, or use fewer");
         note({"remove", _cat->backend(), "", name});
         _cat->create(name);
@@ -200,11 +200,11 @@ std::vector<std::string> Partitioner::claim_new(unsigned count) {
     for (const CatClass &one : classes)
         if (one.vacant && is_foreign(one))
             names.push_back(one.name);
-    for (size_t number = classes.size(); number < _cat->facts().classes; ++number)
+    for (size_t number = classes.size(); number < _cat->capabilities().classes; ++number)
         names.push_back(concat("nearslice-", getpid(), '-', _claimed.size() + names.size()));
     if (names.size() < count)
-        throw Error("only ", names.size(), " of ", _cat->facts().classes, " classes are free, and ",
-                    count, " are needed: free some, or use fewer");
+        throw Error("only ", names.size(), " of ", _cat->capabilities().classes,
+                    " classes are free, and ", count, " are needed: free some, or use fewer");
     names.resize(count);
     for (const std::string &name : names)
         claim(name);
@@ -212,7 +212,7 @@ std::vector<std::string> Partitioner::claim_new(unsigned count) {
 }
 
 void Partitioner::set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) {
-    if (!code.empty() && !_cat->facts().cdp)
+    if (!code.empty() && !_cat->capabilities().cdp)
         throw InputError("code has ways of its own only with CDP: mount resctrl with -o cdp");
     const Descriptor lock = _cat->lock();
     check(data, name);
@@ -220,7 +220,7 @@ void Partitioner::set_masks(const std::string &name, const WayMasks &data, const
     if (const std::optional<CatClass> old = _created.count(name) ? std::nullopt : _cat->find(name))
         note({"masks", _cat->backend(), format_masks(old->data) + '/' + format_masks(old->code),
               name});
-    _cat->set_masks(name, data, code.empty() && _cat->facts().cdp ? data : code);
+    _cat->set_masks(name, data, code.empty() && _cat->capabilities().cdp ? data : code);
 }
 
 void Partitioner::set_cpus(const std::string &name, const std::vector<unsigned> &cpus) {

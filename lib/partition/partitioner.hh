@@ -25,7 +25,7 @@ public:
     /// Undoes all. If it cannot, it says so, and the next start tries again.
     ~Partitioner();
 
-    const Cat &cat() const { return *_cat; }
+    const CatBackend &cat() const { return *_cat; }
     Journal &journal() { return _journal; }
 
     /// Throws InputError for a mask that the processor or another owner does not allow.
@@ -69,7 +69,7 @@ private:
 
     std::ostream *_dry_run;
     Journal _journal;
-    std::unique_ptr<Cat> _cat;
+    std::unique_ptr<CatBackend> _cat;
     std::set<std::string> _claimed;
     std::set<std::string> _created; ///< removing these undoes all else
 };

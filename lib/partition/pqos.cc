@@ -16,7 +16,7 @@ namespace {
 
 #define PQOS(function) reinterpret_cast<decltype(&function)>(dlsym(_library, #function)) // NOLINT
 
-class Pqos : public Cat {
+class Pqos : public CatBackend {
 public:
     Pqos() : _library(dlopen(concat("libpqos.so.", PQOS_VERSION / 10000).c_str(), RTLD_NOW)) {
         if (!_library)
@@ -44,31 +44,31 @@ public:
         for (unsigned core = 0; core < _cpus->num_cores; ++core)
             ids.insert(_cpus->cores[core].l3cat_id);
         const pqos_cap_l3ca &cat = *l3->u.l3ca;
-        _facts = {cat.num_ways,
-                  1,
-                  false,
-                  cat.way_contention,
-                  cat.num_classes,
-                  cat.cdp_on != 0,
-                  {ids.begin(), ids.end()}};
+        _capabilities = {cat.num_ways,
+                         1,
+                         false,
+                         cat.way_contention,
+                         cat.num_classes,
+                         cat.cdp_on != 0,
+                         {ids.begin(), ids.end()}};
     }
 
     ~Pqos() override { PQOS(pqos_fini)(); }
 
     const char *backend() const override { return "pqos"; }
-    const CatFacts &facts() const override { return _facts; }
+    const CatCapabilities &capabilities() const override { return _capabilities; }
 
     std::vector<CatClass> classes() const override {
         std::vector<CatClass> found;
-        for (unsigned number = 0; number < _facts.classes; ++number)
+        for (unsigned number = 0; number < _capabilities.classes; ++number)
             found.push_back({number ? concat("COS", number) : default_class});
-        for (const unsigned id : _facts.cache_ids) {
+        for (const unsigned id : _capabilities.cache_ids) {
             std::vector<pqos_l3ca> table(PQOS_MAX_L3CA_COS);
             unsigned count = 0;
             check(PQOS(pqos_l3ca_get)(id, table.size(), &count, table.data()), "read the classes");
-            for (unsigned number = 0; number < std::min(count, _facts.classes); ++number) {
+            for (unsigned number = 0; number < std::min(count, _capabilities.classes); ++number) {
                 found[number].data[id] = table[number].u.s.data_mask; // also the mask without CDP
-                if (_facts.cdp)
+                if (_capabilities.cdp)
                     found[number].code[id] = table[number].u.s.code_mask;
             }
         }
@@ -79,8 +79,9 @@ public:
         }
         for (CatClass &one : found)
             one.vacant = one.cpus.empty() && threads_of(one.name).empty() &&
-                         std::all_of(one.data.begin(), one.data.end(),
-                                     [&](auto entry) { return entry.second == _facts.all(); });
+                         std::all_of(one.data.begin(), one.data.end(), [&](auto entry) {
+                             return entry.second == _capabilities.all();
+                         });
         return found;
     }
 
@@ -96,8 +97,8 @@ public:
 
     void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) override {
         for (const auto &[id, mask] : data) {
-            pqos_l3ca entry{number_of(name), _facts.cdp, {}};
-            entry.u.s = {mask, _facts.cdp ? code.at(id) : 0};
+            pqos_l3ca entry{number_of(name), _capabilities.cdp, {}};
+            entry.u.s = {mask, _capabilities.cdp ? code.at(id) : 0};
             check(PQOS(pqos_l3ca_set)(id, 1, &entry), "set the ways of " + name);
         }
     }
@@ -120,11 +121,11 @@ public:
 
 private:
     unsigned number_of(const std::string &name) const {
-        for (unsigned number = 0; number < _facts.classes; ++number)
+        for (unsigned number = 0; number < _capabilities.classes; ++number)
             if (name == (number ? concat("COS", number) : default_class))
                 return number;
         throw InputError("libpqos has no class ", quote(name), ": use COS1 to COS",
-                         _facts.classes - 1);
+                         _capabilities.classes - 1);
     }
 
     void check(int status, const std::string &action) const {
@@ -135,20 +136,20 @@ private:
     void *_library;
     std::string _last_log;
     const pqos_cpuinfo *_cpus = nullptr;
-    CatFacts _facts;
+    CatCapabilities _capabilities;
 };
 
 #undef PQOS
 
 } // namespace
 
-std::unique_ptr<Cat> open_pqos() {
+std::unique_ptr<CatBackend> open_pqos() {
     return std::make_unique<Pqos>();
 }
 
 } // namespace nearslice
 #else
-std::unique_ptr<nearslice::Cat> nearslice::open_pqos() {
+std::unique_ptr<nearslice::CatBackend> nearslice::open_pqos() {
     throw Error("this build has no libpqos: install intel-cmt-cat and build again from clean");
 }
 #endif

@@ -37,30 +37,31 @@ std::string resctrl_line(const std::string &path) {
     return first_line(concat(resctrl_folder(), '/', path)).value_or("");
 }
 
-class Resctrl : public Cat {
+class Resctrl : public CatBackend {
 public:
     Resctrl() {
-        _facts.cdp = !resctrl_line("info/L3DATA/cbm_mask").empty();
-        const std::string info = _facts.cdp ? "info/L3DATA/" : "info/L3/";
-        _facts.ways = __builtin_popcountll(parse_hex(resctrl_line(info + "cbm_mask")).value_or(0));
-        if (_facts.ways == 0)
+        _capabilities.cdp = !resctrl_line("info/L3DATA/cbm_mask").empty();
+        const std::string info = _capabilities.cdp ? "info/L3DATA/" : "info/L3/";
+        _capabilities.ways =
+            __builtin_popcountll(parse_hex(resctrl_line(info + "cbm_mask")).value_or(0));
+        if (_capabilities.ways == 0)
             throw Error("there is no CAT, as ", why_no_cat());
-        _facts.least_ways =
+        _capabilities.min_ways =
             std::max(parse_unsigned(resctrl_line(info + "min_cbm_bits"), 64).value_or(1), 1U);
-        _facts.sparse = resctrl_line(info + "sparse_masks") == "1";
-        _facts.ddio = parse_hex(resctrl_line(info + "shareable_bits")).value_or(0);
-        _facts.classes = UINT32_MAX; // a group takes one of every resource's
+        _capabilities.sparse = resctrl_line(info + "sparse_masks") == "1";
+        _capabilities.ddio = parse_hex(resctrl_line(info + "shareable_bits")).value_or(0);
+        _capabilities.classes = UINT32_MAX; // a group takes one of every resource's
         for (const auto &resource : std::filesystem::directory_iterator(resctrl_folder() + "/info"))
-            _facts.classes = std::min(
-                _facts.classes,
+            _capabilities.classes = std::min(
+                _capabilities.classes,
                 parse_unsigned(first_line(resource.path() / "num_closids").value_or(""), UINT32_MAX)
                     .value_or(UINT32_MAX));
         for (const auto &[id, mask] : read_class(default_class).data)
-            _facts.cache_ids.push_back(id);
+            _capabilities.cache_ids.push_back(id);
     }
 
     const char *backend() const override { return "resctrl"; }
-    const CatFacts &facts() const override { return _facts; }
+    const CatCapabilities &capabilities() const override { return _capabilities; }
 
     std::vector<CatClass> classes() const override {
         std::vector<CatClass> found;
@@ -89,9 +90,9 @@ public:
     }
 
     void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) override {
-        const std::string text =
-            _facts.cdp ? concat("L3DATA:", format_masks(data), "\nL3CODE:", format_masks(code))
-                       : "L3:" + format_masks(data);
+        const std::string text = _capabilities.cdp ? concat("L3DATA:", format_masks(data),
+                                                            "\nL3CODE:", format_masks(code))
+                                                   : "L3:" + format_masks(data);
         if (!put(name, "schemata", text))
             fail("set the ways of " + name);
     }
@@ -152,7 +153,7 @@ private:
                                                        : "; the kernel says: " + status);
     }
 
-    CatFacts _facts;
+    CatCapabilities _capabilities;
 };
 
 } // namespace
@@ -161,7 +162,7 @@ std::string resctrl_folder(const std::string &name) {
     return concat(sysfs_root(), "/fs/resctrl", name == default_class ? "" : '/' + name);
 }
 
-std::unique_ptr<Cat> open_resctrl() {
+std::unique_ptr<CatBackend> open_resctrl() {
     return std::make_unique<Resctrl>();
 }
 

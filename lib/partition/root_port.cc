@@ -48,7 +48,7 @@ unsigned RootPort::device_number() const {
     return parse_hex(_address.substr(_address.rfind(':') + 1, 2)).value_or(0);
 }
 
-std::string RootPort::obstacle() const {
+std::string RootPort::why_ddio_is_fixed() const {
     const uint64_t device = pci_attribute(_folder, "device");
     if (pci_attribute(_folder, "class") >> 8 != 0x0604 ||
         pci_attribute(_folder, "vendor") != 0x8086 || device < 0x2030 || device > 0x2033)
@@ -68,7 +68,8 @@ bool RootPort::ddio() const {
 
 void RootPort::set_ddio(bool on) const {
     // A NIC that has come since is no reason to leave DDIO off.
-    if (const std::string why = obstacle(); !why.empty() && !(on && why.rfind("NIC", 0) == 0))
+    if (const std::string why = why_ddio_is_fixed();
+        !why.empty() && !(on && why.rfind("NIC", 0) == 0))
         throw Error("DDIO cannot be switched: ", why);
     const uint8_t wanted = (read_control(_folder) & ~allocating_flow) | (on ? allocating_flow : 0);
     const Descriptor config(open((_folder + "/config").c_str(), O_WRONLY | O_CLOEXEC));

@@ -18,7 +18,7 @@ public:
     unsigned device_number() const;
 
     /// Why its DDIO must be left alone; empty if it may be switched.
-    std::string obstacle() const;
+    std::string why_ddio_is_fixed() const;
 
     bool ddio() const;
 

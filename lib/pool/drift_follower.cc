@@ -14,48 +14,48 @@ double mean_latency(const std::vector<double> &latencies, SliceSet slices) {
 
 } // namespace
 
-double DriftJudge::advantage(const std::vector<double> &latencies, SliceSet wanted,
-                             SliceSet current) const {
+double DriftDetector::advantage(const std::vector<double> &latencies, SliceSet wanted,
+                                SliceSet current) const {
     const double saved = 1 - mean_latency(latencies, wanted) / mean_latency(latencies, current);
     return _placement.kind == Placement::farthest ? -saved : saved;
 }
 
-std::optional<SliceSet> DriftJudge::consider(const std::vector<double> &latencies,
-                                             SliceSet current) {
+std::optional<SliceSet> DriftDetector::consider(const std::vector<double> &latencies,
+                                                SliceSet current) {
     // Swapping one of several slices changes their mean less.
-    const double least_advantage = __builtin_popcountll(current) == 1 ? 0.03 : 0.02;
+    const double min_advantage = __builtin_popcountll(current) == 1 ? 0.03 : 0.02;
     const SliceSet wanted = _placement.slices(nearest_first(latencies));
     const SliceSet proposed = std::exchange(_proposed, 0);
-    const unsigned doubts = std::exchange(_doubts, 0);
-    if (advantage(latencies, wanted, current) < least_advantage)
+    const unsigned proposals = std::exchange(_proposals, 0);
+    if (advantage(latencies, wanted, current) < min_advantage)
         return std::nullopt;
-    if (proposed && advantage(latencies, proposed, current) >= least_advantage)
+    if (proposed && advantage(latencies, proposed, current) >= min_advantage)
         return wanted;
     _proposed = wanted;
-    _doubts = doubts + 1;
+    _proposals = proposals + 1;
     return std::nullopt;
 }
 
-DriftFollower::DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement, Aim &aim,
-                             std::optional<DriftWatch> watch)
-    : _pool(std::move(pool)), _aim(aim), _watch(std::move(watch)), _judge(placement) {}
+DriftFollower::DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement,
+                             TargetSlices &target, std::optional<DriftMonitor> monitor)
+    : _pool(std::move(pool)), _target(target), _monitor(std::move(monitor)), _detector(placement) {}
 
 void DriftFollower::idle() {
-    constexpr unsigned polls_between_looks = 256; // reading the clock delays a packet too
+    constexpr unsigned polls_per_clock_read = 256; // reading the clock delays a packet too
     constexpr uint64_t cycles_per_spent_cycle = 160;
     const uint64_t start = _last_cycles = __rdtsc();
     if (!_first_cycles)
         _first_cycles = _next_round_cycles = start;
-    if (_watch && start >= _next_round_cycles)
+    if (_monitor && start >= _next_round_cycles)
         _in_round = true;
-    _polls_to_skip = polls_between_looks;
+    _polls_to_skip = polls_per_clock_read;
     if (!work())
         return;
 
     // Each step puts the next round off in proportion, which bounds the cost whatever steps take.
     // A stall inside a step is not ours, and must not silence the watch for minutes.
-    constexpr uint64_t longest_step_cycles = 50'000;
-    const uint64_t spent = std::min<uint64_t>(__rdtsc() - start, longest_step_cycles);
+    constexpr uint64_t max_step_cycles = 50'000;
+    const uint64_t spent = std::min<uint64_t>(__rdtsc() - start, max_step_cycles);
     _spent_cycles += spent;
     _next_round_cycles = std::max(_next_round_cycles, start) + spent * cycles_per_spent_cycle;
     _polls_to_skip = 1;
@@ -63,19 +63,19 @@ void DriftFollower::idle() {
 
 /// Returns whether there was anything to do.
 bool DriftFollower::work() {
-    if (_aim.current() != _pool->slices()) {
-        _pool->aim_at(_aim.current());
+    if (_target.current() != _pool->slices()) {
+        _pool->retarget(_target.current());
         return true;
     }
-    if (_pool->settling() && _pool->sweep())
+    if (_pool->migrating() && _pool->sweep())
         return true;
     if (!_in_round)
         return false;
-    if (_watch->step()) {
+    if (_monitor->step()) {
         if (const std::optional<SliceSet> slices =
-                _judge.consider(_watch->latencies(), _aim.current()))
-            _aim.move_to(*slices);
-        _in_round = _judge.wants_confirmation(); // at once, and paid for by a longer rest
+                _detector.consider(_monitor->latencies(), _target.current()))
+            _target.move_to(*slices);
+        _in_round = _detector.wants_confirmation(); // at once, and paid for by a longer rest
     }
     return true;
 }

@@ -14,13 +14,13 @@ struct ObjectShape {
         0; ///< of `bytes`: the hot line may shift by so many, and any shift will do
 };
 
-struct Demand {
+struct ObjectRequest {
     unsigned cpu;
     size_t objects;
     std::optional<unsigned> slice; ///< none: any line will do
 };
 
-struct Deal {
+struct ArenaLayout {
     std::vector<std::vector<size_t>> offsets; ///< into the arena, rising; a list for each demand
     bool complete = false;
 };
@@ -28,12 +28,12 @@ struct Deal {
 /// Walks the arena from `base`. Each position goes to the core that still needs the most objects
 /// among those that want its slice, so rivals for a slice take turns at it. Where no core wants
 /// it, the walk skips a line.
-Deal deal(const SliceMap &map, uintptr_t base, size_t bytes, const ObjectShape &shape,
-          const std::vector<Demand> &demands);
+ArenaLayout compute_layout(const SliceMap &map, uintptr_t base, size_t bytes,
+                           const ObjectShape &shape, const std::vector<ObjectRequest> &requests);
 
-/// The size of a page-aligned arena in which deal() completes, wherever the arena lies. For a
-/// map that needs a survey it is an estimate, with room to spare.
+/// The size of a page-aligned arena in which compute_layout() completes, wherever the arena lies.
+/// For a map that needs a survey it is an estimate, with room to spare.
 size_t arena_bytes(const SliceMap &map, const ObjectShape &shape,
-                   const std::vector<Demand> &demands);
+                   const std::vector<ObjectRequest> &requests);
 
 } // namespace nearslice

@@ -22,14 +22,14 @@ struct Slots {
 };
 
 /// The mempool driver's `populate` hook: adds the slots that lie in one IOVA-contiguous chunk.
-int populate(rte_mempool *pool, unsigned most, void *chunk, rte_iova_t iova, size_t bytes,
+int populate(rte_mempool *pool, unsigned max_count, void *chunk, rte_iova_t iova, size_t bytes,
              rte_mempool_populate_obj_cb_t *add, void *add_argument) {
     const Slots &slots = *static_cast<const Slots *>(pool->pool_config);
     const auto start = static_cast<size_t>(static_cast<char *>(chunk) - slots.arena);
     const size_t slot_bytes = pool->header_size + pool->elt_size + pool->trailer_size;
     unsigned added = 0;
     for (auto slot = std::lower_bound(slots.offsets->begin(), slots.offsets->end(), start);
-         slot != slots.offsets->end() && added < most && *slot + slot_bytes <= start + bytes;
+         slot != slots.offsets->end() && added < max_count && *slot + slot_bytes <= start + bytes;
          ++slot, ++added) {
         const size_t in_chunk = *slot - start + pool->header_size;
         void *object = static_cast<char *>(chunk) + in_chunk;
@@ -103,7 +103,7 @@ struct RetiredPools {
     std::vector<rte_mempool *> pools;
     bool idle = false;
 
-    void look() { idle = std::all_of(pools.begin(), pools.end(), rte_mempool_full); }
+    void refresh() { idle = std::all_of(pools.begin(), pools.end(), rte_mempool_full); }
 };
 
 /// Never destroyed, as DPDK may have shut down by then.
@@ -115,10 +115,10 @@ std::list<RetiredPools> &retired() {
 } // namespace
 
 ObjectShape MbufFormat::shape(unsigned packet_offset) const {
-    const unsigned longest_packet = data_room - RTE_PKTMBUF_HEADROOM;
-    if (packet_offset >= longest_packet)
+    const unsigned max_packet_bytes = data_room - RTE_PKTMBUF_HEADROOM;
+    if (packet_offset >= max_packet_bytes)
         throw InputError("offset ", packet_offset, " is beyond the packet buffer: give 0 to ",
-                         longest_packet - 1);
+                         max_packet_bytes - 1);
     rte_mempool_objsz sizes{};
     rte_mempool_calc_obj_size(element_bytes(), 0, &sizes);
     // Every driver receives at the start of the buffer plus the default headroom.
@@ -133,7 +133,7 @@ MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const A
     return populated(make_empty(name, format, offsets.size(), socket, 0), arena, offsets);
 }
 
-MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
+MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
                           int socket) {
     MbufFormat cacheless = format;
     cacheless.cache_mbufs = 0;
@@ -168,7 +168,7 @@ MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket) {
 }
 
 void retire_pools(std::shared_ptr<void> owner, std::vector<rte_mempool *> pools) {
-    retired().emplace_back(RetiredPools{std::move(owner), std::move(pools)}).look();
+    retired().emplace_back(RetiredPools{std::move(owner), std::move(pools)}).refresh();
 }
 
 /// A pool counts its last mbuf a moment before the thread that returns it has finished with the
@@ -176,7 +176,7 @@ void retire_pools(std::shared_ptr<void> owner, std::vector<rte_mempool *> pools)
 void free_retired_pools() {
     retired().remove_if([](const RetiredPools &one) { return one.idle; });
     for (RetiredPools &one : retired())
-        one.look();
+        one.refresh();
 }
 
 } // namespace nearslice

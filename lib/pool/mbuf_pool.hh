@@ -33,7 +33,7 @@ MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const A
                       const std::vector<size_t> &offsets, int socket);
 
 /// A cacheless pool with no mbufs of its own, into which up to `capacity` others can be freed.
-MbufPool make_hollow_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
+MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
                           int socket);
 
 /// Lets this process free a pool that an ended secondary process made, whose callbacks point into

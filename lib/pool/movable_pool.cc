@@ -22,18 +22,18 @@ MovablePool::MovablePool(const std::string &name, const MbufFormat &format, unsi
                          unsigned cpu, SliceSet slices, int socket)
     : _arena(arena.region().base), _shape(format.shape(packet_offset)), _map(map), _cpu(cpu),
       _slots(std::move(slots)), _moved_for(_slots.size()) {
-    aim_at(slices);
+    retarget(slices);
     for (size_t slot = 0; slot < _slots.size(); ++slot) {
         _offsets.push_back(offset_in(slot));
         ++_population[slice_at(_offsets.back())];
     }
     _pool = make_pool_at(name, format, arena, _offsets, socket);
-    _returns = make_hollow_pool(format, arena, _slots.size(), socket);
+    _returns = make_return_pool(format, arena, _slots.size(), socket);
 }
 
-void MovablePool::aim_at(SliceSet slices) {
+void MovablePool::retarget(SliceSet slices) {
     _slices = slices;
-    ++_aims;
+    ++_target_version;
     _member_count = 0;
     _misplaced = 0;
     for (unsigned slice = 0; slice < _map.slices(); ++slice)
@@ -54,14 +54,14 @@ unsigned MovablePool::slice_at(size_t offset) const {
 /// Slots take the wanted slices in turn.
 size_t MovablePool::offset_in(size_t slot) const {
     const int wanted = _members[slot % _member_count];
-    const auto unfitness = [&](size_t offset) {
+    const auto distance = [&](size_t offset) {
         const unsigned slice = slice_at(offset);
         return std::pair(!contains(_slices, slice), std::abs(static_cast<int>(slice) - wanted));
     };
     size_t best = _slots[slot];
     for (unsigned shift = 1; shift < _map.slices(); ++shift)
         if (const size_t offset = _slots[slot] + shift * line_bytes;
-            unfitness(offset) < unfitness(best))
+            distance(offset) < distance(best))
             best = offset;
     return best;
 }
@@ -70,8 +70,8 @@ size_t MovablePool::slot_at(size_t offset) const {
     return std::upper_bound(_slots.begin(), _slots.end(), offset) - _slots.begin() - 1;
 }
 
-bool MovablePool::is_stray(size_t offset) const {
-    return !contains(_slices, slice_at(offset)) && _moved_for[slot_at(offset)] != _aims;
+bool MovablePool::is_misplaced(size_t offset) const {
+    return !contains(_slices, slice_at(offset)) && _moved_for[slot_at(offset)] != _target_version;
 }
 
 size_t MovablePool::offset_of(const rte_mbuf *mbuf) const {
@@ -86,8 +86,8 @@ rte_mbuf *MovablePool::move(rte_mbuf *mbuf) {
     const size_t from = offset_of(mbuf);
     const size_t slot = slot_at(from);
     const size_t to = offset_in(slot);
-    _misplaced -= is_stray(from);
-    _moved_for[slot] = _aims;
+    _misplaced -= is_misplaced(from);
+    _moved_for[slot] = _target_version;
     --_population[slice_at(from)];
     ++_population[slice_at(to)];
 
@@ -115,24 +115,24 @@ bool MovablePool::move_one_from(rte_mempool *source) {
     return true;
 }
 
-bool MovablePool::take_back(unsigned most) {
+bool MovablePool::reclaim_caught(unsigned max_count) {
     unsigned moved = 0;
-    for (; moved < most && _caught > 0 && move_one_from(_returns.get()); ++moved)
+    for (; moved < max_count && _caught > 0 && move_one_from(_returns.get()); ++moved)
         --_caught;
     return moved > 0;
 }
 
-void MovablePool::catch_strays(rte_mbuf **received, unsigned count) {
-    take_back(count); // even with no idle poll, so that the pool cannot run dry
+void MovablePool::catch_misplaced(rte_mbuf **received, unsigned count) {
+    reclaim_caught(count); // even with no idle poll, so that the pool cannot run dry
     for (unsigned i = 0; i < count; ++i)
-        if (received[i]->pool == _pool.get() && is_stray(offset_of(received[i]))) {
+        if (received[i]->pool == _pool.get() && is_misplaced(offset_of(received[i]))) {
             received[i]->pool = _returns.get();
             ++_caught;
         }
 }
 
 bool MovablePool::sweep() {
-    if (take_back(mbufs_per_step))
+    if (reclaim_caught(mbufs_per_step))
         return true;
     const bool any = _unswept > 0;
     for (unsigned step = 0; step < mbufs_per_step && _unswept > 0; ++step, --_unswept)

@@ -32,13 +32,13 @@ public:
     SliceSet slices() const { return _slices; }
 
     /// Starts moving to `slices`.
-    void aim_at(SliceSet slices);
+    void retarget(SliceSet slices);
 
     /// Whether any mbuf is still to be moved.
-    bool settling() const { return _misplaced > 0 || _caught > 0; }
+    bool migrating() const { return _misplaced > 0 || _caught > 0; }
 
     /// Marks those of the received mbufs that must move, and moves as many that have come back.
-    void catch_strays(rte_mbuf **received, unsigned count);
+    void catch_misplaced(rte_mbuf **received, unsigned count);
 
     /// Moves a few free mbufs. Returns false if none was to be had.
     bool sweep();
@@ -48,11 +48,11 @@ private:
     size_t offset_in(size_t slot) const;
     size_t offset_of(const rte_mbuf *mbuf) const;
     size_t slot_at(size_t offset) const;
-    bool is_stray(size_t offset) const;
+    bool is_misplaced(size_t offset) const;
     rte_mbuf *mbuf_in(size_t slot) const;
     rte_mbuf *move(rte_mbuf *mbuf);
     bool move_one_from(rte_mempool *source);
-    bool take_back(unsigned most);
+    bool reclaim_caught(unsigned max_count);
 
     char *_arena;
     ObjectShape _shape;
@@ -61,11 +61,11 @@ private:
     std::vector<size_t> _slots;
     std::vector<size_t> _offsets;     ///< where each slot's mbuf is now
     std::vector<uint32_t> _moved_for; ///< the aim that each slot's mbuf was last moved for
-    uint32_t _aims = 0;
+    uint32_t _target_version = 0;
     SliceSet _slices = 0;
-    std::array<uint8_t, SliceMap::most_slices> _members{};
+    std::array<uint8_t, SliceMap::max_slices> _members{};
     unsigned _member_count = 0;
-    std::array<size_t, SliceMap::most_slices> _population{}; ///< mbufs in each slice
+    std::array<size_t, SliceMap::max_slices> _population{}; ///< mbufs in each slice
     size_t _misplaced = 0;
     size_t _unswept = 0;
     size_t _caught = 0; ///< marked, and not yet back

@@ -57,10 +57,10 @@ PoolSet::PoolSet(PoolRequest request, SliceMap &map)
         _placement = stock;
         layout = lay_out(stock, _shape);
     }
-    _why_fixed = obstacle_to_drift();
+    _why_fixed = why_no_drift();
     if (_why_fixed.empty() && !(layout = lay_out_slots())) {
         _placement = stock;
-        _why_fixed = obstacle_to_drift();
+        _why_fixed = why_no_drift();
         layout = lay_out(stock, _shape);
     }
     make_pools(layout.value());
@@ -84,35 +84,35 @@ size_t PoolSet::bytes() const {
 }
 
 /// A core that wants several slices makes an equal demand for each.
-std::vector<Demand> PoolSet::demands(int arena, Placement placement) const {
-    std::vector<Demand> demands;
+std::vector<ObjectRequest> PoolSet::requests_for(int arena, Placement placement) const {
+    std::vector<ObjectRequest> requests;
     for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
         if (_cores.at(cpu).arena != arena)
             continue;
         if (placement.kind == Placement::stock) {
-            demands.push_back({cpu, mbufs, std::nullopt});
+            requests.push_back({cpu, mbufs, std::nullopt});
             continue;
         }
         const std::vector<unsigned> slices = members(placement.slices(_map.order(cpu)));
         for (size_t i = 0; i < slices.size(); ++i)
-            demands.push_back({cpu, (mbufs + i) / slices.size(), slices[i]});
+            requests.push_back({cpu, (mbufs + i) / slices.size(), slices[i]});
     }
-    return demands;
+    return requests;
 }
 
-std::optional<PoolSet::Layout> PoolSet::deal_arenas(Placement placement,
-                                                    const ObjectShape &shape) const {
+std::optional<PoolSet::Layout> PoolSet::lay_out_arenas(Placement placement,
+                                                       const ObjectShape &shape) const {
     Layout layout;
     for (const auto &[key, arena] : _arenas) {
-        const std::vector<Demand> wanted = demands(key, placement);
+        const std::vector<ObjectRequest> wanted = requests_for(key, placement);
         const Region region = arena->region();
-        const Deal dealt =
-            deal(_map, reinterpret_cast<uintptr_t>(region.base), region.bytes, shape, wanted);
-        if (!dealt.complete || wanted.empty())
+        const ArenaLayout computed = compute_layout(_map, reinterpret_cast<uintptr_t>(region.base),
+                                                    region.bytes, shape, wanted);
+        if (!computed.complete || wanted.empty())
             return std::nullopt;
         for (size_t i = 0; i < wanted.size(); ++i) {
             std::vector<size_t> &offsets = layout[wanted[i].cpu];
-            offsets.insert(offsets.end(), dealt.offsets[i].begin(), dealt.offsets[i].end());
+            offsets.insert(offsets.end(), computed.offsets[i].begin(), computed.offsets[i].end());
             std::sort(offsets.begin(), offsets.end());
         }
     }
@@ -120,25 +120,25 @@ std::optional<PoolSet::Layout> PoolSet::deal_arenas(Placement placement,
 }
 
 std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const ObjectShape &shape,
-                                                size_t least_bytes) {
+                                                size_t min_bytes) {
     // For a map that needs a survey the size is an estimate, and may fall short.
     for (const double allowance : {1.0, 1.5, 3.0}) {
         release_arenas();
         for (const auto &[cpu, core] : _cores) {
             std::unique_ptr<Arena> &arena = _arenas[core.arena];
             if (!arena) {
-                const std::vector<Demand> wanted = demands(core.arena, placement);
+                const std::vector<ObjectRequest> wanted = requests_for(core.arena, placement);
                 size_t mbufs = 0;
-                for (const Demand &demand : wanted)
-                    mbufs += demand.objects;
+                for (const ObjectRequest &one : wanted)
+                    mbufs += one.objects;
                 const auto bytes = std::max(
-                    least_bytes, static_cast<size_t>(allowance * arena_bytes(_map, shape, wanted)));
+                    min_bytes, static_cast<size_t>(allowance * arena_bytes(_map, shape, wanted)));
                 arena = std::make_unique<Arena>(round_up(bytes, page_bytes), core.socket,
                                                 concat(mbufs, " mbufs"));
             }
-            _map.survey(cpu, arena->region());
+            _map.classify(cpu, arena->region());
         }
-        if (std::optional<Layout> layout = deal_arenas(placement, shape))
+        if (std::optional<Layout> layout = lay_out_arenas(placement, shape))
             return layout;
     }
     _reason = "the slice map does not cover the pools' memory";
@@ -166,42 +166,45 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
             lines.push_back(base + (offset + _shape.hot_byte) / line_bytes * line_bytes);
         return lines;
     };
-    const Layout dense = deal_arenas(stock, _shape).value();
+    const Layout dense = lay_out_arenas(stock, _shape).value();
     const std::vector<Placement> candidates = auto_candidates(_map.slices());
-    const auto [best, trial] = hold_contest(candidates.size(), [&](size_t candidate) {
-        const std::optional<Layout> layout = deal_arenas(candidates[candidate], _shape);
+    const auto [best, gain] = calibrate_layout(candidates.size(), [&](size_t candidate) {
+        const std::optional<Layout> layout = lay_out_arenas(candidates[candidate], _shape);
         if (!layout)
-            return Trial{-100, -100};
-        Trial worst;
+            return LayoutGain{-100, -100};
+        LayoutGain worst;
         for (const auto &[cpu, core] : _cores)
-            worst.include(run_trial(cpu, header_lines(*layout, cpu), header_lines(dense, cpu)));
+            worst.include(
+                measure_layout(cpu, header_lines(*layout, cpu), header_lines(dense, cpu)));
         return worst;
     });
 
     _placement = candidates[best];
-    _reason = concat(trial.wins() ? "" : "no layout won; ", "at this pool size ", _placement.name(),
-                     " took ", against_stock(trial.llc_gain),
+    _reason = concat(gain.wins() ? "" : "no layout won; ", "at this pool size ", _placement.name(),
+                     " took ", against_stock(gain.llc_gain),
                      " time than stock to read headers from the LLC, and ",
-                     against_stock(trial.reread_gain), " to read them again");
-    if (!trial.wins())
+                     against_stock(gain.reread_gain), " to read them again");
+    if (!gain.wins())
         _placement = stock;
     // A smaller arena for stock is not worth a second survey.
-    return trial.wins() || _map.needs_survey() ? deal_arenas(_placement, _shape) : std::nullopt;
+    return gain.wins() || _map.needs_classifier() ? lay_out_arenas(_placement, _shape)
+                                                  : std::nullopt;
 }
 
 /// Slots in which mbufs can move, in arenas that are large enough to watch.
 std::optional<PoolSet::Layout> PoolSet::lay_out_slots() {
     const ObjectShape slot = MovablePool::slot_shape(_shape, _map.slices());
-    const size_t watched = _map.method() == Method::simulated ? 0 : DriftWatch::span_bytes();
-    const bool surveyed =
-        _map.needs_survey() && std::all_of(_arenas.begin(), _arenas.end(), [&](const auto &arena) {
-            return arena.second->region().bytes >= watched;
-        });
-    const std::optional<Layout> layout = surveyed ? deal_arenas(_placement, slot) : std::nullopt;
-    return layout ? layout : lay_out(_placement, slot, watched);
+    const size_t monitored = _map.method() == Method::simulated ? 0 : DriftMonitor::span_bytes();
+    const bool classified = _map.needs_classifier() &&
+                            std::all_of(_arenas.begin(), _arenas.end(), [&](const auto &arena) {
+                                return arena.second->region().bytes >= monitored;
+                            });
+    const std::optional<Layout> layout =
+        classified ? lay_out_arenas(_placement, slot) : std::nullopt;
+    return layout ? layout : lay_out(_placement, slot, monitored);
 }
 
-std::string PoolSet::obstacle_to_drift() const {
+std::string PoolSet::why_no_drift() const {
     if (_request.for_secondaries)
         return "another process polls the queues";
     if (_request.drift == Drift::off)
@@ -220,7 +223,8 @@ void PoolSet::make_pools(const Layout &layout) {
     for (auto &[cpu, core] : _cores) {
         const std::string name = _request.name.empty() ? unique_dpdk_name() : _request.name;
         const Arena &arena = *_arenas.at(core.arena);
-        core.aim = std::make_unique<Aim>(_placement.slices(_map.order(cpu)), layout.at(cpu).size());
+        core.target = std::make_unique<TargetSlices>(_placement.slices(_map.order(cpu)),
+                                                     layout.at(cpu).size());
         if (!_why_fixed.empty()) {
             core.fixed_pool =
                 make_pool_at(name, _request.format, arena, layout.at(cpu), core.socket);
@@ -232,12 +236,12 @@ void PoolSet::make_pools(const Layout &layout) {
         }
         auto pool = std::make_unique<MovablePool>(name, _request.format, _request.packet_offset,
                                                   arena, layout.at(cpu), _map, cpu,
-                                                  core.aim->current(), core.socket);
-        std::optional<DriftWatch> watch;
+                                                  core.target->current(), core.socket);
+        std::optional<DriftMonitor> monitor;
         if (_map.method() != Method::simulated)
-            watch.emplace(_map, cpu, arena.region().base);
-        core.follower = std::make_unique<DriftFollower>(std::move(pool), _placement, *core.aim,
-                                                        std::move(watch));
+            monitor.emplace(_map, cpu, arena.region().base);
+        core.follower = std::make_unique<DriftFollower>(std::move(pool), _placement, *core.target,
+                                                        std::move(monitor));
     }
 }
 
@@ -256,8 +260,8 @@ Json summary(const PoolSet &pools) {
         cores.push_back({{"cpu", cpu},
                          {"name", std::string(pools.pool(cpu)->name)},
                          {"mbufs", mbufs},
-                         {"slices", members(placed ? pools.aim(cpu).current() : 0)},
-                         {"moves", pools.aim(cpu).moves()},
+                         {"slices", members(placed ? pools.target(cpu).current() : 0)},
+                         {"moves", pools.target(cpu).moves()},
                          {"drift_cost", follower ? follower->cost() : 0}});
     }
     return {{"requested", pools.request().placement.name()},

@@ -29,7 +29,7 @@ public:
 
     bool serves(unsigned cpu) const { return _cores.count(cpu); }
     rte_mempool *pool(unsigned cpu) const;
-    Aim &aim(unsigned cpu) const { return *_cores.at(cpu).aim; }
+    TargetSlices &target(unsigned cpu) const { return *_cores.at(cpu).target; }
 
     /// Null unless the pools follow drift.
     DriftFollower *follower(unsigned cpu) const { return _cores.at(cpu).follower.get(); }
@@ -55,19 +55,19 @@ private:
     struct Core {
         int socket = 0;
         int arena = 0;
-        std::unique_ptr<Aim> aim;
+        std::unique_ptr<TargetSlices> target;
         MbufPool fixed_pool;
         std::unique_ptr<DriftFollower> follower;
     };
 
-    std::vector<Demand> demands(int arena, Placement placement) const;
-    std::optional<Layout> deal_arenas(Placement placement, const ObjectShape &shape) const;
+    std::vector<ObjectRequest> requests_for(int arena, Placement placement) const;
+    std::optional<Layout> lay_out_arenas(Placement placement, const ObjectShape &shape) const;
     std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape,
-                                  size_t least_bytes = 0);
+                                  size_t min_bytes = 0);
     std::optional<Layout> lay_out_slots();
     std::optional<Layout> lay_out_the_fastest();
     std::optional<Layout> lay_out_requested();
-    std::string obstacle_to_drift() const;
+    std::string why_no_drift() const;
     void make_pools(const Layout &layout);
     void release_arenas();
 

@@ -88,7 +88,8 @@ SliceMap read_map(ZoneReader &zone) {
         latencies[cpu] = zone.get_all<double>();
     }
     const auto knows_no_more = [](unsigned, Region) { return std::vector<uint8_t>(); };
-    SliceMap map(method, latencies, zone.get<bool>() ? SliceMap::Surveyor(knows_no_more) : nullptr);
+    SliceMap map(method, latencies,
+                 zone.get<bool>() ? SliceMap::LineClassifier(knows_no_more) : nullptr);
     for (auto left = zone.get<size_t>(); left > 0; --left)
         map.adopt({zone.get<unsigned>(), zone.get<uintptr_t>(), zone.get_all<uint8_t>()});
     map.origin().notes = {"shared by the primary process"};
@@ -106,7 +107,7 @@ void share_map(const SliceMap &map, const PoolSet *pools) {
     std::vector<SharedPool> shared_pools;
     for (const PoolSet *set : shared_sets)
         for (const auto &[cpu, mbufs] : set->request().mbufs_by_cpu)
-            shared_pools.push_back({cpu, set->request().packet_offset, set->aim(cpu).current()});
+            shared_pools.push_back({cpu, set->request().packet_offset, set->target(cpu).current()});
 
     ZoneWriter zone;
     zone.put(shared_format);
@@ -116,12 +117,12 @@ void share_map(const SliceMap &map, const PoolSet *pools) {
         zone.put(cpu);
         zone.put(row);
     }
-    zone.put(map.needs_survey());
-    zone.put(map.surveys().size());
-    for (const SliceMap::Survey &survey : map.surveys()) {
-        zone.put(survey.cpu);
-        zone.put(survey.base);
-        zone.put(survey.slices);
+    zone.put(map.needs_classifier());
+    zone.put(map.classified_regions().size());
+    for (const SliceMap::ClassifiedRegion &known : map.classified_regions()) {
+        zone.put(known.cpu);
+        zone.put(known.base);
+        zone.put(known.slices);
     }
     zone.put(shared_pools);
 

@@ -19,23 +19,23 @@ struct SliceCounts {
     }
 };
 
-class alignas(line_bytes) SliceTally {
+class alignas(line_bytes) SliceCounter {
 public:
-    SliceTally(const SliceMap &map, unsigned cpu, const Aim &aim)
-        : _map(&map), _cpu(cpu), _aim(&aim) {}
+    SliceCounter(const SliceMap &map, unsigned cpu, const TargetSlices &target)
+        : _map(&map), _cpu(cpu), _target(&target) {}
 
     [[gnu::always_inline]] void count(const void *header) {
         const unsigned slice = _map->slice_of(_cpu, header);
         ++_per_slice[slice];
-        const bool current = contains(_aim->current(), slice);
+        const bool current = contains(_target->current(), slice);
         _current += current;
-        _stale += !current & contains(_aim->previous(), slice);
+        _stale += !current & contains(_target->previous(), slice);
     }
 
-    void reset() { *this = {*_map, _cpu, *_aim}; }
+    void reset() { *this = {*_map, _cpu, *_target}; }
 
     void add_to(SliceCounts &total) const {
-        const uint64_t stale = std::min(_stale, _aim->stale_allowance());
+        const uint64_t stale = std::min(_stale, _target->stale_allowance());
         total.placed += _current + stale;
         total.stale += stale;
         total.per_slice.resize(_map->slices());
@@ -49,7 +49,7 @@ public:
 private:
     const SliceMap *_map;
     unsigned _cpu;
-    const Aim *_aim;
+    const TargetSlices *_target;
     uint64_t _current = 0;
     uint64_t _stale = 0;
     std::array<uint64_t, SliceMap::unknown + 1> _per_slice{};

@@ -38,12 +38,12 @@ public:
             }
     }
 
-    /// Halves the busiest rule until none has over `most_packets`, or there are `most_rules`.
-    void divide_busy(uint64_t most_packets, size_t most_rules) {
+    /// Halves the busiest rule until none has over `max_packets`, or there are `max_rules`.
+    void divide_busy(uint64_t max_packets, size_t max_rules) {
         std::priority_queue<std::pair<uint64_t, Prefix>> busiest;
         for (const auto &[prefix, entry] : _entries)
             busiest.emplace(entry.rule.packets, prefix);
-        while (!busiest.empty() && busiest.top().first > most_packets && size() < most_rules) {
+        while (!busiest.empty() && busiest.top().first > max_packets && size() < max_rules) {
             const Prefix prefix = busiest.top().second;
             busiest.pop();
             if (_entries.at(prefix).traffic.size() > 1)
@@ -52,12 +52,12 @@ public:
         }
     }
 
-    /// Into `parts` or more, while there are fewer than `most_rules`.
-    void divide_default(unsigned parts, size_t most_rules) {
+    /// Into `parts` or more, while there are fewer than `max_rules`.
+    void divide_default(unsigned parts, size_t max_rules) {
         std::queue<Prefix> pieces;
         if (_entries.count({0, 0}))
             pieces.emplace(0, 0);
-        for (; !pieces.empty() && 1U << pieces.front().second < parts && size() < most_rules;
+        for (; !pieces.empty() && 1U << pieces.front().second < parts && size() < max_rules;
              pieces.pop())
             for (const Prefix &half : halve(pieces.front()))
                 pieces.push(half);
@@ -130,8 +130,8 @@ HopMarks::HopMarks(const std::vector<Route> &routes) {
     std::set<std::pair<uint32_t, uint16_t>> distinct;
     for (const Route &route : routes) {
         distinct.insert({route.gateway, route.output});
-        digest = steady_hasher(uint64_t{route.prefix} << 32 | route.gateway,
-                               uint64_t{digest} << 32 | route.output << 8 | route.length);
+        digest = fixed_hasher(uint64_t{route.prefix} << 32 | route.gateway,
+                              uint64_t{digest} << 32 | route.output << 8 | route.length);
     }
     _hops.assign(distinct.begin(), distinct.end());
     _first = (1U << 22) + (digest >> 10);
@@ -152,11 +152,11 @@ std::string NicRule::text() const {
 
 std::vector<NicRule> make_rules(const std::vector<Route> &routes,
                                 const std::vector<unsigned> &queues, const Destinations &traffic,
-                                size_t most_rules) {
+                                size_t max_rules) {
     constexpr unsigned pieces_per_queue = 8;
     RuleSet set(routes);
-    if (set.size() > most_rules)
-        throw InputError("the routes need ", set.size(), " rules, and the limit is ", most_rules,
+    if (set.size() > max_rules)
+        throw InputError("the routes need ", set.size(), " rules, and the limit is ", max_rules,
                          ": give fewer routes, or raise --max-rules if the NIC holds more");
     uint64_t total = 0;
     for (const auto &[address, packets] : traffic) {
@@ -164,9 +164,9 @@ std::vector<NicRule> make_rules(const std::vector<Route> &routes,
         total += packets;
     }
     if (queues.size() > 1 && total > 0)
-        set.divide_busy(total / (pieces_per_queue * queues.size()), most_rules);
+        set.divide_busy(total / (pieces_per_queue * queues.size()), max_rules);
     else if (queues.size() > 1)
-        set.divide_default(pieces_per_queue * queues.size(), most_rules);
+        set.divide_default(pieces_per_queue * queues.size(), max_rules);
 
     std::vector<NicRule> rules = set.prioritised();
     assign_queues(rules, queues);
@@ -176,7 +176,7 @@ std::vector<NicRule> make_rules(const std::vector<Route> &routes,
     return rules;
 }
 
-std::string obstacle_to_marks(uint16_t port) {
+std::string why_no_marks(uint16_t port) {
     rte_flow_attr attributes{};
     attributes.ingress = 1;
     const rte_flow_action_mark mark{1};

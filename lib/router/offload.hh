@@ -44,12 +44,12 @@ using Destinations = std::map<uint32_t, uint64_t>;
 /// Rules for `routes`, lowest priority number first, over `queues`. With `traffic`, each queue gets
 /// about as many of its packets, and busy prefixes are divided to that end. Without, each gets
 /// about as many prefixes, and a part of the default route. Throws InputError for more routes than
-/// `most_rules`.
+/// `max_rules`.
 std::vector<NicRule> make_rules(const std::vector<Route> &routes,
                                 const std::vector<unsigned> &queues, const Destinations &traffic,
-                                size_t most_rules);
+                                size_t max_rules);
 
 /// Why `port` cannot mark packets by rules; empty if it can, or may.
-std::string obstacle_to_marks(uint16_t port);
+std::string why_no_marks(uint16_t port);
 
 } // namespace nearslice

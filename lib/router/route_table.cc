@@ -16,7 +16,7 @@ namespace nearslice {
 namespace {
 
 /// Two-byte FIB entries have 15 bits for a next hop, or for a group that splits a /24.
-constexpr size_t most_per_entry = 32767;
+constexpr size_t max_per_entry = 32767;
 
 /// The FIB's answer where no prefix matches. It is fixed, so the default route lives in its hop.
 constexpr uint32_t default_hop = 0;
@@ -49,9 +49,9 @@ void RouteTable::FreeFib::operator()(rte_fib *fib) const {
 }
 
 RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
-    constexpr uint32_t most_spare = 1U << 22;
-    if (spare > most_spare)
-        throw InputError("room for ", spare, " more routes is too much: give at most ", most_spare);
+    constexpr uint32_t max_spare = 1U << 22;
+    if (spare > max_spare)
+        throw InputError("room for ", spare, " more routes is too much: give at most ", max_spare);
     std::set<HopName> hops;
     std::set<uint32_t> split_blocks;
     // In order, each route goes next to the last in our maps, in DPDK's trie and in its table.
@@ -62,14 +62,14 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
         if (route.length > 24)
             split_blocks.insert(split_blocks.end(), route.prefix >> 8);
     }
-    _most_routes = _routes.size() + spare;
-    _most_split_blocks = split_blocks.size() + spare;
-    const size_t groups = round_up(_most_split_blocks + 2, 64); // DPDK borrows one while it adds
-    const bool wide = std::max(hops.size() + spare + reserved_hops, groups) >= most_per_entry;
+    _max_routes = _routes.size() + spare;
+    _max_split_blocks = split_blocks.size() + spare;
+    const size_t groups = round_up(_max_split_blocks + 2, 64); // DPDK borrows one while it adds
+    const bool wide = std::max(hops.size() + spare + reserved_hops, groups) >= max_per_entry;
     make_fib(groups, wide);
 
     _hops =
-        std::vector<std::atomic<NextHop>>(wide ? _most_routes + reserved_hops + 1 : most_per_entry);
+        std::vector<std::atomic<NextHop>>(wide ? _max_routes + reserved_hops + 1 : max_per_entry);
     _hops[default_hop] = no_hop;
     for (uint32_t number = _hops.size() - 1; number >= reserved_hops; --number)
         _free_hops.push_back(number);
@@ -86,11 +86,11 @@ void RouteTable::make_fib(size_t groups, bool wide) {
     constexpr size_t trie_bytes_per_route = 400;
     constexpr size_t fixed_bytes = size_t{4} << 20;
     const size_t bytes = ((size_t{1} << 24) + groups * 256) * (wide ? 4 : 2) +
-                         _most_routes * trie_bytes_per_route + fixed_bytes;
+                         _max_routes * trie_bytes_per_route + fixed_bytes;
     rte_fib_conf config{};
     config.type = RTE_FIB_DIR24_8;
     config.default_nh = default_hop;
-    config.max_routes = static_cast<int>(_most_routes + 1);
+    config.max_routes = static_cast<int>(_max_routes + 1);
     config.dir24_8.nh_sz = wide ? RTE_FIB_DIR24_8_4B : RTE_FIB_DIR24_8_2B;
     config.dir24_8.num_tbl8 = static_cast<uint32_t>(groups);
     const int socket = rte_eal_has_hugepages() ? SOCKET_ID_ANY : _heap.emplace(bytes).socket();
@@ -98,38 +98,39 @@ void RouteTable::make_fib(size_t groups, bool wide) {
     free_abandoned_fib(name);
     _fib.reset(rte_fib_create(name.c_str(), socket, &config));
     if (!_fib)
-        throw_out_of_dpdk_memory(bytes, concat(_most_routes, " routes"), socket);
+        throw_out_of_dpdk_memory(bytes, concat(_max_routes, " routes"), socket);
 }
 
-void RouteTable::look(const uint32_t *addresses, NextHop *hops, unsigned count) const {
+void RouteTable::lookup_once(const uint32_t *addresses, NextHop *hops, unsigned count) const {
     const std::atomic<NextHop> *by_number = _hops.data();
     const NextHop otherwise = by_number[default_hop].load(std::memory_order_relaxed);
-    Burst::Column<uint32_t> asked;
+    Burst::Column<uint32_t> queries;
     Burst::Column<uint32_t> positions;
-    unsigned asking = 0;
+    unsigned query_count = 0;
     for (unsigned i = 0; i < count; ++i) {
-        const uint32_t block = (asked[asking] = addresses[i]) >> 16;
+        const uint32_t block = (queries[query_count] = addresses[i]) >> 16;
         hops[i] = otherwise;
-        positions[asking] = i;
-        asking += _routed_blocks[block / 64].load(std::memory_order_relaxed) >> block % 64 & 1;
+        positions[query_count] = i;
+        query_count += _routed_blocks[block / 64].load(std::memory_order_relaxed) >> block % 64 & 1;
     }
     Burst::Column<uint64_t> numbers;
-    if (asking > 0)
-        rte_fib_lookup_bulk(_fib.get(), asked.data(), numbers.data(), static_cast<int>(asking));
-    for (unsigned i = 0; i < asking; ++i)
+    if (query_count > 0)
+        rte_fib_lookup_bulk(_fib.get(), queries.data(), numbers.data(),
+                            static_cast<int>(query_count));
+    for (unsigned i = 0; i < query_count; ++i)
         hops[positions[i]] = by_number[numbers[i]].load(std::memory_order_relaxed);
 }
 
 /// A change rewrites each entry from the old hop to the new, but it may also clear a group of
 /// entries that a lookup was just pointed to. That can spoil one lookup, and not two in a row.
-void RouteTable::look_steadily(const uint32_t *addresses, NextHop *hops, unsigned count) const {
+void RouteTable::lookup_consistent(const uint32_t *addresses, NextHop *hops, unsigned count) const {
     for (;;) {
         const uint32_t version = _seqlock.read_begin();
-        look(addresses, hops, count);
+        lookup_once(addresses, hops, count);
         bool agreed = true;
         if (__builtin_expect(version % 2, 0)) {
             Burst::Column<NextHop> again;
-            look(addresses, again.data(), count);
+            lookup_once(addresses, again.data(), count);
             agreed = std::equal(hops, hops + count, again.begin());
         }
         if (__builtin_expect(_seqlock.unchanged_since(version) && agreed, 1))
@@ -144,7 +145,7 @@ void RouteTable::lookup(Burst &burst, Burst::Column<NextHop> &hops) const {
     Burst::Column<uint32_t> destinations;
     for (unsigned i = 0; i < size; ++i)
         destinations[i] = net32(burst.ip[i]->destination);
-    look_steadily(destinations.data(), hops.data(), size);
+    lookup_consistent(destinations.data(), hops.data(), size);
     finish(burst, hops);
 }
 
@@ -163,7 +164,7 @@ unsigned RouteTable::lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
         }
     if (unmarked > 0) {
         Burst::Column<NextHop> found;
-        look_steadily(destinations.data(), found.data(), unmarked);
+        lookup_consistent(destinations.data(), found.data(), unmarked);
         for (unsigned i = 0; i < unmarked; ++i)
             hops[positions[i]] = found[i];
     }
@@ -175,13 +176,13 @@ inline void RouteTable::finish(Burst &burst, Burst::Column<NextHop> &hops) const
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
         hops[i].gateway = hops[i].gateway ? hops[i].gateway : burst.ip[i]->destination;
         if (__builtin_expect(hops[i].output == Route::nowhere, 0))
-            burst.judge(i, Verdict::no_route);
+            burst.set_verdict(i, Verdict::no_route);
     }
 }
 
 NextHop RouteTable::lookup(uint32_t address) const {
     NextHop hop{};
-    look_steadily(&address, &hop, 1);
+    lookup_consistent(&address, &hop, 1);
     return hop;
 }
 
@@ -190,7 +191,7 @@ uint32_t RouteTable::share_hop(const Route &route) {
     if (!_shared_hops.count(name)) {
         if (_free_hops.empty())
             throw InputError("there is no room for another next hop: raise SPARE above ",
-                             most_per_entry);
+                             max_per_entry);
         _shared_hops[name] = {_free_hops.back(), 0};
         _hops[_free_hops.back()] = hop_of(route);
         _free_hops.pop_back();
@@ -234,7 +235,7 @@ void RouteTable::add(const Route &route, bool replace) {
         throw InputError(format_prefix(route), " has a route already: use set to replace it");
     const bool splits = route.length > 24 && !_split_blocks.count(route.prefix >> 8);
     if (is_new &&
-        (_routes.size() == _most_routes || (splits && _split_blocks.size() == _most_split_blocks)))
+        (_routes.size() == _max_routes || (splits && _split_blocks.size() == _max_split_blocks)))
         throw InputError("there is no room for route ", format_prefix(route),
                          ": remove one, or raise SPARE");
 

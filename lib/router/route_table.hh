@@ -71,8 +71,8 @@ private:
     using HopName = std::pair<uint32_t, uint16_t>;
 
     void make_fib(size_t groups, bool wide);
-    void look(const uint32_t *addresses, NextHop *hops, unsigned count) const;
-    void look_steadily(const uint32_t *addresses, NextHop *hops, unsigned count) const;
+    void lookup_once(const uint32_t *addresses, NextHop *hops, unsigned count) const;
+    void lookup_consistent(const uint32_t *addresses, NextHop *hops, unsigned count) const;
     void finish(Burst &burst, Burst::Column<NextHop> &hops) const;
     void install(const Route &route, bool is_new);
     uint32_t share_hop(const Route &route);
@@ -93,11 +93,11 @@ private:
 
     mutable std::mutex _changing;
     std::map<Prefix, Route> _routes;
-    size_t _most_routes;
+    size_t _max_routes;
     std::map<HopName, SharedHop> _shared_hops;
     std::vector<uint32_t> _free_hops;
     std::map<uint32_t, uint32_t> _split_blocks; ///< routes longer than /24, by their /24
-    size_t _most_split_blocks;
+    size_t _max_split_blocks;
 };
 
 } // namespace nearslice

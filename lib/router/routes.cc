@@ -34,12 +34,12 @@ bool looks_like_netmask(std::string_view word, uint32_t address) {
 /// The prefix length, if that is what a number after a bare address is. It could also be the
 /// output of a route to one host.
 std::optional<uint32_t> length_after(uint32_t address, std::string_view word, unsigned outputs) {
-    constexpr uint32_t shortest_usual = 8;
+    constexpr uint32_t min_usual_length = 8;
     const std::optional<uint32_t> number = parse_unsigned(word, 32);
     if (!number)
         return std::nullopt;
     const bool has_host_bits = address & ~netmask(*number);
-    if (*number < shortest_usual)
+    if (*number < min_usual_length)
         return has_host_bits ? std::nullopt : number;
     if (!has_host_bits && (outputs == any_outputs || *number >= outputs))
         return number;
@@ -256,8 +256,8 @@ std::string format_route(const Route &route) {
 }
 
 std::vector<Route> generate_routes(unsigned count) {
-    if (count > most_generated_routes)
-        throw InputError("cannot generate ", count, " routes: the most is ", most_generated_routes);
+    if (count > max_generated_routes)
+        throw InputError("cannot generate ", count, " routes: the most is ", max_generated_routes);
     // About half of a BGP table is /24, and a few prefixes in a hundred are longer.
     constexpr std::array<uint8_t, 25> lengths = {16, 17, 18, 19, 19, 20, 20, 21, 22, 22, 23, 23, 24,
                                                  24, 24, 24, 24, 24, 24, 24, 24, 24, 24, 24, 28};

@@ -30,7 +30,7 @@ struct Route {
 
 /// For `outputs`, where the routes are not yet for any element.
 inline constexpr unsigned any_outputs = UINT16_MAX + 1;
-inline constexpr unsigned most_generated_routes = 1'000'000;
+inline constexpr unsigned max_generated_routes = 1'000'000;
 
 /// Parses `PREFIX [GATEWAY] [OUTPUT]`, or a line of `ip route`; docs/formats.md has the grammar.
 /// A blank line or a comment gives nothing. OUTPUT must be below `outputs`.

@@ -7,12 +7,12 @@
 
 namespace nearslice {
 
-Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock) {
+LayoutGain measure_layout(unsigned cpu, const Lines &placed, const Lines &stock) {
     constexpr size_t lines_to_time = 100'000; // so that large pools do not take much longer
     const ScopedPin pin(cpu);
     Random random(cpu);
-    const Chase candidate(placed, random, 0);
-    const Chase baseline(stock, random, 1);
+    const PointerChase candidate(placed, random, 0);
+    const PointerChase baseline(stock, random, 1);
     const Evictor evictor;
     std::vector<double> from_llc;
     std::vector<double> reread;
@@ -20,26 +20,26 @@ Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock) {
     for (size_t lost = 0; from_llc.size() < rounds && 3 * lost <= rounds;) {
         from_llc.push_back(evictor.llc_lap(candidate) / evictor.llc_lap(baseline));
         reread.push_back(candidate.settled_lap() / baseline.settled_lap());
-        lost += !Trial{100 * (1 - from_llc.back())}.wins();
+        lost += !LayoutGain{100 * (1 - from_llc.back())}.wins();
     }
     return {100 * (1 - quantile(from_llc, 0.75)), 100 * (1 - median(reread))};
 }
 
-Contest hold_contest(size_t count, const std::function<Trial(size_t)> &try_candidate) {
-    std::vector<Contest> ranking;
+BestLayout calibrate_layout(size_t count, const std::function<LayoutGain(size_t)> &try_candidate) {
+    std::vector<BestLayout> ranking;
     for (size_t candidate = 0; candidate < count; ++candidate)
         ranking.push_back({candidate, try_candidate(candidate)});
-    const auto merit = [](const Contest &entry) {
-        const Trial &trial = entry.trial;
-        return std::tuple(trial.wins(), trial.wins() ? trial.llc_gain
-                                                     : std::min(trial.llc_gain, trial.reread_gain));
+    const auto merit = [](const BestLayout &entry) {
+        const LayoutGain &gain = entry.gain;
+        return std::tuple(gain.wins(),
+                          gain.wins() ? gain.llc_gain : std::min(gain.llc_gain, gain.reread_gain));
     };
     std::sort(ranking.begin(), ranking.end(),
-              [&](const Contest &a, const Contest &b) { return merit(a) > merit(b); });
-    for (Contest &entry : ranking) {
-        if (entry.trial.wins())
-            entry.trial.include(try_candidate(entry.candidate));
-        if (entry.trial.wins())
+              [&](const BestLayout &a, const BestLayout &b) { return merit(a) > merit(b); });
+    for (BestLayout &entry : ranking) {
+        if (entry.gain.wins())
+            entry.gain.include(try_candidate(entry.candidate));
+        if (entry.gain.wins())
             return entry;
     }
     return ranking.front();

@@ -8,7 +8,7 @@
 namespace nearslice {
 
 /// How much less time a layout's headers take to read than stock's, in percent.
-struct Trial {
+struct LayoutGain {
     /// From the last-level cache, where a NIC leaves them: what placement is for.
     double llc_gain = 100;
 
@@ -19,7 +19,7 @@ struct Trial {
     bool wins() const { return llc_gain >= 2 && reread_gain >= -1; }
 
     /// Keeps the worse of each gain.
-    void include(const Trial &other) {
+    void include(const LayoutGain &other) {
         llc_gain = std::min(llc_gain, other.llc_gain);
         reread_gain = std::min(reread_gain, other.reread_gain);
     }
@@ -27,15 +27,15 @@ struct Trial {
 
 /// Chases the header lines of two whole pools from `cpu`, in turns. It overwrites part of each. The
 /// gain from the LLC is one that most rounds reached, so that noise seldom passes for a win.
-Trial run_trial(unsigned cpu, const Lines &placed, const Lines &stock);
+LayoutGain measure_layout(unsigned cpu, const Lines &placed, const Lines &stock);
 
-struct Contest {
+struct BestLayout {
     size_t candidate; ///< the winner, or else the one that came closest
-    Trial trial;
+    LayoutGain gain;
 };
 
 /// Tries each of `count` candidates. The best must then win a second time, because among several
 /// one may have been lucky.
-Contest hold_contest(size_t count, const std::function<Trial(size_t)> &try_candidate);
+BestLayout calibrate_layout(size_t count, const std::function<LayoutGain(size_t)> &try_candidate);
 
 } // namespace nearslice

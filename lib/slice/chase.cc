@@ -28,7 +28,7 @@ double store_lap(const Lines &lines) {
     return static_cast<double>(fenced_cycles() - start) / static_cast<double>(lines.size());
 }
 
-Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines) {
+PointerChase::PointerChase(Lines lines, Random &random, unsigned word) : _lines(lines) {
     random.shuffle(lines);
     const auto link = [&](size_t i) { return reinterpret_cast<void **>(lines[i]) + word; };
     for (size_t i = 0; i < lines.size(); ++i)
@@ -36,7 +36,7 @@ Chase::Chase(Lines lines, Random &random, unsigned word) : _lines(lines) {
     _start = link(0);
 }
 
-double Chase::lap() const {
+double PointerChase::lap() const {
     void *at = _start;
     const uint64_t start = fenced_cycles();
     for (size_t left = _lines.size(); left > 0; --left)
@@ -44,13 +44,13 @@ double Chase::lap() const {
     return static_cast<double>(fenced_cycles() - start) / static_cast<double>(_lines.size());
 }
 
-void Chase::warm() const {
+void PointerChase::warm() const {
     for (int pass = 0; pass < 8; ++pass)
         for (const volatile char *line : _lines)
             static_cast<void>(*line);
 }
 
-double Chase::settled_lap() const {
+double PointerChase::settled_lap() const {
     warm();
     lap();
     lap();
@@ -68,7 +68,7 @@ void Evictor::evict() const {
             static_cast<void>(*static_cast<volatile char *>(filler.base + at));
 }
 
-double Evictor::llc_lap(const Chase &chase) const {
+double Evictor::llc_lap(const PointerChase &chase) const {
     chase.warm();
     for (int warm_up = 0; warm_up < 2; ++warm_up) {
         chase.lap();

@@ -22,10 +22,10 @@ Lines first_lines(Region region, size_t count);
 double store_lap(const Lines &lines);
 
 /// A cycle through some lines in random order. It overwrites one word of each.
-class Chase {
+class PointerChase {
 public:
     /// Chases that share a line must use different words of it, from 0 to 7.
-    Chase(Lines lines, Random &random, unsigned word = 0);
+    PointerChase(Lines lines, Random &random, unsigned word = 0);
 
     /// Goes round once on the calling CPU and returns the cycles per line.
     double lap() const;
@@ -49,7 +49,7 @@ public:
     void evict() const;
 
     /// Times a lap with every line in the last-level cache, where DDIO leaves a header.
-    double llc_lap(const Chase &chase) const;
+    double llc_lap(const PointerChase &chase) const;
 
 private:
     Pages _filler;

@@ -22,7 +22,7 @@ Terms intel_lookups(const std::string &family, const Pmu &pmu) {
                     : Terms{{"event", 0x34}, {"umask", 0x1bc1ff}};
 }
 
-class PerfCounters : public SliceCounters {
+class PerfCounters : public LookupCounters {
 public:
     PerfCounters(const std::vector<PerfEvent> &events, unsigned cpu) {
         for (const PerfEvent &event : events)
@@ -56,7 +56,7 @@ private:
 
 } // namespace
 
-unsigned SliceCounters::poll(const char *line) {
+unsigned LookupCounters::poll(const char *line) {
     constexpr unsigned attempts = 12;
     constexpr unsigned first_touches = 500;
     for (unsigned attempt = 1; attempt <= attempts; ++attempt) {
@@ -99,7 +99,7 @@ std::vector<PerfEvent> find_uncore_events(const std::string &sysfs) {
     return events;
 }
 
-std::unique_ptr<SliceCounters> open_uncore(const std::vector<PerfEvent> &events, unsigned cpu) {
+std::unique_ptr<LookupCounters> open_uncore(const std::vector<PerfEvent> &events, unsigned cpu) {
     return std::make_unique<PerfCounters>(events, cpu);
 }
 

@@ -11,9 +11,9 @@
 namespace nearslice {
 
 /// A lookup counter in each slice of one last-level cache.
-class SliceCounters {
+class LookupCounters {
 public:
-    virtual ~SliceCounters() = default;
+    virtual ~LookupCounters() = default;
     virtual unsigned slices() const = 0;
 
     /// Makes the cache look `line` up `touches` times, and returns how far each counter moved.
@@ -32,6 +32,6 @@ public:
 std::vector<PerfEvent> find_uncore_events(const std::string &sysfs = "/sys");
 
 /// Counts in the cache of `cpu`. Throws Error if perf refuses.
-std::unique_ptr<SliceCounters> open_uncore(const std::vector<PerfEvent> &events, unsigned cpu);
+std::unique_ptr<LookupCounters> open_uncore(const std::vector<PerfEvent> &events, unsigned cpu);
 
 } // namespace nearslice

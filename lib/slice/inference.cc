@@ -10,8 +10,8 @@ namespace nearslice {
 namespace {
 
 /// Differences under this share of the latency are not worth placing for.
-constexpr double least_contrast = 0.03;
-constexpr unsigned longest_period = lines_per_page / 2;
+constexpr double min_contrast = 0.03;
+constexpr unsigned max_period = lines_per_page / 2;
 
 /// How much the profile differs from itself `lag` lines on. A quantile, because a few offsets
 /// can be slow for reasons of their own: offset 0 competes with every page-aligned structure.
@@ -23,11 +23,11 @@ double mismatch(const OffsetProfile &profile, unsigned lag) {
 }
 
 unsigned period_of(const OffsetProfile &profile) {
-    const double noise = mismatch(profile, longest_period); // a multiple of every period
+    const double noise = mismatch(profile, max_period); // a multiple of every period
     double signal = 0;
-    for (unsigned lag = 1; lag < longest_period; lag *= 2)
+    for (unsigned lag = 1; lag < max_period; lag *= 2)
         signal = std::max(signal, mismatch(profile, lag));
-    if (signal < 3 * noise || signal < least_contrast * median(profile))
+    if (signal < 3 * noise || signal < min_contrast * median(profile))
         return 0;
     unsigned period = 2;
     while (mismatch(profile, period) > std::max(1.5 * noise, 0.15 * signal))
@@ -92,8 +92,8 @@ LineLatencies combine_halves(const std::vector<double> &first, const std::vector
 }
 
 std::vector<uint8_t> band_lines(const LineLatencies &latencies) {
-    constexpr size_t fewest_nearest = 4;
-    constexpr size_t most_nearest = lines_per_page / 2;
+    constexpr size_t min_nearest = 4;
+    constexpr size_t max_nearest = lines_per_page / 2;
     const std::vector<double> &cycles = latencies.cycles;
     std::vector<uint8_t> bands(cycles.size());
     for (size_t first = 0; first + lines_per_page <= cycles.size(); first += lines_per_page) {
@@ -106,8 +106,8 @@ std::vector<uint8_t> band_lines(const LineLatencies &latencies) {
         const double fastest = cycles[lines[1]];
         const double range = cycles[lines[lines_per_page - 4]] - fastest;
         const double limit = fastest + std::min(3.5 * latencies.noise, range / 4);
-        size_t nearest = fewest_nearest;
-        while (nearest < most_nearest && cycles[lines[nearest]] <= limit)
+        size_t nearest = min_nearest;
+        while (nearest < max_nearest && cycles[lines[nearest]] <= limit)
             ++nearest;
         for (size_t rank = nearest; rank < lines_per_page; ++rank)
             bands[lines[rank]] = static_cast<uint8_t>(1 + (rank - nearest) * (band_count - 1) /
@@ -147,7 +147,7 @@ double explained_share(const std::vector<uint8_t> &slices, unsigned count,
 }
 
 bool bands_differ(const std::vector<double> &latencies) {
-    return latencies.back() - latencies.front() > least_contrast * latencies.front();
+    return latencies.back() - latencies.front() > min_contrast * latencies.front();
 }
 
 } // namespace nearslice

@@ -45,8 +45,8 @@ Sample draw(const SliceMap &map, unsigned cpu, Region region, Random &random) {
 double gain_percent(const Lines &nearest, const Lines &ordinary, const Evictor &evictor,
                     Random &random) {
     constexpr int rounds = 41;
-    const Chase near(nearest, random, 0);
-    const Chase anywhere(ordinary, random, 1);
+    const PointerChase near(nearest, random, 0);
+    const PointerChase anywhere(ordinary, random, 1);
     std::vector<double> ratios(rounds);
     for (double &ratio : ratios)
         ratio = evictor.llc_lap(near) / evictor.llc_lap(anywhere);
@@ -105,7 +105,7 @@ public:
     OffsetProfile time_offsets(int rounds) override {
         const Pages pages(llc_resident_bytes());
         Random random(1);
-        std::vector<Chase> chases;
+        std::vector<PointerChase> chases;
         for (size_t line = 0; line < lines_per_page; ++line)
             chases.emplace_back(same_line_of_each_page(pages.region(), line), random);
 
@@ -144,7 +144,7 @@ public:
         return read_frames("/proc/self/pagemap", region);
     }
 
-    std::unique_ptr<SliceCounters> open_counters() override {
+    std::unique_ptr<LookupCounters> open_counters() override {
         return open_uncore(find_uncore_events(), sched_getcpu());
     }
 
@@ -200,7 +200,7 @@ Verification verify_by_chase(SliceMap &map, unsigned cpu) {
     const ScopedPin pin(cpu);
     const Pages pages(round_up(4 * l2_bytes(), page_bytes));
     Random random(cpu);
-    map.survey(cpu, pages.region());
+    map.classify(cpu, pages.region());
     Sample sample = draw(map, cpu, pages.region(), random);
     map.forget(pages.region());
     if (!map.slices() || sample.by_slice[map.order(cpu).front()].empty())

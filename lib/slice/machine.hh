@@ -59,7 +59,7 @@ public:
     virtual std::vector<uint64_t> frames(Region region) const = 0;
 
     /// Throws Error if there are none to be had.
-    virtual std::unique_ptr<SliceCounters> open_counters() = 0;
+    virtual std::unique_ptr<LookupCounters> open_counters() = 0;
 };
 
 /// How much memory overflows L2 several times and still fits the last-level cache.

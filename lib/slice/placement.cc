@@ -24,14 +24,14 @@ Placement Placement::parse(std::string_view name) {
     if (is("nearest", 2) && words[1] == "half")
         return {nearest_half};
     if (is("nearest", 2))
-        if (const unsigned count = parse_unsigned(words[1], SliceMap::most_slices).value_or(0))
+        if (const unsigned count = parse_unsigned(words[1], SliceMap::max_slices).value_or(0))
             return {nearest, count};
     // A dash between numbers could be taken for a range.
     if (words.size() > 1 && words[0] == "slices" && text.find('-') == std::string::npos) {
         Placement placement{listed};
         for (size_t i = 1; i < words.size(); ++i) {
             const std::optional<uint32_t> slice =
-                parse_unsigned(words[i], SliceMap::most_slices - 1);
+                parse_unsigned(words[i], SliceMap::max_slices - 1);
             if (!slice)
                 throw InputError(quote(words[i]), " in placement ", quote(name),
                                  " is not a slice number");
@@ -88,9 +88,10 @@ std::vector<Placement> nearest_few(unsigned slices) {
     return few;
 }
 
-Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t most) {
+Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted,
+               size_t max_count) {
     Lines lines;
-    for (size_t at = 0; at < region.bytes && lines.size() < most; at += line_bytes)
+    for (size_t at = 0; at < region.bytes && lines.size() < max_count; at += line_bytes)
         if (contains(wanted, map.slice_of(cpu, region.base + at)))
             lines.push_back(region.base + at);
     return lines;

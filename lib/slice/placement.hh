@@ -13,7 +13,7 @@ namespace nearslice {
 using SliceSet = uint64_t;
 
 inline bool contains(SliceSet set, unsigned slice) {
-    return slice < SliceMap::most_slices && set >> slice & 1;
+    return slice < SliceMap::max_slices && set >> slice & 1;
 }
 
 std::vector<unsigned> members(SliceSet set);
@@ -45,13 +45,13 @@ struct Placement {
 /// The nearest one, two and half, as far as they differ.
 std::vector<Placement> nearest_few(unsigned slices);
 
-/// The first lines of `region` that are in `wanted`, and at most `most`.
-Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t most);
+/// The first lines of `region` that are in `wanted`, and at most `max_count`.
+Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t max_count);
 
 /// The slices that one core's pool aims at. Any thread may read it, and one at a time move it.
-class Aim {
+class TargetSlices {
 public:
-    explicit Aim(SliceSet slices, size_t buffers = 0)
+    explicit TargetSlices(SliceSet slices, size_t buffers = 0)
         : _current(slices), _previous(slices), _buffers(buffers) {}
 
     SliceSet current() const { return _current.load(std::memory_order_relaxed); }

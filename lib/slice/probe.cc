@@ -53,13 +53,13 @@ void require_bare_metal(const Machine &machine) {
 /// A lesser function also predicts something of a greater one's cache, so the best must predict
 /// nearly all.
 const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunction> &candidates) {
-    constexpr double least_share = 0.8;
+    constexpr double min_share = 0.8;
     constexpr double clearly_better = 0.02;
     const Pages sample(sample_bytes());
     const std::vector<uint64_t> frames = machine.frames(sample.region());
     const LineLatencies latencies = time_lines(machine, sample.region());
     const SliceFunction *best = nullptr;
-    double best_share = least_share - clearly_better;
+    double best_share = min_share - clearly_better;
     bool covered = false;
     for (const SliceFunction &candidate : candidates) {
         const std::vector<uint8_t> slices = slices_of(candidate, frames);
@@ -80,7 +80,7 @@ const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunc
 SliceFunction solve_from_counters(Machine &machine) {
     constexpr size_t pages_per_extent = huge_page_bytes / page_bytes;
     constexpr size_t memory_bytes = size_t{256} << 20;
-    const std::unique_ptr<SliceCounters> counters = machine.open_counters();
+    const std::unique_ptr<LookupCounters> counters = machine.open_counters();
     const Pages memory(memory_bytes);
     const std::vector<uint64_t> frames = machine.frames(memory.region());
 
@@ -178,7 +178,7 @@ SliceMap map_by_function(Machine &machine, const Cpus &cpus,
     });
 
     SliceMap map = map_as_found(machine, method, latencies, function);
-    map.set_substitute([&machine, cpus, name = function.name] {
+    map.set_fallback([&machine, cpus, name = function.name] {
         SliceMap timed = map_by_timing(machine, cpus, false);
         timed.origin().fallback = "the pools lie outside the address range of function " + name;
         return timed;
@@ -259,18 +259,18 @@ VerifiedMap probe_and_verify(Machine &machine, const Cpus &cpus, Source source) 
 
 SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,
                       const std::optional<SliceFunction> &function) {
-    SliceMap::Surveyor surveyor;
+    SliceMap::LineClassifier classifier;
     if (function)
-        surveyor = [&machine, known = *function](unsigned, Region region) {
+        classifier = [&machine, known = *function](unsigned, Region region) {
             return slices_of(known, machine.frames(region));
         };
     else if (method == Method::lines)
-        surveyor = [&machine](unsigned cpu, Region region) {
+        classifier = [&machine](unsigned cpu, Region region) {
             std::vector<uint8_t> bands;
             machine.run_on(cpu, [&] { bands = band_lines(time_lines(machine, region)); });
             return bands;
         };
-    SliceMap map(method, latencies, surveyor);
+    SliceMap map(method, latencies, classifier);
     map.origin().function = function;
     return map;
 }

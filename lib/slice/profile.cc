@@ -44,7 +44,7 @@ SliceFunction read_function(const nlohmann::json &json, unsigned slices) {
     for (const nlohmann::json &mask : json.at("fixed_masks"))
         function.fixed_masks.push_back(from_hex(mask));
     for (const nlohmann::json &slice : json.at("sequence"))
-        function.sequence.push_back(small_number(slice, SliceMap::most_slices));
+        function.sequence.push_back(small_number(slice, SliceMap::max_slices));
     function.validate();
     return function;
 }
@@ -56,7 +56,7 @@ Profile read_profile(const nlohmann::json &json) {
     if (!method)
         throw InputError("its method is unknown");
     profile.method = *method;
-    profile.slices = small_number(json.at("slices"), SliceMap::most_slices);
+    profile.slices = small_number(json.at("slices"), SliceMap::max_slices);
     if (*method == Method::function || *method == Method::counters)
         profile.function = read_function(json.at("function"), profile.slices);
     if (*method == Method::period && (profile.slices < 2 || profile.slices & (profile.slices - 1)))

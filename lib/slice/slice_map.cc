@@ -35,15 +35,15 @@ std::vector<unsigned> nearest_first(const std::vector<double> &latencies) {
     return order;
 }
 
-SliceMap::SliceMap(Method method, Latencies latencies, Surveyor surveyor)
+SliceMap::SliceMap(Method method, Latencies latencies, LineClassifier classifier)
     : _method(method), _latencies(std::move(latencies)),
       _slices(_latencies.empty() ? 0 : static_cast<unsigned>(_latencies.begin()->second.size())),
-      _surveyor(std::move(surveyor)) {}
+      _classifier(std::move(classifier)) {}
 
 SliceMap SliceMap::simulated(unsigned slices, const std::vector<unsigned> &cpus) {
-    if (slices < 2 || slices > most_slices || (slices & (slices - 1)))
+    if (slices < 2 || slices > max_slices || (slices & (slices - 1)))
         throw InputError("cannot simulate ", slices, " slices: give a power of two from 2 to ",
-                         most_slices);
+                         max_slices);
     Latencies latencies;
     for (const unsigned cpu : std::set<unsigned>(cpus.begin(), cpus.end()))
         for (unsigned slice = 0; slice < slices; ++slice) {
@@ -59,30 +59,31 @@ std::vector<unsigned> SliceMap::order(unsigned cpu) const {
                                                   : _latencies.at(cpu));
 }
 
-void SliceMap::survey(unsigned cpu, Region region) {
-    if (!needs_survey())
+void SliceMap::classify(unsigned cpu, Region region) {
+    if (!needs_classifier())
         return;
-    std::vector<uint8_t> slices = _surveyor(cpu, region);
+    std::vector<uint8_t> slices = _classifier(cpu, region);
     if (!slices.empty()) {
-        _surveys.push_back({cpu, reinterpret_cast<uintptr_t>(region.base), std::move(slices)});
-    } else if (_substitute && _surveys.empty()) {
-        *this = _substitute();
-        survey(cpu, region);
+        _classified.push_back({cpu, reinterpret_cast<uintptr_t>(region.base), std::move(slices)});
+    } else if (_make_fallback && _classified.empty()) {
+        *this = _make_fallback();
+        classify(cpu, region);
     }
 }
 
 void SliceMap::forget(Region region) {
-    const auto covers = [&](const Survey &survey) {
-        return survey.base == reinterpret_cast<uintptr_t>(region.base);
+    const auto covers = [&](const ClassifiedRegion &known) {
+        return known.base == reinterpret_cast<uintptr_t>(region.base);
     };
-    _surveys.erase(std::remove_if(_surveys.begin(), _surveys.end(), covers), _surveys.end());
+    _classified.erase(std::remove_if(_classified.begin(), _classified.end(), covers),
+                      _classified.end());
 }
 
-unsigned SliceMap::surveyed_slice_of(unsigned cpu, uintptr_t address) const {
-    for (const Survey &survey : _surveys) {
-        const size_t line = (address - survey.base) / line_bytes;
-        if (survey.cpu == cpu && line < survey.slices.size())
-            return survey.slices[line];
+unsigned SliceMap::classified_slice_of(unsigned cpu, uintptr_t address) const {
+    for (const ClassifiedRegion &known : _classified) {
+        const size_t line = (address - known.base) / line_bytes;
+        if (known.cpu == cpu && line < known.slices.size())
+            return known.slices[line];
     }
     return unknown;
 }

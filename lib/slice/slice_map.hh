@@ -36,7 +36,7 @@ public:
     using Latencies = std::map<unsigned, std::vector<double>>;
 
     /// Gives the slice of each line of a region, or nothing if it cannot tell for some.
-    using Surveyor = std::function<std::vector<uint8_t>(unsigned cpu, Region region)>;
+    using LineClassifier = std::function<std::vector<uint8_t>(unsigned cpu, Region region)>;
 
     /// How the map came about.
     struct Origin {
@@ -47,17 +47,17 @@ public:
     };
 
     /// The slice of each line of a region, as one CPU sees it.
-    struct Survey {
+    struct ClassifiedRegion {
         unsigned cpu;
         uintptr_t base;
         std::vector<uint8_t> slices;
     };
 
-    static constexpr unsigned most_slices = lines_per_page;
-    static constexpr unsigned unknown = most_slices;
+    static constexpr unsigned max_slices = lines_per_page;
+    static constexpr unsigned unknown = max_slices;
 
-    /// Without a `surveyor`, the slices repeat in order from the start of each page.
-    SliceMap(Method method, Latencies latencies, Surveyor surveyor = nullptr);
+    /// Without a `classifier`, the slices repeat in order from the start of each page.
+    SliceMap(Method method, Latencies latencies, LineClassifier classifier = nullptr);
 
     /// A map of `slices` (a power of two) in which CPU n is nearest slice n, as on a ring.
     static SliceMap simulated(unsigned slices, const std::vector<unsigned> &cpus);
@@ -72,24 +72,24 @@ public:
     /// The slices, nearest first.
     std::vector<unsigned> order(unsigned cpu) const;
 
-    /// Whether slice_of() knows only memory that survey() has seen.
-    bool needs_survey() const { return _surveyor != nullptr; }
+    /// Whether slice_of() knows only memory that classify() has seen.
+    bool needs_classifier() const { return _classifier != nullptr; }
 
     /// Learns `region`, which is page-aligned and faulted in, as `cpu` sees it. If the surveyor
     /// cannot, and nothing depends on this map yet, the map becomes its substitute. Otherwise the
     /// region stays unknown.
-    void survey(unsigned cpu, Region region);
-    void set_substitute(std::function<SliceMap()> make) { _substitute = std::move(make); }
+    void classify(unsigned cpu, Region region);
+    void set_fallback(std::function<SliceMap()> make) { _make_fallback = std::move(make); }
 
-    const std::vector<Survey> &surveys() const { return _surveys; }
-    void adopt(Survey survey) { _surveys.push_back(std::move(survey)); }
+    const std::vector<ClassifiedRegion> &classified_regions() const { return _classified; }
+    void adopt(ClassifiedRegion known) { _classified.push_back(std::move(known)); }
 
     /// Drops what was learnt of a region that is about to be freed.
     void forget(Region region);
 
     unsigned slice_of(unsigned cpu, uintptr_t address) const {
-        if (needs_survey())
-            return surveyed_slice_of(cpu, address);
+        if (needs_classifier())
+            return classified_slice_of(cpu, address);
         return _slices ? address / line_bytes & (_slices - 1) : unknown;
     }
 
@@ -98,14 +98,14 @@ public:
     }
 
 private:
-    unsigned surveyed_slice_of(unsigned cpu, uintptr_t address) const;
+    unsigned classified_slice_of(unsigned cpu, uintptr_t address) const;
 
     Method _method;
     Latencies _latencies;
     unsigned _slices;
-    Surveyor _surveyor;
-    std::function<SliceMap()> _substitute;
-    std::vector<Survey> _surveys;
+    LineClassifier _classifier;
+    std::function<SliceMap()> _make_fallback;
+    std::vector<ClassifiedRegion> _classified;
     Origin _origin;
 };
 

@@ -73,7 +73,7 @@ private:
 
 constexpr unsigned line_bits = 6;
 constexpr unsigned extent_bits = 21;
-constexpr unsigned longest_sequence_bits = 14; // as on the largest published parts
+constexpr unsigned max_sequence_bits = 14; // as on the largest published parts
 
 class Solver {
 public:
@@ -187,7 +187,7 @@ std::optional<SliceFunction> solve_function(const SliceOracle &oracle, unsigned 
                                             const std::vector<uint64_t> &extents) {
     Solver solver(oracle, slices, extents);
     std::optional<SliceFunction> function = solver.linear();
-    for (unsigned bits = 1; !function && bits <= longest_sequence_bits; ++bits)
+    for (unsigned bits = 1; !function && bits <= max_sequence_bits; ++bits)
         function = solver.table(bits);
     return function;
 }

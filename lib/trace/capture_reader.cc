@@ -22,7 +22,7 @@ constexpr uint16_t packet_flags_option = 2;
 constexpr uint16_t resolution_option = 9;
 constexpr uint16_t fcs_option = 13;
 constexpr uint16_t offset_option = 14;
-constexpr uint32_t most_block_bytes = 16 << 20;
+constexpr uint32_t max_block_bytes = 16 << 20;
 
 constexpr uint64_t microseconds = 1'000'000;
 constexpr size_t max_interfaces = 65536;
@@ -123,7 +123,7 @@ bool CaptureReader::read_block(uint32_t type) {
         _interfaces.clear();
     }
     const uint32_t length = u32(0);
-    if (length < 12 || length % 4 != 0 || length > most_block_bytes)
+    if (length < 12 || length % 4 != 0 || length > max_block_bytes)
         damaged(concat("a block claims ", length, " bytes"));
     _block_bytes = length - 12;
     std::copy_n(&_buffer[4], 4, _buffer.begin());

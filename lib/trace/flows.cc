@@ -71,25 +71,25 @@ FlowFields FlowFields::find(const uint8_t *frame, unsigned bytes) {
     return fields;
 }
 
-FlowName FlowNamer::name(const uint8_t *frame, unsigned bytes) {
-    const auto name_of = [&](const FlowFields &fields) {
+FlowId FlowIdentifier::identify(const uint8_t *frame, unsigned bytes) {
+    const auto id_of = [&](const FlowFields &fields) {
         const uint64_t from = hash_of_end(frame, fields, 0);
         const uint64_t to = hash_of_end(frame, fields, 1);
-        return FlowName{scramble(from) ^ to, scramble(from + to)};
+        return FlowId{scramble(from) ^ to, scramble(from + to)};
     };
     FlowFields fields = FlowFields::find(frame, bytes);
-    const FlowName own = name_of(fields);
+    const FlowId own = id_of(fields);
     if (!fields.fragment)
         return own;
 
     constexpr size_t remembered = 1 << 16;
     _datagrams.resize(remembered);
     fields.ports_at = 0;
-    const uint64_t key = scramble(name_of(fields).one_way ^ fields.identification);
+    const uint64_t key = scramble(id_of(fields).one_way ^ fields.identification);
     Datagram &datagram = _datagrams[key % remembered];
     if (datagram.key != key)
         datagram = {key, own};
-    return datagram.name;
+    return datagram.id;
 }
 
 } // namespace nearslice

@@ -21,26 +21,26 @@ struct FlowFields {
 };
 
 /// 64-bit hashes, the same in every process.
-struct FlowName {
+struct FlowId {
     uint64_t one_way;
     uint64_t both_ways; ///< shared with the opposite direction
 };
 
 /// Names the flows of a capture's frames, given in order. All the fragments of a datagram get the
 /// name of the first of them to come: its flow's, unless they come out of order.
-class FlowNamer {
+class FlowIdentifier {
 public:
-    FlowName name(const uint8_t *frame, unsigned bytes);
+    FlowId identify(const uint8_t *frame, unsigned bytes);
 
     /// The one of `parts` that the frame's flow falls to, in both directions.
     unsigned part(const uint8_t *frame, unsigned bytes, unsigned parts) {
-        return parts == 1 ? 0 : (name(frame, bytes).both_ways >> 32) * parts >> 32;
+        return parts == 1 ? 0 : (identify(frame, bytes).both_ways >> 32) * parts >> 32;
     }
 
 private:
     struct Datagram {
         uint64_t key;
-        FlowName name;
+        FlowId id;
     };
 
     std::vector<Datagram> _datagrams; ///< the recent ones, by key

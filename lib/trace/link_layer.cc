@@ -70,7 +70,7 @@ std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_
     else if (record.captured_bytes > header_bytes && record.data[header_bytes] >> 4 == 6)
         type = ethertype_ipv6;
 
-    std::copy_n(link->link_type == link_ethernet ? record.data : made_up_addresses.data(), 12,
+    std::copy_n(link->link_type == link_ethernet ? record.data : placeholder_macs.data(), 12,
                 frame);
     store(frame + 12, net16(type));
     const auto kept = static_cast<uint32_t>(

@@ -9,7 +9,7 @@
 namespace nearslice {
 
 /// Locally administered, for records that have no addresses: destination, then source.
-inline constexpr std::array<uint8_t, 12> made_up_addresses = {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1};
+inline constexpr std::array<uint8_t, 12> placeholder_macs = {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1};
 
 struct FrameSize {
     uint32_t captured;

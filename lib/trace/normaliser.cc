@@ -14,23 +14,23 @@ Oversized parse_oversized(std::string_view text) {
     throw InputError(quote(text), " is no policy for oversized frames: use segment, cut or skip");
 }
 
-unsigned before_zeros(const uint8_t *frame, unsigned least, unsigned bytes) {
-    while (bytes >= least + 16 && !load<__uint128_t>(frame + bytes - 16))
+unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned bytes) {
+    while (bytes >= min_bytes + 16 && !load<__uint128_t>(frame + bytes - 16))
         bytes -= 16;
-    while (bytes > least && frame[bytes - 1] == 0)
+    while (bytes > min_bytes && frame[bytes - 1] == 0)
         --bytes;
     return bytes;
 }
 
-Normaliser::Normaliser(const std::string &path, const NormalForm &form)
-    : _form(form), _reader(path, form.limits), _timeline(form.longest_gap_ns),
+Normaliser::Normaliser(const std::string &path, const NormaliserConfig &config)
+    : _config(config), _reader(path, config.limits), _timeline(config.max_gap_ns),
       _buffer(pcap_snap_bytes) {
     constexpr uint64_t day_ns = 86'400 * ns_per_second;
-    if (form.longest_gap_ns > day_ns)
+    if (config.max_gap_ns > day_ns)
         throw InputError("the longest gap is over a day: give at most 86400 seconds");
 }
 
-bool Normaliser::next(NormalFrame &frame) {
+bool Normaliser::next(TraceFrame &frame) {
     while (_pieces.empty()) {
         Record record{};
         if (!_reader.next(record))
@@ -43,7 +43,7 @@ bool Normaliser::next(NormalFrame &frame) {
 }
 
 /// Returns whether the record is one frame. Otherwise it is skipped, or leaves pieces.
-bool Normaliser::take(const Record &record, NormalFrame &frame) {
+bool Normaliser::take(const Record &record, TraceFrame &frame) {
     const std::optional<FrameSize> size = to_ethernet(record, _buffer.data(), _buffer.size());
     if (!size) {
         _unreadable.add(record);
@@ -51,19 +51,19 @@ bool Normaliser::take(const Record &record, NormalFrame &frame) {
     }
     _counts.lengths_clamped += record.captured_bytes > record.original_bytes;
     if (size->original >
-        (_form.oversized == Oversized::skip ? longest_frame_bytes : _buffer.size())) {
+        (_config.oversized == Oversized::skip ? max_frame_bytes : _buffer.size())) {
         ++_counts.skipped_oversized;
         return false;
     }
     const auto bytes = static_cast<unsigned>(size->original);
-    const std::optional<unsigned> captured = mend(size->captured, bytes);
+    const std::optional<unsigned> captured = repair(size->captured, bytes);
     if (!captured) {
         ++_counts.skipped_truncated;
         return false;
     }
     _counts.fcs_removed += record.had_fcs;
     _recorded_ns = record.time_ns;
-    if (bytes > longest_frame_bytes) {
+    if (bytes > max_frame_bytes) {
         divide(size->captured, bytes);
         if (!_pieces.empty())
             _timeline.advance(record.time_ns);
@@ -74,7 +74,7 @@ bool Normaliser::take(const Record &record, NormalFrame &frame) {
 }
 
 /// Returns how many bytes are real or made up, or nothing if too few were captured.
-std::optional<unsigned> Normaliser::mend(unsigned captured, unsigned bytes) {
+std::optional<unsigned> Normaliser::repair(unsigned captured, unsigned bytes) {
     std::fill(_buffer.begin() + captured, _buffer.begin() + bytes, 0);
     fill_in_ip_length(_buffer.data(), bytes);
     const bool padded = captured < bytes;
@@ -86,7 +86,7 @@ std::optional<unsigned> Normaliser::mend(unsigned captured, unsigned bytes) {
     // A frame that was captured in part needs new checksums, but they were not wrong.
     const bool made_up = *known > captured;
     const bool wrong =
-        (!_form.keep_checksums || made_up) && repair_checksums(_buffer.data(), bytes);
+        (!_config.keep_checksums || made_up) && repair_checksums(_buffer.data(), bytes);
     _counts.padded += padded;
     _counts.headers_made_up += made_up;
     _counts.checksums_repaired += wrong && !padded;
@@ -97,30 +97,31 @@ std::optional<unsigned> Normaliser::mend(unsigned captured, unsigned bytes) {
 void Normaliser::divide(unsigned captured, unsigned bytes) {
     constexpr unsigned mtu = 1500;
     const FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
-    const bool cutting = _form.oversized == Oversized::cut;
+    const bool cutting = _config.oversized == Oversized::cut;
     _pieces = cutting ? std::vector(1, shorten(whole, mtu)) : segment(whole, mtu);
-    if (!_pieces.empty() && _pieces.front().size() > longest_frame_bytes) // a tower of VLAN tags
+    if (!_pieces.empty() && _pieces.front().size() > max_frame_bytes) // a tower of VLAN tags
         _pieces.clear();
     std::reverse(_pieces.begin(), _pieces.end());
     _pieces_captured = captured == bytes;
     ++(_pieces.empty() ? _counts.skipped_oversized : cutting ? _counts.cut : _counts.segmented);
 }
 
-void Normaliser::next_piece(NormalFrame &frame) {
+void Normaliser::next_piece(TraceFrame &frame) {
     const auto bytes = static_cast<unsigned>(_pieces.back().size());
     std::copy_n(_pieces.back().begin(), bytes, _buffer.begin());
     _pieces.pop_back();
     repair_checksums(_buffer.data(), bytes);
 
-    constexpr unsigned longest_headers = ethernet_header_bytes + 8 + ipv6_header_bytes + 60;
+    constexpr unsigned max_header_bytes = ethernet_header_bytes + 8 + ipv6_header_bytes + 60;
     const unsigned captured =
-        _pieces_captured ? bytes
-                         : before_zeros(_buffer.data(), std::min(bytes, longest_headers), bytes);
+        _pieces_captured
+            ? bytes
+            : length_before_zeros(_buffer.data(), std::min(bytes, max_header_bytes), bytes);
     frame = {_buffer.data(), bytes, captured, _timeline.elapsed_ns(), _recorded_ns};
 }
 
-NormalCounts Normaliser::counts() const {
-    NormalCounts counts = _counts;
+NormaliserCounts Normaliser::counts() const {
+    NormaliserCounts counts = _counts;
     counts.skipped_link_type = _unreadable.records();
     counts.steps_back = _timeline.steps_back();
     counts.gaps_capped = _timeline.gaps_capped();
@@ -134,8 +135,8 @@ std::vector<std::string> Normaliser::warnings() const {
     if (_counts.skipped_oversized)
         sentences.push_back(
             concat("trace ", _reader.file().name(), " has ", _counts.skipped_oversized,
-                   " frames over ", longest_frame_bytes, " bytes",
-                   _form.oversized == Oversized::segment ? " that cannot be segmented" : "",
+                   " frames over ", max_frame_bytes, " bytes",
+                   _config.oversized == Oversized::segment ? " that cannot be segmented" : "",
                    ", which are skipped"));
     if (_counts.skipped_truncated)
         sentences.push_back(concat("trace ", _reader.file().name(), " has ",
@@ -147,7 +148,7 @@ std::vector<std::string> Normaliser::warnings() const {
     return sentences;
 }
 
-Json summary(const NormalCounts &counts) {
+Json summary(const NormaliserCounts &counts) {
     return {{"checksums_repaired", counts.checksums_repaired},
             {"padded", counts.padded},
             {"lengths_clamped", counts.lengths_clamped},

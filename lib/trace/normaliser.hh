@@ -12,22 +12,22 @@
 namespace nearslice {
 
 /// What one stock mbuf holds. A longer frame is oversized.
-inline constexpr unsigned longest_frame_bytes = 2048;
+inline constexpr unsigned max_frame_bytes = 2048;
 
 enum class Oversized { segment, cut, skip };
 
 /// Reads one of those names, in any letter case.
 Oversized parse_oversized(std::string_view text);
 
-struct NormalForm {
+struct NormaliserConfig {
     bool keep_checksums = false;
     Oversized oversized = Oversized::segment;
-    uint64_t longest_gap_ns = default_longest_gap_ns;
+    uint64_t max_gap_ns = default_longest_gap_ns;
     InputLimits limits;
 };
 
 /// What normalising has done to a capture, in records.
-struct NormalCounts {
+struct NormaliserCounts {
     uint64_t checksums_repaired = 0;
     uint64_t padded = 0;          ///< captured in part, and filled out with zeros
     uint64_t lengths_clamped = 0; ///< claimed to be shorter than what was captured of them
@@ -42,25 +42,25 @@ struct NormalCounts {
     uint64_t gaps_capped = 0;
 };
 
-struct NormalFrame {
-    uint8_t *data;     ///< the caller's to change until the next frame, up to longest_frame_bytes
-    unsigned bytes;    ///< at most longest_frame_bytes
-    unsigned captured; ///< the bytes after these are zeros, unless they are a checksum
-    uint64_t time_ns;  ///< from the first frame; it never falls
+struct TraceFrame {
+    uint8_t *data;        ///< the caller's to change until the next frame, up to max_frame_bytes
+    unsigned bytes;       ///< at most max_frame_bytes
+    unsigned captured;    ///< the bytes after these are zeros, unless they are a checksum
+    uint64_t time_ns;     ///< from the first frame; it never falls
     uint64_t recorded_ns; ///< as the capture has it
 };
 
-/// How many of a frame's `bytes` come before the zeros at its end, but at least `least`.
-unsigned before_zeros(const uint8_t *frame, unsigned least, unsigned bytes);
+/// How many of a frame's `bytes` come before the zeros at its end, but at least `min_bytes`.
+unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned bytes);
 
 class Normaliser {
 public:
-    Normaliser(const std::string &path, const NormalForm &form);
+    Normaliser(const std::string &path, const NormaliserConfig &config);
 
     /// False at the end of the capture. Throws InputError on damage.
-    bool next(NormalFrame &frame);
+    bool next(TraceFrame &frame);
 
-    NormalCounts counts() const;
+    NormaliserCounts counts() const;
 
     /// One sentence for each way in which the frames so far lack part of the capture.
     std::vector<std::string> warnings() const;
@@ -69,15 +69,15 @@ public:
     const Timeline &timeline() const { return _timeline; }
 
 private:
-    bool take(const Record &record, NormalFrame &frame);
-    std::optional<unsigned> mend(unsigned captured, unsigned bytes);
+    bool take(const Record &record, TraceFrame &frame);
+    std::optional<unsigned> repair(unsigned captured, unsigned bytes);
     void divide(unsigned captured, unsigned bytes);
-    void next_piece(NormalFrame &frame);
+    void next_piece(TraceFrame &frame);
 
-    NormalForm _form;
+    NormaliserConfig _config;
     CaptureReader _reader;
     Timeline _timeline;
-    NormalCounts _counts;
+    NormaliserCounts _counts;
     UnreadableRecords _unreadable;
     uint64_t _recorded_ns = 0; ///< of the last record
     FrameBytes _buffer;
@@ -85,6 +85,6 @@ private:
     bool _pieces_captured = false;   ///< whole, rather than filled out with zeros
 };
 
-Json summary(const NormalCounts &counts);
+Json summary(const NormaliserCounts &counts);
 
 } // namespace nearslice

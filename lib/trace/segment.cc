@@ -9,15 +9,15 @@ namespace nearslice {
 namespace {
 
 /// Repeats the bytes before `start` in front of each `step` of those from there to `end`, and calls
-/// `mend(piece, offset, is_last)`.
-template <typename Mend>
+/// `fix_headers(piece, offset, is_last)`.
+template <typename FixHeaders>
 std::vector<FrameBytes> cut(const FrameBytes &frame, unsigned start, unsigned end, unsigned step,
-                            Mend mend) {
+                            FixHeaders fix_headers) {
     std::vector<FrameBytes> pieces;
     for (unsigned at = start; at < end; at += step) {
         FrameBytes &piece = pieces.emplace_back(frame.begin(), frame.begin() + start);
         piece.insert(piece.end(), frame.begin() + at, frame.begin() + std::min(at + step, end));
-        mend(piece, at - start, at + step >= end);
+        fix_headers(piece, at - start, at + step >= end);
     }
     return pieces;
 }

@@ -16,8 +16,8 @@ namespace nearslice {
 namespace {
 
 constexpr unsigned full_frame_bytes = 1514;
-constexpr uint64_t most_packets = 200'000'000;
-constexpr uint32_t most_flows = 16'000'000;
+constexpr uint64_t max_packets = 200'000'000;
+constexpr uint32_t max_flows = 16'000'000;
 
 struct Flow {
     uint32_t client;
@@ -33,7 +33,7 @@ struct Flow {
 unsigned campus_frame_bytes(Random &random) {
     const double draw = random.fraction();
     if (draw < 0.269)
-        return random.between(shortest_frame_bytes, 99);
+        return random.between(min_frame_bytes, 99);
     if (draw < 0.269 + 0.118)
         return random.between(100, 500);
     return random.below(4) ? full_frame_bytes : random.between(501, full_frame_bytes);
@@ -63,16 +63,16 @@ std::function<unsigned(Random &)> size_law(const SynthConfig &config) {
         return [bytes = config.frame_bytes](Random &) { return bytes; };
     std::vector<double> weights(full_frame_bytes + 1);
     if (config.mix == SizeMix::imix) {
-        weights[shortest_frame_bytes] = 7;
+        weights[min_frame_bytes] = 7;
         weights[590] = 4;
         weights[full_frame_bytes] = 1;
     } else {
-        for (unsigned bytes = 0; bytes <= Census::largest_size; ++bytes)
-            weights[std::clamp(bytes, shortest_frame_bytes, full_frame_bytes)] +=
+        for (unsigned bytes = 0; bytes <= TraceStats::largest_size; ++bytes)
+            weights[std::clamp(bytes, min_frame_bytes, full_frame_bytes)] +=
                 static_cast<double>(config.model->by_size[bytes]);
     }
     return [draw = WeightedDraw(weights)](Random &random) {
-        return std::max(draw(random), shortest_frame_bytes);
+        return std::max(draw(random), min_frame_bytes);
     };
 }
 
@@ -124,7 +124,7 @@ std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows,
 
 /// Makes UDP carry as nearly as may be the same share of the packets as in `model`.
 void fit_protocols(std::vector<Flow> &flows, const std::vector<uint32_t> &order,
-                   const Census &model) {
+                   const TraceStats &model) {
     const double share =
         static_cast<double>(model.ipv4_udp) /
         static_cast<double>(std::max<uint64_t>(model.ipv4_tcp + model.ipv4_udp, 1));
@@ -140,7 +140,7 @@ void fit_protocols(std::vector<Flow> &flows, const std::vector<uint32_t> &order,
     }
 }
 
-double mean_gap_ns(const Census *model) {
+double mean_gap_ns(const TraceStats *model) {
     if (!model || model->packets < 2)
         return 5000;
     return static_cast<double>(model->timeline.elapsed_ns()) /
@@ -182,14 +182,13 @@ void write_frame(uint8_t *frame, unsigned bytes, Flow &flow, uint16_t identifica
 
 void synthesise(const SynthConfig &config, const FrameSink &sink) {
     const bool fixed = config.mix == SizeMix::fixed;
-    if (config.packets == 0 || config.packets > most_packets)
-        throw InputError("cannot make ", config.packets, " packets: give 1 to ", most_packets);
-    if (config.flows == 0 || config.flows > most_flows)
-        throw InputError("cannot make ", config.flows, " flows: give 1 to ", most_flows);
-    if (fixed &&
-        (config.frame_bytes < shortest_frame_bytes || config.frame_bytes > full_frame_bytes))
+    if (config.packets == 0 || config.packets > max_packets)
+        throw InputError("cannot make ", config.packets, " packets: give 1 to ", max_packets);
+    if (config.flows == 0 || config.flows > max_flows)
+        throw InputError("cannot make ", config.flows, " flows: give 1 to ", max_flows);
+    if (fixed && (config.frame_bytes < min_frame_bytes || config.frame_bytes > full_frame_bytes))
         throw InputError("cannot make frames of ", config.frame_bytes, " bytes: give ",
-                         shortest_frame_bytes, " to ", full_frame_bytes, ", without the FCS");
+                         min_frame_bytes, " to ", full_frame_bytes, ", without the FCS");
     if (config.skew && !(*config.skew >= 0 && *config.skew <= 10))
         throw InputError("cannot make a skew of ", *config.skew, ": give 0 to 10, like 0.99");
 

@@ -9,7 +9,7 @@
 
 namespace nearslice {
 
-class Census;
+class TraceStats;
 
 /// The source address of every synthetic frame. The label survives copying and conversion.
 inline constexpr std::array<uint8_t, 6> synthetic_source_mac = {0x02, 's', 'y', 'n', 't', 'h'};
@@ -30,8 +30,8 @@ struct SynthConfig {
     uint32_t flows = 5000; ///< at most one for each packet
     uint64_t seed = 1;
     SizeMix mix = SizeMix::campus;
-    unsigned frame_bytes = 0;      ///< for `fixed`
-    const Census *model = nullptr; ///< for `fitted`
+    unsigned frame_bytes = 0;          ///< for `fixed`
+    const TraceStats *model = nullptr; ///< for `fitted`
     /// Instead of the mix's flow sizes: the nth largest flow has 1 / n^skew of the largest's
     /// weight.
     std::optional<double> skew;

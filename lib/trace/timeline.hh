@@ -10,11 +10,10 @@ namespace nearslice {
 inline constexpr uint64_t default_longest_gap_ns = ns_per_second;
 
 /// Time from the first record that never falls: a step back takes no time, and a longer silence
-/// than `longest_gap_ns` is shortened to that.
+/// than `max_gap_ns` is shortened to that.
 class Timeline {
 public:
-    explicit Timeline(uint64_t longest_gap_ns = default_longest_gap_ns)
-        : _longest_gap_ns(longest_gap_ns) {}
+    explicit Timeline(uint64_t max_gap_ns = default_longest_gap_ns) : _max_gap_ns(max_gap_ns) {}
 
     uint64_t advance(uint64_t recorded_ns) {
         if (!_started)
@@ -23,11 +22,11 @@ public:
         _steps_back += recorded_ns < _previous_ns;
 
         // Where sources interleave, the way back up to the latest record must not count again.
-        if (recorded_ns >= _latest_ns && recorded_ns - _latest_ns <= _longest_gap_ns)
+        if (recorded_ns >= _latest_ns && recorded_ns - _latest_ns <= _max_gap_ns)
             _elapsed_ns = std::max(_elapsed_ns, _at_latest_ns + (recorded_ns - _latest_ns));
         else if (recorded_ns > _previous_ns)
             _elapsed_ns += capped(recorded_ns - _previous_ns);
-        if (recorded_ns >= _latest_ns || _latest_ns - recorded_ns > _longest_gap_ns) {
+        if (recorded_ns >= _latest_ns || _latest_ns - recorded_ns > _max_gap_ns) {
             _latest_ns = recorded_ns;
             _at_latest_ns = _elapsed_ns;
         }
@@ -43,11 +42,11 @@ public:
 
 private:
     uint64_t capped(uint64_t gap_ns) {
-        _gaps_capped += gap_ns > _longest_gap_ns;
-        return std::min(gap_ns, _longest_gap_ns);
+        _gaps_capped += gap_ns > _max_gap_ns;
+        return std::min(gap_ns, _max_gap_ns);
     }
 
-    uint64_t _longest_gap_ns;
+    uint64_t _max_gap_ns;
     bool _started = false;
     uint64_t _origin_ns = 0;
     uint64_t _previous_ns = 0;

@@ -7,7 +7,7 @@
 
 namespace nearslice {
 
-void Census::add(const Record &record) {
+void TraceStats::add(const Record &record) {
     ++packets;
     original_bytes += record.original_bytes;
     captured_bytes += record.captured_bytes;
@@ -27,12 +27,12 @@ void Census::add(const Record &record) {
     }
     ipv6 += payload.type == ethertype_ipv6;
     if (payload.type == ethertype_ipv4 || payload.type == ethertype_ipv6)
-        ++_flows[_namer.name(head.data(), size->captured).one_way];
+        ++_flows[_flow_ids.identify(head.data(), size->captured).one_way];
     else
         ++not_ip;
 }
 
-void Census::add_in_time(const Record &record) {
+void TraceStats::add_in_time(const Record &record) {
     const auto count = [](Traffic &traffic, Traffic more) {
         traffic.packets += more.packets;
         traffic.bytes += more.bytes;
@@ -47,8 +47,8 @@ void Census::add_in_time(const Record &record) {
     count(_in_second, {1, record.original_bytes});
     _peak = {std::max(_peak.packets, _in_second.packets), std::max(_peak.bytes, _in_second.bytes)};
 
-    constexpr size_t most_bins = 512;
-    for (; time_ns / bin_ns >= most_bins; bin_ns *= 2) {
+    constexpr size_t max_bins = 512;
+    for (; time_ns / bin_ns >= max_bins; bin_ns *= 2) {
         std::vector<Traffic> wider((by_time.size() + 1) / 2);
         for (size_t bin = 0; bin < by_time.size(); ++bin)
             count(wider[bin / 2], by_time[bin]);
@@ -58,7 +58,7 @@ void Census::add_in_time(const Record &record) {
     count(by_time.back(), {1, record.original_bytes});
 }
 
-std::vector<uint64_t> Census::flow_sizes() const {
+std::vector<uint64_t> TraceStats::flow_sizes() const {
     std::vector<uint64_t> sizes;
     sizes.reserve(_flows.size());
     for (const auto &flow : _flows)

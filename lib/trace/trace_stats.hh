@@ -15,7 +15,7 @@ struct Traffic {
     uint64_t bytes = 0;
 };
 
-class Census {
+class TraceStats {
 public:
     /// Sizes from this one up are counted together.
     static constexpr unsigned largest_size = 9216;
@@ -58,7 +58,7 @@ private:
     uint64_t _second = 0;
     Traffic _in_second;
     Traffic _peak;
-    FlowNamer _namer;
+    FlowIdentifier _flow_ids;
     std::unordered_map<uint64_t, uint64_t> _flows;
 };
 

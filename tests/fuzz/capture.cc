@@ -9,17 +9,17 @@
 
 namespace nearslice {
 
-static void check_frames(const std::string &path, const NormalForm &form) {
+static void check_frames(const std::string &path, const NormaliserConfig &normaliser) {
     static Anonymiser anonymiser({});
-    Normaliser frames(path, form);
+    Normaliser frames(path, normaliser);
     uint64_t time_ns = 0;
-    for (NormalFrame frame{}; frames.next(frame); time_ns = frame.time_ns) {
-        require(frame.captured <= frame.bytes && frame.bytes <= longest_frame_bytes);
+    for (TraceFrame frame{}; frames.next(frame); time_ns = frame.time_ns) {
+        require(frame.captured <= frame.bytes && frame.bytes <= max_frame_bytes);
         require(frame.bytes >= ethernet_header_bytes && frame.time_ns >= time_ns);
         FrameBytes exact(frame.data, frame.data + frame.bytes); // so that any overrun shows
         if (const std::optional<PayloadSpan> payload = find_payload(exact.data(), exact.size()))
             require(payload->start <= payload->end && payload->end <= exact.size());
-        freshen_flow(exact.data(), exact.size(), 1);
+        shift_flow_port(exact.data(), exact.size(), 1);
         require(anonymiser.apply(exact.data(), exact.size()) <= exact.size());
     }
 }
@@ -27,19 +27,19 @@ static void check_frames(const std::string &path, const NormalForm &form) {
 static void fuzz_capture(std::string_view input) {
     const std::string &path = as_file(input);
     ReplayPlan plan;
-    plan.shares = 2;
-    plan.form.keep_checksums = input.size() % 5 == 0;
-    plan.form.oversized = static_cast<Oversized>(input.size() % 3);
-    plan.form.limits.decompressed_bytes = 1 << 16;
-    check_frames(path, plan.form);
-    CaptureReader reader(path, plan.form.limits);
-    Census census;
+    plan.shards = 2;
+    plan.normaliser.keep_checksums = input.size() % 5 == 0;
+    plan.normaliser.oversized = static_cast<Oversized>(input.size() % 3);
+    plan.normaliser.limits.decompressed_bytes = 1 << 16;
+    check_frames(path, plan.normaliser);
+    CaptureReader reader(path, plan.normaliser.limits);
+    TraceStats stats;
     for (Record record{}; reader.next(record);)
-        census.add(record);
+        stats.add(record);
     static Block block;
-    BlockFiller filler(path, plan);
+    BlockLoader loader(path, plan);
     do
-        filler.fill(block);
+        loader.fill(block);
     while (block.pass_length == 0);
 }
 

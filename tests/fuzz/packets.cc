@@ -15,7 +15,7 @@ static void pass_frames(std::string_view input, FlowEngine &&engine) {
     size_t unjudged = 0;
     const auto count = [&](const Burst &burst) {
         for (unsigned i = 0; i < burst.size; ++i)
-            unjudged -= burst.verdict[i] != Verdict::taken;
+            unjudged -= burst.verdict[i] != Verdict::consumed;
     };
     uint64_t now_ms = 1000;
     while (!input.empty()) {

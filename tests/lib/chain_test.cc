@@ -197,12 +197,12 @@ private:
 
     void judge_reply(const Journey &journey) {
         if (!journey.message.quoted)
-            _model_lb.note_reply(journey.flow, journey.message.flags, now());
+            _model_lb.track_reply(journey.flow, journey.message.flags, now());
         const std::optional<Tuple> inside = _model_nat.inside_of(_model_lb.undo(journey.flow));
-        if (!inside || !_model_nat.admits(*inside))
+        if (!inside || !_model_nat.passes_filter(*inside))
             return expect_dropped(journey, inside ? Verdict::filtered : Verdict::no_mapping);
         if (!journey.message.quoted)
-            _model_nat.note_inbound(*inside, journey.message.flags, now());
+            _model_nat.update_inbound(*inside, journey.message.flags, now());
         expect_delivered(journey, *inside, replies);
     }
 

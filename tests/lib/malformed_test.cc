@@ -60,7 +60,7 @@ public:
         for (std::deque<Traveller> *sent : {&_nat.sent, &_lb.sent})
             for (; !sent->empty(); sent->pop_front())
                 ++verdicts[sent->front().verdict];
-        EXPECT_EQ(verdicts[Verdict::taken] + verdicts[Verdict::elsewhere], 0);
+        EXPECT_EQ(verdicts[Verdict::consumed] + verdicts[Verdict::handover], 0);
     }
 
     std::map<Verdict, int> verdicts;

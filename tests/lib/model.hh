@@ -84,7 +84,7 @@ struct ModelNapt {
         return std::nullopt;
     }
 
-    bool admits(const Tuple &inside) const {
+    bool passes_filter(const Tuple &inside) const {
         return std::any_of(flows.begin(), flows.end(), [&](const auto &flow) {
             const Tuple &known = flow.first;
             return source_of(known) == source_of(inside) &&
@@ -95,7 +95,7 @@ struct ModelNapt {
         });
     }
 
-    void note_inbound(const Tuple &inside, uint8_t flags, uint32_t now) {
+    void update_inbound(const Tuple &inside, uint8_t flags, uint32_t now) {
         if (inside.protocol == 6 && flows.count(inside))
             flows[inside].note(flags, {false}, now, false);
     }
@@ -129,7 +129,7 @@ struct ModelBalancer {
     }
 
     /// `tuple` is a request's, as its backend saw it.
-    void note_reply(const Tuple &tuple, uint8_t flags, uint32_t now) {
+    void track_reply(const Tuple &tuple, uint8_t flags, uint32_t now) {
         if (const Tuple wanted = undo(tuple); tuple.protocol == 6 && !(wanted == tuple))
             flows[wanted].second.note(flags, {false}, now, false);
     }

@@ -78,7 +78,7 @@ inline std::vector<Travellers> drive(FlowEngine &engine, unsigned cores, unsigne
                 packet->verdict = burst.verdict[i];
                 EXPECT_TRUE(packet->verdict == Verdict::pass ||
                             burst.exceptions & bit(packet->verdict));
-                if (packet->verdict == Verdict::elsewhere)
+                if (packet->verdict == Verdict::handover)
                     handed.at(burst.owner[i]).push_back(packet);
                 else if (packet->verdict == Verdict::pass || packet->verdict == Verdict::bypass)
                     out[here].push_back(packet);
@@ -106,7 +106,7 @@ template <typename Engine>
 struct Rig {
     template <typename Config>
     explicit Rig(const Config &config, unsigned core_count = 1)
-        : cores(core_count), engine(config, std::vector<TableSite>(core_count)) {}
+        : cores(core_count), engine(config, std::vector<TableLocation>(core_count)) {}
 
     Traveller &send(Direction direction, const TestPacket &packet, unsigned core = 0) {
         drive(engine, cores, core, direction, {&sent.emplace_back(packet)}, now_ms);

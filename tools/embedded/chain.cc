@@ -41,7 +41,7 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
             const BackendSet checked(balancer.policy, balancer.backends, 1);
         });
     set("FLOWS", [&](Text text) {
-        napt.capacity = balancer.capacity = parse_count(text, 1, FlowEngine::greatest_capacity);
+        napt.capacity = balancer.capacity = parse_count(text, 1, FlowEngine::max_capacity);
     });
     for (const char *parameter : {"STEER", "BYPASS"})
         set(parameter, [](Text text) {
@@ -49,7 +49,7 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
                 throw InputError(quote(text), " is no choice: give true or false");
         });
     set("GENERATE",
-        [&](Text text) { generated_routes = parse_count(text, 0, most_generated_routes); });
+        [&](Text text) { generated_routes = parse_count(text, 0, max_generated_routes); });
     set("SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("seed"); });
     balancer.takes_replies = true;
 }
@@ -122,7 +122,7 @@ void RouterNaptLb::drop_rejected(Burst &burst) {
     burst.verdict.fill(Verdict::pass);
 }
 
-void RouterNaptLb::do_chores() {
+void RouterNaptLb::housekeeping() {
     constexpr unsigned polls_per_clock_read = 64;
     if (++_polls % polls_per_clock_read)
         return;
@@ -139,8 +139,8 @@ void RouterNaptLb::do_chores() {
     _housekeeping_due_ms = behind ? now_ms : now_ms + FlowEngine::housekeeping_interval_ms;
 }
 
-Verdicts RouterNaptLb::verdicts() const {
-    Verdicts all = _verdicts;
+VerdictCounts RouterNaptLb::verdicts() const {
+    VerdictCounts all = _verdicts;
     all[Verdict::orphan_fragment] += _napt.held() + _balancer.held();
     return all;
 }

@@ -34,10 +34,10 @@ public:
     void process(rte_mbuf **mbufs, unsigned count);
 
     /// Call it after every poll.
-    void do_chores();
+    void housekeeping();
 
     /// Fragments that are still waiting for their first count as orphans.
-    Verdicts verdicts() const;
+    VerdictCounts verdicts() const;
 
 private:
     static constexpr unsigned stages = 2;
@@ -51,7 +51,7 @@ private:
     Napt _napt;
     Balancer _balancer;
     Sink _sink;
-    Verdicts _verdicts;
+    VerdictCounts _verdicts;
     unsigned _polls = 0;
     uint64_t _housekeeping_due_ms = 0;
 };

@@ -52,8 +52,8 @@ public:
         }
     }
 
-    unsigned receive(rte_mbuf **mbufs, unsigned most) {
-        return rte_ring_sc_dequeue_burst(_ring.get(), reinterpret_cast<void **>(mbufs), most,
+    unsigned receive(rte_mbuf **mbufs, unsigned max_count) {
+        return rte_ring_sc_dequeue_burst(_ring.get(), reinterpret_cast<void **>(mbufs), max_count,
                                          nullptr);
     }
 
@@ -63,7 +63,7 @@ private:
 
 /// Both links and the posted buffers full, both cores' caches, and all the fragments that can wait.
 constexpr size_t pool_mbufs =
-    2 * Link::capacity + PostedBuffers::capacity + 1024 + 4 * Fragments::most_held;
+    2 * Link::capacity + PostedBuffers::capacity + 1024 + 4 * Fragments::max_held;
 
 /// Sends the trace and measures what comes back, on the calling core.
 class Generator {
@@ -92,7 +92,7 @@ public:
         if (count == 0)
             return false;
         const uint64_t now_ns = steady_ns();
-        std::array<Meter::Frame, Meter::most_burst> frames;
+        std::array<Meter::Frame, Meter::max_burst> frames;
         for (unsigned i = 0; i < count; ++i)
             frames[i] = {rte_pktmbuf_mtod(mbufs[i], const uint8_t *), mbufs[i]->data_len};
         _meter.receive(0, frames.data(), count, now_ns);
@@ -100,7 +100,7 @@ public:
         return true;
     }
 
-    Json finish(Verdicts drops) {
+    Json finish(VerdictCounts drops) {
         _meter.finish();
         const ReplayCounts sent = _source.replayer().counts();
         return {{"generator", summary(sent)},
@@ -113,7 +113,7 @@ private:
     const ReplayTrace &_trace;
     MbufSource _source;
     Meter _meter;
-    Verdicts _verdicts;
+    VerdictCounts _verdicts;
 };
 
 /// The device under test, on lcore 1.
@@ -124,8 +124,8 @@ struct alignas(line_bytes) Worker {
     Link &out;
     RouterNaptLb *chain; ///< null for simple forwarding
     DriftFollower *follower;
-    SliceTally tally;
-    Verdicts verdicts{};
+    SliceCounter counter;
+    VerdictCounts verdicts{};
     alignas(line_bytes) std::atomic<State> state{State::starting};
 
     static int main(void *self) {
@@ -150,12 +150,12 @@ struct alignas(line_bytes) Worker {
         for (unsigned i = 0; i < received; ++i) {
             const auto *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
             __builtin_prefetch(frame);
-            tally.count(frame);
+            counter.count(frame);
         }
         if (received > 0)
             chain ? chain->process(mbufs.data(), received) : send_back(mbufs.data(), received);
         if (chain)
-            chain->do_chores();
+            chain->housekeeping();
         return received > 0;
     }
 
@@ -174,7 +174,7 @@ ReplayPlan read_plan(const Arguments &arguments) {
     plan.loops = arguments.find<uint64_t>("loops").value_or(plan.duration_ns ? 0 : 1);
     plan.warm_up_ns = arguments.nanoseconds("warm-up").value_or(0);
     plan.fresh_flows = arguments.get<bool>("fresh-flows");
-    plan.form = read_normal_form(arguments);
+    plan.normaliser = read_normaliser_config(arguments);
     plan.memory_bytes = arguments.size("memory");
     return plan;
 }
@@ -203,7 +203,7 @@ Json run_chain(const Arguments &arguments, ReplayTrace &trace) {
     Link out;
     Link back;
     Generator generator(arguments, trace, pools.pool(cpu));
-    Worker worker{out, back, nullptr, pools.follower(cpu), {map, cpu, pools.aim(cpu)}};
+    Worker worker{out, back, nullptr, pools.follower(cpu), {map, cpu, pools.target(cpu)}};
     std::optional<RouterNaptLb> chain;
     if (arguments.get("chain") != "forward")
         worker.chain = &chain.emplace(
@@ -223,9 +223,9 @@ Json run_chain(const Arguments &arguments, ReplayTrace &trace) {
     }
 
     SliceCounts headers;
-    worker.tally.add_to(headers);
+    worker.counter.add_to(headers);
     const std::optional<SliceMap> map_after = remeasure(Machine::real(), map);
-    Json result = generator.finish(worker.verdicts += chain ? chain->verdicts() : Verdicts());
+    Json result = generator.finish(worker.verdicts += chain ? chain->verdicts() : VerdictCounts());
     result.set("pools", summary(pools));
     result.set("headers", summary(headers));
     result.set("map_after", map_after ? summary(*map_after) : Json());
@@ -258,9 +258,9 @@ void plan_command(const Arguments &arguments) {
         load_profile_for(Machine::real(), profile);
     const RoutesFile routes =
         read_or_generate_routes(arguments.text("routes"), arguments.get<unsigned>("generate"), 1);
-    const TraceFacts facts = ReplayTrace::survey(arguments.get("trace"), plan);
-    const double pass_ns = Pacer(plan, facts).length_ns(facts.pass_length);
-    const Json result = {{"trace", summary(facts)},
+    const TraceTotals totals = ReplayTrace::scan(arguments.get("trace"), plan);
+    const double pass_ns = Pacer(plan, totals).length_ns(totals.pass_length);
+    const Json result = {{"trace", summary(totals)},
                          {"placements", names},
                          {"routes", routes.routes.size()},
                          {"routes_warning", routes.warning},

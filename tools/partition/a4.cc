@@ -32,16 +32,16 @@ constexpr std::array<std::pair<const char *, uint64_t A4Sample::*>, 3> sample_fi
 class Recorder {
 public:
     Recorder(const std::string &path, const char *kind, const A4Config &config,
-             const CatFacts &facts)
-        : _path(path), _file(path), _config(config), _all(facts.all()) {
+             const CatCapabilities &capabilities)
+        : _path(path), _file(path), _config(config), _all(capabilities.all()) {
         Json switchable = Json::object();
         for (const A4Member &one : config.members)
             switchable.set(one.name, one.switchable);
         put({{"format", 1},
              {"kind", kind},
-             {"ways", facts.ways},
-             {"least_ways", facts.least_ways},
-             {"ddio_ways", facts.ddio},
+             {"ways", capabilities.ways},
+             {"least_ways", capabilities.min_ways},
+             {"ddio_ways", capabilities.ddio},
              {"switchable", switchable}});
     }
 
@@ -109,15 +109,15 @@ public:
     }
 
     size_t size() const { return _samples.size(); }
-    const CatFacts &facts() const override { return _facts; }
+    const CatCapabilities &capabilities() const override { return _capabilities; }
     A4Sample sample() override { return _samples.at(_next++); }
     std::vector<std::string> apply(const A4Allocation &) override { return {}; }
 
 private:
     void read_heading(const nlohmann::json &line, A4Config &config) {
-        _facts = {line.at("ways"), line.at("least_ways"), false, line.at("ddio_ways")};
-        if (line.at("format").get<double>() != 1 || _facts.least_ways == 0 ||
-            _facts.least_ways > _facts.ways || _facts.ways > 32)
+        _capabilities = {line.at("ways"), line.at("least_ways"), false, line.at("ddio_ways")};
+        if (line.at("format").get<double>() != 1 || _capabilities.min_ways == 0 ||
+            _capabilities.min_ways > _capabilities.ways || _capabilities.ways > 32)
             throw InputError("it is damaged, or of a newer format");
         for (A4Member &one : config.members)
             one.switchable = line.at("switchable").at(one.name);
@@ -136,7 +136,7 @@ private:
         }
     }
 
-    CatFacts _facts;
+    CatCapabilities _capabilities;
     std::vector<A4Sample> _samples;
     size_t _next = 0;
 };
@@ -205,7 +205,7 @@ void a4_command(const Arguments &arguments) {
     const bool live = !simulate && replay.empty();
     if (simulate) {
         platform = open_simulation(config, arguments.get<uint64_t>("seed"));
-        std::cout << "Simulated, on a model of a cache with " << platform->facts().ways
+        std::cout << "Simulated, on a model of a cache with " << platform->capabilities().ways
                   << " ways\n";
     } else if (live) {
         platform = open_hardware(config, read_partitioner_options(arguments), warnings);
@@ -214,14 +214,14 @@ void a4_command(const Arguments &arguments) {
         steps = std::min<uint64_t>(steps, recording->size());
         platform = std::move(recording);
     }
-    A4Policy policy = config.policy(platform->facts());
+    A4Policy policy = config.policy(platform->capabilities());
     std::optional<Recorder> recorder;
     if (!record.empty())
         recorder.emplace(record,
                          live       ? "measured"
                          : simulate ? "simulated"
                                     : "replayed",
-                         config, platform->facts());
+                         config, platform->capabilities());
 
     const uint64_t start_ns = steady_ns();
     uint64_t busy_ns = 0;

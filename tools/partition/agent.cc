@@ -12,7 +12,7 @@
 namespace nearslice {
 namespace {
 
-constexpr int patience_ms = 5000;
+constexpr int timeout_ms = 5000;
 
 /// QEMU may still be starting.
 Descriptor connect_to(const std::string &path, const StopSignals &signals) {
@@ -25,7 +25,7 @@ Descriptor connect_to(const std::string &path, const StopSignals &signals) {
         Descriptor stream(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
         if (connect(stream, reinterpret_cast<sockaddr *>(&address), sizeof address) == 0)
             return stream;
-        if (waited >= patience_ms)
+        if (waited >= timeout_ms)
             throw Error("cannot connect to ", path, ": ", std::strerror(errno),
                         "; start QEMU with that socket as a server");
         if (signals.wait(pause_ms) == StopSignals::stop)
@@ -39,7 +39,7 @@ nlohmann::json ask_qemu(int monitor, const char *command, const StopSignals &sig
     const std::string request = Json{{"execute", command}}.dump() + '\n';
     std::string line;
     bool open = send(monitor, request.data(), request.size(), MSG_NOSIGNAL) > 0;
-    for (char byte = 0; open && signals.wait(patience_ms, monitor) == StopSignals::input;) {
+    for (char byte = 0; open && signals.wait(timeout_ms, monitor) == StopSignals::input;) {
         open = read(monitor, &byte, 1) == 1;
         if (byte != '\n') {
             line += byte;
@@ -60,10 +60,10 @@ nlohmann::json ask_qemu(int monitor, const char *command, const StopSignals &sig
 void partition_agent_command(const Arguments &arguments) {
     const StopSignals signals;
     const PartitionPlan plan(arguments.get("partitions"));
-    Switchboard board;
+    ClassSwitcher switcher;
     std::vector<unsigned> classes;
     for (const WayMask mask : plan.masks())
-        classes.push_back(board.class_for(mask));
+        classes.push_back(switcher.class_for(mask));
 
     const Descriptor serial = connect_to(arguments.get("serial"), signals);
     const Descriptor monitor = connect_to(arguments.get("qmp"), signals);
@@ -83,12 +83,12 @@ void partition_agent_command(const Arguments &arguments) {
             const auto thread = threads.find(cpu);
             const int index = byte ? plan.index_of(byte) : 0;
             const bool failed = thread == threads.end() || index < 0 ||
-                                !board.move(thread->second, byte ? classes[index] : 0);
+                                !switcher.move(thread->second, byte ? classes[index] : 0);
             refused += failed;
             send(serial, &failed, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
             cpu = -1;
         }
-    std::cerr << "Made " << board.switches() << " moves, and refused " << refused << ".\n";
+    std::cerr << "Made " << switcher.switches() << " moves, and refused " << refused << ".\n";
 }
 
 } // namespace nearslice

@@ -16,8 +16,8 @@ Json masks_json(const WayMasks &masks) {
     return json;
 }
 
-void print_json(const Cat &cat) {
-    const CatFacts &facts = cat.facts();
+void print_json(const CatBackend &cat) {
+    const CatCapabilities &capabilities = cat.capabilities();
     Json classes = Json::array();
     for (const CatClass &one : cat.classes())
         classes.push_back({{"name", one.name},
@@ -27,28 +27,28 @@ void print_json(const Cat &cat) {
                            {"exclusive", one.exclusive}});
     const Json json = {{"format", 1},
                        {"backend", cat.backend()},
-                       {"ways", facts.ways},
-                       {"least_ways", facts.least_ways},
-                       {"sparse", facts.sparse},
-                       {"ddio_ways", format_hex(facts.ddio)},
-                       {"most_classes", facts.classes},
-                       {"cdp", facts.cdp},
-                       {"cache_ids", facts.cache_ids},
+                       {"ways", capabilities.ways},
+                       {"least_ways", capabilities.min_ways},
+                       {"sparse", capabilities.sparse},
+                       {"ddio_ways", format_hex(capabilities.ddio)},
+                       {"most_classes", capabilities.classes},
+                       {"cdp", capabilities.cdp},
+                       {"cache_ids", capabilities.cache_ids},
                        {"classes", classes}};
     std::cout << json.dump() << '\n';
 }
 
-void print_picture(const Cat &cat) {
-    const CatFacts &facts = cat.facts();
+void print_picture(const CatBackend &cat) {
+    const CatCapabilities &capabilities = cat.capabilities();
     const std::vector<CatClass> classes = cat.classes();
     const auto row = [&](WayMask mask, char set, const std::string &label) {
-        std::cout << "  " << facts.picture(mask, set) << "  " << std::left
-                  << std::setw(facts.ways / 4 + 5) << format_hex(mask) << label << '\n';
+        std::cout << "  " << capabilities.picture(mask, set) << "  " << std::left
+                  << std::setw(capabilities.ways / 4 + 5) << format_hex(mask) << label << '\n';
     };
-    std::cout << facts.ways << " ways, the highest first; " << classes.size() << " of "
-              << facts.classes << " classes; cache ids " << format_cpu_list(facts.cache_ids)
-              << "\n\n";
-    row(facts.ddio, 'D', "DDIO, by default");
+    std::cout << capabilities.ways << " ways, the highest first; " << classes.size() << " of "
+              << capabilities.classes << " classes; cache ids "
+              << format_cpu_list(capabilities.cache_ids) << "\n\n";
+    row(capabilities.ddio, 'D', "DDIO, by default");
     for (const CatClass &one : classes)
         for (const WayMasks *masks : {&one.data, &one.code}) {
             std::map<WayMask, std::vector<unsigned>> ids;
@@ -57,7 +57,7 @@ void print_picture(const Cat &cat) {
             for (const auto &[mask, where] : ids)
                 row(mask, '#',
                     concat(one.name,
-                           !facts.cdp           ? ""
+                           !capabilities.cdp    ? ""
                            : masks == &one.code ? ", code"
                                                 : ", data",
                            ids.size() > 1 ? ", in cache " + format_cpu_list(where) : "",
@@ -73,7 +73,7 @@ void partition_show_command(const Arguments &arguments) {
     const auto print = arguments.get<bool>("json") ? print_json : print_picture;
     if (options.backend != "resctrl") // starting libpqos is a change
         return print(Partitioner(options).cat());
-    Journal::for_each_left(false, [](const Journal &journal) {
+    Journal::for_each_abandoned(false, [](const Journal &journal) {
         warn("a process has died and left " + journal.path() +
              ": run `nearslice partition restore`");
     });

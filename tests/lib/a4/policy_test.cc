@@ -18,27 +18,28 @@ struct A4World {
         unsigned io_needs = 0; ///< with fewer ways its throughput halves
     };
 
-    CatFacts facts;
+    CatCapabilities capabilities;
     std::vector<A4Workload> workloads;
     std::vector<Behaviour> behaviours;
     A4Policy policy;
     std::string failure;
     std::string log;
 
-    A4World(const CatFacts &machine, const std::vector<A4Workload> &all, std::vector<Behaviour> how,
-            A4Settings settings = {})
-        : facts(machine), workloads(all), behaviours(std::move(how)),
+    A4World(const CatCapabilities &machine, const std::vector<A4Workload> &all,
+            std::vector<Behaviour> how, A4Settings settings = {})
+        : capabilities(machine), workloads(all), behaviours(std::move(how)),
           policy(machine, settings, all) {}
 
     WayMask ways(size_t i) const {
         const A4Allocation now = policy.allocation();
-        return now.workloads[i].zone < 0 ? facts.all() : now.zones[now.workloads[i].zone];
+        return now.workloads[i].zone < 0 ? capabilities.all() : now.zones[now.workloads[i].zone];
     }
 
     void run(unsigned steps) {
         for (; steps > 0; --steps) {
             const A4Allocation now = policy.allocation();
-            const unsigned spare = facts.ways - __builtin_popcountll(now.zones[A4Policy::low_zone]);
+            const unsigned spare =
+                capabilities.ways - __builtin_popcountll(now.zones[A4Policy::low_zone]);
             A4Sample sample{failure, {}, 1000, 0, 1000};
             for (size_t i = 0; i < workloads.size(); ++i) {
                 const Behaviour &one = behaviours[i];
@@ -56,7 +57,7 @@ struct A4World {
         }
     }
 
-    void settle() {
+    void assign() {
         run(3);
         for (unsigned left = 500; !policy.settled() && left > 0; --left)
             run(1);
@@ -65,7 +66,7 @@ struct A4World {
     }
 };
 
-const CatFacts skylake{11, 1, false, 0x600};
+const CatCapabilities skylake{11, 1, false, 0x600};
 
 TEST(A4, FollowsFigure10OfThePaper) {
     A4World world(skylake,
@@ -90,14 +91,14 @@ TEST(A4, FollowsFigure10OfThePaper) {
     EXPECT_EQ(masks({0, 1}), (Masks{0x7ff, 0x003}));
     world.run(4);
     EXPECT_EQ(world.ways(1), 0x00fU); // a way every two samples
-    world.settle();
+    world.assign();
     EXPECT_EQ(world.ways(1), 0x01fU);
 
     world.behaviours[2].present = true;
     world.run(1);
     EXPECT_EQ(masks({0, 1, 2}), (Masks{0x1ff, 0x00c, 0x7ff}));
     world.behaviours[3].present = world.behaviours[4].present = true;
-    world.settle();
+    world.assign();
     EXPECT_EQ(masks({1, 3, 4}), (Masks{0x07c, 0x004, 0x004}));
     EXPECT_FALSE(world.policy.allocation().workloads[3].dca);
 
@@ -110,7 +111,7 @@ TEST(A4, FollowsFigure10OfThePaper) {
     world.behaviours[4].hits = 0.5;
     world.behaviours[0].needs = 8;
     world.run(15);
-    world.settle();
+    world.assign();
     EXPECT_EQ(masks({1, 3, 4}), (Masks{0x01c, 0x7ff, 0x01c}));
     EXPECT_TRUE(world.policy.allocation().workloads[3].dca);
 }
@@ -118,7 +119,7 @@ TEST(A4, FollowsFigure10OfThePaper) {
 TEST(A4, ShrinkingStopsWhereStorageWouldSuffer) {
     A4World world(skylake, {{"net", true, IoKind::network}, {"disk", false, IoKind::storage}},
                   {{}, {true, 0.1, 0, 0.5, 2, 3}});
-    world.settle();
+    world.assign();
     EXPECT_EQ(world.ways(1), 0x01cU);
 }
 
@@ -134,10 +135,10 @@ TEST(A4, StorageThatChangesDuringTheSearchIsRestored) {
 
 TEST(A4, OnlyTheRevertFindsAPhaseThatHidesInTheStableRate) {
     A4World world(skylake, {{"high", true}, {"low"}}, {{true, 0.45}, {}});
-    world.settle();
+    world.assign();
     world.behaviours[0] = {true, 0.9, 7};
     world.run(10);
-    world.settle();
+    world.assign();
     EXPECT_TRUE(mentions(world.log, "there high now hits 90%"));
     EXPECT_EQ(world.ways(1), 0x00fU);
 }
@@ -158,14 +159,15 @@ TEST(A4, NeverBreaksARuleAndAlwaysSettles) {
         Random random(seed);
         const unsigned ways = random.between(8, 20);
         const WayMask dca = way_run(ways - 3, 3) & ~way_run(ways - 3, random.below(2));
-        const CatFacts facts{ways, random.between(1, 2), false, dca | random.below(2)};
+        const CatCapabilities capabilities{ways, random.between(1, 2), false,
+                                           dca | random.below(2)};
         std::vector<A4Workload> workloads(random.between(1, 6));
         for (A4Workload &one : workloads)
             one = {"w", random.below(2) == 1, static_cast<IoKind>(random.below(3)),
                    random.below(4) > 0};
         A4Settings settings;
         settings.stage = static_cast<A4Stage>(random.between(3, 5));
-        A4World world(facts, workloads, std::vector<A4World::Behaviour>(workloads.size()),
+        A4World world(capabilities, workloads, std::vector<A4World::Behaviour>(workloads.size()),
                       settings);
 
         for (int step = 0; step < 150; ++step) {
@@ -183,7 +185,8 @@ TEST(A4, NeverBreaksARuleAndAlwaysSettles) {
             for (WayMask mask : world.policy.allocation().zones) {
                 ASSERT_TRUE(mask > 0 && mask >> ways == 0) << seed;
                 mask /= mask & -mask;
-                ASSERT_TRUE(mask + 1 >= 1U << facts.least_ways && (mask & (mask + 1)) == 0) << seed;
+                ASSERT_TRUE(mask + 1 >= 1U << capabilities.min_ways && (mask & (mask + 1)) == 0)
+                    << seed;
             }
             for (size_t i = 0; i < workloads.size(); ++i)
                 ASSERT_FALSE(high_io && world.behaviours[i].present && !workloads[i].high &&

@@ -92,7 +92,7 @@ TEST(Balancer, WithNoActiveBackendOnlyOldFlowsPass) {
 }
 
 TEST(Balancer, BackendsChangeForEverWhileAnotherThreadForwards) {
-    Rig<Balancer> lb(balancer_config(Schedule::most_backends - 10));
+    Rig<Balancer> lb(balancer_config(Schedule::max_backends - 10));
     const std::vector<uint32_t> before = backends_of(lb, 50);
     std::atomic<bool> done{false};
     std::thread changer([&] {

@@ -64,9 +64,9 @@ TEST(FlowTable, APlacedTableKeepsToItsSlicesAndGuessesWell) {
             ASSERT_TRUE(!table.placed() || contains(placement.slices(map.order(cpu)),
                                                     reinterpret_cast<uintptr_t>(flow) / 64 % 8));
             const uint32_t hash = table.prefetcher()(flow->key);
-            Flow *guess = nullptr;
-            table.guess(&hash, &guess, 1);
-            misguessed += guess != flow;
+            Flow *find_candidates = nullptr;
+            table.find_candidates(&hash, &find_candidates, 1);
+            misguessed += find_candidates != flow;
         }
         EXPECT_EQ(table.placed(), placement.kind != Placement::stock);
         EXPECT_LT(misguessed, 200) << name;
@@ -86,7 +86,7 @@ TEST(FlowTable, AnotherThreadFindsEntriesWhileOthersComeAndGo) {
         memset(&anywhere, 0xff, sizeof anywhere);
         sched_setaffinity(0, sizeof anywhere, &anywhere);
         while (!stop) {
-            const std::optional<Entry> entry = table.find_from_afar({1000});
+            const std::optional<Entry> entry = table.find_concurrent({1000});
             missed += !entry || entry->value != 7;
         }
     });

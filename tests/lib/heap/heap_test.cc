@@ -253,7 +253,7 @@ TEST(Threads, BusyCpusDivideTheSlices) {
     const SliceMap map = SliceMap::simulated(8, {0, 1, 4});
     const SliceOrders orders = {map.order(0), map.order(1), {}, {}, map.order(4)};
     const auto share = [&](unsigned cpu, unsigned busy) {
-        const SliceList list = share_of(cpu, orders, CpuSet(busy));
+        const SliceList list = slices_for_cpu(cpu, orders, CpuSet(busy));
         return std::vector<unsigned>(list.slices.begin(), list.slices.begin() + list.size);
     };
     EXPECT_EQ(share(0, 0b1), map.order(0));

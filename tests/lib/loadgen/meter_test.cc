@@ -8,12 +8,12 @@
 namespace nearslice {
 namespace {
 
-void arrive(Meter &meter, unsigned lane, unsigned stream, uint64_t number, uint64_t sent_ns,
+void arrive(Meter &meter, unsigned thread, unsigned stream, uint64_t number, uint64_t sent_ns,
             uint64_t now_ns) {
     Bytes frame = TestPacket({1, 2, 3, 4}, Bytes(18)).frame();
     store(&frame[42], Stamp::make(stream, number, sent_ns, 0, 0));
     const Meter::Frame arrived = {frame.data(), 60};
-    meter.receive(lane, &arrived, 1, now_ns);
+    meter.receive(thread, &arrived, 1, now_ns);
 }
 
 TEST(Meter, CountsAgreeWithASetOfAllArrivals) {
@@ -27,12 +27,12 @@ TEST(Meter, CountsAgreeWithASetOfAllArrivals) {
         // Outages long enough to wrap both the window and the sequence number.
         front += random.below(2000) ? random.below(3) : random.below(uint64_t{1} << 23);
         const uint64_t number = front - std::min(front, random.below(5) ? 0 : random.below(200));
-        const unsigned lane = random.below(2);
-        arrive(meter, lane, 5, number, 1000 + number / 8, ns_per_second);
+        const unsigned thread = random.below(2);
+        arrive(meter, thread, 5, number, 1000 + number / 8, ns_per_second);
         const bool first = seen.insert(number).second;
         expected.duplicated += !first;
-        expected.reordered += first && number < latest[lane];
-        latest[lane] = first ? std::max(latest[lane], number) : latest[lane];
+        expected.reordered += first && number < latest[thread];
+        latest[thread] = first ? std::max(latest[thread], number) : latest[thread];
     }
     const ArrivalCounts found = meter.counts();
     ASSERT_GT(front, uint64_t{4} << Stamp::sequence_bits);
@@ -70,16 +70,16 @@ TEST(Meter, OtherStreamsAndUnstampedFramesAreForeign) {
 
 TEST(Meter, ThreadsLoseNoSampleAsSecondsClose) {
     Meter meter(2);
-    const auto work = [&](unsigned lane) {
+    const auto work = [&](unsigned thread) {
         for (uint64_t number = 0; number < 50'000; ++number)
-            arrive(meter, lane, 0, number, 1 + number * 1'000'000, 8 + number * 1'000'000);
+            arrive(meter, thread, 0, number, 1 + number * 1'000'000, 8 + number * 1'000'000);
     };
     std::thread other(work, 1);
     work(0);
     other.join();
     const Measurements found = meter.measurements();
     uint64_t in_series = 0;
-    for (const Second &second : found.series)
+    for (const SecondStats &second : found.series)
         in_series += second.samples;
     EXPECT_EQ(in_series, 100'000U);
     EXPECT_EQ(found.latency_ns.count(), 100'000U);

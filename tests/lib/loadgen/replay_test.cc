@@ -45,35 +45,35 @@ TestPacket packet_in(const Bytes &frame) {
 struct Sent {
     uint64_t time_ns; ///< from the start
     Bytes frame;
-    unsigned share;
+    unsigned shard;
 };
 
 struct Replayed {
     std::vector<Sent> sent;
     ReplayCounts counts;
-    TraceFacts facts;
+    TraceTotals totals;
 };
 
 /// Against a clock that moves in steps of `tick_ns`, whenever no share has anything to send.
 Replayed replay(const Capture &capture, const ReplayPlan &plan, uint64_t tick_ns = 1) {
     Loaded loaded(capture, plan);
-    std::deque<Replayer> shares;
-    for (unsigned share = 0; share < plan.shares; ++share)
-        shares.emplace_back(*loaded.trace, share);
+    std::deque<Replayer> shards;
+    for (unsigned shard = 0; shard < plan.shards; ++shard)
+        shards.emplace_back(*loaded.trace, shard);
     Replayed replayed;
     std::vector<Sent> &sent = replayed.sent;
-    const auto done = [](const Replayer &share) { return share.done(); };
-    for (uint64_t time_ns = 0; !std::all_of(shares.begin(), shares.end(), done); time_ns += tick_ns)
-        for (unsigned share = 0; share < plan.shares; ++share)
-            while (shares[share].write(start_ns + time_ns, 32, [&](unsigned bytes) {
-                sent.push_back({time_ns, Bytes(std::max(bytes, 64U), 0xee), share});
+    const auto done = [](const Replayer &shard) { return shard.done(); };
+    for (uint64_t time_ns = 0; !std::all_of(shards.begin(), shards.end(), done); time_ns += tick_ns)
+        for (unsigned shard = 0; shard < plan.shards; ++shard)
+            while (shards[shard].write(start_ns + time_ns, 32, [&](unsigned bytes) {
+                sent.push_back({time_ns, Bytes(std::max(bytes, 64U), 0xee), shard});
                 sent.back().frame.resize(bytes);
                 return sent.back().frame.data();
             }))
-                shares[share].stamp(start_ns + time_ns);
-    for (const Replayer &share : shares)
-        replayed.counts += share.counts();
-    replayed.facts = loaded.trace->facts();
+                shards[shard].stamp(start_ns + time_ns);
+    for (const Replayer &shard : shards)
+        replayed.counts += shard.counts();
+    replayed.totals = loaded.trace->totals();
     return replayed;
 }
 
@@ -150,7 +150,7 @@ TEST(Replayer, AStallPastTheEndIsMadeUpFor) {
     const Replayed stalled =
         replay({{frame_of(60)}}, {parse_rate("1kpps"), 0, ns_per_second}, 3 * ns_per_second);
     EXPECT_EQ(stalled.counts.sent, 1000U);
-    EXPECT_EQ(stalled.counts.longest_lag_ns, 3 * ns_per_second - 1'000'000);
+    EXPECT_EQ(stalled.counts.max_lag_ns, 3 * ns_per_second - 1'000'000);
 }
 
 TEST(Replayer, SharesKeepOneScheduleAndEachFlowToItself) {
@@ -158,17 +158,17 @@ TEST(Replayer, SharesKeepOneScheduleAndEachFlowToItself) {
     for (const char *rate : {"20Mpps", "30Gbps", "1x", "20Mpps poisson"}) {
         ReplayPlan plan = {parse_rate(rate), 2};
         const std::vector<uint64_t> alone = times_of(capture, plan);
-        plan.shares = 3;
+        plan.shards = 3;
         EXPECT_EQ(times_of(capture, plan), alone) << rate;
 
         const Replayed replayed = replay(capture, plan, 1000);
-        std::map<Tuple, unsigned> share_of;
+        std::map<Tuple, unsigned> slices_for_cpu;
         std::set<unsigned> used;
         for (const Sent &one : replayed.sent) {
             const Tuple flow = packet_in(one.frame).tuple();
-            ASSERT_EQ(share_of.emplace(std::min(flow, flow.reply()), one.share).first->second,
-                      one.share);
-            used.insert(one.share);
+            ASSERT_EQ(slices_for_cpu.emplace(std::min(flow, flow.reply()), one.shard).first->second,
+                      one.shard);
+            used.insert(one.shard);
         }
         EXPECT_EQ(used.size(), 3U);
         const Measurements found = measure(replayed, 10);
@@ -176,7 +176,7 @@ TEST(Replayer, SharesKeepOneScheduleAndEachFlowToItself) {
         EXPECT_EQ(found.lost + found.duplicated + found.reordered, 0U);
     }
     ReplayPlan one_flow = {parse_rate("1Mpps"), 0, 10'000};
-    one_flow.shares = 4;
+    one_flow.shards = 4;
     EXPECT_EQ(replay({{frame_of(60)}}, one_flow, 100).counts.sent, 10U);
 }
 
@@ -203,11 +203,11 @@ TEST(Replayer, LimitsCountFromTheEndOfTheWarmUp) {
 TEST(Replayer, AStreamedTraceIsTheSameAsOneInMemory) {
     const Capture capture = many_flows(5000, 2000);
     ReplayPlan plan = {parse_rate("max"), 2};
-    plan.shares = 2;
+    plan.shards = 2;
     const auto frames_by_share = [&] {
         std::array<std::vector<Tuple>, 2> flows;
         for (const Sent &one : replay(capture, plan).sent)
-            flows.at(one.share).push_back(packet_in(one.frame).tuple());
+            flows.at(one.shard).push_back(packet_in(one.frame).tuple());
         return flows;
     };
     const auto resident = frames_by_share();
@@ -263,11 +263,11 @@ TEST(ReplayTrace, EveryPacketIsRepairedStampedAndValid) {
     }
     for (const bool keep : {false, true}) {
         ReplayPlan plan = {parse_rate("100Mpps"), 3};
-        plan.form.keep_checksums = keep;
+        plan.normaliser.keep_checksums = keep;
         plan.fresh_flows = true;
         const Replayed replayed = replay({frames}, plan, 100);
-        EXPECT_EQ(replayed.facts.counts.checksums_repaired, keep ? 0 : wrong);
-        EXPECT_EQ(replayed.facts.grown, grown);
+        EXPECT_EQ(replayed.totals.counts.checksums_repaired, keep ? 0 : wrong);
+        EXPECT_EQ(replayed.totals.grown, grown);
         const auto invalid = [](const Sent &one) {
             return !packet_in(one.frame).checksums_valid();
         };
@@ -280,9 +280,9 @@ TEST(ReplayTrace, EveryPacketIsRepairedStampedAndValid) {
 }
 
 TEST(ReplayTrace, OversizedFramesThatCannotBeSegmentedAreSkippedWithAWarning) {
-    const TraceFacts facts = replay({{frame_of(2048), Bytes(2049)}}, {}).facts;
-    EXPECT_EQ(facts.frames, 1U);
-    EXPECT_TRUE(mentions(facts.warnings.at(0), "1 frames over 2048 bytes"));
+    const TraceTotals totals = replay({{frame_of(2048), Bytes(2049)}}, {}).totals;
+    EXPECT_EQ(totals.frames, 1U);
+    EXPECT_TRUE(mentions(totals.warnings.at(0), "1 frames over 2048 bytes"));
     EXPECT_TRUE(mentions(error_of([] { replay({{Bytes(9000)}}, {}); }), "nothing to replay"));
 }
 
@@ -295,7 +295,7 @@ TEST(ReplayTrace, OversizedPacketsBecomeSegmentsOrFragmentsOfTheSameBytes) {
         const Loaded loaded({{whole.frame()}});
         Normaliser frames(loaded.file.path, {});
         Bytes joined;
-        for (NormalFrame frame{}; frames.next(frame);) {
+        for (TraceFrame frame{}; frames.next(frame);) {
             const TestPacket piece(Bytes(frame.data + 14, frame.data + frame.bytes));
             ASSERT_LE(piece.bytes.size(), 1500U);
             ASSERT_EQ(protocol == protocol_tcp ? piece.get(24, 4) : piece.get(6, 2) % 8192 * 8,
@@ -321,7 +321,7 @@ TEST(ReplayTrace, MangledFramesKeepTheirStampsInside) {
         frames.push_back(frame);
     }
     Loaded loaded({frames});
-    ASSERT_EQ(loaded.trace->facts().frames, frames.size());
+    ASSERT_EQ(loaded.trace->totals().frames, frames.size());
     const Block &block = *loaded.trace->block(0, 0);
     for (const StoredFrame *frame = block.begin(0); frame != block.end(0); frame = frame->next())
         ASSERT_TRUE(!frame->stamp_at || frame->stamp_at + sizeof(Stamp) <= frame->bytes);

@@ -132,7 +132,7 @@ TEST(Napt, FragmentsOfTwoHostsKeepApartAndOrphansAreGivenUp) {
         const std::vector<TestPacket> pieces =
             fragments_of(TestPacket({host, 1, 9, 9}, Bytes(30)), 77);
         const Traveller &later = nat.send(requests, pieces[1]);
-        EXPECT_EQ(later.verdict, Verdict::taken);
+        EXPECT_EQ(later.verdict, Verdict::consumed);
         const uint32_t identification = nat.send(requests, pieces[0]).get(4, 2);
         EXPECT_EQ(std::tuple(later.verdict, later.get(4, 2), later.get(12, 4)),
                   std::tuple(Verdict::pass, identification, public_address));
@@ -142,10 +142,10 @@ TEST(Napt, FragmentsOfTwoHostsKeepApartAndOrphansAreGivenUp) {
     EXPECT_EQ(identifications.count(77), 1U);
 
     nat.sent.clear();
-    for (uint16_t id = 100; id <= 100 + Fragments::most_held; ++id)
+    for (uint16_t id = 100; id <= 100 + Fragments::max_held; ++id)
         nat.send(requests, fragments_of(TestPacket(query, Bytes(30)), id)[1]);
     EXPECT_EQ(nat.sent.back().verdict, Verdict::orphan_fragment);
-    EXPECT_EQ(nat.engine.held(), Fragments::most_held);
+    EXPECT_EQ(nat.engine.held(), Fragments::max_held);
     nat.wait(3);
     for (const Traveller &orphan : nat.sent)
         ASSERT_EQ(orphan.verdict, Verdict::orphan_fragment);

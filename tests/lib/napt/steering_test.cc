@@ -118,7 +118,7 @@ TEST(Handover, KeepsOrderWakesASleeperOnceAndCountsOverflow) {
         for (; burst.size < Burst::capacity; ++next) {
             burst.owner[burst.size] = 2;
             burst.add(&packets[next], nullptr, 0);
-            burst.judge(burst.size - 1, Verdict::elsewhere);
+            burst.set_verdict(burst.size - 1, Verdict::handover);
         }
         handover.send(replies, burst);
         overflowed +=

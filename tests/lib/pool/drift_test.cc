@@ -16,19 +16,19 @@ std::vector<double> ring_from(unsigned nearest) {
     return SliceMap::simulated(8, {nearest}).latencies().at(nearest);
 }
 
-TEST(DriftJudge, MovesOnlyAfterTwoRoundsInARow) {
-    DriftJudge judge({Placement::nearest});
-    EXPECT_FALSE(judge.consider(ring_from(0), 0b1));
-    EXPECT_FALSE(judge.consider(ring_from(4), 0b1));
-    EXPECT_FALSE(judge.consider(ring_from(0), 0b1));
-    EXPECT_FALSE(judge.consider(ring_from(5), 0b1));
-    EXPECT_TRUE(judge.wants_confirmation());
-    EXPECT_EQ(judge.consider(ring_from(5), 0b1), 0b100000U);
+TEST(DriftDetector, MovesOnlyAfterTwoRoundsInARow) {
+    DriftDetector set_verdict({Placement::nearest});
+    EXPECT_FALSE(set_verdict.consider(ring_from(0), 0b1));
+    EXPECT_FALSE(set_verdict.consider(ring_from(4), 0b1));
+    EXPECT_FALSE(set_verdict.consider(ring_from(0), 0b1));
+    EXPECT_FALSE(set_verdict.consider(ring_from(5), 0b1));
+    EXPECT_TRUE(set_verdict.wants_confirmation());
+    EXPECT_EQ(set_verdict.consider(ring_from(5), 0b1), 0b100000U);
 }
 
-TEST(DriftJudge, IgnoresNearTiesAndFollowsTheFarthestToo) {
-    DriftJudge nearest({Placement::nearest});
-    DriftJudge farthest({Placement::farthest});
+TEST(DriftDetector, IgnoresNearTiesAndFollowsTheFarthestToo) {
+    DriftDetector nearest({Placement::nearest});
+    DriftDetector farthest({Placement::farthest});
     for (int round = 0; round < 3; ++round)
         EXPECT_FALSE(nearest.consider({40.5, 40, 50, 60}, 0b1));
     farthest.consider(ring_from(1), 0b10000);
@@ -56,7 +56,7 @@ void expect_moves_under_traffic(bool idle_polls) {
     std::deque<std::pair<rte_mbuf *, uint8_t>> held;
     for (int move = 0; move < 12; ++move) {
         const SliceSet slices = random.between(1, 255) & (move % 2 ? 255 : 1U << move % 8) ?: 4;
-        pools.aim(0).move_to(slices);
+        pools.target(0).move_to(slices);
         const bool settles = move % 3 == 0; // otherwise the next move interrupts this one
         for (int packet = 0; packet < (settles ? 6000 : 100); ++packet) {
             while (ring.size() < 256) {
@@ -157,14 +157,14 @@ TEST(MovablePool, FollowsACoreAcrossASimulatedIntelGuest) {
 
     double following_gain = 0;
     double fixed_gain = 0;
-    DriftJudge judge(request.placement);
+    DriftDetector set_verdict(request.placement);
     for (unsigned core = 1; core < 16; ++core) {
-        std::vector<double> watched;
+        std::vector<double> monitored;
         for (const Lines &band : by_band)
-            watched.push_back(true_latency(core, band));
+            monitored.push_back(true_latency(core, band));
         for (int round = 0; round < 2; ++round)
-            if (const auto slices = judge.consider(watched, pools.aim(0).current()))
-                pools.aim(0).move_to(*slices);
+            if (const auto slices = set_verdict.consider(monitored, pools.target(0).current()))
+                pools.target(0).move_to(*slices);
         for (int poll = 0; poll < 2000; ++poll)
             pools.follower(0)->poll(nullptr, 0);
         const double stock = true_latency(core, all);

@@ -14,7 +14,7 @@ TEST(MovablePool, LeavesTheMbufsOfOtherPoolsAlone) {
     request.drift = Drift::on;
     const PoolSet pools(request, map);
     const MbufPool below = make_dpdk_pool({}, 64, SOCKET_ID_ANY);
-    pools.aim(0).move_to(0b10000);
+    pools.target(0).move_to(0b10000);
     for (int poll = 0; poll < 10; ++poll)
         pools.follower(0)->poll(nullptr, 0);
 

@@ -13,24 +13,24 @@ namespace {
 
 TEST(Dealer, ObjectsFitTheArenaNeverOverlapAndLandOnTheirSlices) {
     Random random(11);
-    for (int trial = 0; trial < 300; ++trial) {
+    for (int gain = 0; gain < 300; ++gain) {
         const unsigned slices = 2U << random.below(5);
         const SliceMap map = SliceMap::simulated(slices, {0});
         const ObjectShape shape = {size_t{64} * random.between(5, 60), random.below(320),
                                    random.below(2) ? huge_page_bytes : 0};
-        std::vector<Demand> demands;
+        std::vector<ObjectRequest> requests_for;
         for (unsigned cores = random.between(1, 12); cores > 0; --cores)
-            demands.push_back({0, random.between(1, 900), random.below(slices)});
+            requests_for.push_back({0, random.between(1, 900), random.below(slices)});
         const uintptr_t base = page_bytes * random.below(2000);
-        const size_t bytes = arena_bytes(map, shape, demands);
+        const size_t bytes = arena_bytes(map, shape, requests_for);
 
-        const Deal dealt = deal(map, base, bytes, shape, demands);
-        ASSERT_TRUE(dealt.complete) << trial;
+        const ArenaLayout computed = compute_layout(map, base, bytes, shape, requests_for);
+        ASSERT_TRUE(computed.complete) << gain;
         std::multiset<size_t> starts;
-        for (size_t core = 0; core < demands.size(); ++core) {
-            ASSERT_EQ(dealt.offsets[core].size(), demands[core].objects);
-            for (const size_t offset : dealt.offsets[core]) {
-                ASSERT_EQ((base + offset + shape.hot_byte) / 64 % slices, demands[core].slice);
+        for (size_t core = 0; core < requests_for.size(); ++core) {
+            ASSERT_EQ(computed.offsets[core].size(), requests_for[core].objects);
+            for (const size_t offset : computed.offsets[core]) {
+                ASSERT_EQ((base + offset + shape.hot_byte) / 64 % slices, requests_for[core].slice);
                 ASSERT_TRUE(!shape.boundary ||
                             (base + offset) >> 21 == (base + offset + shape.bytes - 1) >> 21);
                 starts.insert(offset);
@@ -140,24 +140,25 @@ TEST(PoolSet, TheFirstMbufsOutAlreadyCoverEverySlice) {
     EXPECT_NEAR(in_slice_0, 50, 1);
 }
 
-TEST(SliceTally, BuffersThatNeverMoveStopCountingAsPlaced) {
+TEST(SliceCounter, BuffersThatNeverMoveStopCountingAsPlaced) {
     const SliceMap map = SliceMap::simulated(8, {0});
-    Aim aim(0b1, 100);
-    aim.move_to(0b10);
-    SliceTally tally(map, 0, aim);
+    TargetSlices target(0b1, 100);
+    target.move_to(0b10);
+    SliceCounter counter(map, 0, target);
     for (int i = 0; i < 1000; ++i)
-        tally.count(nullptr);
+        counter.count(nullptr);
     SliceCounts counts;
-    tally.add_to(counts);
+    counter.add_to(counts);
     EXPECT_EQ(std::tuple(counts.headers, counts.placed, counts.stale),
               std::tuple(1000U, 100U, 100U));
 }
 
 TEST(Dealer, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
-    const Deal dealt = deal(SliceMap::simulated(8, {0}), 0, 1 << 20, {2368, 320, 0},
-                            {{0, 1000, 3}, {1, 1000, 3}, {2, 1000, 3}});
-    EXPECT_FALSE(dealt.complete);
-    for (const std::vector<size_t> &offsets : dealt.offsets)
+    const ArenaLayout computed =
+        compute_layout(SliceMap::simulated(8, {0}), 0, 1 << 20, {2368, 320, 0},
+                       {{0, 1000, 3}, {1, 1000, 3}, {2, 1000, 3}});
+    EXPECT_FALSE(computed.complete);
+    for (const std::vector<size_t> &offsets : computed.offsets)
         EXPECT_NEAR(offsets.size(), (1 << 20) / 2560.0 / 3, 1);
 }
 
@@ -174,14 +175,14 @@ TEST(PoolSet, EachCoreGetsTheMemoryOfItsOwnNode) {
             ASSERT_EQ(rte_mem_virt2memseg_list(mbuf)->socket_id, sockets[cpu % 2]);
 }
 
-TEST(Contest, StockStaysUnlessACandidateWinsTwiceAndLosesNowhere) {
-    const auto winner = [](std::vector<std::vector<Trial>> trials) {
-        const Contest contest = hold_contest(trials.size(), [&](size_t candidate) {
-            const Trial trial = trials[candidate].at(0);
+TEST(BestLayout, StockStaysUnlessACandidateWinsTwiceAndLosesNowhere) {
+    const auto winner = [](std::vector<std::vector<LayoutGain>> trials) {
+        const BestLayout best_layout = calibrate_layout(trials.size(), [&](size_t candidate) {
+            const LayoutGain gain = trials[candidate].at(0);
             trials[candidate].erase(trials[candidate].begin());
-            return trial;
+            return gain;
         });
-        return contest.trial.wins() ? static_cast<int>(contest.candidate) : -1;
+        return best_layout.gain.wins() ? static_cast<int>(best_layout.candidate) : -1;
     };
     EXPECT_EQ(winner({{{15, -40}}, {{6, 0}, {5, 1}}, {{3, 0}}}), 1);
     EXPECT_EQ(winner({{{9, 0}, {0, 0}}, {{4, 0}, {4, 0}}}), 1);

@@ -74,7 +74,7 @@ TEST(Routes, TheLowerMetricWins) {
     EXPECT_EQ(format_route(read_routes(file.path, 1).routes.at(0)), "0.0.0.0/0 1.1.1.1 0");
 }
 
-const Route *longest_match(const std::vector<Route> &routes, uint32_t address) {
+const Route *max_match(const std::vector<Route> &routes, uint32_t address) {
     const Route *best = nullptr;
     for (const Route &route : routes)
         if (uint64_t{address ^ route.prefix} >> (32 - route.length) == 0 &&
@@ -97,7 +97,7 @@ void expect_brute_force_answers(const RouteTable &table, const std::vector<Route
         Burst::Column<NextHop> hops;
         table.lookup(burst, hops);
         for (unsigned i = 0; i < burst.size; ++i) {
-            const Route *route = longest_match(routes, packets[i].tuple().destination);
+            const Route *route = max_match(routes, packets[i].tuple().destination);
             ASSERT_EQ(burst.verdict[i], route ? Verdict::pass : Verdict::no_route);
             if (route) {
                 ASSERT_EQ(net32(hops[i].gateway), route->gateway ?: packets[i].tuple().destination);

@@ -73,7 +73,7 @@ TEST(Uncore, SelectsEachAmdSliceWithAThreadMask) {
 }
 
 TEST(Uncore, APollThatNeverStandsOutIsAnError) {
-    struct Flooded : SliceCounters {
+    struct Flooded : LookupCounters {
         unsigned slices() const override { return 2; }
         std::vector<uint64_t> lookups(const char *, unsigned touches) override {
             return {touches, touches};

@@ -24,7 +24,7 @@ std::string all_notes(const SliceMap &map) {
 /// The share of a fresh region's lines that the map puts in their true slice.
 double agreement(SimulatedMachine &machine, SliceMap &map) {
     const Pages pages(4 << 20);
-    map.survey(0, pages.region());
+    map.classify(0, pages.region());
     size_t right = 0;
     for (size_t at = 0; at < pages.region().bytes; at += line_bytes)
         right += map.slice_of(0, pages.as<char>() + at) == machine.slice_of(pages.as<char>() + at);
@@ -39,7 +39,7 @@ TEST(Timing, FindsTheNearestLinesOfEveryPublishedFunctionInAGuest) {
         SliceMap map = probe_slices(machine, {cpu});
         ASSERT_EQ(map.method(), Method::lines) << truth.name;
         const Pages pages(512 << 10);
-        map.survey(cpu, pages.region());
+        map.classify(cpu, pages.region());
 
         std::vector<double> latencies;
         for (unsigned slice = 0; slice < truth.slices; ++slice)

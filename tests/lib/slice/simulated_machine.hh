@@ -106,7 +106,7 @@ public:
     Verification verify(SliceMap &map, unsigned cpu) override {
         const Pages pages(16 * page_bytes);
         const Region region = pages.region();
-        map.survey(cpu, region);
+        map.classify(cpu, region);
         std::array<double, 2> cycles{}; // of all lines, and of the nearest
         double nearest = 0;
         for (const char *line = region.base; line < region.base + region.bytes;
@@ -129,14 +129,14 @@ public:
         return frames;
     }
 
-    std::unique_ptr<SliceCounters> open_counters() override {
+    std::unique_ptr<LookupCounters> open_counters() override {
         if (!has_counters)
             throw Error("no PMU");
         return std::make_unique<Counters>(*this);
     }
 
 private:
-    class Counters : public SliceCounters {
+    class Counters : public LookupCounters {
     public:
         explicit Counters(SimulatedMachine &machine) : _machine(machine) {}
         unsigned slices() const override { return _machine._truth.slices; }
