@@ -17,8 +17,9 @@ receives each header into the cache slice nearest its core
 =d
 
 Gives each receive queue of DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
-The pools are dealt from one arena on each NUMA node, in which lines are skipped until the one that
-a NIC writes the header to falls in a slice that a core wants. The mbufs themselves are stock.
+The pools are laid out in one arena on each NUMA node. Between mbufs, cache lines are skipped until
+the line that a NIC writes the header to falls in a slice that the core wants. The mbufs themselves
+are ordinary DPDK mbufs, so any driver can use them.
 
 CacheDirector stops and restarts the port once, before any packet is read. The RSS table survives
 that; flow rules may not, and a memif peer must reconnect. A FastClick with the hook in C<patches/>
@@ -32,18 +33,22 @@ Keyword arguments are:
 
 =item PLACEMENT
 
-C<nearest>, C<nearest->I<k> and C<nearest-half> use each core's nearest slices, and C<slices:0+4>
-those listed. C<farthest> is the control for experiments. C<stock> lays out pools of the same size
-as DPDK does. C<auto> times several numbers of nearest slices against C<stock> at the pools' real
-size, keeps C<stock> unless one wins, and prints its choice. Where no slices show, every choice
-gives C<stock>, and says so. Default is C<auto>.
+The slices that headers are placed in. C<nearest>, C<nearest->I<k> and C<nearest-half> use one, I<k>
+or half of the slices, those nearest each core. C<slices:0+4> uses the slices listed. C<farthest>
+uses the slowest, as the control for experiments. C<stock> makes pools of the same size with DPDK's
+own layout.
+
+C<auto> times several numbers of nearest slices against C<stock> at the pools' real size, keeps
+C<stock> unless one wins, and prints its choice. On a machine where timing shows no slices, every
+choice gives C<stock>, and says so. Default is C<auto>.
 
 =item DRIFT
 
-C<on>, C<off>, or C<auto> for on in a guest. Whether each pool follows its core, when the host moves
-a virtual CPU. Polls that find no packet time the slices in short steps, for under 1% of the core,
-and move free mbufs. The port keeps running. With 8 slices that repeat within a page, it takes 1.19
-times a stock pool's memory, and at least six times L2's size. Default is C<auto>.
+Whether each pool follows its core when a hypervisor moves the virtual CPU to another physical one.
+It is C<on>, C<off>, or C<auto>, which is on in a virtual machine. Polls that find no packet are
+used to time the slices in short steps, which takes under 1% of the core, and to move free mbufs.
+The port keeps running. With 8 slices that repeat within a page, such a pool takes 1.19 times a
+stock pool's memory, and at least six times L2's size. Default is C<auto>.
 
 =item OFFSET
 
@@ -52,8 +57,8 @@ VXLAN. Default is 0.
 
 =item SIZE
 
-Integer. The mbufs in each core's pool. The default covers the core's receive descriptors, the
-pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
+Integer. The number of mbufs in each core's pool. The default covers the core's receive descriptors,
+the pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
 downstream. Set it if other elements hold packets.
 
 =item SECONDARY
@@ -64,7 +69,8 @@ Default is false.
 
 =item CPUS
 
-A CPU for each queue, with spaces between. Like SECONDARY, for secondary processes on those CPUs.
+A list of CPUs, one for each queue, separated by spaces. It means that secondary processes poll the
+queues on those CPUs, and implies SECONDARY.
 
 =back
 
@@ -74,11 +80,11 @@ The layout in use, which is never C<auto>.
 
 =h slices read-only
 
-A line for each core, with the slices that its pool aims at now.
+A line for each core, with the current target slices of its pool.
 
 =h drift read-only
 
-C<following>, or why not.
+C<following> if the pools follow drift, and otherwise the reason why they do not.
 
 =h moves read-only
 
@@ -86,15 +92,16 @@ How many times the pools have changed slices.
 
 =h move write-only
 
-Takes slice numbers, and moves pools that follow drift there until they next measure. For tests.
+Takes slice numbers, and moves pools that follow drift there until they next measure. It is meant
+for tests.
 
 =h reason read-only
 
-Why C<auto> chose it, or why the layout asked for was not used.
+Why C<auto> chose that layout, or why the layout asked for was not used.
 
 =h bytes read-only
 
-The size of the arenas.
+The size of the arenas, in bytes.
 
 =h available read-only
 
@@ -102,7 +109,7 @@ The number of free mbufs.
 
 =h binding read-only
 
-C<by restarting the port>, or C<before the port started>.
+How the queues got their pools: C<by restarting the port>, or C<before the port started>.
 
 =h queues read-only
 

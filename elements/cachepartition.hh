@@ -19,12 +19,14 @@ runs a thread, or a stretch of the graph, in a cache partition
 
 =d
 
-WAYS is a hexadecimal mask of last-level-cache ways, or C<default>. Elements with the same mask
-share a class, which is made in resctrl at start-up and removed at the end.
+Confines a thread to some ways of the last-level cache, with Intel's Cache Allocation Technology
+(CAT). WAYS is a hexadecimal mask of last-level-cache ways, or C<default>. Elements with the same
+mask share a class, which is made in resctrl at start-up and removed at the end.
 
 In a push path, the thread enters the partition for each batch, and returns to its last one when the
 elements downstream have finished. So the stretch ends at a queue, a device or another
-CachePartition. Each way costs a system call, unless the thread is in that class already.
+CachePartition. Entering and returning each cost a system call, unless the thread is in that class
+already.
 
 With no connections, it puts one thread in the partition for good.
 
@@ -34,7 +36,7 @@ Keyword arguments are:
 
 =item THREAD
 
-Integer. That thread. Default is the element's own.
+Integer. The thread that an element with no connections acts on. Default is the element's own.
 
 =item REQUIRED
 
@@ -45,7 +47,7 @@ true.
 
 =h active read-only
 
-Whether there is CAT.
+Whether the machine has CAT, so that the partition is in force.
 
 =h switches read-only
 
@@ -53,7 +55,7 @@ How many times any thread of the process has changed class.
 
 =h failures read-only
 
-How many times the kernel has refused this element that. The packets pass all the same.
+How many times the kernel has refused this element a change of class. The packets pass all the same.
 
 =e
 

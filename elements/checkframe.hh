@@ -37,7 +37,7 @@ is connected.
 =item JUMBO
 
 Integer. The longest chained frame, in bytes. With B<--dpdk>, 512 buffers of this size are set
-aside; 0 takes none. Default is 9216.
+aside, unless it is 0. Default is 9216.
 
 =back
 
@@ -46,7 +46,7 @@ C<no_buffer>.
 
 =h count, drops, drop_reasons read-only
 
-As for RouteLookup.
+The packets passed on, the packets dropped, and the drops by reason, as for RouteLookup.
 
 =h reset_counts write-only
 

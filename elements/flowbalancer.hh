@@ -19,11 +19,12 @@ spreads IPv4 flows over backends
 Takes IPv4 packets whose IP header annotation is set. Each new flow on input 0 is given a backend
 and stays there: its packets leave on output 0 with the backend as their destination, in the header
 and in the destination address annotation. Replies pass from the optional input 1 to output 1 with
-the source that the client wrote to. It carries what NAPT does, ICMP and fragments included.
+the source that the client wrote to. It carries the same protocols as NAPT, ICMP and fragments
+included.
 
-Each thread keeps its own flows without locks and takes its own turns, so a flow's requests must
-stay on one thread, as RSS or a NAPT ensures. Fragments, ICMP errors and replies find their flow on
-any thread.
+Each thread keeps its own flows without locks and goes round the backends on its own, so a flow's
+requests must stay on one thread, as RSS or a NAPT ensures. Fragments, ICMP errors and replies find
+their flow on any thread.
 
 Without a VIP, two flows that differ only in their destination would have identical replies from a
 common backend. When input 1 is connected, the second flow therefore passes over up to 16 such
@@ -40,9 +41,10 @@ An IP address, and perhaps a weight from 1 to 1000. Give it once for each backen
 
 =item POLICY
 
-C<round-robin>; C<weighted>, which spreads each backend's turns evenly; or C<maglev>, where the
-flow's hash and the weights decide, alike on every machine, and a change of backends moves few
-hashes. Default is C<round-robin>.
+How a new flow's backend is chosen. C<round-robin> takes the backends in turn. C<weighted> gives
+each as many turns as its weight, spread evenly. With C<maglev> the flow's hash and the weights
+decide, alike on every machine, and a change of backends moves few hashes. Default is
+C<round-robin>.
 
 =item VIP
 
@@ -73,8 +75,8 @@ C<bad_ip_header>, C<bad_icmp_error>, C<orphan_fragment>, C<no_buffer> and C<unex
 
 =h add write-only
 
-Takes what BACKEND does. Adds a backend, or gives one a new weight and makes it active again. No
-change to one backend moves the flows of another.
+Takes an address and perhaps a weight, as BACKEND does. Adds a backend, or gives one a new weight
+and makes it active again. No change to one backend moves the flows of another.
 
 =h drain write-only
 
@@ -90,7 +92,7 @@ A line for each backend: address, weight, C<active> or C<draining>, and its flow
 
 =h backend_flows read-only
 
-The number of flows ever given to each of them.
+The number of flows ever given to each backend, in the same order.
 
 =h table read-only
 
@@ -102,7 +104,7 @@ As for NAPT.
 
 =h reset_counts write-only
 
-Sets the first three to zero.
+Sets C<count>, C<drops> and C<drop_reasons> to zero.
 
 =h ambiguous_flows read-only
 

@@ -28,30 +28,30 @@ Keyword arguments are:
 
 =item KEYS
 
-Integer. The trace's B<--keys>.
+Integer. The number of keys, which must be the B<--keys> that the trace was made with.
 
 =item FILL
 
-Integer. The store's FILL. Default is 0.
+Integer. The number of keys that the store starts with, which must be SliceKVS's FILL. Default is 0.
 
 =item VALUE_SIZE
 
-Integer. The trace's B<--value-size>. Default is 64.
+Integer. The bytes of each value, which must be the trace's B<--value-size>. Default is 64.
 
 =back
 
 =h summary read-only
 
 As JSON, the replies that were C<right>, C<wrong> and C<refused> for lack of room, and the packets
-that were C<foreign>.
+that were C<foreign>: no replies, or replies for other keys.
 
 =h wrong read-only
 
-That count alone.
+The number of wrong replies.
 
 =h count, drops, drop_reasons read-only
 
-As for RouteLookup.
+The packets passed on, the packets dropped, and the drops by reason, as for RouteLookup.
 
 =h reset_counts write-only
 

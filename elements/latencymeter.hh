@@ -24,8 +24,8 @@ Takes Ethernet frames, reads the stamp that LoadGen put in each, and records the
 sent. Frames go on to the output if there is one, and are freed otherwise. It runs on any threads,
 in the LoadGen's process or in another on the same machine.
 
-Every sample counts. Percentiles are within 0.1% of a true sample, and the minimum, maximum and
-mean are exact. Frames without a stamp count towards throughput only.
+Every sample counts. Percentiles are within 0.1% of a true sample, and the minimum, maximum and mean
+are exact. Frames without a stamp count towards throughput only.
 
 Keyword arguments are:
 
@@ -43,7 +43,7 @@ A file name. Write every sample there as CSV when the router stops.
 
 =item SAMPLES_HELD
 
-Integer. Memory is set aside for this many of those, at 32 bytes each. Each time that it fills, the
+Integer. Memory is set aside for this many samples, at 32 bytes each. Each time that it fills, the
 meter pauses to write them out, which delays the frames that follow. Default is 2,000,000.
 
 =item CLOCK
@@ -52,8 +52,8 @@ A TestLink, whose clock to use in place of the machine's.
 
 =item CAPTURE
 
-A file name. Also write every frame there as pcap. The file is complete when
-the router stops. Writing delays the frames that follow, so do not trust the latency of such a run.
+A file name. Also write every frame there as pcap. The file is complete when the router stops.
+Writing delays the frames that follow, so do not trust the latency of such a run.
 
 =back
 
@@ -63,7 +63,7 @@ The number of frames received.
 
 =h samples, warm_up, unstamped read-only
 
-The number of those that were timed, that were LoadGen's warm-up, and that had no stamp of its.
+The number of those that were timed, that were LoadGen's warm-up, and that had no valid stamp.
 
 =h lost read-only
 
@@ -85,7 +85,7 @@ told to be foreign.
 
 =h min, mean, max read-only
 
-Latency in nanoseconds. Empty without samples.
+The least, mean and greatest latency, in nanoseconds. They are empty if there are no samples.
 
 =h percentile read-only
 

@@ -19,7 +19,7 @@ using namespace nearslice;
 
 namespace {
 
-/// 0 for `auto`.
+/// Returns a size in bytes, or 0 for `auto`.
 uint64_t size_argument(const String &text) {
     const String word = cp_unquote(text);
     return word.lower() == "auto" ? 0 : parse_bytes(from_click(word));
@@ -192,7 +192,7 @@ bool LoadGen::run_task(Task *task) {
     return count > 0;
 }
 
-/// The last share to finish waits for the packets in flight, and stops the driver.
+/// The last shard to finish waits for the packets in flight, and stops the driver.
 void LoadGen::finish(Shard &shard) {
     if (!std::exchange(shard.done, true) && ++_shards_done == _shards.size()) {
         if (const std::string failure = _trace->failure(); !failure.empty())

@@ -42,13 +42,14 @@ Keyword arguments are:
 
 =item RATE
 
-Packets per second (C<200kpps>), bits per second of frames without preamble, FCS or gap
-(C<10Gbps>) or with them (C<10Gbps L1>), a multiple of the capture's own speed (C<2x>), or C<max>.
-Add C<poisson> to a packet or bit rate for exponential gaps. Default is C<1x>.
+The sending rate. It is in packets per second (C<200kpps>), bits per second of frames without
+preamble, FCS or gap (C<10Gbps>) or with them (C<10Gbps L1>), a multiple of the capture's own speed
+(C<2x>), or C<max>. Add C<poisson> to a packet or bit rate for exponential gaps. Default is C<1x>.
 
 =item LOOPS
 
-Passes over the capture, or 0 for no limit. Default is C<auto>: 1, or 0 if there is a DURATION.
+The number of passes over the capture, or 0 for no limit. Default is C<auto>: 1, or 0 if there is a
+DURATION.
 
 =item DURATION
 
@@ -56,8 +57,8 @@ Seconds after which to end, or 0 for no limit. Default is 0.
 
 =item WARM_UP
 
-Seconds of packets that LatencyMeter counts and does not time. LOOPS and DURATION count from the
-end of them. Default is 0.
+Seconds. For this long at the start, LatencyMeter counts the packets but does not time them. LOOPS
+and DURATION count from the end of the warm-up. Default is 0.
 
 =item FRESH_FLOWS
 
@@ -79,8 +80,8 @@ Boolean. If true, wrong checksums stay wrong. Default is false.
 
 =item OVERSIZED
 
-What becomes of a frame over 2,048 bytes: C<segment> it into TCP segments or IPv4 fragments of
-1,500 bytes, C<cut> it to one such packet, or C<skip> it. Default is C<segment>.
+What becomes of a frame over 2,048 bytes: C<segment> it into TCP segments or IPv4 fragments of 1,500
+bytes, C<cut> it to one such packet, or C<skip> it. Default is C<segment>.
 
 =item MAX_GAP
 
@@ -98,8 +99,8 @@ whichever is more.
 
 =item STREAM
 
-Integer from 0 to 126. The number in the stamps of the first thread; the others follow. By default
-a router's LoadGens are numbered from 0. Set it where several processes send to one meter.
+Integer from 0 to 126. The number in the stamps of the first thread; the others follow. By default a
+router's LoadGens are numbered from 0. Set it where several processes send to one meter.
 
 =item CLOCK
 
@@ -127,8 +128,7 @@ Boolean. If true, stop the driver after the last packet and DRAIN. Default is fa
 =item DRAIN
 
 Seconds. If the router has a LatencyMeter, STOP waits until no packet of ours has reached one for
-this long.
-Default is 0.1.
+this long. Default is 0.1.
 
 =item QUIET
 
@@ -193,14 +193,14 @@ public:
 
     bool run_task(Task *task) override;
 
-    /// After configuration.
+    /// Returns the plan, once the element is configured.
     const nearslice::ReplayPlan &plan() const { return _plan; }
 
-    /// After initialisation, of all threads.
+    /// Returns the counts of all threads, once the element is initialised.
     nearslice::ReplayCounts counts() const;
 
 private:
-    /// One thread's part.
+    /// The task and the source of one thread, which sends one shard of the trace.
     struct alignas(nearslice::line_bytes) Shard : Task {
         using Task::Task;
 

@@ -17,8 +17,8 @@ translates IPv4 addresses and ports
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set. Outbound packets pass from input 0 to output
-0 with a public address and port as their source. Inbound packets pass from the optional input 1 to
+Takes IPv4 packets whose IP header annotation is set. Outbound packets pass from input 0 to output 0
+with a public address and port as their source. Inbound packets pass from the optional input 1 to
 output 1 with their inside destination restored, in the header and in the destination address
 annotation. An outbound packet for a public address leaves on output 1, translated both ways
 (hairpinning).
@@ -76,8 +76,8 @@ middle of connections.
 =item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT
 
 How long an idle flow lasts, in whole seconds. Defaults are 7440, 240, 240, 300 and 60. A TCP
-connection is closing after a FIN each way, or a RST. A task forgets flows in steps of four at most,
-within 10 seconds more, or sooner if a timeout is short.
+connection is closing after a FIN each way, or a RST. An expired flow is removed within 10 seconds,
+or sooner if a timeout is short, by a task that removes at most four at a time.
 
 =item CAPACITY
 
@@ -103,7 +103,7 @@ C<handover_full>, C<no_buffer> or C<unexpected_thread>.
 
 =h count, drops, drop_reasons read-only
 
-As for RouteLookup.
+The packets passed on, the packets dropped, and the drops by reason, as for RouteLookup.
 
 =h reset_counts write-only
 
@@ -111,12 +111,13 @@ Sets those counts to zero.
 
 =h held read-only
 
-The packets that are waiting for their first fragment or their owner. With C<count> and C<drops>,
-they are all that came in.
+The number of packets that are waiting for their first fragment or for their owner's thread.
+C<held>, C<count> and C<drops> add up to the packets that came in.
 
 =h flows, mappings read-only
 
-The number of each. A mapping has a flow for each peer.
+The number of flows, and of mappings. A mapping ties an inside address and port to a public one, and
+has a flow for each peer.
 
 =h table read-only
 
@@ -125,11 +126,11 @@ It holds up its thread while it reads.
 
 =h bytes, placement read-only
 
-The tables' memory, and their layout.
+The memory that the tables take, in bytes, and the placement that they have.
 
 =h steering read-only
 
-How packets reach their owners, and any device's objection.
+How packets reach their owners, and why any device refused the rules.
 
 =h handed_over read-only
 

@@ -16,18 +16,18 @@ IPv4 longest-prefix match, a burst at a time
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set, and looks up the destination in the header.
-A packet leaves on its route's output, with the destination address annotation set to the route's
+Takes IPv4 packets whose IP header annotation is set, and looks up the destination in the header. A
+packet leaves on its route's output, with the destination address annotation set to the route's
 gateway, or to the packet's destination if there is none. Packets are not changed, so follow this
 element with DecIPTTL.
 
-A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults to 0.
-C<blackhole PREFIX> drops a prefix's packets.
-Of two routes for one prefix the later holds, and inline routes come after the file's.
+A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults to 0. C<blackhole
+PREFIX> drops a prefix's packets. Of two routes for one prefix the later holds, and inline routes
+come after the file's.
 
-The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 44 MiB
-plus about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads
-share it, and handlers change it while they forward.
+The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 44 MiB plus
+about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads share it, and
+handlers change it while they forward.
 
 Keyword arguments are:
 
@@ -35,9 +35,9 @@ Keyword arguments are:
 
 =item FILE
 
-A file with a route on each line, plain or compressed. It may have comments, netmasks, commas,
-or routes as C<ip route> prints them, of which those of the main table are used. A bad line is named
-by number.
+A file with a route on each line, plain or compressed. It may have comments, netmasks, commas, or
+routes as C<ip route> prints them, of which those of the main table are used. A bad line is named by
+number.
 
 =item GENERATE
 
@@ -86,7 +86,8 @@ The number of packets routed by their marks.
 
 =h offload read-only
 
-That in a sentence, or why the element fell back to lookups.
+A sentence that says how many packets were routed by their marks, or why the element fell back to
+lookups.
 
 =h table read-only
 
@@ -94,19 +95,20 @@ The routes, one to a line.
 
 =h routes read-only
 
-Their number.
+The number of routes.
 
 =h lookup read-only with parameters
 
-Takes an address, and gives its output and any gateway, or -1.
+Takes an address, and gives its output and any gateway, or -1 if it has no route.
 
 =h add, set write-only
 
-Take a ROUTE. C<set> may replace one, and C<add> may not.
+Each takes a ROUTE and adds it. C<set> replaces any route for the same prefix, and C<add> refuses
+to.
 
 =h remove write-only
 
-Takes a PREFIX.
+Takes a PREFIX, and removes its route.
 
 =e
 

@@ -19,9 +19,9 @@ counts packet headers by cache slice
 
 =d
 
-Looks up the cache slice of each passing packet's header, and whether that is where the thread
-that handles it should find it. It reads the address alone, never the packet, and passes everything
-on. The header is the MAC header annotation if there is one, and otherwise the start of the data.
+Looks up the cache slice of each passing packet's header, and whether that is where the thread that
+handles it should find it. It reads the address alone, never the packet, and passes everything on.
+The header is the MAC header annotation if there is one, and otherwise the start of the data.
 
 Keyword arguments are:
 
@@ -29,9 +29,9 @@ Keyword arguments are:
 
 =item POOL
 
-The CacheDirector or SlicePool whose slices are the target; for a stock layout, the nearest slice
-is. By default, the first that has a pool for the thread's core. In a secondary process those are
-the primary's pools. A thread that has no pool is judged by its nearest slice.
+The CacheDirector or SlicePool whose target slices count as the right ones. For a stock layout, the
+nearest slice counts. Default is the first such element that has a pool for the thread's core, or in
+a secondary process the primary's pools. For a thread with no pool, its nearest slice counts.
 
 =item OFFSET
 
@@ -45,7 +45,7 @@ The number of packets seen.
 
 =h placed read-only
 
-The number that were in a slice that the pool aimed at when it posted their buffer.
+The number of headers that were in a target slice of the pool when it posted their buffer.
 
 =h stale read-only
 
@@ -53,7 +53,7 @@ The number of those whose buffer was posted before the pool last moved.
 
 =h placed_fraction read-only
 
-Their share, from 0 to 1. Stock pools score one over the number of slices, by chance.
+C<placed> divided by C<count>. Stock pools score one over the number of slices, by chance.
 
 =h per_slice read-only
 

@@ -10,7 +10,7 @@ using namespace nearslice;
 
 namespace {
 
-/// Never freed, like the pools that refer to it.
+/// The map is never freed, like the pools that refer to it.
 SliceMap *process_map = nullptr;
 std::vector<SharedPool> pools_of_primary;
 std::vector<unsigned> cpus_of_secondaries;

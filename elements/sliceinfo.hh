@@ -30,10 +30,11 @@ Keyword arguments are:
 
 =item METHOD
 
-C<auto> rechecks this machine's cached profile, and without one takes the first that works of
-C<function> (a built-in one; needs root on bare metal), C<counters> (also needs an uncore PMU) and
-C<timing>. C<per-line> is timing that does not look for a period. A method that does not work falls
-back to timing, with a warning. Default is C<auto>.
+How the map is found. C<function> uses a built-in function of the physical address, and needs root
+on bare metal. C<counters> solves for the function, and also needs an uncore PMU. C<timing> needs
+nothing, and C<per-line> is timing that does not look for a period. C<auto> rechecks this machine's
+cached profile, and without one takes the first of the first three that works. A method that does
+not work falls back to timing, with a warning. Default is C<auto>.
 
 =item PROFILE
 
@@ -49,8 +50,8 @@ CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulat
 
 =h method read-only
 
-C<function>, C<counters>, C<timing>, C<timing-per-line>, C<simulated>, or C<none> if no slices
-showed.
+How the map was found: C<function>, C<counters>, C<timing>, C<timing-per-line>, C<simulated>, or
+C<none> if no slices showed.
 
 =h fallback read-only
 
@@ -81,10 +82,10 @@ public:
     int initialize(ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
-    /// The process's map, measured on first use if no SliceInfo has chosen one.
+    /// Returns the process's map, measured on first use if no SliceInfo has chosen one.
     static nearslice::SliceMap &map();
 
-    /// In a secondary process, the primary's pools.
+    /// Returns the primary's pools if this is a secondary process.
     static const std::vector<nearslice::SharedPool> &shared_pools();
 
     /// Puts a CPU that no thread has into the map. Call it while configuring.

@@ -23,9 +23,10 @@ packet, with its addresses and ports swapped, and leaves the link header as it w
 bytes and values up to 1,024; C<docs/formats.md> has the format. Anything else is dropped as
 C<bad_request>. Click must run with B<--dpdk>.
 
-One use in 32 is sampled. An item that is sampled twice moves to the hot lines, in place of a
-clearly cooler one if they are full. Old uses fade, so the hot items follow popularity. A value over
-64 bytes is scattered a line at a time. Threads may share the store, and take turns by the burst.
+One use in 32 is sampled. An item that is sampled twice moves to the hot lines, which lie in the
+chosen slices. If they are full, it replaces a clearly less popular item. Old uses fade, so the hot
+items follow popularity. A value over 64 bytes is scattered a line at a time. Threads may share the
+store, and take turns by the burst.
 
 Keyword arguments are:
 
@@ -46,23 +47,24 @@ Integer. Starts with this many of the keys that C<nearslice trace kvs> asks for.
 
 =item PLACEMENT
 
-The slices of the hot lines, as for CacheDirector. With C<stock>, no item moves. Default is
-C<auto>, which is C<stock> unless some nearest slices measure faster.
+The slices of the hot lines, as for CacheDirector. With C<stock>, no item moves. Default is C<auto>,
+which is C<stock> unless some nearest slices measure faster.
 
 =item HOT_SIZE
 
-The bytes of hot lines, like C<2M>. They lie in DPDK's memory, and take this much of it for each
-slice that is passed over too. Default is 2 MiB.
+The bytes of hot lines, like C<2M>. They lie in DPDK's memory, where the lines of the other slices
+are left unused, so one slice of 8 takes 8 times this size. Default is 2 MiB.
 
 =item THREAD
 
-Integer. The thread whose core the hot lines are near. Default is the first that leads here.
+Integer. The thread whose core the hot lines are near. Default is the first thread that reaches this
+element.
 
 =back
 
 =h count, drops, drop_reasons read-only
 
-As for RouteLookup.
+The packets passed on, the packets dropped, and the drops by reason, as for RouteLookup.
 
 =h reset_counts write-only
 

@@ -20,12 +20,12 @@ delays, drops, copies and reorders packets on a simulated clock
 
 =d
 
-A link whose every fault is known, for checking a measurement set-up. It has a clock of its own,
-which LoadGen and LatencyMeter use when their CLOCK names it, so their figures are exact, and the
-same on every run. Those figures are simulated. All three elements must be on one thread.
+Simulates a link whose every fault is known, for checking a measurement set-up. It has a clock of
+its own, which LoadGen and LatencyMeter use when their CLOCK names it, so their figures are exact,
+and the same on every run. Those figures are simulated. All three elements must be on one thread.
 
-The clock stands still while packets come in. Otherwise it moves to the next multiple of TICK, or
-to when a packet is due out, if that is sooner. Packets are counted from 1.
+The clock stands still while packets come in. Otherwise it moves to the next multiple of TICK, or to
+when a packet is due out, if that is sooner. Packets are counted from 1.
 
 Keyword arguments are:
 
@@ -43,7 +43,7 @@ is 0, for none.
 
 =item HOLD
 
-Seconds. Default is 0.001.
+Seconds. The further delay of a packet that REORDER chooses. Default is 0.001.
 
 =item STALL_AT, STALL
 
@@ -52,7 +52,7 @@ Default is no stall.
 
 =item TICK
 
-Seconds. Default is one microsecond.
+Seconds. The longest step of the clock. Default is one microsecond.
 
 =back
 
@@ -62,7 +62,7 @@ The number of packets that came in.
 
 =h dropped, duplicated, held read-only
 
-The number that DROP, DUPLICATE and REORDER chose.
+The number of packets that DROP, DUPLICATE and REORDER chose.
 
 =e
 

@@ -25,7 +25,8 @@ void preload(const ExecPlan &plan) {
     setenv(ExecPlan::variable, plan.text().c_str(), 1);
 }
 
-/// The files that we or the program may read: any of its arguments, and wherever PATH finds it.
+/// Returns the files that we or the program may read: any of its arguments, and wherever PATH finds
+/// it.
 std::vector<std::string> inputs_of(const std::vector<std::string> &program,
                                    const std::string &profile) {
     std::vector<std::string> inputs = program;

@@ -77,7 +77,7 @@ void print_json(const SliceMap &map, const Verifications &verified) {
     std::puts(result.dump(2).c_str());
 }
 
-/// Null if `attempt` works, and otherwise why it does not.
+/// Returns null if `attempt` works, and otherwise why it does not.
 Json failure_of(const std::function<void()> &attempt) {
     try {
         attempt();

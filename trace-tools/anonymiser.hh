@@ -23,7 +23,7 @@ public:
 
     static Key random_key();
 
-    /// From a file of 64 hexadecimal digits.
+    /// Reads a key from a file of 64 hexadecimal digits.
     static Key read_key(const std::string &path);
 
     explicit Anonymiser(const Key &key);

@@ -40,14 +40,14 @@ private:
 /// Reads the arguments keep-checksums, oversized, max-gap and max-decompressed.
 NormaliserConfig read_normaliser_config(const Arguments &arguments);
 
-/// Why `path` is a misleading name for plain pcap; empty if it is not.
+/// Returns why `path` is a misleading name for plain pcap, or an empty text if it is not.
 std::string fault_in_name(const std::string &path);
 
 /// Warns if some of a capture's `records` were unreadable, and throws InputError if all were.
 void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader &reader,
                        uint64_t records);
 
-/// With a warning if the capture is cut short, or partly unreadable.
+/// Reads a whole capture, and warns if it is cut short or partly unreadable.
 TraceStats read_trace_stats(const std::string &path, const Arguments &arguments);
 
 } // namespace nearslice

@@ -7,7 +7,8 @@ void ChainElement::push(int port, Packet *packet) {
     push_batch(port, PacketBatch::start_head(packet));
 }
 
-/// The slow way in, for a packet that is shared or has no IP header. Null if it was dropped.
+/// Handles a packet that is shared or has no IP header. Returns a packet that the engine may take,
+/// or null if it was dropped.
 Packet *ChainElement::slow_path(Packet *packet) {
     if (!has_ip_header(packet)) {
         ++verdicts()[Verdict::bad_ip_header];

@@ -1,5 +1,6 @@
-// The part that the chain's elements share: it cuts Click's batches into the bursts that engines
-// take, and acts on their verdicts.
+// The base class of the chain's elements. It cuts Click's batches into the bursts that engines
+// take, and acts on their verdicts. Every packet that comes in is pushed on, kept by an engine, or
+// freed and counted under the reason for its drop.
 #pragma once
 
 #include "net/burst.hh"
@@ -14,7 +15,7 @@ inline Packet *packet_of(const Burst &burst, unsigned i) {
     return static_cast<Packet *>(burst.handle[i]);
 }
 
-/// The packet must have an IP header annotation.
+/// Adds a packet, which must have an IP header annotation, to a burst.
 inline void add_packet(Burst &burst, Packet *packet) {
     burst.add(packet,
               reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header())),
@@ -61,7 +62,8 @@ protected:
     /// Sends the packets that passed to one output, and drops the others.
     void emit(int port, Burst &burst, Links links);
 
-    /// Has packets with any of `verdicts` sent to `port`, and not freed. Drops still count as such.
+    /// Sends packets with any of `verdicts` to `port` instead of freeing them. Drops still count as
+    /// such.
     void divert(VerdictSet verdicts, int port) {
         _diverted = verdicts;
         _diversion = port;

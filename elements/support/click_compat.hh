@@ -13,7 +13,7 @@
 
 namespace nearslice {
 
-/// A packet in the caller's buffer. Its annotations may be left uncleared.
+/// Makes a packet in the caller's buffer. Its annotations may be left uncleared.
 inline WritablePacket *make_bare_packet(unsigned char *data, uint32_t length,
                                         Packet::buffer_destructor_type destructor, void *argument,
                                         int headroom, int tailroom) {

@@ -1,4 +1,4 @@
-// Read first by clang-tidy only. FastClick's bound port transfer uses an extension of GCC's that
+// Only clang-tidy reads this file. FastClick's bound port transfer uses an extension of GCC's that
 // clang cannot parse.
 #pragma once
 

@@ -29,12 +29,12 @@ inline void name_positional(Vector<String> &conf, const char *keyword) {
         conf[i] = String(keyword) + " " + conf[i];
 }
 
-/// Whether an argument may be a name from AddressInfo, and is no number.
+/// Returns whether an argument may be a name from AddressInfo, and is no number.
 inline bool is_name(const String &text) {
     return text && !isdigit(static_cast<unsigned char>(text[0]));
 }
 
-/// The numbers with spaces between them.
+/// Returns the numbers with spaces between them.
 template <typename Number>
 std::string join(const std::vector<Number> &numbers) {
     std::string text;
@@ -43,7 +43,7 @@ std::string join(const std::vector<Number> &numbers) {
     return text;
 }
 
-/// The router's elements whose class is `name`, which is `E`'s.
+/// Returns the router's elements of the Click class `name`, whose C++ class is `E`.
 template <typename E>
 std::vector<E *> elements_of_class(Router *router, const char *name) {
     std::vector<E *> found;
@@ -73,7 +73,7 @@ struct Handlers {
 
     void read(const char *name, std::string (*get)(E &)) const { add(name, Handler::f_read, get); }
 
-    /// A read handler that takes a parameter.
+    /// Adds a read handler that takes a parameter.
     void query(const char *name, std::string (*get)(E &, const String &)) const {
         add(name, Handler::f_read | Handler::f_read_param, get);
     }
@@ -82,7 +82,7 @@ struct Handlers {
         add(name, Handler::f_write, set);
     }
 
-    /// A write handler that takes no argument.
+    /// Adds a write handler that takes no argument.
     void button(const char *name, void (*press)(E &)) const {
         add(name, Handler::f_write | Handler::f_button, press);
     }

@@ -1,4 +1,5 @@
-// The part that CacheDirector and SlicePool share: placed pools, their keywords and handlers.
+// The base class of CacheDirector and SlicePool. It owns their placed pools, and has their common
+// keywords and handlers.
 #pragma once
 
 #include "pool/pool_set.hh"
@@ -10,7 +11,8 @@ namespace nearslice {
 
 class PoolOwner : public Element {
 public:
-    /// After the DPDK devices have started, and before the elements that use the pools.
+    /// A pool owner is initialised after the DPDK devices have started, and before the elements
+    /// that use its pools.
     int configure_phase() const override { return CONFIGURE_PHASE_DEFAULT - 5; }
     const char *port_count() const override { return PORTS_0_0; }
     void *cast(const char *name) override;
@@ -19,7 +21,7 @@ public:
     /// Throws unless `element` is a PoolOwner.
     static PoolOwner &of(Element *element);
 
-    /// All those in the router.
+    /// Returns every PoolOwner in the router.
     static std::vector<const PoolOwner *> all(Router *router);
 
     /// Makes room in the pools for what `source` and the elements after it can hold. Call it while
@@ -45,7 +47,7 @@ protected:
     void build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
                      ErrorHandler *errh);
 
-    /// Has the pools freed once their mbufs are back. Without this call they are kept for ever.
+    /// Frees the pools once their mbufs are back. Without this call they are kept for ever.
     void retire();
 
 private:

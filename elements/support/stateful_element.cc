@@ -42,7 +42,7 @@ int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &
     return report_errors(errh, [&] {
         _placement = Placement::parse(from_click(cp_unquote(placement)));
         if (_placement.kind == Placement::automatic)
-            _placement = {Placement::stock}; // docs/benchmarks.md has the contest
+            _placement = {Placement::stock}; // docs/benchmarks.md has the measurements
     });
 }
 

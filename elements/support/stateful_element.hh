@@ -1,5 +1,5 @@
-// The part that NAPT and FlowBalancer share: an engine with state for each thread, and a task on
-// each that does its chores.
+// The base class of NAPT and FlowBalancer. It drives an engine that has state for each thread, and
+// runs a task on each thread for the engine's housekeeping.
 #pragma once
 
 #include "flow/flow_engine.hh"
@@ -23,17 +23,17 @@ public:
 
     void push_batch(int port, PacketBatch *batch) final;
 
-    /// Null unless `element` is one.
+    /// Returns `element` if it is a StatefulElement, and otherwise null.
     static StatefulElement *of(Element *element);
 
-    /// The most packets that it can hold on one thread.
+    /// Returns the most packets that it can hold on one thread.
     virtual size_t max_held() const { return 2 * Fragments::max_held; }
 
 protected:
     /// Reads CAPACITY, PLACEMENT and the timeouts, and completes `args`.
     int finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts, ErrorHandler *errh);
 
-    /// The threads that reach any input.
+    /// Returns the threads that reach any input.
     Bitvector arriving_threads();
 
     /// Numbers those threads as cores, and says where each one's tables go.
@@ -42,7 +42,8 @@ protected:
     /// Starts the tasks.
     void start(FlowEngine &engine, ErrorHandler *errh);
 
-    /// Negative for a thread that the configuration did not lead us to expect.
+    /// Returns a thread's core, or -1 for a thread that the configuration did not lead us to
+    /// expect.
     int core_of_thread(unsigned thread) const { return _core_by_thread[thread]; }
 
     void translate(unsigned core, Direction direction, Burst &burst, Links links);
@@ -51,7 +52,7 @@ protected:
     /// Acts on the engine's verdicts.
     virtual void finish(unsigned core, Direction direction, Burst &burst, Links links) = 0;
 
-    /// More work for a core's task. Returns whether to run again at once.
+    /// Does any further work of a core's task. Returns whether to run again at once.
     virtual bool poll(unsigned, bool & /*worked*/) { return false; }
 
     virtual size_t held() const { return _engine->held(); }

@@ -30,7 +30,8 @@ struct AllocatorArm {
 };
 using AllocatorArms = std::map<std::string, AllocatorArm>;
 
-/// Their own malloc stays private, so it does not replace this process's.
+/// Loads a function of a peer. The peer's own malloc stays private, so it does not replace this
+/// process's.
 template <typename Function>
 Function *from_library(const char *library, const char *package, const char *name) {
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
@@ -121,7 +122,7 @@ Lap map_lookups(const AllocatorArm &arm, const std::vector<uint64_t> &keys) {
     };
 }
 
-/// Its order is that of `keys`, and not the order in which the nodes were allocated.
+/// Builds a list in the order of `keys`, which is not the order in which its nodes were allocated.
 Lap list_walks(const AllocatorArm &arm, const std::vector<uint64_t> &keys) {
     using Value = std::array<uint64_t, 6>;
     using List = std::list<Value, ArmAllocator<Value>>;
@@ -265,7 +266,8 @@ Json pair_costs() {
     return costs;
 }
 
-/// "sparse" has as many pages as one slice needs and every slice, so it shows the TLB's part.
+/// Times pointer chases through several layouts. The sparse one has as many pages as one slice
+/// needs, but uses every slice, so it shows the TLB's part.
 Json layouts(unsigned cpu) {
     const SliceMap found = select_map(Machine::real(), {cpu});
     const LineArena arena(found, LineArena::usual_bytes(found), 0);

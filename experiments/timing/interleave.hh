@@ -1,4 +1,4 @@
-// Interleaved samples of several things.
+// Samples several things in turn, so that a disturbance falls on all of them alike.
 #pragma once
 
 #include "base/clock.hh"
@@ -9,7 +9,7 @@ namespace nearslice {
 
 using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;
 
-/// The median of each, over turns in random order.
+/// Returns the median of each, over turns in random order.
 inline Json interleave(Samplers arms, size_t turns = 9) {
     Random random(fenced_cycles());
     std::map<std::string, std::vector<double>> samples;

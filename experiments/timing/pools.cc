@@ -140,7 +140,7 @@ private:
     std::thread _thread;
 };
 
-/// Cycles per mbuf to take bursts from the pool and return them.
+/// Returns the cycles per mbuf that it takes to get bursts from the pool and put them back.
 double get_put_cycles(rte_mempool *pool) {
     constexpr int bursts = 500;
     std::array<rte_mbuf *, 32> mbufs{};

@@ -18,8 +18,9 @@ namespace nearslice {
 
 namespace {
 
-/// It follows several chains in random order, with the links in its own lines. A prefetcher would
-/// carry a sequential pass into the victim's slice, and so would a table of addresses.
+/// A noisy neighbour, which follows several chains in random order with the links in its own lines.
+/// A prefetcher would carry a sequential pass into the victim's slice, and so would a table of
+/// addresses.
 class Neighbour {
 public:
     /// Neighbours that share lines use different words of them.
@@ -50,7 +51,7 @@ struct IsolationArm {
     std::array<unsigned, 2> classes{};
 };
 
-/// The victim's cycles for each line, after each of some passes of the neighbour.
+/// Returns the victim's cycles for each line, after each of some passes of the neighbour.
 double victim_cycles(const IsolationArm &arm, bool writes,
                      const std::optional<ClassSwitcher> &switcher, Random &random) {
     const auto enter = [&](size_t who) {

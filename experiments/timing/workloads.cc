@@ -84,7 +84,7 @@ Service inference() {
     };
 }
 
-/// A UDP socket whose datagrams come back: from itself, or from an echo server.
+/// Opens a UDP socket whose datagrams come back, either from itself or from an echo server.
 Descriptor open_echo(const std::string &peer) {
     Descriptor echo(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
@@ -107,7 +107,7 @@ Descriptor open_echo(const std::string &peer) {
     return echo;
 }
 
-/// Null where the machine has no such counter.
+/// A hardware counter that reads as null where the machine lacks it.
 class OptionalCounter {
 public:
     template <typename Open>

@@ -16,12 +16,12 @@ public:
     static constexpr unsigned llc_sets = 576;
     static constexpr uint64_t bytes_per_line = 4096;
 
-    /// `cores` has the number of each workload's, which share one MLC of their total size.
+    /// `cores` has the number of cores of each workload. They share one MLC of their total size.
     CacheModel(unsigned ways, WayMask dca, WayMask inclusive, const std::vector<unsigned> &cores);
 
     void set(unsigned workload, WayMask ways, bool dca);
 
-    /// `line` is a number of the workload's own.
+    /// Reads a line. Each workload numbers its own lines.
     void read(unsigned workload, uint32_t line);
     void device_write(unsigned workload, uint32_t line);
 
@@ -35,7 +35,7 @@ private:
         bool inclusive = false; ///< an MLC has it too
     };
 
-    /// Least recently used.
+    /// A set-associative cache that evicts the least recently used line.
     class Cache {
     public:
         Cache(unsigned sets, unsigned ways)

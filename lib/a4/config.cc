@@ -68,7 +68,7 @@ void for_each_of(const toml::node &node, Take take) {
         take(element);
 }
 
-/// An error that has its line already.
+/// An error whose message already has the file's name and the line.
 struct LocatedError : InputError {
     using InputError::InputError;
 };

@@ -47,7 +47,7 @@ struct A4Config {
     A4Policy policy(const CatCapabilities &capabilities) const;
 };
 
-/// default, isolate, or a to d. Throws InputError.
+/// Reads default, isolate, or a letter from a to d. Throws InputError.
 A4Stage parse_stage(std::string_view name);
 
 } // namespace nearslice

@@ -1,5 +1,5 @@
-// The cache and I/O events of Intel's servers from Skylake-SP on. They are from Intel's tables,
-// and have met only a fake sysfs. Each function throws Error if the PMU is absent.
+// The cache and I/O events of Intel's servers from Skylake-SP on. They are from Intel's tables, and
+// have been tested only against a fake sysfs. Each function throws Error if the PMU is absent.
 #pragma once
 
 #include "base/perf.hh"
@@ -10,19 +10,19 @@ namespace nearslice {
 /// Groups of uncore events, each on the CPU that stands for its socket.
 using SocketEvents = std::vector<std::pair<std::vector<PerfEvent>, unsigned>>;
 
-/// Retired loads that hit and missed the MLC, and that hit and missed the LLC.
+/// These events count retired loads that hit and missed the MLC, and that hit and missed the LLC.
 std::vector<PerfEvent> load_events();
 
-/// Devices' writes of whole lines that hit, and that missed, in each slice.
+/// These count the devices' writes of whole lines that hit, and that missed, in each slice.
 SocketEvents dca_events();
 
-/// Lines read from, and written to memory.
+/// These count the lines read from memory, and those written to it.
 SocketEvents memory_events();
 
-/// Four-byte words from the devices under a port to memory.
+/// These count the four-byte words that the devices under a port write to memory.
 SocketEvents inbound_events(const RootPort &port);
 
-/// Several groups as one.
+/// Adds up the counts of several groups.
 class CounterSum {
 public:
     CounterSum() = default;
@@ -30,7 +30,8 @@ public:
 
     void add(PerfGroup group) { _groups.push_back(std::move(group)); }
 
-    /// Since the last call. It reads all, and notes any error in `failure`.
+    /// Returns the counts since the last call. It reads every group, and puts any error in
+    /// `failure`.
     PerfGroup::Counts advance(std::string &failure);
 
 private:

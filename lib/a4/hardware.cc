@@ -122,7 +122,7 @@ public:
     }
 
     /// Masks come first, so that no workload enters a zone that is too wide. What fails is tried
-    /// again in each step, and told once.
+    /// again in each step, and reported once.
     std::vector<std::string> apply(const A4Allocation &allocation) override {
         const std::set<std::string> reported = std::exchange(_errors, {});
         for (size_t zone = 0; zone < _classes.size(); ++zone)

@@ -15,7 +15,7 @@ public:
 
     virtual const CatCapabilities &capabilities() const = 0;
 
-    /// Of the time since the last.
+    /// Returns the counts since the last sample.
     virtual A4Sample sample() = 0;
 
     /// Returns warnings.

@@ -1,5 +1,10 @@
-// A4 (Park et al., ISCA 2025, section 5) as a state machine from samples to allocations. It reads
-// no clock, counter or file. The paper counts ways from the left: its way 0 is the highest bit.
+// The A4 cache controller (Park et al., ISCA 2025, section 5), as a state machine from samples to
+// allocations.
+//
+// It widens the zone of the low-priority workloads for as long as the high-priority ones keep their
+// hit rates, and confines antagonists to a zone that it then narrows. It reads no clock, counter or
+// file, so the same samples always give the same decisions. The paper counts ways from the left:
+// its way 0 is the highest bit.
 #pragma once
 
 #include "partition/cat.hh"
@@ -76,7 +81,7 @@ public:
     A4Allocation allocation() const;
     WayMask dca_ways() const { return _settings.dca_ways; }
 
-    /// Whether the search has ended. A periodic revert is no search.
+    /// Returns whether the search has ended. A periodic revert is no search.
     bool settled() const { return _phase >= Phase::settling; }
 
 private:

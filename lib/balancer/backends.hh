@@ -33,7 +33,8 @@ struct Backend {
     static Backend parse(std::string_view text);
 };
 
-/// Never changed: a new one replaces it. A backend's number is its index, and outlasts its removal.
+/// The backends, and the order in which new flows take them. A schedule never changes; a new one
+/// replaces it. A backend's number is its index, and outlasts its removal.
 class Schedule {
 public:
     static constexpr size_t max_backends = 4096;
@@ -43,10 +44,10 @@ public:
     const std::vector<Backend> &backends() const { return _backends; }
     uint64_t version() const { return _version; }
 
-    /// Backends' numbers, in the order of their turns. Empty if none is active.
+    /// Returns the backends' numbers in the order of their turns. It is empty if none is active.
     const std::vector<uint16_t> &cycle() const { return _cycle; }
 
-    /// Where a new flow falls in the cycle. `turns` counts the core's earlier ones.
+    /// Returns where a new flow falls in the cycle. `turns` counts the core's earlier flows.
     size_t position(const FlowKey &key, uint64_t turns) const {
         return _policy == Policy::maglev ? scale(key.hash(fixed_hasher), _cycle.size())
                                          : turns % _cycle.size();
@@ -70,7 +71,7 @@ class BackendSet {
 public:
     BackendSet(Policy policy, const std::vector<Backend> &backends, size_t cores);
 
-    /// The schedule, which `core` may use until it next calls this.
+    /// Returns the schedule, which `core` may use until it next calls this.
     const Schedule &current(unsigned core) {
         const Schedule *schedule = _current.load(std::memory_order_acquire);
         _cores[core].version.store(schedule->version(), std::memory_order_release);
@@ -87,7 +88,7 @@ public:
     /// its next packet.
     void set_state(uint32_t address, Backend::State state);
 
-    /// By number, removed ones too.
+    /// Reports on every backend in the order of their numbers, removed ones too.
     std::vector<BackendReport> report() const;
 
 private:

@@ -11,9 +11,9 @@
 namespace nearslice {
 namespace {
 
-/// Whether a request starts another connection on the five-tuple of one that has ended. A client
-/// that has only sent its FIN is believed if its backend is draining, as the backend's FIN may have
-/// taken another path.
+/// Returns whether a request starts another connection on the five-tuple of one that has ended. A
+/// client that has only sent its FIN is believed if its backend is draining, as the backend's FIN
+/// may have taken another path.
 bool starts_again(FlowState state, uint8_t tcp_flags, Backend::State backend) {
     return is_opening_syn(tcp_flags) &&
            (state == FlowState::closed || state == FlowState::reset ||
@@ -22,9 +22,9 @@ bool starts_again(FlowState state, uint8_t tcp_flags, Backend::State backend) {
 
 } // namespace
 
-/// Keyed by the request as its backend sees it.
+/// An entry of the table of replies. Its key is the request as the backend sees it.
 struct Balancer::Reply {
-    /// A stamp that matches no second, so that the next reply reaches the flow.
+    /// This `last_seen` matches no second, so the next reply updates the flow.
     static constexpr uint16_t stale = 1U << 15;
     static uint16_t second_of(uint32_t now) { return now % stale; }
 
@@ -49,7 +49,7 @@ struct alignas(32) Balancer::Flow {
     static_assert(Schedule::max_backends <= 1 << 12);
 };
 
-/// The flags of replies that other cores have translated for this core's flows.
+/// A queue of the TCP flags of replies that other cores have translated for this core's flows.
 class alignas(line_bytes) Balancer::Mailbox {
 public:
     /// Half of the room is kept for flags that change a state. If there is none the flags are
@@ -65,7 +65,8 @@ public:
             _unsettled.store(true, std::memory_order_relaxed);
     }
 
-    /// Whether a reply would change `flow`, or might once the earlier letters have been read.
+    /// Returns whether a reply would change `flow`, or might once the earlier messages have been
+    /// read.
     bool wants(const Flow &flow, uint8_t tcp_flags, uint32_t now) const {
         return tcp_flags & state_flags || flow.seen != now || !is_stable(flow.state) ||
                _unsettled.load(std::memory_order_relaxed);
@@ -82,7 +83,7 @@ public:
     }
 
 private:
-    struct Letter {
+    struct Message {
         FlowKey flow_key;
         uint8_t tcp_flags;
         uint32_t second; ///< when the reply passed
@@ -93,7 +94,7 @@ private:
     SpinLock _lock;
     std::atomic<bool> _unsettled{false};
     std::atomic<unsigned> _count{0};
-    std::array<Letter, 4096> _messages;
+    std::array<Message, 4096> _messages;
 };
 
 struct alignas(line_bytes) Balancer::Core {
@@ -105,7 +106,8 @@ struct alignas(line_bytes) Balancer::Core {
         return schedule->backends()[backend_number];
     }
 
-    /// It rises with the time and with each change of backends, so one comparison notices both.
+    /// Returns a number that rises with the time and with each change of backends, so that one
+    /// comparison notices both.
     uint32_t epoch(uint32_t now) const { return now + static_cast<uint32_t>(schedule->version()); }
 
     unsigned number;
@@ -166,7 +168,8 @@ void Balancer::forward(Core &core, Burst &burst, uint32_t now) {
     }
 }
 
-/// New flows come in crowds. Starts to fetch what they will need if they all are.
+/// New flows tend to arrive together, so this prefetches for the rest of the burst as if all were
+/// new.
 [[gnu::noinline]] void Balancer::prefetch_new_flows(const Core &core, const FlowKey *keys,
                                                     unsigned count) const {
     const std::vector<uint16_t> &cycle = core.schedule->cycle();
@@ -263,7 +266,8 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
     return Verdict::pass;
 }
 
-/// Notes a request. If `flow` is null, has lost its backend or starts again, it gets a backend.
+/// Updates a flow for a request. If `flow` is null, has lost its backend or starts again, it gets a
+/// backend. Returns null, and sets `refusal`, if it cannot.
 [[gnu::noinline]] Balancer::Flow *Balancer::track_request(Core &core, Flow *flow,
                                                           const FlowKey &key, uint8_t tcp_flags,
                                                           uint32_t now, Verdict &refusal) {
@@ -306,8 +310,8 @@ Verdict Balancer::forward_one(Core &core, FlowPacket &packet, bool fragment, uin
     return flow;
 }
 
-/// Without a VIP, flows that differ only in their destination would have identical replies from a
-/// common backend, so it passes over a few such backends.
+/// Chooses a new flow's backend. Without a VIP, flows that differ only in their destination would
+/// have identical replies from a common backend, so it passes over a few such backends.
 uint16_t Balancer::choose(Core &core, const FlowKey &key) {
     constexpr size_t max_tries = 16;
     const std::vector<uint16_t> &cycle = core.schedule->cycle();

@@ -1,7 +1,8 @@
 // Per-flow load balancing.
 //
-// Each core keeps the flows that it saw first, and takes its own turns round the backends. For
-// replies it keeps a second table, which the other cores search when their own has no answer.
+// A flow is given a backend at its first packet, and keeps it until the flow ends or the backend is
+// removed. Each core keeps the flows that it saw first, and takes its own turns round the backends.
+// For replies it keeps a second table, which the other cores search when their own has no answer.
 //
 // A TCP flow follows the NAPT's state machine, on packets from both sides. Only its own core
 // changes a flow, so another core that sees a reply leaves the flags in that core's mailbox.
@@ -44,7 +45,7 @@ public:
 
     BackendSet &backends() { return _backends; }
 
-    /// Flows that were opened with replies that look like an older flow's.
+    /// Returns how many flows were opened with replies that look like an older flow's.
     uint64_t ambiguous_flows() const;
 
 private:

@@ -9,7 +9,7 @@ namespace nearslice {
 
 inline constexpr uint64_t ns_per_second = 1'000'000'000;
 
-/// The time-stamp counter, read after every earlier instruction and before every later one.
+/// Returns the time-stamp counter, read after every earlier instruction and before every later one.
 inline uint64_t fenced_cycles() {
     _mm_lfence();
     const uint64_t cycles = __rdtsc();
@@ -17,7 +17,7 @@ inline uint64_t fenced_cycles() {
     return cycles;
 }
 
-/// Milliseconds since boot, in steps of a few: cheap enough for every burst.
+/// Returns milliseconds since boot, in steps of a few: cheap enough for every burst.
 inline uint64_t coarse_ms() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -31,18 +31,18 @@ inline uint64_t read_ns(clockid_t clock) {
     return now.tv_sec * ns_per_second + now.tv_nsec;
 }
 
-/// Nanoseconds since boot, never slewed. Every process on a machine reads the same, which counters
-/// scaled by each process's own calibration would not.
+/// Returns nanoseconds since boot, never slewed. Every process on a machine reads the same, which
+/// counters scaled by each process's own calibration would not.
 inline uint64_t steady_ns() {
     return read_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/// What to add to steady_ns() for nanoseconds since 1970.
+/// Returns what to add to steady_ns() for nanoseconds since 1970.
 inline uint64_t unix_offset_ns() {
     return read_ns(CLOCK_REALTIME) - steady_ns();
 }
 
-/// steady_ns(), or a time that a test sets.
+/// A clock that reads steady_ns(), or a time that a test sets.
 class Clock {
 public:
     Clock() = default;

@@ -11,7 +11,8 @@ namespace nearslice {
 
 namespace {
 
-/// From sysfs: the C library gives an AMD package's whole L3, which no core can use.
+/// Reads a cache's size from sysfs. The C library gives an AMD package's whole L3, which no core
+/// can use.
 size_t cache_bytes(int level, size_t otherwise) {
     const std::string size =
         first_line(concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size")).value_or("");
@@ -19,7 +20,7 @@ size_t cache_bytes(int level, size_t otherwise) {
     return kibibytes ? kibibytes << 10 : otherwise;
 }
 
-/// The first number of a list such as "4-7,12".
+/// Returns the first number of a list such as "4-7,12".
 unsigned first_in_list(const std::string &path, unsigned otherwise) {
     const std::string list = first_line(path).value_or("");
     return parse_unsigned(list.substr(0, list.find_first_of(",-")), UINT32_MAX).value_or(otherwise);

@@ -1,4 +1,4 @@
-// What the kernel knows of the processors, and running on a chosen one.
+// What the kernel knows of the processors and their caches, and how to run on a chosen one.
 #pragma once
 
 #include <cstddef>
@@ -18,10 +18,10 @@ constexpr size_t round_up(size_t value, size_t unit) {
     return (value + unit - 1) / unit * unit;
 }
 
-/// The CPUs that the calling thread may run on, in rising order.
+/// Returns the CPUs that the calling thread may run on, in rising order.
 std::vector<unsigned> allowed_cpus();
 
-/// Cache sizes. Where the processor does not tell, those of a recent server.
+/// These return the sizes of the caches, or those of a recent server if the kernel does not tell.
 size_t l2_bytes();
 size_t llc_bytes();
 
@@ -37,23 +37,24 @@ private:
     cpu_set_t _previous{};
 };
 
-/// The first line of a small file; nothing if it cannot be read.
+/// Returns the first line of a small file, or nothing if it cannot be read.
 std::optional<std::string> first_line(const std::string &path);
 
-/// /sys, or for tests $NEARSLICE_SYSFS.
+/// Returns /sys, or $NEARSLICE_SYSFS if a test has set that.
 std::string sysfs_root();
 
 class Topology {
 public:
     explicit Topology(std::string sysfs = "/sys") : _sysfs(std::move(sysfs)) {}
 
-    /// The lowest CPU among the SMT siblings of `cpu`.
+    /// Returns the lowest CPU among the SMT siblings of `cpu`.
     unsigned core_of(unsigned cpu) const;
 
-    /// The lowest CPU that shares a last-level cache with `cpu`. Slices belong to one such cache.
+    /// Returns the lowest CPU that shares a last-level cache with `cpu`. Slices belong to one such
+    /// cache.
     unsigned llc_of(unsigned cpu) const;
 
-    /// The NUMA node of `cpu`.
+    /// Returns the NUMA node of `cpu`.
     int node_of(unsigned cpu) const;
 
 private:

@@ -1,5 +1,5 @@
 // libarchive recognises and decodes every format but gzip. It does not verify gzip's checksum, and
-// so would pass damaged data as sound; zlib does.
+// so would pass damaged data as sound. zlib decodes that format instead.
 #include "base/input_file.hh"
 
 #include "base/error.hh"
@@ -113,7 +113,7 @@ void InputFile::open_gzip() {
     _decoded_buffer.resize(input_buffer_bytes);
 }
 
-/// Streams may follow one another. Like gzip itself, it ignores any padding after the last.
+/// Streams may follow one another. Like gzip itself, this ignores any padding after the last.
 std::string_view InputFile::next_from_gzip() {
     for (z_stream &stream = *_gzip;;) {
         const bool ended = _stored.empty() && !read_stored();

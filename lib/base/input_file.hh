@@ -44,16 +44,16 @@ public:
         return bytes;
     }
 
-    /// Whether the file ended in the middle of a compressed stream.
+    /// Returns whether the file ended in the middle of a compressed stream.
     bool cut_short() const { return _cut_short; }
 
-    /// Whether opening it again gives the same bytes: a pipe does not.
+    /// Returns whether opening it again gives the same bytes: a pipe does not.
     bool repeatable() const { return _repeatable; }
 
-    /// How much of the file has been read, if its size is known.
+    /// Returns how much of the file has been read, if its size is known.
     std::optional<double> fraction_read() const;
 
-    /// The path, or "standard input".
+    /// Returns the path, or "standard input".
     const std::string &name() const { return _name; }
 
 private:

@@ -15,7 +15,7 @@
 namespace nearslice {
 namespace {
 
-/// A link stays, and the file that it names is replaced.
+/// Returns the file that a link names, so that the link stays and that file is replaced.
 std::string followed(const std::string &path) {
     std::error_code absent;
     const bool is_file_link =

@@ -7,7 +7,8 @@
 
 namespace nearslice {
 
-/// Whether both paths lead to one regular file, by any name or link, or would once it is made.
+/// Returns whether both paths lead to one regular file, by any name or link, or would once it is
+/// made.
 bool is_same_file(const std::string &first, const std::string &second);
 
 /// Throws InputError if writing `output` would destroy one of `inputs`. A "-" is standard output
@@ -24,7 +25,7 @@ public:
     OutputFile(const OutputFile &) = delete;
     OutputFile &operator=(const OutputFile &) = delete;
 
-    /// Never throws: finish() reports a failed write.
+    /// This never throws: finish() reports a failed write.
     void write(const void *data, size_t bytes);
 
     /// Throws if any write has failed. It lets a caller check several files before naming one.

@@ -12,7 +12,7 @@ struct Region {
     size_t bytes = 0;
 };
 
-/// The bytes that this process could still take, within the machine and its control groups.
+/// Returns the bytes that this process could still take, within the machine and its control groups.
 uint64_t available_memory();
 
 /// Zeroed memory, on transparent huge pages where the kernel grants them, and already faulted
@@ -23,7 +23,7 @@ public:
 
     explicit Pages(size_t bytes);
 
-    /// Only addresses, which cost no memory even under mlockall().
+    /// Reserves only addresses, which cost no memory even under mlockall().
     Pages(size_t bytes, Untouched);
     ~Pages();
     Pages(const Pages &) = delete;

@@ -37,11 +37,12 @@ class PerfGroup {
 public:
     using Counts = std::array<uint64_t, 4>;
 
-    /// Of all that runs on `cpu`; or with a `cpu` of -1, of `thread` and those that it starts.
+    /// Counts all that runs on `cpu`. With a `cpu` of -1, it counts `thread` and the threads that
+    /// it starts.
     PerfGroup(const std::vector<PerfEvent> &events, int cpu, int thread = -1);
 
-    /// Since the last call, scaled up if they had to share the hardware. Throws Error if they
-    /// cannot be read, or have not run.
+    /// Returns the counts since the last call, scaled up if they had to share the hardware. Throws
+    /// Error if they cannot be read, or have not run.
     Counts advance();
 
 private:

@@ -18,20 +18,20 @@ public:
     /// Returns 64 random bits.
     uint64_t next();
 
-    /// In [0, limit).
+    /// Returns a number in [0, limit).
     uint64_t below(uint64_t limit) {
         return static_cast<uint64_t>(static_cast<__uint128_t>(next()) * limit >> 64);
     }
 
-    /// In [low, high].
+    /// Returns a number in [low, high].
     uint32_t between(uint32_t low, uint32_t high) {
         return low + static_cast<uint32_t>(below(uint64_t{high} - low + 1));
     }
 
-    /// In [0, 1).
+    /// Returns a number in [0, 1).
     double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
-    /// With a mean of 1.
+    /// Returns an exponentially distributed number with a mean of 1.
     double exponential() { return -std::log(1 - fraction()); }
 
     template <typename Items>
@@ -63,7 +63,7 @@ public:
         _high = integral(_count + 0.5);
     }
 
-    /// A rank from 0, with a chance in proportion to 1 / (rank + 1)^exponent.
+    /// Returns a rank from 0, with a chance in proportion to 1 / (rank + 1)^exponent.
     uint64_t operator()(Random &random) const {
         for (;;) {
             const double area = _low + random.fraction() * (_high - _low);
@@ -74,7 +74,7 @@ public:
     }
 
 private:
-    /// Of x^-exponent, from 1.
+    /// Returns the integral of x^-exponent from 1 to `x`.
     double integral(double x) const {
         const double rise = 1 - _exponent;
         return rise == 0 ? std::log(x) : std::expm1(rise * std::log(x)) / rise;

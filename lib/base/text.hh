@@ -1,4 +1,4 @@
-// Reading what people type.
+// Parses and formats the values that people type.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace nearslice {
 
 std::string lower_case(std::string_view text);
 
-/// The non-empty pieces of `text` between any of the `separators`.
+/// Returns the non-empty pieces of `text` between any of the `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
 /// Returns the index of the one of `names` that `text` spells, in any letter case, and with any of
@@ -20,10 +20,10 @@ std::optional<size_t> find_name(std::string_view text,
                                 std::initializer_list<std::string_view> names,
                                 std::string_view separators = "");
 
-/// A decimal number of at most `limit`, with nothing before or after it.
+/// Reads a decimal number of at most `limit`, with nothing before or after it.
 std::optional<uint32_t> parse_unsigned(std::string_view text, uint32_t limit);
 
-/// A hexadecimal number, with or without 0x.
+/// Reads a hexadecimal number, with or without 0x.
 std::optional<uint64_t> parse_hex(std::string_view text);
 std::string format_hex(uint64_t value);
 /// Formats a number with at most `digits` significant digits, as printf's %g does.
@@ -44,13 +44,13 @@ Quantity split_quantity(std::string_view text);
 /// Reads `4096`, `512M`, `1.5 GiB` or `2gb`. Multiples are powers of 1,024. Throws InputError.
 uint64_t parse_bytes(std::string_view text);
 
-/// In the largest unit that divides it: `4 KiB`, `256 MiB`.
+/// Formats a size in the largest unit that divides it, like `4 KiB` or `256 MiB`.
 std::string format_bytes(uint64_t bytes);
 
 /// Reads true, yes or 1, and false, no or 0, as Click does.
 std::optional<bool> parse_boolean(std::string_view text);
 
-/// `text` in quotes, shortened and with unprintable bytes replaced, for a message.
+/// Returns `text` in quotes, shortened and with unprintable bytes replaced, for a message.
 std::string quote(std::string_view text);
 
 } // namespace nearslice

@@ -15,8 +15,8 @@ struct TextKind {
     size_t max_lines = max_bytes;
 };
 
-/// All of a plain or compressed file, without its byte-order mark. Throws InputError if the file
-/// is past a limit of its kind.
+/// Returns all of a plain or compressed file as UTF-8, without its byte-order mark. Throws
+/// InputError if the file is past a limit of its kind.
 std::string read_text(const std::string &path, const TextKind &kind);
 
 /// Calls `take` with each line of such a file, whatever its line ends. An InputError from `take`

@@ -24,10 +24,11 @@ struct ChecksumChange {
 
 class FastPathPacket {
 public:
-    /// Matches no entry of any table.
+    /// This key matches no entry of any table.
     static constexpr FlowKey no_key = {0, UINT64_MAX};
 
-    /// Whether the packet is one, given that the buffer has `bytes` from its IP header on.
+    /// Returns whether a packet can take the fast path, given that the buffer has `bytes` from its
+    /// IP header on.
     [[gnu::always_inline]] static bool is(const Ipv4Header *ip, unsigned bytes) {
         constexpr uint64_t version_words_and_fragment = 0xff3f0000000000ff;
         const uint32_t needed = shapes[ip->protocol].min_bytes;
@@ -43,7 +44,7 @@ public:
                 load<uint32_t>(transport()) | uint64_t{_ip->protocol} << 32};
     }
 
-    /// SYN, FIN and RST; none for UDP.
+    /// Returns the SYN, FIN and RST flags. UDP has none.
     uint8_t state_flags() const { return transport()[_shape.flags_at] & _shape.state_flags; }
 
     uint8_t tcp_flags() const { return _ip->is_tcp() ? transport()[tcp_flags_at] : 0; }
@@ -58,7 +59,7 @@ public:
         _ip->destination = address;
     }
 
-    /// These leave the checksums to the address's change.
+    /// These leave the checksums alone, because the change given with the address covers the port.
     void set_source_port(uint16_t port) { store(transport() + source_port_at, port); }
     void set_destination_port(uint16_t port) { store(transport() + destination_port_at, port); }
 
@@ -97,7 +98,8 @@ private:
         return all;
     }();
 
-/// With `reversed`, each packet's flow is looked up as the other side would name it.
+/// The first two passes of a burst's lookups: it hashes each key, and prefetches its likeliest
+/// entry. With `reversed`, each packet's flow is looked up as the other side would name it.
 template <typename Entry, bool reversed = false>
 struct BurstLookup {
     [[gnu::always_inline]] BurstLookup(const FlowTable<Entry> &table, const Burst &burst) {

@@ -22,7 +22,7 @@ public:
     FlowEngine(const FlowEngine &) = delete;
     FlowEngine &operator=(const FlowEngine &) = delete;
 
-    /// Translates the packets. Follow it with release().
+    /// Translates a burst's packets. Call release() after it.
     virtual void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) = 0;
 
     /// Calls `take(burst)` with the held fragments that are now translated or given up on, if any.
@@ -55,7 +55,7 @@ public:
     virtual size_t table_bytes() const = 0;
     virtual bool placed() const = 0;
 
-    /// A line for each flow.
+    /// Returns the table as text, with a line for each flow.
     virtual std::string table(uint64_t now_ms) const = 0;
 
     size_t held() const {

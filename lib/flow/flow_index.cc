@@ -5,7 +5,7 @@
 namespace nearslice {
 namespace {
 
-/// With no match, a guess falls on the last word: it costs less than a branch.
+/// Without a match, the last word is taken as the candidate, which costs less than a branch.
 constexpr unsigned last_word = 1U << (FlowIndex::bucket_words - 1);
 
 [[gnu::target("avx2,bmi,bmi2")]] void

@@ -1,4 +1,5 @@
-// From a hash to the numbers of the entries that may have it.
+// The index of a flow table, which leads from a hash to the numbers of the entries that may have
+// it.
 //
 // A bucket is 7 words, each an entry's number under as many bits of its hash as fit, and one vector
 // comparison searches it. Buckets are half full at most on average. One that overflows spills into
@@ -19,7 +20,8 @@ public:
         bucket_words; ///< the word that counts entries that passed by
     static constexpr size_t bucket_bytes = (bucket_words + 1) * sizeof(uint32_t);
 
-    /// A loop over packets keeps one as a local, which cannot alias them and so stays in registers.
+    /// Hashes keys and prefetches their buckets. A loop over packets keeps one as a local, which
+    /// cannot alias them and so stays in registers.
     struct Prefetcher {
         FlowHasher hasher;
         TableLayout layout;
@@ -34,7 +36,7 @@ public:
         }
     };
 
-    /// For the numbers from 1 to `capacity`.
+    /// Makes an index for the entry numbers from 1 to `capacity`.
     FlowIndex(uint32_t capacity, const TableLocation &location);
 
     size_t bytes() const { return _memory.bytes(); }
@@ -49,7 +51,7 @@ public:
     void find_candidates(const uint32_t *hashes, const TableLayout &entries, size_t entry_bytes,
                          char **candidates, unsigned count) const;
 
-    /// The first candidate for which `matches(number)`, or 0.
+    /// Returns the first candidate for which `matches(number)`, or 0.
     template <typename Matches>
     uint32_t find(uint32_t hash, Matches matches) const {
         uint32_t at = scale(hash, _buckets);
@@ -69,7 +71,7 @@ public:
     void insert(uint32_t hash, uint32_t number);
     void erase(uint32_t hash, uint32_t number);
 
-    /// Bit n is set if word n, under `mask`, is `wanted`.
+    /// Returns a mask in which bit n is set if word n, under `mask`, is `wanted`.
     static unsigned search(const uint32_t *words, uint32_t wanted, uint32_t mask) {
         const auto half = [&](unsigned first) {
             const __m128i four = _mm_load_si128(reinterpret_cast<const __m128i *>(words + first));

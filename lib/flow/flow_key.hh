@@ -1,4 +1,4 @@
-// What tables are keyed by. Addresses and ports are in network order.
+// The keys of flow tables, and their hash. Addresses and ports are in network order.
 #pragma once
 
 #include "base/error.hh"
@@ -30,7 +30,7 @@ private:
     uint64_t _second_seed;
 };
 
-/// For choices that must be the same in every process and release.
+/// This hasher is for choices that must be the same in every process and release.
 inline constexpr FlowHasher fixed_hasher(0x243f6a8885a308d3, 0x13198a2e03707344);
 
 /// Maps a hash evenly on to 0 to `count` - 1.

@@ -56,7 +56,8 @@ FlowPacket::FlowPacket(Ipv4Header *ip, unsigned bytes)
         _verdict = read_key();
 }
 
-/// RFC 5508, REQ-3: the error's checksum and the quoted IP header's must be right.
+/// Reads the packet that an ICMP error quotes. The error's checksum and the quoted IP header's must
+/// be right (RFC 5508, REQ-3).
 Verdict FlowPacket::read_quote() {
     if (_ip->is_fragment() || _ip->header_bytes() + _transport_bytes < _ip->total_bytes())
         return Verdict::truncated;

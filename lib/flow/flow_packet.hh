@@ -1,5 +1,5 @@
-// Any packet that names a flow: TCP, UDP or an ICMP query, whole or its first fragment, or an ICMP
-// error that quotes one of those.
+// The slow path's view of a packet. It takes any packet that names a flow: TCP, UDP or an ICMP
+// query, whole or as its first fragment, or an ICMP error that quotes one of those.
 #pragma once
 
 #include "flow/flow_key.hh"
@@ -17,13 +17,15 @@ Verdict check_protocol(const Ipv4Header *ip, unsigned bytes);
 
 class FlowPacket {
 public:
-    /// The packet has passed check_protocol(), and is no later fragment.
+    /// The packet must have passed check_protocol(), and must not be a later fragment.
     FlowPacket(Ipv4Header *ip, unsigned bytes);
 
-    /// The rest is for packets that pass.
+    /// Returns whether the packet can be translated. The other functions are only for one that
+    /// passes.
     Verdict verdict() const { return _verdict; }
 
-    /// For an error, the quoted packet's flow reversed: the way in which the error travels.
+    /// Returns the packet's flow. For an error that is the quoted packet's flow reversed, which is
+    /// the way in which the error travels.
     const FlowKey &key() const { return _key; }
 
     bool is_error() const { return _subject != _ip; }

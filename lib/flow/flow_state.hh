@@ -1,4 +1,4 @@
-// How long an idle flow is kept, which for TCP depends on its state.
+// The states of a flow, and how long an idle flow is kept in each.
 #pragma once
 
 #include "net/headers.hh"
@@ -26,7 +26,7 @@ inline const char *state_name(FlowState state) {
     return names[static_cast<size_t>(state)];
 }
 
-/// Whether a packet without SYN, FIN or RST leaves the state as it is.
+/// Returns whether a packet without SYN, FIN or RST leaves the state as it is.
 inline bool is_stable(FlowState state) {
     return state < FlowState::opening;
 }
@@ -35,16 +35,17 @@ inline bool is_opening_syn(uint8_t tcp_flags) {
     return (tcp_flags & (tcp_syn | tcp_ack | tcp_rst)) == tcp_syn;
 }
 
-/// Before the first packet has had its effect. A connection that we join late is established.
+/// Returns the state before a flow's first packet has had its effect. A connection that we join
+/// late is established.
 inline FlowState first_state(uint8_t protocol, uint8_t tcp_flags) {
     if (protocol != protocol_tcp)
         return protocol == protocol_udp ? FlowState::udp : FlowState::icmp;
     return tcp_flags & tcp_syn ? FlowState::opening : FlowState::established;
 }
 
-/// The state machine of RFC 7857, section 2. An ACK from either side ends `opening`, so it also
-/// serves where only one direction is seen. Our own side's SYN-ACK does not: its peer may be made
-/// up.
+/// Follows the state machine of RFC 7857, section 2. An ACK from either side ends `opening`, so it
+/// also serves where only one direction is seen. Our own side's SYN-ACK does not: its peer may be
+/// made up.
 inline FlowState next_state(FlowState state, uint8_t tcp_flags, bool outbound) {
     if (state == FlowState::udp || state == FlowState::icmp)
         return state;
@@ -60,7 +61,7 @@ inline FlowState next_state(FlowState state, uint8_t tcp_flags, bool outbound) {
     return state == FlowState::established || state == finished ? finished : FlowState::closed;
 }
 
-/// In seconds.
+/// How many seconds an idle flow is kept.
 struct Timeouts {
     uint32_t tcp = 7440;        ///< RFC 5382, REQ-5
     uint32_t tcp_opening = 240; ///< the same, and RFC 7857, section 2.1
@@ -68,14 +69,16 @@ struct Timeouts {
     uint32_t udp = 300; ///< RFC 4787, REQ-5
     uint32_t icmp = 60; ///< RFC 5508, REQ-2
 
-    /// Whether a flow that was last used in second `seen` has been idle for too long at `now`.
+    /// Returns whether a flow that was last used in second `seen` has been idle for too long at
+    /// `now`.
     bool expired(FlowState state, uint32_t seen, uint32_t now) const {
         const std::array by_state = {udp, icmp,        tcp,         tcp,
                                      tcp, tcp_closing, tcp_opening, tcp_closing};
         return now > seen + by_state[static_cast<size_t>(state)];
     }
 
-    /// How often every flow is looked at, and so how much longer than its timeout one may last.
+    /// Returns how often every flow is looked at, and so how much longer than its timeout one may
+    /// last.
     uint32_t sweep_period_ms() const {
         const uint64_t shortest = std::min({tcp, tcp_opening, tcp_closing, udp, icmp});
         return std::clamp<uint64_t>(shortest * 1000 / 8, 250, 10'000);

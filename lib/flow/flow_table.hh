@@ -1,8 +1,9 @@
 // A hash table of flows that one core owns.
 //
 // Entries lie densely and never move, behind an index of 9 bytes a flow, so that the caches and the
-// TLB hold what is in use and not what might be. Hand-written because a burst's lookups must run as
-// three tight loops that each prefetch for the next, with the rewrite fused into the last.
+// TLB hold what is in use and not what might be. Inserts and erases hold a seqlock, so other cores
+// can look up without slowing the owner. It is written by hand because a burst's lookups must run
+// as three tight loops that each prefetch for the next, with the rewrite fused into the last.
 #pragma once
 
 #include "base/locks.hh"
@@ -22,7 +23,7 @@ class FlowTable {
 public:
     using Key = decltype(Entry::key);
 
-    /// A placed table's entries must divide a line.
+    /// If the table is placed in slices, the size of an entry must divide a cache line.
     explicit FlowTable(uint32_t capacity, const TableLocation &location = {})
         : _capacity(capacity), _index(capacity, location),
           _memory((size_t{capacity} + 1) * sizeof(Entry), location) {}
@@ -32,24 +33,25 @@ public:
     bool placed() const { return _memory.placed(); }
     size_t bytes() const { return _index.bytes() + _memory.bytes(); }
 
-    /// The first step of a burst's lookups: it hashes keys and starts to fetch their buckets.
+    /// Returns what hashes keys and prefetches their buckets, which is the first step of a burst's
+    /// lookups.
     FlowIndex::Prefetcher prefetcher() const { return _index.prefetcher(); }
 
-    /// The second: it starts to fetch the entry that each hash most likely belongs to. That may be
-    /// any entry or an empty one, so compare its key, and call find() if it differs.
+    /// Prefetches the entry that each hash most likely belongs to, which is the second step. That
+    /// may be any entry or an empty one, so compare its key, and call find() if it differs.
     void find_candidates(const uint32_t *hashes, Entry **entries, unsigned count) const {
         if (count > 0)
             _index.find_candidates(hashes, _memory.layout(), sizeof(Entry),
                                    reinterpret_cast<char **>(entries), count);
     }
 
-    /// The entry stays put until it is erased.
+    /// Returns the key's entry, or null. An entry keeps its address until it is erased.
     Entry *find(const Key &key) const {
         const uint32_t number = number_of(key);
         return number ? &at(number) : nullptr;
     }
 
-    /// A copy of the entry, for any thread.
+    /// Returns a copy of the key's entry, read under the seqlock. Any thread may call it.
     std::optional<Entry> find_concurrent(const Key &key) const {
         return _seqlock.read([&] {
             const Entry *entry = find(key);
@@ -57,7 +59,7 @@ public:
         });
     }
 
-    /// Visits a copy of each entry. Any thread.
+    /// Visits a copy of each entry. Any thread may call it.
     template <typename Visit>
     void for_each(Visit visit) const {
         for (uint32_t number = 1, last = _highest; number <= last; ++number)
@@ -80,8 +82,8 @@ public:
     /// The key must be present.
     void erase(const Key &key) { erase_number(number_of(key)); }
 
-    /// Offers the next `count` places to `reclaim`, and erases the entries for which it returns
-    /// true. It stops early after a few of those, and returns how many places it has passed.
+    /// Offers the next `count` slots to `reclaim`, and erases the entries for which it returns
+    /// true. It stops early after a few of those, and returns how many slots it has passed.
     template <typename Reclaim>
     uint32_t sweep(uint32_t count, Reclaim reclaim) {
         constexpr int max_erased = 4;
@@ -96,7 +98,8 @@ public:
         return passed;
     }
 
-    /// One short step of a sweep that goes round every `period_ms`. Returns whether it is behind.
+    /// Takes one short step of a sweep that goes round every `period_ms`. Returns whether it is
+    /// behind.
     template <typename Reclaim>
     bool sweep_on_schedule(uint64_t now_ms, uint32_t period_ms, Reclaim reclaim) {
         constexpr uint64_t slots_per_step = 64;
@@ -110,12 +113,12 @@ public:
     }
 
 private:
-    /// Number 0 is always empty.
+    /// Returns an entry by its number. Number 0 is always empty.
     Entry &at(uint32_t number) const {
         return *reinterpret_cast<Entry *>(_memory.layout().at(size_t{number} * sizeof(Entry)));
     }
 
-    /// Where an empty entry keeps the number of the next.
+    /// Returns where an empty entry keeps the number of the next empty one.
     char *free_link(uint32_t number) const {
         static_assert(sizeof(Entry) >= sizeof(Key) + sizeof _free);
         return reinterpret_cast<char *>(&at(number)) + sizeof(Key);
@@ -142,7 +145,7 @@ private:
     uint32_t _highest = 0; ///< number ever used
     uint32_t _free = 0;
     uint32_t _hand = 0;
-    uint64_t _sweep_backlog = 0; ///< places that the sweep is behind by, times its period
+    uint64_t _sweep_backlog = 0; ///< slots that the sweep is behind by, times its period
     uint64_t _paced_ms = 0;
     SeqLock _seqlock;
 };

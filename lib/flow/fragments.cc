@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t remembered_datagrams = 8192;
 
-/// In a key: it names a datagram after translation, and its Fate says what that was before.
+/// A key with this bit names a datagram after translation, and its entry says what that was before.
 constexpr uint64_t translated = uint64_t{1} << 40;
 
 void set_identification(Ipv4Header *ip, uint16_t identification) {

@@ -1,4 +1,4 @@
-// Gives later fragments, which have no ports, the fate of their datagram's first fragment.
+// Translates later fragments, which have no ports, as their datagram's first fragment was.
 //
 // Nothing is reassembled. A fragment that overtakes its first is held until that comes.
 #pragma once
@@ -10,14 +10,15 @@
 
 namespace nearslice {
 
-/// For one core and one direction. Memory is fixed: new datagrams push old ones out.
+/// The fragment table of one core and one direction. Its memory is fixed: new datagrams push old
+/// ones out.
 class Fragments {
 public:
     static constexpr unsigned max_held = 256;
     static constexpr uint32_t hold_seconds = 2;
     static constexpr uint32_t memory_seconds = 15; ///< RFC 791's reassembly timer
 
-    /// The datagram that a fragment belongs to.
+    /// Returns the datagram that a fragment belongs to.
     static FlowKey datagram_of(const Ipv4Header *ip);
 
     Fragments();
@@ -28,14 +29,14 @@ public:
     void assign_identification(const FlowKey &datagram, Ipv4Header *first, unsigned core,
                                unsigned cores, uint32_t now);
 
-    /// Notes what became of a first fragment. `datagram` is from before it was changed.
+    /// Records how a first fragment was translated. `datagram` is its key from before that.
     void record_first(const FlowKey &datagram, const Ipv4Header *first, Verdict verdict,
                       uint32_t now);
 
-    /// Treats a later fragment alike, or takes it.
+    /// Translates a later fragment as its first was, or holds it until that comes.
     Verdict translate_later(void *handle, Ipv4Header *ip, uint32_t bytes, uint32_t now);
 
-    /// Whether release() may have anything to give.
+    /// Returns whether release() may have anything to give.
     bool has_pending(uint32_t now) const {
         return !_held.empty() && (_first_arrived || now > _held.front().since + hold_seconds);
     }

@@ -11,23 +11,24 @@ struct rte_ring;
 
 namespace nearslice {
 
-/// Needs no running DPDK. A core that has received nothing for a while may stop polling, and is
-/// woken by the next sender.
+/// A ring for each core and direction, which needs no running DPDK. A core that has received
+/// nothing for a while may stop polling, and is woken by the next sender.
 class Handover {
 public:
-    /// Of each core's queue for each direction.
+    /// The capacity of each ring.
     static constexpr unsigned capacity = 1024;
 
     Handover(unsigned cores, std::function<void(unsigned core)> wake);
 
-    /// Queues the packets judged `handover`, and judges them `taken` or `handover_full`. Returns
-    /// how many were taken.
+    /// Queues the packets whose verdict is `handover`, and changes that to `consumed` or
+    /// `handover_full`. Returns how many were queued.
     unsigned send(Direction direction, Burst &burst);
 
     /// Returns how many handles it has written, in the order in which each core sent them.
     unsigned receive(unsigned core, Direction direction, Burst::Column<void *> &handles);
 
-    /// Call it after each round of receiving. False: the core may stop until it is woken.
+    /// Call it after each round of receiving. If it returns false, the core may stop until it is
+    /// woken.
     bool keep_polling(unsigned core, bool received);
 
     size_t queued() const;

@@ -30,7 +30,7 @@ struct TableLayout {
 
 class TableMemory {
 public:
-    /// Zeroed. Where the map has no slices for it, the table is dense.
+    /// The memory is zeroed. Where the map has no slices for it, the table is dense.
     TableMemory(size_t bytes, const TableLocation &location);
 
     const TableLayout &layout() const { return _layout; }

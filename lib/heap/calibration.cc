@@ -60,7 +60,8 @@ public:
         : _map(arena.map()), _zone(zone), _order(zone.orders[cpu]), _stopwatch(stopwatch),
           _pin(cpu) {}
 
-    /// A slice is full when it reads no faster than any lines of the same pages.
+    /// Returns how much a slice holds. It is full when it reads no faster than any lines of the
+    /// same pages.
     size_t threshold_bytes() const {
         constexpr size_t steps = 8;
         const Lines nearest = lines({Placement::nearest}, SIZE_MAX);
@@ -87,7 +88,7 @@ public:
         bool wins() const { return harmless() && mean >= 1.03; }
     };
 
-    /// With the band half full, full, and passed. It stops at the first loss.
+    /// Measures a policy with its band half full, full, and overfull. It stops at the first loss.
     Gain gain(const HeapPolicy &policy) const {
         constexpr std::array halves = {1, 2, 4};
         const size_t head = policy.dense_first_bytes / line_bytes;
@@ -123,7 +124,8 @@ private:
     ScopedPin _pin;
 };
 
-/// What fits L2 stays dense. The best candidate must win twice, as one of several may be lucky.
+/// Chooses the policy for `auto`. What fits L2 stays dense. The best candidate must win twice, as
+/// one of several may be lucky.
 Decision choose(const Calibration &calibration, unsigned slices) {
     const size_t threshold = calibration.threshold_bytes();
     std::optional<HeapPolicy> best;

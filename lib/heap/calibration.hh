@@ -23,7 +23,8 @@ struct Decision {
     std::string reason;
 };
 
-/// Before the arena's lines are linked. Throws InputError for slices that the map lacks.
+/// Settles a policy by measurement. It overwrites the arena, so call it before the lines are
+/// linked. Throws InputError for slices that the map lacks.
 Decision decide(HeapPolicy wanted, const LineArena &arena,
                 const Stopwatch &stopwatch = Stopwatch::real());
 

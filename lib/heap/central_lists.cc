@@ -13,7 +13,7 @@ void abort_on_misuse(const char *fault) {
     std::abort();
 }
 
-/// The top bits are 10, so that it is like no pointer and no small number.
+/// The mark's top bits are 10, so that it is like no pointer and no small number.
 static uint64_t random_mark() {
     return random_seed() >> 2 | uint64_t{1} << 63;
 }

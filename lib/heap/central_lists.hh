@@ -1,4 +1,5 @@
-// The free blocks that no thread holds, in batches that change hands in constant time.
+// The central free lists. They hold the free blocks that no thread's cache has, in batches that
+// change hands in constant time.
 #pragma once
 
 #include "heap/line_arena.hh"
@@ -19,7 +20,7 @@ constexpr size_t bytes_in_list(unsigned list) {
 /// A free block carries a random mark that no block in use has, which is how a double free shows.
 struct [[gnu::may_alias]] FreeBlock {
     FreeBlock *next;
-    uint64_t mark; ///< in the first block of a batch in the depot, its low bits link the batches
+    uint64_t mark; ///< in the first block of a central batch, its low bits link the batches
 };
 
 /// Ends a program that has broken the rules of malloc, as glibc does.
@@ -32,38 +33,40 @@ struct Batch {
     unsigned count = 0;
 };
 
-/// The caller locks, except for list_of().
+/// The caller must hold the heap's lock, except for list_of() and may_be_free().
 class CentralLists {
 public:
     explicit CentralLists(LineArena &arena);
 
-    /// Of a block of the arena's.
+    /// Returns the list that a block of the arena belongs to.
     unsigned list_of(const void *block) const { return _lists[line_of(block)]; }
 
     uint64_t mark() const { return _mark; }
 
-    /// False for nearly every block in use, and true for every free one. It needs no lock.
+    /// Returns true for every free block, and false for nearly every block in use.
     bool may_be_free(const void *block) const {
         return (static_cast<const FreeBlock *>(block)->mark ^ _mark) >> link_bits == 0;
     }
 
-    /// Whether the block is the first of a batch here.
+    /// Returns whether the block is the first of a batch here.
     bool starts_batch(const void *block) const;
 
-    /// Empty if the source has no more. Free lines are cut up for smaller blocks, and stay so.
-    /// `fresh` is the caller's stretch of dense memory, which this uses up and renews.
+    /// Takes a batch, which is empty if the source has no more. Free lines are cut up for smaller
+    /// blocks, and stay so. `fresh` is the caller's stretch of dense memory, which this uses up and
+    /// renews.
     Batch take(unsigned list, Region &fresh);
     void give_fresh(Region fresh);
     void give(unsigned list, Batch batch);
 
-    /// Forgets its free blocks, as they may be half linked.
+    /// Forgets all free blocks, as after a fork they may be half linked.
     void abandon();
 
-    /// Bytes that threads have, in use or in their caches.
+    /// Returns the bytes of a source that threads have, in use or in their caches.
     size_t held(unsigned source) const { return _held[source]; }
 
 private:
-    /// A batch's count, and the next batch's number among the arena's smallest blocks, from 1.
+    /// The low bits of a batch's mark hold its count, and then the next batch's number among the
+    /// arena's smallest blocks, from 1.
     static constexpr unsigned count_bits = 7;
     static constexpr unsigned link_bits = count_bits + 40;
 

@@ -21,10 +21,11 @@ public:
         unsigned first_source;
     };
 
-    /// What is worth classifying for the map's CPUs.
+    /// Returns how many bytes are worth classifying for the map's CPUs.
     static size_t usual_bytes(const SliceMap &map);
 
-    /// The memory available, or less under a limit on address space. It is only reserved.
+    /// Returns the memory available, or less under a limit on address space. The arena only
+    /// reserves it.
     static size_t usual_dense_bytes();
 
     /// The arena has no zone if `bytes` is 0 or the map has no slices.
@@ -39,7 +40,7 @@ public:
     Region all() const { return _memory.region(); }
     size_t placed_bytes() const { return _placed_bytes; }
 
-    /// The next pages of dense memory; empty if there are none.
+    /// Returns the next pages of dense memory; empty if there are none.
     Region take_dense();
 
 private:

@@ -1,4 +1,4 @@
-// This also serves as malloc, so after start-up it asks malloc for nothing of a line or less.
+// The heap also serves as malloc, so after start-up it asks malloc for nothing of a line or less.
 #include "heap/line_heap.hh"
 
 #include <algorithm>
@@ -15,10 +15,10 @@ pthread_key_t thread_end_key;
 
 } // namespace
 
-/// One for all heaps, as a thread may end while its heap does.
+/// Holds the one lock of all heaps. They share it because a thread may end while its heap does.
 ///
 /// A fork does not take it: only the C library can take a lock late enough not to deadlock. A child
-/// that finds it held by a thread that it lacks gives up the depots' free blocks instead.
+/// that finds it held by a thread that it lacks gives up the central free lists instead.
 class LineHeap::Lock {
 public:
     Lock() {
@@ -90,7 +90,8 @@ LineHeap::~LineHeap() {
         cache->heap = nullptr; // its thread frees it
 }
 
-/// Null if the thread is ending, or there is no memory for one.
+/// Returns the calling thread's cache, or null if the thread is ending or there is no memory for
+/// one.
 LineHeap::ThreadCache *LineHeap::own_cache() {
     ThreadCache *cache = _thread.all;
     while (cache && cache->serial != _serial)
@@ -180,7 +181,8 @@ void LineHeap::choose_slices(ThreadCache &cache) {
         cache.slices.size = std::min(cache.slices.size, _policy.placement.count);
 }
 
-/// Blocks that the thread has freed are used again before the depot's, wherever the policy allows.
+/// Blocks that the thread has freed are used again before the central lists', wherever the policy
+/// allows.
 LineHeap::Bin *LineHeap::nearest_ready(ThreadCache &cache, unsigned size) const {
     const auto ready = [&](unsigned source) {
         Bin &bin = cache.bins[source * block_sizes + size];

@@ -1,5 +1,8 @@
-// Blocks of up to a line. Each thread keeps two batches for each list, so it locks at most once in
-// a batch's worth of calls for one list, and a block may be freed by any thread.
+// An allocator of blocks of up to a cache line, in the slices nearest the allocating thread.
+//
+// There is a free list for each size of block in each slice. Each thread caches two batches of each
+// list, so it locks at most once in a batch's worth of calls for one list. A block belongs to one
+// list for good, which its address tells, so any thread may free it.
 #pragma once
 
 #include "heap/central_lists.hh"
@@ -9,7 +12,7 @@
 
 namespace nearslice {
 
-/// One thread writes it, as fast as a plain number, and any may read it.
+/// A counter that one thread writes, as fast as a plain number, and that any thread may read.
 class RelaxedCounter {
 public:
     operator uint64_t() const { return _value.load(std::memory_order_relaxed); }
@@ -26,7 +29,8 @@ public:
     LineHeap(std::unique_ptr<LineArena> arena, const HeapPolicy &policy, std::string reason);
     ~LineHeap();
 
-    /// `bytes` is at most a line. The block is aligned to its size. Null if memory has run out.
+    /// Returns a block that is aligned to its size, or null if memory has run out. `bytes` is at
+    /// most a line.
     [[gnu::always_inline]] void *allocate(size_t bytes) {
         const unsigned size = size_for(bytes);
         if (__builtin_expect(_thread.serial == _serial, 1))
@@ -40,7 +44,7 @@ public:
         return reinterpret_cast<uintptr_t>(block) - _base < _bytes;
     }
 
-    /// Of a block that it owns. Aborts unless the block is in use.
+    /// Frees a block that the heap owns. Aborts unless the block is in use.
     [[gnu::always_inline]] void release(void *block) {
         const unsigned list = _central.list_of(block);
         if (__builtin_expect(_thread.serial == _serial, 1))
@@ -103,7 +107,7 @@ private:
             count.set(batch.count);
         }
 
-        /// Whether it has a block, after taking up its spare batch if need be.
+        /// Returns whether it has a block, after taking up its spare batch if need be.
         bool ready();
     };
 
@@ -135,7 +139,7 @@ private:
 
     static void end_thread(void *);
 
-    /// False for null, and for what a write to a freed block has made of a link.
+    /// Returns false for null, and for what a write to a freed block has made of a link.
     bool is_intact(const FreeBlock *block) const {
         return owns(block) && block->mark == _central.mark();
     }

@@ -20,7 +20,7 @@ struct HeapPolicy {
     size_t threshold_bytes = 0;   ///< of each slice
     size_t dense_first_bytes = 0; ///< of each CPU
 
-    /// A placement, or `dynamic`. Throws InputError.
+    /// Reads a placement, or `dynamic`. Throws InputError.
     static HeapPolicy parse(std::string_view name);
     std::string name() const;
 

@@ -14,7 +14,8 @@ inline constexpr unsigned max_kv_value = 1024;
 enum class KvOperation : uint8_t { get = 1, set, erase };
 enum class KvStatus : uint8_t { request, ok, not_found, full, no_room };
 
-/// The value follows, padded to an even length. Anything after that is the trailer.
+/// The fixed part of a message. The value follows it, padded to an even length, and anything after
+/// that is the trailer.
 struct [[gnu::packed, gnu::may_alias]] KvMessage {
     static constexpr uint16_t expected_magic = net16(0x4b56);
     static constexpr uint8_t expected_version = 1;
@@ -44,7 +45,8 @@ struct [[gnu::packed, gnu::may_alias]] KvMessage {
 };
 static_assert(sizeof(KvMessage) == KvMessage::bytes_with(0));
 
-/// The message in a packet of which `bytes` are there; null unless it is whole and of our version.
+/// Returns the message in a packet of which `bytes` are present, or null unless it is whole and of
+/// our version.
 inline KvMessage *find_kv_message(Ipv4Header *ip, unsigned bytes) {
     if (!is_whole_ipv4(ip, bytes) || ip->protocol != protocol_udp || ip->is_fragment())
         return nullptr;

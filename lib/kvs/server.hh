@@ -1,4 +1,4 @@
-// Turns a burst of requests into their replies, in place.
+// What a host needs to serve a store: answers to bursts of requests, and lines for the hot items.
 #pragma once
 
 #include "kvs/store.hh"
@@ -9,21 +9,24 @@
 
 namespace nearslice {
 
-/// `room` is what each buffer could hold from its IP header on. A reply's length is in its IP
-/// header. Anything but a sound request is judged `bad_request`.
+/// Turns a burst of requests into their replies, in place. `room` is what each buffer could hold
+/// from its IP header on. A reply's length is in its IP header. Anything but a sound request gets
+/// the verdict `bad_request`.
 void serve(KvStore &store, Burst &burst, const Burst::Column<uint32_t> &room);
 
+/// The lines for a store's hot items, from the slice map and the kind of arena that pools use.
 class HotArea {
 public:
-    /// For `bytes` of lines near `cpu`, whose order it measures again. `map` has slices.
+    /// Finds `bytes` of lines near `cpu`, whose order it measures again. `map` must have slices.
     HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement);
 
     Region region() const { return _arena->region(); }
 
-    /// None for stock. If the arena has too few in the slices, all that it has.
+    /// Returns the hot lines. Stock placement has none, and the arena may have fewer than were
+    /// asked for.
     const Lines &lines() const { return _lines; }
 
-    /// Never `auto`.
+    /// Returns the placement in use, which is never `auto`.
     Placement layout() const { return _layout; }
 
 private:

@@ -8,7 +8,7 @@
 namespace nearslice {
 namespace {
 
-/// With the key's.
+/// Returns the lines that an item takes, its key's included.
 unsigned lines_for(unsigned value_bytes) {
     return 2 + (value_bytes > line_bytes ? round_up(value_bytes, line_bytes) / line_bytes : 0);
 }
@@ -69,8 +69,8 @@ void KvStore::allocate_lines(Entry &entry, const KvKey &key, bool hot) {
     _counts.hot_items += hot;
 }
 
-/// In the reverse of allocate_lines()'s order, so that the next item gets the lines as this one had
-/// them.
+/// Frees an item's lines in the reverse of allocate_lines()'s order, so that the next item gets
+/// them as this one had them.
 void KvStore::release(const Entry &entry) {
     for (unsigned piece = lines_for(entry.bytes) - 2; piece-- > 0;)
         free_line(load<uint32_t>(line(entry.value) + piece * sizeof(uint32_t)));
@@ -89,7 +89,7 @@ void KvStore::move(Entry &entry, bool hot) {
     ++(hot ? _counts.promotions : _counts.demotions);
 }
 
-/// The item whose key is in that line, if any.
+/// Returns the item whose key is in that line, if any.
 KvStore::Entry *KvStore::owner_of(uint32_t hot_line) const {
     Entry &entry = probe(hash(load<KvKey>(line(hot_line))),
                          [&](const Entry &one) { return one.key == hot_line; });
@@ -102,7 +102,8 @@ uint8_t KvStore::decayed_frequency(Entry &entry) const {
     return entry.frequency;
 }
 
-/// An item that has been sampled twice lately takes the place of a clearly cooler one.
+/// Counts a sampled use. An item that has been sampled twice lately replaces a hot one that is
+/// clearly less popular.
 [[gnu::noinline]] void KvStore::sample_use(Entry &entry) {
     constexpr size_t samples_per_line = 16; // in an epoch
     constexpr uint8_t margin = 2;

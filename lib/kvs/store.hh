@@ -1,4 +1,8 @@
-// Keys and values a line at a time. Popular items move to a few hot lines, and back when they cool.
+// A key-value store that keeps its popular items in the nearest cache slices.
+//
+// Keys and values are stored a cache line at a time, behind an open-addressed index. Uses are
+// sampled; a popular item moves to a small set of hot lines, and back when it loses favour. Every
+// item always has room among the cold lines, so moving one never fails.
 #pragma once
 
 #include "base/json.hh"
@@ -30,7 +34,7 @@ public:
 
     uint32_t hash(const KvKey &key) const;
 
-    /// For a burst, call each of these for every key before the next.
+    /// For a burst, call the first of these for every key, and then the second.
     [[gnu::always_inline]] void prefetch_entry(uint32_t hash) const {
         __builtin_prefetch(&_entries[hash & _mask]);
     }
@@ -45,15 +49,16 @@ public:
         uint8_t epoch;
     };
 
-    /// Null if absent. It counts as a use, and holds until the next call that is not const.
+    /// Returns the key's entry, or null, and counts a use. The entry is valid until the next call
+    /// that is not const.
     const Entry *use(const KvKey &key, uint32_t hash);
     void read(const Entry &entry, uint8_t *value) const;
 
-    /// False, with nothing changed, if the store is full.
+    /// Returns false, with nothing changed, if the store is full.
     bool set(const KvKey &key, uint32_t hash, const uint8_t *value, unsigned bytes);
     bool erase(const KvKey &key, uint32_t hash);
 
-    /// Where the key lies; null if absent.
+    /// Returns where the key is stored, or null if it is absent.
     const void *address_of(const KvKey &key) const;
     const Counts &counts() const { return _counts; }
 
@@ -121,7 +126,7 @@ inline Json summary(const KvStore::Counts &counts) {
            32;
 }
 
-/// The entry that matches, or else the free one that ends the search.
+/// Returns the entry that matches, or else the free one that ends the search.
 template <typename Matches>
 [[gnu::always_inline]] inline KvStore::Entry &KvStore::probe(uint32_t hash, Matches matches) const {
     for (uint32_t at = hash;; ++at)

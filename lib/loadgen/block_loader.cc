@@ -47,7 +47,7 @@ BlockLoader::BlockLoader(const std::string &path, const ReplayPlan &plan)
     }
 }
 
-/// Of the frame after those staged, which has this time.
+/// Returns the position of the frame after those staged, given its time.
 uint64_t BlockLoader::position(uint64_t time_ns) const {
     if (_rate.unit == Rate::Unit::times_capture)
         return time_ns;

@@ -1,5 +1,5 @@
-// One pass over a capture: gives each frame room for a stamp, a share and its place in the
-// schedule.
+// Loads one pass over a capture into blocks of memory that are ready to send. Each frame gets room
+// for a stamp, a shard and its position in the schedule.
 #pragma once
 
 #include "base/cpu.hh"
@@ -14,12 +14,12 @@
 
 namespace nearslice {
 
-/// Its bytes follow it, and then the next frame.
+/// The header of a frame in a block. The frame's bytes follow it, and then the next frame.
 struct [[gnu::packed, gnu::may_alias]] StoredFrame {
     static constexpr unsigned position_bits = 48;
 
-    /// When it is due, from the start of its block: in packets, bytes or nanoseconds of the
-    /// capture, as the rate needs. Frames of all shares count, so that together they keep one
+    /// When the frame is due, from the start of its block: in packets, bytes or nanoseconds of the
+    /// capture, as the rate needs. Frames of all shards count, so that together they keep one
     /// schedule.
     uint64_t position : position_bits;
     uint64_t replaced_sum : 16;
@@ -40,7 +40,7 @@ struct Block {
     static constexpr size_t bytes = huge_page_bytes;
 
     Pages memory{bytes};          ///< a line beyond any frame's start may be read
-    std::vector<uint32_t> starts; ///< where each share's frames start, and where the last's end
+    std::vector<uint32_t> starts; ///< where each shard's frames start, and where the last's end
     uint64_t position = 0;        ///< from the start of the pass
     uint64_t pass_length = 0; ///< in the last block of a pass, where the next pass starts; else 0
 
@@ -50,7 +50,7 @@ struct Block {
     const StoredFrame *end(unsigned shard) const { return begin(shard + 1); }
 };
 
-/// Of the frames read so far.
+/// Totals of the frames read so far.
 struct TraceTotals {
     NormaliserCounts counts;
     uint64_t frames = 0;
@@ -69,8 +69,8 @@ public:
     /// Throws InputError if the file is unreadable or has nothing to replay.
     BlockLoader(const std::string &path, const ReplayPlan &plan);
 
-    /// The pass has ended if the block has a `pass_length`. On damage it gives the frames before
-    /// that, and the next call throws InputError.
+    /// Fills the next block. The pass has ended if the block has a `pass_length`. On damage it
+    /// gives the frames before that, and the next call throws InputError.
     void fill(Block &block);
 
     TraceTotals totals() const;
@@ -89,7 +89,7 @@ private:
     std::exception_ptr _damage;
     FlowIdentifier _flow_ids;
     TraceTotals _totals;
-    std::vector<std::vector<uint8_t>> _staged; ///< by share
+    std::vector<std::vector<uint8_t>> _staged; ///< by shard
 };
 
 Json summary(const TraceTotals &totals);

@@ -10,14 +10,15 @@
 
 namespace nearslice {
 
-/// A pool hands back the mbuf that was freed last, so a source that allocated directly would
-/// cycle through a handful of them and measure the luck of their slices. A NIC goes round all
-/// its descriptors, and so does this.
+/// Empty mbufs that wait to be filled, as in a NIC's receive ring. A pool hands back the mbuf that
+/// was freed last, so a source that allocated directly would cycle through a handful of them and
+/// measure the luck of their slices. A NIC goes round all its descriptors, and so does this.
 class PostedBuffers {
 public:
     static constexpr unsigned capacity = 512;
 
-    /// One burst: for a pool that no receiver shares, where going round would only cost time.
+    /// The size of one refill. It is also the depth for a pool that no receiver shares, where going
+    /// round would only cost time.
     static constexpr unsigned step = 32;
 
     explicit PostedBuffers(rte_mempool *pool, unsigned depth = capacity)
@@ -34,7 +35,7 @@ public:
 
     unsigned available() const { return _posted - _taken; }
 
-    /// The mbuf that has waited longest. There must be one.
+    /// Returns the mbuf that has waited longest. There must be one.
     rte_mbuf *take() { return _ring[_taken++ % capacity]; }
 
     /// Replaces the mbufs taken, as far as the pool allows.
@@ -74,7 +75,7 @@ private:
     Replayer _replayer;
 };
 
-/// The CPUs that DPDK leaves for work beside its polling threads.
+/// Returns the CPUs that DPDK leaves for work beside its polling threads.
 std::vector<unsigned> spare_cpus();
 
 } // namespace nearslice

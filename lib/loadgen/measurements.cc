@@ -16,7 +16,8 @@ Json statistics(const Histogram &samples) {
             {"max", samples.max()}};
 }
 
-/// Pairs of a fraction and its quantile: each hundredth, then ever finer steps into the tail.
+/// Returns pairs of a fraction and its quantile: each hundredth, then ever finer steps into the
+/// tail.
 Json distribution(const Histogram &samples) {
     Json points = Json::array();
     if (samples.count() == 0)

@@ -10,8 +10,9 @@
 
 namespace nearslice {
 
-/// Log-linear buckets: exact to 1,023, and then 512 to each doubling, so a quantile is within
-/// 0.1% of a true sample. Minimum, maximum and mean are exact. No value is out of range.
+/// A histogram in constant memory. Its log-linear buckets are exact to 1,023, and then 512 to each
+/// doubling, so a quantile is within 0.1% of a true sample. Minimum, maximum and mean are exact. No
+/// value is out of range.
 class Histogram {
 public:
     [[gnu::always_inline]] void add(uint64_t value) {
@@ -32,7 +33,7 @@ public:
     uint64_t max() const { return _max; }
     double mean() const { return static_cast<double>(_sum) / static_cast<double>(_count); }
 
-    /// The smallest sample that at least `fraction` of all samples do not exceed.
+    /// Returns the smallest sample that at least `fraction` of all samples do not exceed.
     uint64_t quantile(double fraction) const;
 
 private:
@@ -63,10 +64,10 @@ struct ArrivalCounts {
     uint64_t first_ns = UINT64_MAX;
     uint64_t last_ns = 0;
 
-    /// Frames with no stamp of the generator's.
+    /// Returns how many frames had no stamp of the generator's.
     uint64_t unstamped() const { return received - timed - warm_up; }
 
-    /// `amount` per second, from the first arrival to the last; 0 without two arrivals.
+    /// Returns `amount` per second from the first arrival to the last, or 0 without two arrivals.
     double per_second(uint64_t amount) const {
         if (last_ns <= first_ns)
             return 0;

@@ -100,7 +100,7 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
                   Sample::in_order};
 }
 
-/// Finds each sample's place in its stream.
+/// Numbers each sample within its stream, and counts duplicated and reordered packets.
 [[gnu::always_inline]] inline void Meter::track_sequence(ThreadState &thread, Sample *samples,
                                                          unsigned count, uint64_t now_ns) {
     for (Sample *sample = samples; sample < samples + count; ++sample) {

@@ -1,5 +1,7 @@
-// Reads the stamps of frames that have come back. It needs the generator's clock, and so its
-// machine, but not its process.
+// Measures latency and loss from the stamps of frames that have come back.
+//
+// Every frame is counted once, as timed, warm-up, foreign or untimed, and every timed one gives a
+// sample. The meter needs the generator's clock, and so its machine, but not its process.
 #pragma once
 
 #include "base/cpu.hh"
@@ -24,7 +26,7 @@ struct MeterFiles {
     uint64_t samples_held = SampleLog::default_capacity;
 };
 
-/// Any thread may call any function, each thread receiving in a lane of its own.
+/// Any thread may call any function. Each receiving thread has its own number, and its own counts.
 class Meter {
 public:
     static constexpr unsigned max_burst = 32;
@@ -39,10 +41,11 @@ public:
     /// Sets aside memory for these streams now, rather than at their first packets.
     void prepare_for(unsigned first_stream, unsigned streams);
 
-    /// The same, and makes all streams foreign that no call has named. Call both before receiving.
+    /// Calls prepare_for(), and makes all streams foreign that no call has named. Call both before
+    /// receiving.
     void expect(unsigned first_stream, unsigned streams);
 
-    /// At most `max_burst` frames, which arrived at `now_ns`.
+    /// Takes at most `max_burst` frames, which arrived at `now_ns`.
     void receive(unsigned thread, const Frame *frames, unsigned count, uint64_t now_ns);
 
     /// With `sent`, the counts of the expected streams' generators, these also find the packets
@@ -73,7 +76,7 @@ private:
     std::atomic<uint64_t> _second_end_ns{0};
     uint64_t _origin_ns = 0;
 
-    // Locks are taken in this order: the series', a lane's, the shared one.
+    // Locks are taken in this order: the series', a thread's, the shared one.
     alignas(line_bytes) mutable SpinLock _series_lock;
     std::deque<SecondStats> _series;
     ArrivalCounts _closed; ///< of the seconds in the series

@@ -16,7 +16,7 @@ public:
         : _ns_per_unit(ns_per_unit(plan.rate, totals)), _poisson(plan.rate.poisson),
           _random(plan.seed) {}
 
-    /// From the start. Positions must not fall.
+    /// Returns when a position is due, from the start of the replay. Positions must not fall.
     [[gnu::always_inline]] uint64_t due_ns(uint64_t position) {
         constexpr double never_ns = 0x1p62;
         const double units = _poisson ? poisson_units(position)
@@ -24,7 +24,7 @@ public:
         return static_cast<int64_t>(std::min(units * _ns_per_unit + 0.5, never_ns));
     }
 
-    /// On average; 0 when flat out.
+    /// Returns how long so many units take on average, which is 0 when flat out.
     double length_ns(uint64_t units) const { return static_cast<double>(units) * _ns_per_unit; }
 
 private:
@@ -39,7 +39,7 @@ private:
                (rate.poisson ? bytes / static_cast<double>(totals.frames) : 1);
     }
 
-    /// Each share draws the gaps of all, so that together they are one Poisson process.
+    /// Each shard draws the gaps of all, so that together they are one Poisson process.
     double poisson_units(uint64_t packets) {
         for (; _drawn < packets; ++_drawn)
             _units += _random.exponential();

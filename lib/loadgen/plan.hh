@@ -30,7 +30,7 @@ struct Rate {
 /// letter case.
 Rate parse_rate(std::string_view text);
 
-/// Like `1.5 Mpps`, for the `unit` "pps".
+/// Formats a rate like `1.5 Mpps`, for the `unit` "pps".
 std::string format_rate(double value, const char *unit);
 
 struct ReplayPlan {
@@ -41,7 +41,7 @@ struct ReplayPlan {
     bool fresh_flows = false;
     uint64_t seed = 1;         ///< of Poisson gaps
     unsigned shards = 1;       ///< cores, among which the flows are divided
-    unsigned first_stream = 0; ///< the first share's
+    unsigned first_stream = 0; ///< the first shard's
     NormaliserConfig normaliser{};
     uint64_t memory_bytes = 0; ///< a larger trace streams; 0 for half of what is available
 };

@@ -8,7 +8,7 @@
 
 namespace nearslice {
 
-/// Of one core or several. Times are from the start.
+/// The counts of one core, or of several together. Times are from the start of the replay.
 struct ReplayCounts {
     Rate rate;
     uint64_t sent = 0;
@@ -28,18 +28,18 @@ struct ReplayCounts {
     uint64_t warm_up() const { return sent - timed - untimed; }
     double per_second(uint64_t span_ns) const;
 
-    /// Over the frames sent; 0 when flat out.
+    /// Returns the rate that the schedule asked of the frames sent, which is 0 when flat out.
     double requested_pps() const;
     double achieved_pps() const { return per_second(last_sent_ns); }
 
-    /// For a rate in bits, at its layer.
+    /// Returns the achieved rate at the layer of the request, if that is in bits.
     double achieved_bps() const;
 
-    /// What held the generator over 0.1% below the request: "core", "buffers" or "trace". Null if
-    /// nothing did.
+    /// Returns what held the generator over 0.1% below the request: "core", "buffers" or "trace".
+    /// It is null if nothing did.
     const char *bottleneck() const;
 
-    /// The rates, and any bottleneck with its remedy, in a sentence or two.
+    /// Returns the rates, and any bottleneck with its remedy, in a sentence or two.
     std::string describe() const;
 };
 

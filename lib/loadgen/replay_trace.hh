@@ -23,27 +23,28 @@ public:
     /// Checks the plan and reads a whole capture, keeping none of it.
     static TraceTotals scan(const std::string &path, const ReplayPlan &plan);
 
-    /// Block `number`, counted through all passes; null if it is not read yet. By asking, a share
-    /// gives up the blocks before it.
+    /// Returns block `number`, counted through all passes, or null if it is not read yet. By
+    /// asking, a shard gives up the blocks before it.
     const Block *block(unsigned shard, uint64_t number);
 
-    /// The share needs no more blocks.
+    /// Says that a shard needs no more blocks.
     void release(unsigned shard) { _wanted[shard] = UINT64_MAX / 2; }
 
-    /// Whether block `number` will never come.
+    /// Returns whether block `number` will never come.
     bool lacks(uint64_t number) const { return _ended && number >= _filled; }
 
     const ReplayPlan &plan() const { return _plan; }
     bool streams() const { return _reader.joinable(); }
     uint64_t memory_bytes() const { return _blocks.size() * Block::bytes; }
 
-    /// While a trace streams these grow, until its first pass has been read.
+    /// Returns the totals so far. While a trace streams they grow, until its first pass has been
+    /// read.
     TraceTotals totals() const;
 
-    /// Why streaming ended early, if it did.
+    /// Returns why streaming ended early, if it did.
     std::string failure() const;
 
-    /// The time at which all shares' schedules start: that of the first to ask.
+    /// Returns the time at which all shards' schedules start, which is that of the first to ask.
     uint64_t start_ns(uint64_t now_ns);
 
 private:
@@ -55,7 +56,7 @@ private:
     std::atomic<bool> _stop{false};
     std::optional<BlockLoader> _loader;
     std::deque<Block> _blocks;
-    std::vector<std::atomic<uint64_t>> _wanted; ///< by share
+    std::vector<std::atomic<uint64_t>> _wanted; ///< by shard
     std::atomic<uint64_t> _filled{0};
     std::atomic<bool> _ended{false};
     std::atomic<uint64_t> _start_ns{0};

@@ -52,7 +52,7 @@ bool Replayer::time_has_run_out() {
     return true;
 }
 
-/// Moves on to the next block that has frames of this share. Returns false if there is none yet.
+/// Moves on to the next block that has frames of this shard. Returns false if there is none yet.
 bool Replayer::enter_block() {
     while (_frame == _block_end) {
         if (_ending_pass_length) {

@@ -1,4 +1,8 @@
-// Sends one core's share of a trace: decides which frames are due, writes them and stamps them.
+// Sends one core's shard of a trace: it decides which frames are due, writes them and stamps them.
+//
+// A shard has whole flows, and all shards keep one schedule that is counted from the start. No
+// frame is sent early or skipped. One that is late goes out as soon as it can, and its stamp says
+// how late.
 #pragma once
 
 #include "loadgen/pacer.hh"
@@ -156,7 +160,7 @@ template <typename BufferFor>
     _poll_gap_ns = elapsed_ns - std::exchange(_polled_ns, elapsed_ns);
 }
 
-/// How many frames may be written now, at most; 0 unless `_frame` is due.
+/// Returns how many frames may be written now, at most. That is 0 unless `_frame` is due.
 [[gnu::always_inline]] inline unsigned Replayer::sendable(unsigned max_count, bool starts_burst) {
     if (_done)
         return 0;

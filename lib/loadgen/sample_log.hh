@@ -1,4 +1,4 @@
-// Every latency sample, as CSV.
+// Logs every latency sample as CSV.
 #pragma once
 
 #include "base/output_file.hh"
@@ -34,7 +34,7 @@ public:
         _memory.as<Sample>()[_held++] = sample;
     }
 
-    /// How often add() has stopped.
+    /// Returns how often add() has stopped.
     uint64_t pauses() const { return _pauses; }
 
     void finish();

@@ -1,4 +1,4 @@
-// Which of a stream's recent packets have arrived.
+// A sliding window that records which of a stream's recent packets have arrived.
 #pragma once
 
 #include "loadgen/stamp.hh"
@@ -18,10 +18,11 @@ public:
         bool duplicate;
     };
 
-    /// The send time tells a packet after a long outage from a late one, where `sequence` cannot.
+    /// Records an arrival. The send time tells a packet after a long outage from a late one, where
+    /// `sequence` cannot.
     Arrival add(uint32_t sequence, uint64_t sent_ns);
 
-    /// Those before the latest that have not come.
+    /// Returns how many packets before the latest have not come.
     uint64_t missing() const { return _missing; }
 
 private:

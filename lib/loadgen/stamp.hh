@@ -13,7 +13,7 @@
 
 namespace nearslice {
 
-/// In the generator's byte order.
+/// The fields are in the generator's byte order.
 struct [[gnu::packed, gnu::may_alias]] Stamp {
     static constexpr uint16_t expected_magic = 0xc59e;
     static constexpr unsigned time_bits = 48;
@@ -39,7 +39,8 @@ struct [[gnu::packed, gnu::may_alias]] Stamp {
         return {first, number, lag, fold(change(sum, replaced_sum))};
     }
 
-    /// Nanoseconds since it was sent. Nothing if these bytes are no stamp, or one over an hour old.
+    /// Returns the nanoseconds since it was sent, or nothing if these bytes are no stamp, or one
+    /// over an hour old.
     std::optional<uint64_t> age_ns(uint64_t now_ns) const {
         constexpr uint64_t oldest_ns = 3'600'000'000'000;
         constexpr unsigned shift = 64 - time_bits;
@@ -64,7 +65,7 @@ private:
     static constexpr uint64_t exact_lag = uint64_t{1} << 31;
     static constexpr unsigned coarse_lag_bits = 10;
 
-    /// Exact to 2.1 s, and then to a microsecond for 36 minutes.
+    /// Packs a lag so that it is exact to 2.1 s, and then to a microsecond for 36 minutes.
     static uint32_t pack_lag(uint64_t lag_ns) {
         if (__builtin_expect(lag_ns < exact_lag, 1))
             return lag_ns;
@@ -84,8 +85,8 @@ struct PayloadSpan {
     unsigned stamp_at() const { return (end - static_cast<unsigned>(sizeof(Stamp))) & ~1U; }
 };
 
-/// Nothing for any other frame, or one whose lengths disagree. The IP length rules, so Ethernet
-/// padding is never taken for payload.
+/// Finds the payload of an IPv4 TCP or UDP frame whose lengths agree. The IP length rules, so
+/// Ethernet padding is never taken for payload.
 [[gnu::always_inline]] inline std::optional<PayloadSpan> find_payload(const uint8_t *frame,
                                                                       unsigned bytes) {
     const EtherPayload ether = ether_payload(frame, bytes);

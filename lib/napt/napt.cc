@@ -59,7 +59,8 @@ void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
     }
 }
 
-/// Null if it has dealt with packet `i` in another way.
+/// Returns the session of packet `i`, opening one if need be. It returns null if the packet took
+/// the slow path, belongs to another core or was refused, and has then set its verdict.
 [[gnu::noinline]] Session *Napt::find_or_open(unsigned core, Burst &burst, unsigned i,
                                               const FlowKey *keys, bool &prefetched, uint32_t now) {
     NaptTables &tables = *_cores[core];

@@ -1,8 +1,11 @@
 // Network address and port translation (RFC 3022). docs/napt.md lists what it meets of the later
 // RFCs.
 //
-// Requests are outbound and replies inbound. A packet that reaches a core other than its owner
-// comes back untouched, as Verdict::elsewhere.
+// A mapping ties an inside address and port to a public one, and no two mappings share either end.
+// Each core owns some of the inside hosts and a range of the public ports, so both directions of a
+// flow meet on one core, which changes its tables without a lock. Requests are outbound and replies
+// inbound. A packet that reaches a core other than its owner comes back untouched, with the verdict
+// `handover`.
 #pragma once
 
 #include "napt/napt_tables.hh"
@@ -26,7 +29,7 @@ public:
     bool placed() const override { return _cores.front()->sessions().placed(); }
     std::string table(uint64_t now_ms) const override;
 
-    /// Forwards are among them.
+    /// Returns the number of mappings, static forwards included.
     size_t mappings() const;
 
     const NaptConfig &config() const { return _config; }

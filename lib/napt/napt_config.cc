@@ -10,7 +10,7 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-/// The first and last address, in host order.
+/// Reads an address, a prefix or a range, and returns its first and last address in host order.
 std::optional<std::pair<uint32_t, uint32_t>> parse_block(std::string_view word) {
     const size_t mark = word.find_first_of("/-");
     const std::optional<uint32_t> first = parse_address(word.substr(0, mark));

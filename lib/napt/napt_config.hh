@@ -1,4 +1,4 @@
-// A NAPT's settings, and reading them as people write them.
+// A NAPT's settings as people write them, and the division of its hosts and ports among cores.
 #pragma once
 
 #include "flow/flow_engine.hh"
@@ -51,6 +51,7 @@ struct NaptConfig {
     void add_forward(std::string_view text);
 };
 
+/// Says which core owns what. Both of its rules are ones that a NIC can match.
 class Ownership {
 public:
     /// Throws InputError if there are too few ports.
@@ -58,10 +59,11 @@ public:
 
     unsigned cores() const { return _cores; }
 
-    /// By the address's last byte, so that all of a host's mappings are on one core.
+    /// Returns the core of an inside host. Its address's last byte decides, so all of a host's
+    /// mappings are on one core.
     unsigned of_host(uint32_t address) const { return _by_last_byte[address >> 24]; }
 
-    /// By the range that the port is in; a forward belongs with its inside host.
+    /// Returns the core whose range a public port is in. A forward belongs with its inside host.
     unsigned of_public(Endpoint endpoint) const {
         const unsigned port = net16(endpoint.port());
         if (__builtin_expect(_forwarded_ports[port], 0))
@@ -70,7 +72,7 @@ public:
         return std::min(port - _first_port, _ports - 1) * _cores / _ports;
     }
 
-    /// Where a core's range starts, and the range before it ends.
+    /// Returns where a core's range starts, and the range before it ends.
     unsigned first_port(unsigned core) const {
         return _first_port + (_ports * core + _cores - 1) / _cores;
     }

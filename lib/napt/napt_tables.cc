@@ -91,7 +91,7 @@ bool NaptTables::passes_filter(const ReverseMapping &reverse, Endpoint peer) con
     return _sessions.find_concurrent(FlowKey::of(reverse.inside(), peer)).has_value();
 }
 
-/// Whether the session has expired. If so, all that hangs on it is gone.
+/// Returns whether the session has expired, and if so removes all that depends on it.
 bool NaptTables::reclaim(const Session &session, uint32_t now) {
     if (!_config.timeouts.expired(session.state, session.seen(), now))
         return false;

@@ -1,4 +1,4 @@
-// One core's share of a NAPT's state.
+// The tables of one core of a NAPT.
 //
 // A mapping ties an inside endpoint to a public one, whoever the peer is. A session is its traffic
 // with one peer, and has the state and the timer. A mapping lasts as long as any of its sessions.
@@ -13,7 +13,7 @@ namespace nearslice {
 
 /// All that an outbound packet needs, in half a line.
 struct alignas(32) Session {
-    /// In a stamp: any packet needs more than a rewrite.
+    /// With this bit in `last_seen`, every packet needs more than a rewrite.
     static constexpr uint32_t unstable = 1U << 31;
 
     FlowKey key; ///< as the inside host sends it
@@ -24,11 +24,11 @@ struct alignas(32) Session {
     FlowState state;
     Verdict verdict; ///< pass or hairpin
 
-    /// The second of the last packet that kept it alive.
+    /// Returns the second of the last packet that kept it alive.
     uint32_t seen() const { return last_seen & ~unstable; }
 
-    /// Whether a packet with these SYN, FIN and RST flags has anything to update(). Most have not,
-    /// and leave the line clean.
+    /// Returns whether a packet with these SYN, FIN and RST flags changes the session. Most do not,
+    /// and leave its cache line clean.
     bool needs_update(uint8_t state_flags, uint32_t now) const {
         return state_flags | (last_seen ^ now);
     }
@@ -62,16 +62,18 @@ public:
     /// Starts to fetch what open() will need.
     void prefetch_new_flows(const FlowKey &key) const { _mappings.prefetcher()(key.source()); }
 
-    /// The key must be new. Returns null, and sets `refusal`, if there can be no such session.
+    /// Opens a session for a new key. Returns null, and sets `refusal`, if there can be no such
+    /// session.
     Session *open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
 
-    /// The public endpoint of a mapping, if there is one.
+    /// Returns the public endpoint of a mapping, if there is one.
     std::optional<Endpoint> outside_of(Endpoint inside) const;
 
-    /// For a translated packet: hairpin if `destination` is one of our own, and else pass.
+    /// Returns the verdict of a translated packet: hairpin if `destination` is one of our own, and
+    /// otherwise pass.
     Verdict outbound_verdict(uint32_t destination) const;
 
-    /// Whether the filter lets `peer` send to a mapping. Any thread.
+    /// Returns whether the filter lets `peer` send to a mapping. Any thread may call it.
     bool passes_filter(const ReverseMapping &reverse, Endpoint peer) const;
 
     bool expire(uint64_t now_ms);

@@ -13,7 +13,7 @@ unsigned index_of(uint8_t protocol) {
     return (protocol >= protocol_tcp) + (protocol >= protocol_udp);
 }
 
-/// The first member at or after `from`, going round.
+/// Returns the first member at or after `from`, going round.
 template <typename Words>
 std::optional<unsigned> next_member(const Words &set, unsigned from) {
     for (unsigned step = 0; step <= set.size(); ++step) {

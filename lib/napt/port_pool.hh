@@ -13,10 +13,11 @@ public:
         uint16_t port; ///< network order
     };
 
-    /// Ports from `first` up to `end`, for each address and protocol, less those of forwards.
+    /// Holds the ports from `first` up to `end` for each address and protocol, less those of
+    /// forwards.
     PortPool(const NaptConfig &config, unsigned first, unsigned end);
 
-    /// A port on the host's own address, of the parity of its own port, as far as there are any.
+    /// Allocates a port, if possible on the host's own address and with the parity of its own port.
     std::optional<Lease> allocate(Endpoint inside);
 
     void release(Lease lease, uint8_t protocol);

@@ -7,13 +7,13 @@
 namespace nearslice {
 namespace {
 
-/// In host order.
+/// A value under a mask, both in host order.
 struct Match {
     uint32_t value;
     uint32_t mask;
 };
 
-/// The fewest prefixes that cover the numbers from `first` up to `end`.
+/// Returns the fewest prefixes that cover the numbers from `first` up to `end`.
 std::vector<Match> cover(uint64_t first, uint64_t end) {
     std::vector<Match> matches;
     while (first < end) {
@@ -55,7 +55,7 @@ public:
         add(1, {RTE_FLOW_ITEM_TYPE_IPV4, &ip, nullptr, &ip_mask}, {}, core);
     }
 
-    /// These come first, for a link that carries both directions.
+    /// These rules have the higher priority, for a link that carries both directions.
     template <typename Item>
     void by_destination(Match address, rte_flow_item_type type, Match ports, unsigned core) {
         rte_flow_item_ipv4 ip{};

@@ -21,7 +21,7 @@ struct SteeredPort {
 };
 
 /// Outbound packets are matched by source, and inbound TCP and UDP by public port. A direction gets
-/// all its rules or none. Returns the device's objection, or nothing if it took them all.
+/// all its rules or none. Returns the device's reason for refusing, or nothing if it took them all.
 std::string steer(const Napt &napt, const SteeredPort &port, const FlowApi &api = {});
 
 } // namespace nearslice

@@ -10,13 +10,13 @@ namespace nearslice {
 
 class Random;
 
-/// Four decimal parts. Leading zeros are refused: some tools read them as octal.
+/// Reads four decimal parts. Leading zeros are refused, because some tools read them as octal.
 std::optional<uint32_t> parse_address(std::string_view text);
 
 std::string format_address(uint32_t address);
 
-/// An address outside the private, shared, loopback, link-local, documentation and multicast
-/// ranges.
+/// Returns an address outside the private, shared, loopback, link-local, documentation and
+/// multicast ranges.
 uint32_t random_public_address(Random &random);
 
 /// Returns the mask of a prefix of `length` bits, from 0 to 32.

@@ -7,7 +7,8 @@
 namespace nearslice {
 
 /// The host fills in the packets, each with at least a whole fixed IP header. An engine changes
-/// them in place and judges those that do not simply pass; the host acts on that.
+/// them in place and sets the verdicts of those that do not simply pass, which the host then acts
+/// on.
 struct Burst {
     static constexpr unsigned capacity = 64;
 
@@ -20,7 +21,7 @@ struct Burst {
     Column<void *> handle; ///< the host's own name for the packet
     Column<Ipv4Header *> ip;
     Column<uint32_t> bytes; ///< that the buffer holds from the IP header on
-    Column<uint16_t> owner; ///< with Verdict::elsewhere
+    Column<uint16_t> owner; ///< with Verdict::handover
 
     void add(void *packet, Ipv4Header *header, uint32_t header_on_bytes) {
         handle[size] = packet;
@@ -37,7 +38,7 @@ struct Burst {
     /// Counts every packet's verdict. It calls `keep(from, to)` to close up the packets whose
     /// verdicts
     /// are `passing`, and `reject(i)` for each other one that the host still owns. Returns how many
-    /// were kept. A position that a rejected packet was copied to is later overwritten or unused.
+    /// were kept.
     template <typename Keep, typename Reject>
     [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, VerdictCounts &counts,
                                                     Keep keep, Reject reject) {
@@ -53,7 +54,7 @@ struct Burst {
         return kept;
     }
 
-    /// Adds the packets that were given `outcome` to `other`, and marks them taken here.
+    /// Adds the packets that were given `outcome` to `other`, and marks them consumed here.
     void move_to(Burst &other, Verdict outcome) {
         for (unsigned i = 0; i < size; ++i)
             if (verdict[i] == outcome) {

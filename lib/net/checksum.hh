@@ -16,7 +16,7 @@ namespace nearslice {
     return static_cast<uint16_t>((low + (low << 16 | low >> 16)) >> 16);
 }
 
-/// An unfolded one's-complement sum; several may be added before folding.
+/// Returns an unfolded one's-complement sum; several may be added before folding.
 inline uint64_t sum_words(const void *data, size_t bytes) {
     const auto *at = static_cast<const uint8_t *>(data);
     uint64_t sum = 0;
@@ -27,13 +27,13 @@ inline uint64_t sum_words(const void *data, size_t bytes) {
     return sum + tail;
 }
 
-/// What replacing a 16- or 32-bit field adds to a sum.
+/// Returns what replacing a 16- or 32-bit field adds to a sum.
 template <typename Field>
 uint64_t change(Field from, Field to) {
     return uint64_t{static_cast<Field>(~from)} + to;
 }
 
-/// A checksum after a change to the data under it (RFC 1624, equation 4).
+/// Returns a checksum after a change to the data under it (RFC 1624, equation 4).
 inline uint16_t updated_by_folded(uint16_t checksum, uint16_t change) {
     const uint32_t difference = uint32_t{checksum} - change;
     return static_cast<uint16_t>(difference + (difference >> 16));
@@ -43,8 +43,8 @@ inline uint16_t updated(uint16_t checksum, uint64_t changes) {
     return updated_by_folded(checksum, fold(changes));
 }
 
-/// The same for a checksum at `field`. UDP's zero means "none" and stays, and its computed zero is
-/// sent as all ones (RFC 768).
+/// Updates the TCP or UDP checksum at `field`. UDP's zero means "none" and stays, and its computed
+/// zero is sent as all ones (RFC 768).
 [[gnu::always_inline]] inline void update_transport_checksum(uint8_t *field, uint16_t change,
                                                              bool udp) {
     const auto before = load<uint16_t>(field);

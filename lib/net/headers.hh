@@ -6,7 +6,7 @@
 
 namespace nearslice {
 
-/// Between host and network order, either way.
+/// These convert between host and network order, either way.
 constexpr uint16_t net16(uint16_t value) {
     return __builtin_bswap16(value);
 }
@@ -82,7 +82,7 @@ struct [[gnu::packed, gnu::may_alias]] Ipv4Header {
 };
 static_assert(sizeof(Ipv4Header) == 20);
 
-/// Whether `bytes` at `ip` hold a whole IPv4 packet with consistent lengths.
+/// Returns whether `bytes` at `ip` hold a whole IPv4 packet with consistent lengths.
 inline bool is_whole_ipv4(const Ipv4Header *ip, unsigned bytes) {
     return bytes >= sizeof(Ipv4Header) && ip->version() == 4 &&
            ip->header_bytes() >= sizeof(Ipv4Header) && ip->total_bytes() >= ip->header_bytes() &&

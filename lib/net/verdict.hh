@@ -77,7 +77,7 @@ constexpr VerdictSet bit(Verdict verdict) {
     return VerdictSet{1} << static_cast<unsigned>(verdict);
 }
 
-/// Packets by verdict, kept by one thread.
+/// One thread's count of packets by verdict.
 class VerdictCounts {
 public:
     uint64_t &operator[](Verdict verdict) { return _counts[static_cast<size_t>(verdict)]; }

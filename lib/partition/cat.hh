@@ -1,5 +1,5 @@
-// Cache allocation, behind one interface. Written from the kernel's and Intel's documents; it has
-// met only a fake resctrl.
+// Intel's Cache Allocation Technology (CAT), behind one interface. It is written from the kernel's
+// and Intel's documents, and has been tested only against a fake resctrl.
 #pragma once
 
 #include "base/descriptor.hh"
@@ -21,7 +21,7 @@ constexpr WayMask way_run(unsigned first, unsigned count) {
     return ((WayMask{1} << count) - 1) << first;
 }
 
-/// Hexadecimal, with or without 0x. Throws InputError.
+/// Reads a mask in hexadecimal, with or without 0x. Throws InputError.
 WayMask parse_ways(std::string_view text);
 
 struct CatCapabilities {
@@ -38,7 +38,7 @@ struct CatCapabilities {
     /// Throws InputError with the rule that `mask` breaks.
     void check(WayMask mask) const;
 
-    /// A character for each way, the highest first.
+    /// Draws a mask with a character for each way, the highest first.
     std::string picture(WayMask mask, char set = '#') const;
 };
 
@@ -61,7 +61,7 @@ public:
     virtual const char *backend() const = 0;
     virtual const CatCapabilities &capabilities() const = 0;
 
-    /// The default class first.
+    /// Returns all classes, the default one first.
     virtual std::vector<CatClass> classes() const = 0;
     virtual std::vector<unsigned> threads_of(const std::string &name) const = 0;
 
@@ -71,10 +71,10 @@ public:
     /// Cache ids that are left out keep their masks.
     virtual void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) = 0;
 
-    /// CPUs that it loses go to the default class.
+    /// Gives a class these CPUs. Those that it loses go to the default class.
     virtual void set_cpus(const std::string &name, const std::vector<unsigned> &cpus) = 0;
 
-    /// False if the thread has ended.
+    /// Moves a thread to a class. Returns false if the thread has ended.
     virtual bool add_thread(const std::string &name, unsigned thread) = 0;
 
     /// Keeps other owners that lock from changing anything meanwhile.
@@ -83,7 +83,7 @@ public:
     std::optional<CatClass> find(const std::string &name) const;
 };
 
-/// Where a class is in resctrl.
+/// Returns where a class is in resctrl.
 std::string resctrl_folder(const std::string &name = default_class);
 
 /// These throw Error with the cause if there is no CAT.
@@ -93,7 +93,7 @@ std::unique_ptr<CatBackend> open_pqos();
 /// Starts as `real` is, and prints each change instead of making it.
 std::unique_ptr<CatBackend> open_dry_run(std::unique_ptr<CatBackend> real, std::ostream &out);
 
-/// As `0=7ff;1=f`, and back.
+/// These format and read masks like `0=7ff;1=f`.
 std::string format_masks(const WayMasks &masks);
 WayMasks parse_masks(std::string_view text);
 

@@ -10,13 +10,13 @@ namespace nearslice {
 /// Which ways each abstract partition has. Partition 0 is the default class.
 class PartitionPlan {
 public:
-    /// Such as `0x00f,0x0f0` or `1=0x600,7=0x00f`. Ids with no mask of their own take turns at the
-    /// masks that have no id. Throws InputError.
+    /// Reads a plan such as `0x00f,0x0f0` or `1=0x600,7=0x00f`. Ids with no mask of their own take
+    /// turns at the masks that have no id. Throws InputError.
     explicit PartitionPlan(std::string_view text);
 
     const std::vector<WayMask> &masks() const { return _masks; }
 
-    /// The index of its mask; -1 if it has none.
+    /// Returns the index of a partition's mask, or -1 if it has none.
     int index_of(unsigned id) const;
 
 private:
@@ -25,7 +25,7 @@ private:
     std::vector<int> _in_turn;
 };
 
-/// Class 0 is the default one. A process has one at a time.
+/// Class 0 is the default one. A process has one switcher at a time.
 class ClassSwitcher {
 public:
     /// If nothing else handles SIGINT, SIGTERM, SIGHUP or SIGQUIT, they now remove the classes.
@@ -33,7 +33,8 @@ public:
 
     const CatCapabilities &capabilities() const { return _partitioner.cat().capabilities(); }
 
-    /// The number of a class with these ways, which it makes if need be. Not for several threads.
+    /// Returns the number of a class with these ways, which it makes if need be. It is not
+    /// thread-safe.
     unsigned class_for(WayMask mask);
 
     /// Moves the calling thread, unless it is there. False, with errno set, if the kernel refuses.
@@ -41,7 +42,7 @@ public:
         return (_entered.switcher == _serial && _entered.number == number) || switch_to(number);
     }
 
-    /// The calling thread's.
+    /// Returns the class of the calling thread.
     unsigned current() const { return _entered.switcher == _serial ? _entered.number : 0; }
 
     /// Moves any thread.
@@ -52,7 +53,7 @@ public:
     /// After this, all moves but to class 0 fail.
     void remove_classes() { _partitioner.undo_all(); }
 
-    /// The writes to resctrl so far.
+    /// Returns the number of writes to resctrl so far.
     uint64_t switches() const { return _switches; }
 
 private:

@@ -17,13 +17,13 @@ namespace {
 
 constexpr const char *journal_heading = "nearslice journal 1";
 
-/// Under /run, which a restart empties, as it resets the hardware.
+/// Journals are under /run, which a restart empties just as it resets the hardware.
 std::string state_folder() {
     const char *folder = secure_getenv("NEARSLICE_STATE");
     return folder && *folder ? folder : "/run/nearslice";
 }
 
-/// The newest first.
+/// Returns the journals' paths, the newest first.
 std::set<std::string, std::greater<>> journal_paths(bool kept_too) {
     std::set<std::string, std::greater<>> paths;
     std::error_code absent;

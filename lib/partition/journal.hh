@@ -24,19 +24,20 @@ public:
 
     const std::vector<Undo> &steps() const { return _steps; }
 
-    /// Empty until it has a step.
+    /// Returns the file's path, which is empty until the journal has a step.
     const std::string &path() const { return _path; }
 
-    /// Leaves it for for_each_abandoned() with `kept_too`.
+    /// Leaves the journal on disk, where only for_each_abandoned() with `kept_too` finds it.
     void keep();
 
-    /// Once all is undone.
+    /// Deletes the journal, once all its steps are undone.
     void discard();
 
-    /// In a forked child, so that the journal is left when its owner dies.
+    /// Drops a forked child's copy of the lock, so that the journal is abandoned when its owner
+    /// dies.
     void close_in_child() { _file = Descriptor(); }
 
-    /// Whether a living process's journal, other than this, has a step for `subject`.
+    /// Returns whether a living process's journal, other than this, has a step for `subject`.
     bool is_held_elsewhere(const std::string &subject) const;
 
     /// Calls `take` with each journal that nobody holds, the newest first. If any is damaged or

@@ -28,7 +28,7 @@ void switch_ddio(const RootPort &port, bool on, std::ostream *dry_run) {
         port.set_ddio(on);
 }
 
-/// Those that another owner has taken since stay with it.
+/// Returns the CPUs that a step gives back. Those that another owner has taken since stay with it.
 std::vector<unsigned> free_cpus(const CatBackend &cat, const Undo &step) {
     std::vector<unsigned> cpus = parse_cpu_list(step.value);
     for (const CatClass &other : cat.classes())

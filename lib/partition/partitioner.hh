@@ -1,4 +1,6 @@
-// All changes to CAT and DDIO go through this. It checks them, journals them and undoes them.
+// Makes every change to CAT and DDIO. A change is checked, and the way to undo it is journalled,
+// before it is made. So the machine can always be restored, by this process or after a crash by the
+// next.
 #pragma once
 
 #include "partition/cat.hh"
@@ -55,7 +57,7 @@ public:
 
     void set_ddio(const RootPort &port, bool on);
 
-    /// As the destructor does. Nothing else may be called afterwards.
+    /// Undoes all, as the destructor does. Nothing else may be called afterwards.
     void undo_all() noexcept;
 
     /// Leaves the changes in place until `nearslice partition restore`.
@@ -74,7 +76,7 @@ private:
     std::set<std::string> _created; ///< removing these undoes all else
 };
 
-/// None if it has ended.
+/// Returns the threads of a process, or none if it has ended.
 std::vector<unsigned> threads_of_process(unsigned process);
 
 } // namespace nearslice

@@ -1,4 +1,5 @@
-// DDIO for the devices under one PCIe root port. It has met only a fake sysfs.
+// Switches DDIO for the devices under one PCIe root port. It has been tested only against a fake
+// sysfs.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +9,16 @@ namespace nearslice {
 
 class RootPort {
 public:
-    /// The one above a device such as 0000:5e:00.0, or the port itself. Throws InputError.
+    /// Returns the port above a device such as 0000:5e:00.0, or the port itself. Throws InputError.
     static RootPort of(const std::string &device);
 
     const std::string &address() const { return _address; }
 
-    /// As an IIO unit names it, such as 0000:5d.
+    /// Returns the bus as an IIO unit names it, such as 0000:5d.
     std::string root_bus() const { return _address.substr(0, _address.rfind(':')); }
     unsigned device_number() const;
 
-    /// Why its DDIO must be left alone; empty if it may be switched.
+    /// Returns why the port's DDIO must be left alone, or an empty text if it may be switched.
     std::string why_ddio_is_fixed() const;
 
     bool ddio() const;

@@ -20,7 +20,7 @@ namespace {
 
 constexpr size_t mebibyte = size_t{1} << 20;
 
-/// Huge pages that DPDK could still take from the kernel.
+/// Returns huge pages that DPDK could still take from the kernel.
 size_t unclaimed_huge_bytes() {
     std::ifstream meminfo("/proc/meminfo");
     size_t pages = 0;
@@ -40,7 +40,7 @@ size_t free_heap_bytes(int socket) {
     return heap.heap_freesz_bytes;
 }
 
-/// The lowest number that no living secondary has. The kernel gives it back however we end.
+/// Returns the lowest number that no living secondary has. The kernel gives it back however we end.
 unsigned claim_secondary_number() {
     for (unsigned number = 0;; ++number) {
         const std::string path = concat(rte_eal_get_runtime_dir(), "/nearslice-", number);

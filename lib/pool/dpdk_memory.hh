@@ -1,4 +1,4 @@
-// One stretch of DPDK memory, which devices can reach and secondary processes can map.
+// Starts DPDK, and takes memory from it.
 #pragma once
 
 #include "base/pages.hh"
@@ -17,19 +17,22 @@ void start_private_eal(const std::vector<unsigned> &cpus, size_t mebibytes);
 
 bool is_secondary();
 
-/// A name that no other object of a living process has. In a secondary, an object of that name may
-/// be left from one that has ended, and is then this one's to use or free.
+/// Returns a name that no other object of a living process has. In a secondary, an object of that
+/// name may be left from one that has ended, and is then this one's to use or free.
 std::string unique_dpdk_name();
 
-/// The DPDK socket whose memory is nearest `cpu`. Without huge pages there is only one.
+/// Returns the DPDK socket whose memory is nearest `cpu`. Without huge pages there is only one.
 int local_socket(unsigned cpu);
 
-/// Says that `bytes` for `purpose` could not be had from DPDK: how much can, and how to get more.
+/// Throws an Error that says that `bytes` for `purpose` could not be had from DPDK: how much can,
+/// and how to get more.
 [[noreturn]] void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket);
 
+/// One stretch of DPDK memory, which devices can reach and secondary processes can map.
 class Arena {
 public:
-    /// Page-aligned and faulted in. `purpose` goes into the error if the memory is lacking.
+    /// Reserves a memzone that is page-aligned and faulted in. `purpose` goes into the error if the
+    /// memory is lacking.
     Arena(size_t bytes, int socket, const std::string &purpose);
     ~Arena();
     Arena(const Arena &) = delete;
@@ -37,14 +40,15 @@ public:
 
     Region region() const;
 
-    /// The size of the pages behind it.
+    /// Returns the size of the pages behind it.
     size_t page_size() const;
 
 private:
     const rte_memzone *_zone;
 };
 
-/// It is private to this process, and devices cannot reach it.
+/// A DPDK heap on transparent huge pages, for when DPDK has no huge pages of its own. It is private
+/// to this process, and devices cannot reach it.
 class TransparentHeap {
 public:
     explicit TransparentHeap(size_t bytes);
@@ -54,7 +58,7 @@ public:
     TransparentHeap(const TransparentHeap &) = delete;
     TransparentHeap &operator=(const TransparentHeap &) = delete;
 
-    /// What DPDK's allocators know it by.
+    /// Returns the socket number by which DPDK's allocators know the heap.
     int socket() const;
 
 private:

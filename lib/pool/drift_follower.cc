@@ -53,7 +53,7 @@ void DriftFollower::idle() {
         return;
 
     // Each step puts the next round off in proportion, which bounds the cost whatever steps take.
-    // A stall inside a step is not ours, and must not silence the watch for minutes.
+    // A stall inside a step is not ours, and must not silence the monitor for minutes.
     constexpr uint64_t max_step_cycles = 50'000;
     const uint64_t spent = std::min<uint64_t>(__rdtsc() - start, max_step_cycles);
     _spent_cycles += spent;

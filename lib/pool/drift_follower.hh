@@ -13,10 +13,11 @@ class DriftDetector {
 public:
     explicit DriftDetector(Placement placement) : _placement(placement) {}
 
-    /// The slices to move to, if two rounds in a row find them clearly better than `current`.
+    /// Returns the slices to move to, if two rounds in a row find them clearly better than
+    /// `current`.
     std::optional<SliceSet> consider(const std::vector<double> &latencies, SliceSet current);
 
-    /// Whether the last round was the first to speak for a move.
+    /// Returns whether the last round was the first to speak for a move.
     bool wants_confirmation() const { return _proposals == 1; }
 
 private:
@@ -48,7 +49,7 @@ public:
         }
     }
 
-    /// The share of the time since the first idle poll that steps have taken.
+    /// Returns the share of the time since the first idle poll that steps have taken.
     double cost() const;
 
 private:

@@ -1,5 +1,5 @@
-// Deals the objects of an arena out to cores, by the slice of one line in each. It computes
-// offsets and touches no memory.
+// Lays out the objects of an arena for several cores, by the slice of one line in each object. It
+// computes offsets and touches no memory.
 #pragma once
 
 #include "slice/slice_map.hh"
@@ -31,8 +31,8 @@ struct ArenaLayout {
 ArenaLayout compute_layout(const SliceMap &map, uintptr_t base, size_t bytes,
                            const ObjectShape &shape, const std::vector<ObjectRequest> &requests);
 
-/// The size of a page-aligned arena in which compute_layout() completes, wherever the arena lies.
-/// For a map that needs a survey it is an estimate, with room to spare.
+/// Returns the size of a page-aligned arena in which compute_layout() completes, wherever the arena
+/// lies. For a map that needs a classifier it is an estimate, with room to spare.
 size_t arena_bytes(const SliceMap &map, const ObjectShape &shape,
                    const std::vector<ObjectRequest> &requests);
 

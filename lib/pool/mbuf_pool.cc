@@ -106,7 +106,7 @@ struct RetiredPools {
     void refresh() { idle = std::all_of(pools.begin(), pools.end(), rte_mempool_full); }
 };
 
-/// Never destroyed, as DPDK may have shut down by then.
+/// The list is never destroyed, as DPDK may have shut down by then.
 std::list<RetiredPools> &retired() {
     static auto *const all = new std::list<RetiredPools>;
     return *all;

@@ -19,7 +19,8 @@ struct MbufFormat {
 
     unsigned element_bytes() const { return sizeof(rte_mbuf) + private_bytes + data_room; }
 
-    /// The space that one mbuf takes, with byte `packet_offset` of its packet as the hot one.
+    /// Returns the space that one mbuf takes, with byte `packet_offset` of its packet as the hot
+    /// one.
     ObjectShape shape(unsigned packet_offset) const;
 };
 
@@ -28,11 +29,12 @@ struct FreeMempool {
 };
 using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
 
-/// One mbuf at each of `offsets` into `arena`, which must outlive the pool.
+/// Makes a pool with an mbuf at each of `offsets` into `arena`, which must outlive the pool.
 MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const Arena &arena,
                       const std::vector<size_t> &offsets, int socket);
 
-/// A cacheless pool with no mbufs of its own, into which up to `capacity` others can be freed.
+/// Makes a cacheless pool with no mbufs of its own, into which up to `capacity` others can be
+/// freed.
 MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
                           int socket);
 
@@ -40,7 +42,7 @@ MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t c
 /// that process.
 void adopt_pool(rte_mempool *pool);
 
-/// A pool that DPDK lays out itself, as densely as it does on huge pages. Without them,
+/// Makes a pool that DPDK lays out itself, as densely as it does on huge pages. Without them,
 /// rte_pktmbuf_pool_create() would give each mbuf a page, and all headers the same cache sets.
 MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket);
 

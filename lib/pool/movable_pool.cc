@@ -51,7 +51,7 @@ unsigned MovablePool::slice_at(size_t offset) const {
     return _map.slice_of(_cpu, _arena + offset + _shape.hot_byte);
 }
 
-/// Slots take the wanted slices in turn.
+/// Returns where a slot's mbuf should lie. Slots take the wanted slices in turn.
 size_t MovablePool::offset_in(size_t slot) const {
     const int wanted = _members[slot % _member_count];
     const auto distance = [&](size_t offset) {

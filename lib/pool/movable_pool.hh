@@ -20,10 +20,10 @@ namespace nearslice {
 /// All calls come from the core that polls the pool's queues.
 class MovablePool {
 public:
-    /// The space that a slot takes.
+    /// Returns the space that a slot takes.
     static ObjectShape slot_shape(ObjectShape mbuf, unsigned slices);
 
-    /// `slots` are offsets into `arena`, dealt with slot_shape(). `map` must outlive the pool.
+    /// `slots` are offsets into `arena`, laid out with slot_shape(). `map` must outlive the pool.
     MovablePool(const std::string &name, const MbufFormat &format, unsigned packet_offset,
                 const Arena &arena, std::vector<size_t> slots, const SliceMap &map, unsigned cpu,
                 SliceSet slices, int socket);
@@ -34,7 +34,7 @@ public:
     /// Starts moving to `slices`.
     void retarget(SliceSet slices);
 
-    /// Whether any mbuf is still to be moved.
+    /// Returns whether any mbuf is still to be moved.
     bool migrating() const { return _misplaced > 0 || _caught > 0; }
 
     /// Marks those of the received mbufs that must move, and moves as many that have come back.
@@ -60,7 +60,7 @@ private:
     unsigned _cpu;
     std::vector<size_t> _slots;
     std::vector<size_t> _offsets;     ///< where each slot's mbuf is now
-    std::vector<uint32_t> _moved_for; ///< the aim that each slot's mbuf was last moved for
+    std::vector<uint32_t> _moved_for; ///< the target that each slot's mbuf was last moved for
     uint32_t _target_version = 0;
     SliceSet _slices = 0;
     std::array<uint8_t, SliceMap::max_slices> _members{};

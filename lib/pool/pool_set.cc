@@ -83,7 +83,7 @@ size_t PoolSet::bytes() const {
     return total;
 }
 
-/// A core that wants several slices makes an equal demand for each.
+/// A core that wants several slices makes an equal request for each.
 std::vector<ObjectRequest> PoolSet::requests_for(int arena, Placement placement) const {
     std::vector<ObjectRequest> requests;
     for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
@@ -121,7 +121,7 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_arenas(Placement placement,
 
 std::optional<PoolSet::Layout> PoolSet::lay_out(Placement placement, const ObjectShape &shape,
                                                 size_t min_bytes) {
-    // For a map that needs a survey the size is an estimate, and may fall short.
+    // For a map that needs a classifier the size is an estimate, and may fall short.
     for (const double allowance : {1.0, 1.5, 3.0}) {
         release_arenas();
         for (const auto &[cpu, core] : _cores) {
@@ -186,12 +186,12 @@ std::optional<PoolSet::Layout> PoolSet::lay_out_the_fastest() {
                      against_stock(gain.reread_gain), " to read them again");
     if (!gain.wins())
         _placement = stock;
-    // A smaller arena for stock is not worth a second survey.
+    // A smaller arena for stock is not worth classifying again.
     return gain.wins() || _map.needs_classifier() ? lay_out_arenas(_placement, _shape)
                                                   : std::nullopt;
 }
 
-/// Slots in which mbufs can move, in arenas that are large enough to watch.
+/// Lays out slots in which mbufs can move, in arenas that are large enough for a DriftMonitor.
 std::optional<PoolSet::Layout> PoolSet::lay_out_slots() {
     const ObjectShape slot = MovablePool::slot_shape(_shape, _map.slices());
     const size_t monitored = _map.method() == Method::simulated ? 0 : DriftMonitor::span_bytes();

@@ -1,4 +1,9 @@
-// An arena on each NUMA node, dealt into an mbuf pool for each of its cores.
+// A placed mbuf pool for each core.
+//
+// The pools of a NUMA node are laid out in one arena, skipping lines until the one that a NIC
+// writes each header to falls in a slice that the pool's core wants. The mbufs themselves are
+// stock. Where the wanted layout cannot be had or measures no faster, the set uses the stock layout
+// and says why.
 #pragma once
 
 #include "base/json.hh"
@@ -31,19 +36,19 @@ public:
     rte_mempool *pool(unsigned cpu) const;
     TargetSlices &target(unsigned cpu) const { return *_cores.at(cpu).target; }
 
-    /// Null unless the pools follow drift.
+    /// Returns a core's follower, which is null unless the pools follow drift.
     DriftFollower *follower(unsigned cpu) const { return _cores.at(cpu).follower.get(); }
 
     const PoolRequest &request() const { return _request; }
     const SliceMap &map() const { return _map; }
 
-    /// The layout in use, which is never `automatic`.
+    /// Returns the layout in use, which is never `automatic`.
     Placement placement() const { return _placement; }
 
-    /// Why that is not simply the layout requested; empty if it is.
+    /// Returns why that is not simply the layout requested, or an empty text if it is.
     const std::string &reason() const { return _reason; }
 
-    /// Why the pools do not follow drift; empty if they do.
+    /// Returns why the pools do not follow drift, or an empty text if they do.
     const std::string &why_fixed() const { return _why_fixed; }
 
     size_t bytes() const;

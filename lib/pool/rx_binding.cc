@@ -18,7 +18,7 @@ void check(int status, uint16_t port, const std::string &step) {
                     "apply the pool hook in patches/");
 }
 
-/// Empty if the device has no such table.
+/// Returns the device's RSS table, which is empty if it has none.
 std::vector<rte_eth_rss_reta_entry64> read_rss_table(uint16_t port, uint16_t entries) {
     std::vector<rte_eth_rss_reta_entry64> table((entries + RTE_ETH_RETA_GROUP_SIZE - 1) /
                                                 RTE_ETH_RETA_GROUP_SIZE);

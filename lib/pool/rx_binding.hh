@@ -19,11 +19,11 @@ void bind_rx_pools(uint16_t port, uint16_t descriptors,
 /// Gives a queue's pool, or null to leave it the host's.
 using RxPoolSource = std::function<rte_mempool *(uint16_t queue, uint16_t descriptors)>;
 
-/// Has a host with the hook of patches/ ask `source` before it first starts `port`. An empty
+/// Makes a host that has the hook of patches/ ask `source` before it first starts `port`. An empty
 /// `source` withdraws the offer. Returns false if the host has no hook.
 bool offer_rx_pools(uint16_t port, RxPoolSource source);
 
-/// Has every poll of the queue call `follower`, for as long as the port exists.
+/// Makes every poll of the queue call `follower`, for as long as the port exists.
 void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower);
 
 } // namespace nearslice

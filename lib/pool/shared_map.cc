@@ -22,7 +22,7 @@ std::string zone_name(unsigned number) {
     return concat(zone_prefix, number);
 }
 
-/// The zone with the highest number, or null.
+/// Returns the zone with the highest number, or null.
 const rte_memzone *latest_zone() {
     using Latest = std::pair<std::optional<uint32_t>, const rte_memzone *>;
     Latest latest;

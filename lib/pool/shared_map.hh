@@ -1,4 +1,5 @@
-// What a primary process tells its secondaries of the slices: the map, and where its pools aim.
+// What a primary process tells its secondaries of the slices: the map, and the target slices of its
+// pools.
 //
 // It lies in DPDK's shared memory, where the pools have the same addresses in every process, so a
 // secondary probes nothing.

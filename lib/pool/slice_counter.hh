@@ -10,8 +10,8 @@ namespace nearslice {
 
 struct SliceCounts {
     uint64_t headers = 0;
-    uint64_t placed = 0; ///< in a slice that the pool aimed at when it posted the buffer
-    uint64_t stale = 0;  ///< those of them that were posted before the pool last moved
+    uint64_t placed = 0;             ///< in a target slice of the pool when it posted the buffer
+    uint64_t stale = 0;              ///< those of them that were posted before the pool last moved
     std::vector<uint64_t> per_slice; ///< without headers whose slice is unknown
 
     double placed_fraction() const {

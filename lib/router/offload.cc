@@ -52,7 +52,7 @@ public:
         }
     }
 
-    /// Into `parts` or more, while there are fewer than `max_rules`.
+    /// Divides the default route into `parts` or more, while there are fewer than `max_rules`.
     void divide_default(unsigned parts, size_t max_rules) {
         std::queue<Prefix> pieces;
         if (_entries.count({0, 0}))
@@ -107,7 +107,8 @@ private:
     std::map<Prefix, Entry> _entries;
 };
 
-/// The busiest first, each to the queue that has least. Idle rules go round, the widest first.
+/// Assigns the busiest rules first, each to the queue with the least load. Idle rules go round the
+/// queues, the widest first.
 void assign_queues(std::vector<NicRule> &rules, const std::vector<unsigned> &queues) {
     std::stable_sort(rules.begin(), rules.end(), [](const NicRule &a, const NicRule &b) {
         return std::tie(b.packets, a.length) < std::tie(a.packets, b.length);

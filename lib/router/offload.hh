@@ -16,7 +16,7 @@ public:
 
     uint32_t first() const { return _first; }
 
-    /// Gateways and outputs, by mark from the first.
+    /// Returns the gateways and outputs, in the order of their marks.
     const std::vector<std::pair<uint32_t, uint16_t>> &hops() const { return _hops; }
 
     uint32_t mark_of(const Route &route) const;
@@ -34,22 +34,22 @@ struct NicRule {
     unsigned queue = 0;
     uint64_t packets = 0; ///< of the traffic that the queues were balanced by
 
-    /// In testpmd's syntax, without `flow create PORT`.
+    /// Returns the rule in testpmd's syntax, without `flow create PORT`.
     std::string text() const;
 };
 
 /// Packets by destination address, in host order.
 using Destinations = std::map<uint32_t, uint64_t>;
 
-/// Rules for `routes`, lowest priority number first, over `queues`. With `traffic`, each queue gets
-/// about as many of its packets, and busy prefixes are divided to that end. Without, each gets
-/// about as many prefixes, and a part of the default route. Throws InputError for more routes than
-/// `max_rules`.
+/// Returns rules for `routes`, lowest priority number first, over `queues`. With `traffic`, each
+/// queue gets about as many of its packets, and busy prefixes are divided to that end. Without,
+/// each gets about as many prefixes, and a part of the default route. Throws InputError for more
+/// routes than `max_rules`.
 std::vector<NicRule> make_rules(const std::vector<Route> &routes,
                                 const std::vector<unsigned> &queues, const Destinations &traffic,
                                 size_t max_rules);
 
-/// Why `port` cannot mark packets by rules; empty if it can, or may.
+/// Returns why `port` cannot mark packets by rules, or an empty text if it can or may.
 std::string why_no_marks(uint16_t port);
 
 } // namespace nearslice

@@ -121,8 +121,9 @@ void RouteTable::lookup_once(const uint32_t *addresses, NextHop *hops, unsigned 
         hops[positions[i]] = by_number[numbers[i]].load(std::memory_order_relaxed);
 }
 
-/// A change rewrites each entry from the old hop to the new, but it may also clear a group of
-/// entries that a lookup was just pointed to. That can spoil one lookup, and not two in a row.
+/// Looks up under the seqlock, without waiting for a writer to finish. A change rewrites each entry
+/// from the old hop to the new, but it may also clear a group of entries that a lookup was just
+/// pointed to. That can spoil one lookup, and not two in a row.
 void RouteTable::lookup_consistent(const uint32_t *addresses, NextHop *hops, unsigned count) const {
     for (;;) {
         const uint32_t version = _seqlock.read_begin();

@@ -1,4 +1,8 @@
 // Longest-prefix match on DPDK's FIB (DIR-24-8), a burst at a time.
+//
+// The FIB maps a prefix to the number of a next hop, which routes with the same gateway and output
+// share. All threads use one table. A lookup takes no lock, and sees each change either whole or
+// not at all.
 #pragma once
 
 #include "base/locks.hh"
@@ -24,27 +28,28 @@ struct alignas(8) NextHop {
     }
 };
 
-/// Any thread may look up or change routes. Lookups take no lock, and see each change whole.
+/// Any thread may look up or change routes.
 class RouteTable {
 public:
     static constexpr uint32_t default_spare = 8192;
 
-    /// Needs DPDK to be running. Of two routes for one prefix, the later holds. There is room to
-    /// add `spare` more.
+    /// DPDK must be running. Of two routes for one prefix, the later holds. There is room to add
+    /// `spare` more.
     explicit RouteTable(const std::vector<Route> &routes, uint32_t spare = default_spare);
 
     /// Looks up each packet's destination, which is given as the gateway if it is on the link.
     void lookup(Burst &burst, Burst::Column<NextHop> &hops) const;
 
-    /// The same, but a packet whose mark is one of make_rules() for this table takes that hop. Once
-    /// the table has changed, no mark does. Returns how many did.
+    /// Does the same, except that a packet whose mark is one of make_rules() for this table takes
+    /// that hop. Once the table has changed, no mark counts. Returns how many packets were routed
+    /// by their marks.
     unsigned lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
                     Burst::Column<NextHop> &hops) const;
 
-    /// Whether the routes are still those that it was made with.
+    /// Returns whether the routes are still those that it was made with.
     bool unchanged() const { return _seqlock.read_begin() == 0; }
 
-    /// `address` is in host order.
+    /// Looks up one address, which is in host order.
     NextHop lookup(uint32_t address) const;
 
     /// Throws InputError if the table is full, or if the prefix has a route and not `replace`.
@@ -53,7 +58,7 @@ public:
     /// Throws InputError if the prefix has no route.
     void remove(const Route &route);
 
-    /// The routes that hold, by prefix and then by length.
+    /// Returns the routes that hold, by prefix and then by length.
     std::vector<Route> routes() const;
     size_t size() const;
 

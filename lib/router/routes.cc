@@ -15,7 +15,7 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-/// The length of a netmask written as an address, if its ones are contiguous.
+/// Returns the length of a netmask written as an address, if its ones are contiguous.
 std::optional<uint32_t> netmask_length(std::string_view text) {
     const std::optional<uint32_t> mask = parse_address(text);
     if (!mask || *mask != netmask(__builtin_popcount(*mask)))
@@ -23,7 +23,7 @@ std::optional<uint32_t> netmask_length(std::string_view text) {
     return __builtin_popcount(*mask);
 }
 
-/// Whether a word after a bare address is its netmask. No gateway looks like one.
+/// Returns whether a word after a bare address is its netmask. No gateway looks like one.
 bool looks_like_netmask(std::string_view word, uint32_t address) {
     const std::optional<uint32_t> value = parse_address(word);
     constexpr uint32_t first_multicast = 0xe0000000;
@@ -31,8 +31,8 @@ bool looks_like_netmask(std::string_view word, uint32_t address) {
                      (*value ? netmask_length(word).has_value() : address == 0));
 }
 
-/// The prefix length, if that is what a number after a bare address is. It could also be the
-/// output of a route to one host.
+/// Returns the prefix length, if that is what a number after a bare address is. It could also be
+/// the output of a route to one host.
 std::optional<uint32_t> length_after(uint32_t address, std::string_view word, unsigned outputs) {
     constexpr uint32_t min_usual_length = 8;
     const std::optional<uint32_t> number = parse_unsigned(word, 32);
@@ -115,7 +115,7 @@ std::optional<std::string_view> word_after(const Words &words, std::string_view 
     return words.end() - found < 2 ? std::nullopt : std::optional(found[1]);
 }
 
-/// Whether a line of `ip route` is one that ordinary IPv4 packets do not follow.
+/// Returns whether a line of `ip route` is one that ordinary IPv4 packets do not follow.
 bool is_outside_main_table(const Words &words) {
     const std::string_view table = word_after(words, "table").value_or("main");
     const bool is_ipv6 =

@@ -20,15 +20,15 @@ struct Route {
     uint16_t output = 0;
     uint32_t metric = 0; ///< from `ip route`: in a file, a route never replaces one of lower metric
 
-    /// False for a line of `ip route` that ordinary IPv4 packets do not follow: one of another
-    /// table than main, for one type of service, or for IPv6.
+    /// This is false for a line of `ip route` that ordinary IPv4 packets do not follow: one of
+    /// another table than main, for one type of service, or for IPv6.
     bool in_main_table = true;
 
     /// Tells prefixes apart, and orders them by address and then by length.
     uint64_t key() const { return uint64_t{prefix} << 8 | length; }
 };
 
-/// For `outputs`, where the routes are not yet for any element.
+/// Pass this as `outputs` where the routes are not yet for any element.
 inline constexpr unsigned any_outputs = UINT16_MAX + 1;
 inline constexpr unsigned max_generated_routes = 1'000'000;
 
@@ -45,11 +45,11 @@ struct RoutesFile {
 RoutesFile read_routes(const std::string &path, unsigned outputs);
 
 std::string format_prefix(const Route &route);
-/// In the form that parse_route() reads, as do Click's own lookup elements, blackholes aside.
+/// Formats a route as parse_route() reads it. Click's own lookup elements do too, blackholes aside.
 std::string format_route(const Route &route);
 
-/// `count` distinct public prefixes with the lengths of a BGP table, and a default route. They are
-/// the same on every call, and all lead to output 0.
+/// Returns `count` distinct public prefixes with the lengths of a BGP table, and a default route.
+/// They are the same on every call, and all lead to output 0.
 std::vector<Route> generate_routes(unsigned count);
 
 /// Reads the routes of `path`, or generates `count` of them if it is empty.
@@ -58,7 +58,8 @@ inline RoutesFile read_or_generate_routes(const std::string &path, unsigned coun
     return path.empty() ? RoutesFile{generate_routes(count), ""} : read_routes(path, outputs);
 }
 
-/// The routes that hold, by prefix and then by length. Of two for one prefix, that is the later.
+/// Returns the routes that hold, by prefix and then by length. Of two for one prefix, that is the
+/// later.
 std::vector<Route> sorted_routes(std::vector<Route> routes);
 
 } // namespace nearslice

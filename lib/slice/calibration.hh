@@ -9,11 +9,12 @@ namespace nearslice {
 
 /// How much less time a layout's headers take to read than stock's, in percent.
 struct LayoutGain {
-    /// From the last-level cache, where a NIC leaves them: what placement is for.
+    /// The gain from the last-level cache, where a NIC leaves the headers. This is what placement
+    /// is for.
     double llc_gain = 100;
 
-    /// With the caches keeping what they can. Where slice bits are also set bits, a few slices
-    /// leave the pool a fraction of L1 and L2, and that shows here.
+    /// The gain with the caches keeping what they can. Where slice bits are also set bits, a few
+    /// slices leave the pool a fraction of L1 and L2, and that shows here.
     double reread_gain = 100;
 
     bool wins() const { return llc_gain >= 2 && reread_gain >= -1; }

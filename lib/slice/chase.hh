@@ -13,7 +13,8 @@ class Random;
 /// Cache lines, each named by the address of its first byte.
 using Lines = std::vector<char *>;
 
-/// Lines at one offset in their pages share a 64th of L2's sets, which a few megabytes overflow.
+/// Returns the lines at one offset in each page. They share a 64th of L2's sets, which a few
+/// megabytes overflow.
 Lines same_line_of_each_page(Region region, size_t line);
 
 Lines first_lines(Region region, size_t count);

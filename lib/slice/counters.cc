@@ -12,7 +12,8 @@ namespace {
 
 using Terms = Pmu::Terms;
 
-/// LLC_LOOKUP. Where the PMU has a filter on line state, the event counts nothing without it.
+/// Encodes the LLC_LOOKUP event. Where the PMU has a filter on line state, the event counts nothing
+/// without it.
 Terms intel_lookups(const std::string &family, const Pmu &pmu) {
     const bool filtered = pmu.has("filter_state");
     if (family == "uncore_cbox_")

@@ -1,4 +1,4 @@
-// Finding a line's slice by counting where its lookups go.
+// Finds a line's slice by counting where its lookups go.
 #pragma once
 
 #include "base/perf.hh"
@@ -19,16 +19,16 @@ public:
     /// Makes the cache look `line` up `touches` times, and returns how far each counter moved.
     virtual std::vector<uint64_t> lookups(const char *line, unsigned touches) = 0;
 
-    /// The slice of `line`. It polls again, for longer, until one counter clearly stands out from
-    /// other traffic, and throws Error if none ever does.
+    /// Returns the slice of `line`. It polls again, for longer, until one counter clearly stands
+    /// out from other traffic, and throws Error if none ever does.
     unsigned poll(const char *line);
 };
 
-// Slice counters through Linux perf: Intel's CBo and CHA, and AMD's L3.
-// Written from the kernel's and the vendors' event tables; it has never run on such hardware.
+// The rest reads Intel's CBo and CHA counters, and AMD's L3, through Linux perf. It is written from
+// the kernel's and the vendors' event tables, and has never run on such hardware.
 
-/// The lookup event of each slice, encoded as `sysfs` describes the PMUs. Throws Error if there
-/// are none.
+/// Returns the lookup event of each slice, encoded as `sysfs` describes the PMUs. Throws Error if
+/// there are none.
 std::vector<PerfEvent> find_uncore_events(const std::string &sysfs = "/sys");
 
 /// Counts in the cache of `cpu`. Throws Error if perf refuses.

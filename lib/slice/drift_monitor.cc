@@ -57,7 +57,7 @@ void DriftMonitor::add_column(const SliceMap &map, unsigned cpu, size_t line, Ra
     }
 }
 
-/// Each address depends on the last load, whatever that read.
+/// Times a walk along a segment. Each address depends on the last load, whatever that read.
 uint64_t DriftMonitor::walk(const Segment &segment) const {
     const std::array<uint32_t, 16> offsets = segment.offsets; // into L1 before the clock starts
     uint64_t zero = 0;
@@ -86,7 +86,7 @@ bool DriftMonitor::step() {
 void DriftMonitor::conclude() {
     double slowest = 0;
     for (size_t slice = 0; slice < _latencies.size(); ++slice) {
-        // The slower half holds the legs that met an interrupt or a line that had left the cache.
+        // The slower half holds the walks that met an interrupt or a line that had left the cache.
         std::vector<uint64_t> &segments = _timed[slice];
         const size_t kept = segments.size() / 2;
         std::nth_element(segments.begin(), segments.begin() + kept, segments.end());

@@ -8,14 +8,15 @@
 
 namespace nearslice {
 
-/// It only reads, so it can time memory that is in use, and needs none of its own.
+/// The monitor only reads, so it can time memory that is in use, and needs none of its own.
 ///
-/// A lane is one line of many pages, which overflows that line's L2 sets and disturbs no others. A
-/// round fetches the lines, and then visits each lane three times, so that a neighbour's burst of
-/// work cannot single one out. A visit goes three times along the lane, and times the last lap.
+/// A column is the same line of many pages, which overflows that line's L2 sets and disturbs no
+/// others. A round fetches the lines, and then visits each column three times, so that a
+/// neighbour's burst of work cannot single one out. A visit goes three times along the column, and
+/// times the last lap.
 class DriftMonitor {
 public:
-    /// The memory that a watch reads a few lines of.
+    /// Returns the size of the memory that a monitor reads a few lines of.
     static size_t span_bytes();
 
     /// `map` must know the span_bytes() from `base`, as `cpu` sees them.
@@ -24,11 +25,11 @@ public:
     /// Takes a few hundred nanoseconds. Returns true when it completes a round.
     bool step();
 
-    /// Of each slice, in the last whole round.
+    /// Returns the latency of each slice in the last whole round.
     const std::vector<double> &latencies() const { return _latencies; }
 
 private:
-    /// Lines of one slice and one lane.
+    /// Some lines of one slice and one column.
     struct Segment {
         std::array<uint32_t, 16> offsets;
         unsigned slice;
@@ -48,7 +49,7 @@ private:
     std::vector<Segment> _segments;
     std::vector<Step> _round;
     size_t _next = 0;
-    std::vector<std::vector<uint64_t>> _timed; ///< this round's legs, by slice
+    std::vector<std::vector<uint64_t>> _timed; ///< this round's walks, by slice
     std::vector<double> _latencies;
 };
 

@@ -33,10 +33,10 @@ struct SliceFunction {
 /// Bit i of the result is the parity of `value` under `masks[i]`.
 unsigned parities(uint64_t value, const std::vector<uint64_t> &masks);
 
-/// The published functions that are short enough to ship, the fewest slices first.
+/// Returns the published functions that are short enough to ship, the fewest slices first.
 const std::vector<SliceFunction> &builtin_functions();
 
-/// One file in the format of Morgan et al., or McCalpin's masks file and its base sequence.
+/// Reads one file in the format of Morgan et al., or McCalpin's masks file and its base sequence.
 SliceFunction import_function(const std::string &path, const std::string &sequence_path);
 
 } // namespace nearslice

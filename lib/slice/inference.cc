@@ -13,8 +13,9 @@ namespace {
 constexpr double min_contrast = 0.03;
 constexpr unsigned max_period = lines_per_page / 2;
 
-/// How much the profile differs from itself `lag` lines on. A quantile, because a few offsets
-/// can be slow for reasons of their own: offset 0 competes with every page-aligned structure.
+/// Returns how much the profile differs from itself `lag` lines on. It takes a quantile, because a
+/// few offsets can be slow for reasons of their own: offset 0 competes with every page-aligned
+/// structure.
 double mismatch(const OffsetProfile &profile, unsigned lag) {
     std::vector<double> differences;
     for (size_t line = 0; line < lines_per_page; ++line)

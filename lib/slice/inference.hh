@@ -1,4 +1,4 @@
-// From latencies to slices. Arithmetic only: a Machine takes the measurements.
+// Infers slices from latencies. This is arithmetic only: a Machine takes the measurements.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,11 @@ namespace nearslice {
 /// One CPU's load latency for each of the 64 line offsets of a page, over many pages.
 using OffsetProfile = std::vector<double>;
 
-/// The number of lines after which the slices repeat, or 0 if the offset in the page does not
-/// decide the slice. The cause is then a hash of higher address bits, or a uniform cache.
+/// Returns the number of lines after which the slices repeat, or 0 if the offset in the page does
+/// not decide the slice. The cause is then a hash of higher address bits, or a uniform cache.
 unsigned find_period(const std::vector<OffsetProfile> &profiles);
 
-/// The latency of each of the `period` slices.
+/// Returns the latency of each of the `period` slices.
 std::vector<double> fold_profile(const OffsetProfile &profile, unsigned period);
 
 struct LineLatencies {
@@ -32,17 +32,17 @@ inline constexpr unsigned band_count = 8;
 /// the layout, and cancels TLB misses and changes of clock speed.
 std::vector<uint8_t> band_lines(const LineLatencies &latencies);
 
-/// The mean latency of each of `count` slices or bands, given the one of each line. For bands, use
-/// a second measurement: the result is then flat if they were noise.
+/// Returns the mean latency of each of `count` slices or bands, given the one of each line. For
+/// bands, use a second measurement: the result is then flat if they were noise.
 std::vector<double> slice_latencies(const std::vector<uint8_t> &slices, unsigned count,
                                     const LineLatencies &latencies);
 
-/// The share of the real differences between lines of a page that their `slices` account for:
-/// near 1 for the machine's true function.
+/// Returns the share of the real differences between lines of a page that their `slices` account
+/// for: near 1 for the machine's true function.
 double explained_share(const std::vector<uint8_t> &slices, unsigned count,
                        const LineLatencies &latencies);
 
-/// Whether the nearest band is far enough ahead of the farthest to be more than noise.
+/// Returns whether the nearest band is far enough ahead of the farthest to be more than noise.
 bool bands_differ(const std::vector<double> &latencies);
 
 } // namespace nearslice

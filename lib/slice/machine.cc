@@ -73,7 +73,7 @@ struct Cpuid {
     explicit Cpuid(unsigned leaf) { __get_cpuid(leaf, &eax, &ebx, &ecx, &edx); }
 };
 
-/// FNV-1a. A profile may be shared, and must not give the machine's own id away.
+/// Hashes a text with FNV-1a. A profile may be shared, and must not give the machine's own id away.
 uint32_t digest(const std::string &text) {
     uint32_t hash = 0x811c9dc5;
     for (const unsigned char byte : text)

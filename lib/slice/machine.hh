@@ -21,23 +21,23 @@ struct Verification {
     std::vector<double> write_cycles;
 };
 
-/// Empty for a map without slices.
+/// Tests a finished map on fresh memory. The result is empty for a map without slices.
 Verification verify_by_chase(SliceMap &map, unsigned cpu);
 
 class Machine {
 public:
     virtual ~Machine() = default;
 
-    /// The one that we run on.
+    /// Returns the machine that we run on.
     static Machine &real();
 
-    /// Tells this machine from others, those of the same model too.
+    /// Returns a text that tells this machine from others, those of the same model too.
     virtual std::string identity() const = 0;
 
     /// A guest's physical addresses are not the ones that the hardware hashes.
     virtual bool is_guest() const = 0;
 
-    /// A number that SMT siblings share.
+    /// Returns a number that SMT siblings share.
     virtual unsigned core_of(unsigned cpu) const = 0;
 
     /// Runs `work` on `cpu`. Memory that it touches first is local to that CPU.
@@ -45,7 +45,8 @@ public:
 
     // The rest act on the current CPU.
 
-    /// Latency by offset in the page, from `rounds` chases over the same line of many pages.
+    /// Returns the latency at each offset in the page, from `rounds` chases over the same line of
+    /// many pages.
     virtual OffsetProfile time_offsets(int rounds) = 0;
 
     /// Pushes `chunk`, of at most L2's size, out of L2, and times a load of each of its lines in
@@ -55,14 +56,14 @@ public:
     /// Tests a finished map on `cpu`, which is the current one.
     virtual Verification verify(SliceMap &map, unsigned cpu) = 0;
 
-    /// The physical address of each page of `region`. Throws Error if they are hidden.
+    /// Returns the physical address of each page of `region`. Throws Error if they are hidden.
     virtual std::vector<uint64_t> frames(Region region) const = 0;
 
     /// Throws Error if there are none to be had.
     virtual std::unique_ptr<LookupCounters> open_counters() = 0;
 };
 
-/// How much memory overflows L2 several times and still fits the last-level cache.
+/// Returns how much memory overflows L2 several times and still fits the last-level cache.
 size_t llc_resident_bytes();
 
 /// Reads physical addresses from a file in the format of /proc/self/pagemap.

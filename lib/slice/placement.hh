@@ -37,18 +37,19 @@ struct Placement {
     static Placement parse(std::string_view name);
     std::string name() const;
 
-    /// The slices for a core with this `order`, nearest first. Stock aims at none, and is judged
-    /// by the nearest. Throws InputError if the machine has too few.
+    /// Returns the slices for a core with this `order`, nearest first. Stock has no target, and is
+    /// scored against the nearest. Throws InputError if the machine has too few.
     SliceSet slices(const std::vector<unsigned> &order) const;
 };
 
-/// The nearest one, two and half, as far as they differ.
+/// Returns the nearest one, two and half, as far as they differ.
 std::vector<Placement> nearest_few(unsigned slices);
 
-/// The first lines of `region` that are in `wanted`, and at most `max_count`.
+/// Returns the first lines of `region` that are in `wanted`, and at most `max_count`.
 Lines lines_in(const SliceMap &map, unsigned cpu, Region region, SliceSet wanted, size_t max_count);
 
-/// The slices that one core's pool aims at. Any thread may read it, and one at a time move it.
+/// The slices in which one core's pool should lie. Any thread may read them, and one at a time may
+/// move them.
 class TargetSlices {
 public:
     explicit TargetSlices(SliceSet slices, size_t buffers = 0)

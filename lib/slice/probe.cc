@@ -32,7 +32,7 @@ size_t sample_bytes() {
     return round_up(l2_bytes(), page_bytes);
 }
 
-/// Empty if the function does not cover every page.
+/// Returns the slice of each line, or none if the function does not cover every page.
 std::vector<uint8_t> slices_of(const SliceFunction &function, const std::vector<uint64_t> &frames) {
     std::vector<uint8_t> slices;
     for (const uint64_t frame : frames) {

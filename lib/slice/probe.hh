@@ -1,4 +1,5 @@
-// Finds a machine's slice map. Whatever the source, each CPU's order is measured by timing.
+// Finds a machine's slice map, from a published function, from uncore counters, or from timing
+// alone. Whatever the source, timing must confirm the map, and measures each CPU's order.
 #pragma once
 
 #include "slice/machine.hh"
@@ -21,15 +22,15 @@ SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source = Source
 
 // The steps, for rechecking a profile.
 
-/// The one of `candidates` that timing confirms; of equally good ones, the earliest. Throws Error
-/// with the reason if there is none.
+/// Returns the one of `candidates` that timing confirms; of equally good ones, the earliest. Throws
+/// Error with the reason if there is none.
 SliceMap map_by_function(Machine &machine, const Cpus &cpus,
                          const std::vector<SliceFunction> &candidates, Method method);
 
-/// Nothing if the slices do not repeat within a page.
+/// Finds a map by timing, or nothing if the slices do not repeat within a page.
 std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds);
 
-/// A map that another process has just measured, unchecked.
+/// Rebuilds, without checking it, a map that another process has just measured.
 SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,
                       const std::optional<SliceFunction> &function);
 
@@ -37,7 +38,7 @@ SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies
 /// wakes on another core.
 void refresh_order(Machine &machine, SliceMap &map, unsigned cpu);
 
-/// A copy of the map with every order refreshed, if it has a period.
+/// Returns a copy of the map with every order refreshed, if it has a period.
 std::optional<SliceMap> remeasure(Machine &machine, const SliceMap &map);
 
 struct VerifiedMap {

@@ -18,7 +18,7 @@ struct Profile {
     static Profile of(const SliceMap &map, const std::string &machine);
     static Profile of(const SliceFunction &function);
 
-    /// The slice as a function of the address, if it is one. A period is.
+    /// Returns the slice as a function of the address, if it is one, as a period is.
     std::optional<SliceFunction> address_function() const;
 };
 
@@ -26,7 +26,7 @@ struct Profile {
 /// damaged or of a newer format.
 Profile load_profile(const std::string &name);
 
-/// A profile's file as one line, and back. `name` is for errors.
+/// These convert a profile to its file's one line, and back. `name` is for errors.
 std::string profile_text(const Profile &profile);
 Profile parse_profile(const std::string &text, const std::string &name);
 

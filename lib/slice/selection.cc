@@ -7,7 +7,7 @@
 namespace nearslice {
 namespace {
 
-/// Empty if the user has no cache folder.
+/// Returns the cached profile's path, which is empty if the user has no cache folder.
 std::filesystem::path cache_path(const Machine &machine) {
     const char *cache = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");

@@ -11,7 +11,7 @@ struct MapChoice {
     std::string profile; ///< empty: with the automatic source, the cached one
 };
 
-/// As load_profile(), and also refuses another machine's.
+/// Calls load_profile(), and refuses the profile of another machine.
 Profile load_profile_for(const Machine &machine, const std::string &name);
 
 /// Rechecks the profile by timing, which also measures each CPU's order. If it does not hold, the
@@ -19,7 +19,7 @@ Profile load_profile_for(const Machine &machine, const std::string &name);
 /// damaged, newer or another machine's.
 SliceMap select_map(Machine &machine, const Cpus &cpus, const MapChoice &choice = {});
 
-/// Whether the cached profile says so. It takes no measurement.
+/// Returns whether the cached profile says that there are no slices. It takes no measurement.
 bool known_to_lack_slices(const Machine &machine);
 
 /// Keeps a profile in the user's cache folder, if that can be written.

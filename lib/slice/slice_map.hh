@@ -1,4 +1,9 @@
-// Which slice holds a line, and how far each slice is from each CPU.
+// The slice map, which says which slice of the last-level cache holds a line, and how far each
+// slice is from each CPU.
+//
+// Either the slices repeat within a page, and an address alone tells its slice, or the map
+// classifies regions of memory line by line and knows only those. It never guesses: any other line
+// is `unknown`.
 #pragma once
 
 #include "base/cpu.hh"
@@ -26,10 +31,10 @@ enum class Method {
 const char *method_name(Method method);
 std::optional<Method> method_named(const std::string &name);
 
-/// The indices of `latencies`, the lowest first.
+/// Returns the indices of `latencies`, the lowest first.
 std::vector<unsigned> nearest_first(const std::vector<double> &latencies);
 
-/// Built at start-up and only read afterwards, when any thread may use it.
+/// A map is built at start-up and only read afterwards, when any thread may use it.
 class SliceMap {
 public:
     /// For each CPU, the load latency of each slice of its own cache, in TSC cycles.
@@ -59,7 +64,7 @@ public:
     /// Without a `classifier`, the slices repeat in order from the start of each page.
     SliceMap(Method method, Latencies latencies, LineClassifier classifier = nullptr);
 
-    /// A map of `slices` (a power of two) in which CPU n is nearest slice n, as on a ring.
+    /// Returns a map of `slices` (a power of two) in which CPU n is nearest slice n, as on a ring.
     static SliceMap simulated(unsigned slices, const std::vector<unsigned> &cpus);
 
     Method method() const { return _method; }
@@ -69,14 +74,14 @@ public:
     Origin &origin() { return _origin; }
     const Origin &origin() const { return _origin; }
 
-    /// The slices, nearest first.
+    /// Returns the slices, nearest first.
     std::vector<unsigned> order(unsigned cpu) const;
 
-    /// Whether slice_of() knows only memory that classify() has seen.
+    /// Returns whether slice_of() knows only memory that classify() has seen.
     bool needs_classifier() const { return _classifier != nullptr; }
 
-    /// Learns `region`, which is page-aligned and faulted in, as `cpu` sees it. If the surveyor
-    /// cannot, and nothing depends on this map yet, the map becomes its substitute. Otherwise the
+    /// Learns `region`, which is page-aligned and faulted in, as `cpu` sees it. If the classifier
+    /// cannot, and nothing depends on this map yet, its fallback replaces the map. Otherwise the
     /// region stays unknown.
     void classify(unsigned cpu, Region region);
     void set_fallback(std::function<SliceMap()> make) { _make_fallback = std::move(make); }

@@ -13,8 +13,8 @@ namespace {
 /// A linear map over GF(2), learnt from examples by Gaussian elimination.
 class LinearMap {
 public:
-    /// `input` without its part in the span of the examples: 0 if they decide its output. The
-    /// result is itself linear in `input`.
+    /// Returns `input` without its part in the span of the examples: 0 if they decide its output.
+    /// The result is itself linear in `input`.
     uint64_t remainder(uint64_t input) const {
         for (unsigned bit = 0; bit < 64; ++bit)
             if (input >> bit & 1)
@@ -35,7 +35,7 @@ public:
         _rows[pivot] = added;
     }
 
-    /// For each output bit, the input bits whose parity gives it.
+    /// Returns for each output bit, the input bits whose parity gives it.
     std::vector<uint64_t> masks(unsigned output_bits) const {
         std::vector<uint64_t> masks(output_bits);
         for (unsigned bit = 0; bit < 64; ++bit)
@@ -44,8 +44,8 @@ public:
         return masks;
     }
 
-    /// Masks under all of which just the decided inputs have even parity, among those with bits
-    /// from `first_bit` up to `end_bit`.
+    /// Returns masks under all of which just the decided inputs have even parity, among those with
+    /// bits from `first_bit` up to `end_bit`.
     std::vector<uint64_t> undecided(unsigned first_bit, unsigned end_bit) const {
         std::vector<uint64_t> masks;
         for (unsigned free = first_bit; free < end_bit; ++free)
@@ -127,7 +127,7 @@ private:
                 map.undecided(first_bit, address_bits)};
     }
 
-    /// The first index at which the sequence differs under two shifts; its length if none.
+    /// Returns the first index at which the sequence differs under two shifts; its length if none.
     size_t first_difference(unsigned first, unsigned second) const {
         size_t index = 0;
         while (index < _sequence.size() && _sequence[index ^ first] == _sequence[index ^ second])
@@ -135,7 +135,7 @@ private:
         return index;
     }
 
-    /// One of each set of shifts that give the same sequence, chosen so as to stay linear.
+    /// Returns one of each set of shifts that give the same sequence, chosen so as to stay linear.
     std::vector<unsigned> distinct_shifts() const {
         LinearMap symmetries;
         for (unsigned shift = 1; shift < _sequence.size(); ++shift)

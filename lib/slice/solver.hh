@@ -10,9 +10,9 @@ namespace nearslice {
 
 using SliceOracle = std::function<unsigned(uint64_t physical)>;
 
-/// `extents` are the physical addresses of the 2 MiB pages that `oracle` can be asked about. The
-/// function is linear if one fits, and otherwise has the shortest base sequence that does. It is
-/// returned only if it also predicts a thousand fresh addresses.
+/// Solves for the function. `extents` are the physical addresses of the 2 MiB pages that `oracle`
+/// can be asked about. The function is linear if one fits, and otherwise has the shortest base
+/// sequence that does. It is returned only if it also predicts a thousand fresh addresses.
 std::optional<SliceFunction> solve_function(const SliceOracle &oracle, unsigned slices,
                                             const std::vector<uint64_t> &extents);
 

@@ -1,7 +1,7 @@
 // Reads pcap and pcapng files, plain or compressed, told apart by content.
 //
-// Hand-written because libpcap refuses a pcapng file whose interfaces differ in link type or
-// whose sections differ in byte order, and cannot tell a file cut short from a damaged one.
+// It is written by hand because libpcap refuses a pcapng file whose interfaces differ in link type
+// or whose sections differ in byte order, and cannot tell a file cut short from a damaged one.
 #pragma once
 
 #include "base/input_file.hh"
@@ -25,10 +25,11 @@ public:
     /// Throws InputError if the file is missing or is no capture.
     explicit CaptureReader(const std::string &path, const InputLimits &limits = {});
 
-    /// False at the end of the file, or of what is whole in it. Throws InputError on damage.
+    /// Reads the next record. Returns false at the end of the file, or of what is whole in it.
+    /// Throws InputError on damage.
     bool next(Record &record);
 
-    /// Whether the file ended inside a record.
+    /// Returns whether the file ended inside a record.
     bool cut_short() const { return _cut_short || _file.cut_short(); }
     std::string cut_short_warning() const;
 

@@ -1,4 +1,4 @@
-// Which flow a frame belongs to, for any frame that a capture may hold.
+// Finds which flow a frame belongs to, for any frame that a capture may hold.
 #pragma once
 
 #include <cstdint>
@@ -20,19 +20,19 @@ struct FlowFields {
     static FlowFields find(const uint8_t *frame, unsigned bytes);
 };
 
-/// 64-bit hashes, the same in every process.
+/// A flow's 64-bit hashes, which are the same in every process.
 struct FlowId {
     uint64_t one_way;
     uint64_t both_ways; ///< shared with the opposite direction
 };
 
-/// Names the flows of a capture's frames, given in order. All the fragments of a datagram get the
-/// name of the first of them to come: its flow's, unless they come out of order.
+/// Identifies the flows of a capture's frames, given in order. All the fragments of a datagram get
+/// the id of the first of them to come, which is its flow's unless they come out of order.
 class FlowIdentifier {
 public:
     FlowId identify(const uint8_t *frame, unsigned bytes);
 
-    /// The one of `parts` that the frame's flow falls to, in both directions.
+    /// Returns the one of `parts` that the frame's flow falls to, in both directions.
     unsigned part(const uint8_t *frame, unsigned bytes, unsigned parts) {
         return parts == 1 ? 0 : (identify(frame, bytes).both_ways >> 32) * parts >> 32;
     }

@@ -8,7 +8,8 @@
 
 namespace nearslice {
 
-/// Locally administered, for records that have no addresses: destination, then source.
+/// The destination and source MAC addresses of records that have none. They are locally
+/// administered.
 inline constexpr std::array<uint8_t, 12> placeholder_macs = {2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1};
 
 struct FrameSize {
@@ -27,7 +28,7 @@ public:
     void add(const Record &record);
     uint64_t records() const { return _records; }
 
-    /// A sentence with their number, the cause and the remedy.
+    /// Returns a sentence with their number, the cause and the remedy.
     std::string describe(const std::string &trace) const;
 
 private:

@@ -93,7 +93,8 @@ std::optional<unsigned> Normaliser::repair(unsigned captured, unsigned bytes) {
     return known;
 }
 
-/// The pieces are frames of our making, so they get valid checksums whatever the form says.
+/// Divides an oversized frame. The pieces are frames of our making, so they get valid checksums
+/// whatever the configuration says.
 void Normaliser::divide(unsigned captured, unsigned bytes) {
     constexpr unsigned mtu = 1500;
     const FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);

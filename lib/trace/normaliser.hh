@@ -1,4 +1,7 @@
 // Reads any capture as the Ethernet frames that a sender would have put on a wire.
+//
+// Every frame that comes out is whole and fits an mbuf, and its time never falls. Whatever had to
+// be repaired, divided or skipped to that end is counted.
 #pragma once
 
 #include "base/json.hh"
@@ -50,19 +53,20 @@ struct TraceFrame {
     uint64_t recorded_ns; ///< as the capture has it
 };
 
-/// How many of a frame's `bytes` come before the zeros at its end, but at least `min_bytes`.
+/// Returns how many of a frame's `bytes` come before the zeros at its end, but at least
+/// `min_bytes`.
 unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned bytes);
 
 class Normaliser {
 public:
     Normaliser(const std::string &path, const NormaliserConfig &config);
 
-    /// False at the end of the capture. Throws InputError on damage.
+    /// Reads the next frame. Returns false at the end of the capture. Throws InputError on damage.
     bool next(TraceFrame &frame);
 
     NormaliserCounts counts() const;
 
-    /// One sentence for each way in which the frames so far lack part of the capture.
+    /// Returns one sentence for each way in which the frames so far lack part of the capture.
     std::vector<std::string> warnings() const;
 
     const CaptureReader &reader() const { return _reader; }

@@ -1,4 +1,5 @@
-// The classic pcap file format, after draft-ietf-opsawg-pcap.
+// The classic pcap file format, after draft-ietf-opsawg-pcap, and a writer of Ethernet frames in
+// it.
 #pragma once
 
 #include "base/clock.hh"
@@ -38,12 +39,12 @@ public:
         _file.write(&header, sizeof header);
     }
 
-    /// Never throws: finish() reports a failed write.
+    /// This never throws: finish() reports a failed write.
     void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
         write_start(frame, bytes, bytes, time_ns);
     }
 
-    /// The first `captured` of a frame's `bytes`.
+    /// Writes the first `captured` of a frame's `bytes`.
     void write_start(const uint8_t *frame, uint32_t captured, uint32_t bytes, uint64_t time_ns) {
         const PcapRecordHeader header = {static_cast<uint32_t>(time_ns / ns_per_second),
                                          static_cast<uint32_t>(time_ns % ns_per_second), captured,

@@ -11,13 +11,14 @@ namespace nearslice {
 /// holds all that they cover. A zero UDP checksum over IPv4 stays. Returns whether any was wrong.
 bool repair_checksums(uint8_t *frame, unsigned bytes);
 
-/// Segmentation offload leaves the IP length of a TCP packet zero in the sender's own capture.
+/// Sets an IP length of zero, which segmentation offload leaves in the sender's own capture of a
+/// TCP packet.
 void fill_in_ip_length(uint8_t *frame, unsigned bytes);
 
-/// For a frame of which only `captured` bytes are real and the rest are zeros. Makes up the fields
-/// of its TCP, UDP or ICMP header that were cut off and that may not be zero, and ends an option
-/// list where it was cut. Returns how many bytes are now real or made up, or nothing if the frame
-/// was cut before its addresses or its protocol.
+/// Completes a frame of which only `captured` bytes are real and the rest are zeros. It makes up
+/// the fields of its TCP, UDP or ICMP header that were cut off and that may not be zero, and ends
+/// an option list where it was cut. Returns how many bytes are now real or made up, or nothing if
+/// the frame was cut before its addresses or its protocol.
 std::optional<unsigned> complete_headers(uint8_t *frame, unsigned captured, unsigned bytes);
 
 } // namespace nearslice

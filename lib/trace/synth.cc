@@ -76,7 +76,8 @@ std::function<unsigned(Random &)> size_law(const SynthConfig &config) {
     };
 }
 
-/// For the packets beyond each flow's first, largest flow first. Empty for equal flows.
+/// Returns each flow's weight for the packets beyond its first, largest flow first. It is empty for
+/// equal flows.
 std::vector<double> flow_weights(const SynthConfig &config, uint32_t flows) {
     constexpr double pareto_shape = 1.2;
     const std::vector<uint64_t> fitted =
@@ -109,7 +110,7 @@ std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
     return flows;
 }
 
-/// The flow of each packet. Every flow has one; the rest go by weight.
+/// Returns the flow of each packet. Every flow has one; the rest go by weight.
 std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows,
                                  const std::vector<double> &weights, Random &random) {
     if (flows == 0)

@@ -32,8 +32,8 @@ struct SynthConfig {
     SizeMix mix = SizeMix::campus;
     unsigned frame_bytes = 0;          ///< for `fixed`
     const TraceStats *model = nullptr; ///< for `fitted`
-    /// Instead of the mix's flow sizes: the nth largest flow has 1 / n^skew of the largest's
-    /// weight.
+    /// If set, this replaces the mix's flow sizes: the nth largest flow has 1 / n^skew of the
+    /// largest's weight.
     std::optional<double> skew;
 };
 

@@ -34,7 +34,7 @@ public:
         return _elapsed_ns;
     }
 
-    /// As recorded, of the first record.
+    /// Returns the recorded time of the first record.
     uint64_t origin_ns() const { return _origin_ns; }
     uint64_t elapsed_ns() const { return _elapsed_ns; }
     uint64_t steps_back() const { return _steps_back; }

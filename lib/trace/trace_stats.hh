@@ -37,16 +37,16 @@ public:
 
     void add(const Record &record);
 
-    /// From the earliest timestamp to the latest.
+    /// Returns the time from the earliest timestamp to the latest.
     uint64_t duration_ns() const { return packets ? _latest_ns - _earliest_ns : 0; }
 
-    /// The most packets, and the most bytes, in any one second of the timeline.
+    /// Returns the most packets, and the most bytes, in any one second of the timeline.
     Traffic peak_second() const { return _peak; }
 
-    /// Whether every frame bears the label of synthesise().
+    /// Returns whether every frame bears the label of synthesise().
     bool synthetic() const { return packets > 0 && _labelled == packets; }
 
-    /// The packets of each IP flow, each direction apart, largest first.
+    /// Returns the packets of each IP flow, each direction apart, largest first.
     std::vector<uint64_t> flow_sizes() const;
 
 private:

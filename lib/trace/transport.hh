@@ -23,10 +23,10 @@ struct Transport {
     unsigned destination_at = 0;
 };
 
-/// Nothing unless the frame holds a whole IPv4 or IPv6 packet whose lengths agree.
+/// Returns nothing unless the frame holds a whole IPv4 or IPv6 packet whose lengths agree.
 std::optional<Transport> find_transport(const uint8_t *frame, unsigned bytes);
 
-/// The length of the IPv4 or TCP option that starts at `option`, or 0 if it is malformed.
+/// Returns the length of the IPv4 or TCP option that starts at `option`, or 0 if it is malformed.
 unsigned option_bytes(const uint8_t *option, const uint8_t *end);
 
 inline constexpr uint8_t end_of_options = 0;

@@ -33,10 +33,10 @@ public:
     /// Frees and counts what it drops.
     void process(rte_mbuf **mbufs, unsigned count);
 
-    /// Call it after every poll.
+    /// Expires flows and releases fragments when that is due. Call it after every poll.
     void housekeeping();
 
-    /// Fragments that are still waiting for their first count as orphans.
+    /// Returns the counts. Fragments that are still waiting for their first count as orphans.
     VerdictCounts verdicts() const;
 
 private:

@@ -61,7 +61,8 @@ private:
     std::unique_ptr<rte_ring, void (*)(rte_ring *)> _ring;
 };
 
-/// Both links and the posted buffers full, both cores' caches, and all the fragments that can wait.
+/// The pool has room for both links and the posted buffers, both cores' caches, and all the
+/// fragments that can wait.
 constexpr size_t pool_mbufs =
     2 * Link::capacity + PostedBuffers::capacity + 1024 + 4 * Fragments::max_held;
 

@@ -45,7 +45,7 @@ public:
              {"switchable", switchable}});
     }
 
-    /// With the allocation that it was taken under.
+    /// Records a sample with the allocation that it was taken under.
     void add(const A4Sample &sample, const A4Allocation &allocation, bool settled) {
         Json line = {{"failure", sample.failure}, {"settled", settled}};
         for (const auto &[name, field] : sample_fields)

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int timeout_ms = 5000;
 
-/// QEMU may still be starting.
+/// Connects to a socket of QEMU's, and tries for a while, as QEMU may still be starting.
 Descriptor connect_to(const std::string &path, const StopSignals &signals) {
     constexpr int pause_ms = 20;
     sockaddr_un address{AF_UNIX, {}};
@@ -33,7 +33,7 @@ Descriptor connect_to(const std::string &path, const StopSignals &signals) {
     }
 }
 
-/// Passes over the greeting and any events.
+/// Runs a QMP command, and returns its answer. It passes over the greeting and any events.
 nlohmann::json ask_qemu(int monitor, const char *command, const StopSignals &signals) {
     constexpr size_t max_line_bytes = 256 << 10;
     const std::string request = Json{{"execute", command}}.dump() + '\n';

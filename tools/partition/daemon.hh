@@ -32,7 +32,8 @@ public:
 
     enum Woken { stop, input, timeout };
 
-    /// For ever if `milliseconds` is negative.
+    /// Waits for a signal, or for input on `file`. There is no timeout if `milliseconds` is
+    /// negative.
     Woken wait(int milliseconds, int file = -1) const {
         std::array<pollfd, 2> files = {{{_signals, POLLIN, 0}, {file, POLLIN, 0}}};
         while (poll(files.data(), files.size(), milliseconds) < 0) {

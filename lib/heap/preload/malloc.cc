@@ -15,7 +15,8 @@ using namespace nearslice;
 
 namespace {
 
-/// The function that the program would have had. It needs no start-up, and so serves early calls.
+/// Finds the function that the program would have had. It needs no start-up, and so serves early
+/// calls.
 #define NEXT(name)                                                                                 \
     reinterpret_cast<decltype(&(name))>([] {                                                       \
         static std::atomic<void *> found{nullptr};                                                 \
@@ -29,7 +30,7 @@ std::atomic<LineHeap *> ready_heap{nullptr};
 const ExecPlan *plan = nullptr;
 HeapStatistics *inherited = nullptr; // from the parent, which reports them itself
 
-/// Null if the block must be glibc's.
+/// Returns a block from the heap, or null if the block must be glibc's.
 [[gnu::always_inline]] inline void *try_heap(size_t bytes) {
     LineHeap *heap = ready_heap.load(std::memory_order_acquire);
     if (!heap)
@@ -49,7 +50,7 @@ LineHeap *owner_of(const void *block) {
     return heap && heap->owns(block) ? heap : nullptr;
 }
 
-/// Null also for an odd alignment, which glibc's versions treat differently.
+/// This also returns null for an odd alignment, which glibc's versions treat differently.
 void *try_aligned(size_t alignment, size_t bytes) {
     const bool usual = alignment >= sizeof(void *) && !(alignment & (alignment - 1));
     return try_heap(usual ? std::max(alignment, bytes) : SIZE_MAX);

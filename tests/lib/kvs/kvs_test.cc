@@ -118,7 +118,7 @@ TEST(Kvs, TheHotLinesFollowPopularity) {
     }
 }
 
-TEST(Kvs, MalformedRequestsAreJudgedAndChangeNothing) {
+TEST(Kvs, MalformedRequestsAreRefusedAndChangeNothing) {
     KvStore store(4, 64, 1);
     const Bytes sound = kv_payload(2, 0, 1, Bytes(10, 7), {});
     std::vector<TestPacket> bad = {TestPacket({1, 2, 3, 4, 6}, sound),

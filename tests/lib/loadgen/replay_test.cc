@@ -153,7 +153,7 @@ TEST(Replayer, AStallPastTheEndIsMadeUpFor) {
     EXPECT_EQ(stalled.counts.max_lag_ns, 3 * ns_per_second - 1'000'000);
 }
 
-TEST(Replayer, SharesKeepOneScheduleAndEachFlowToItself) {
+TEST(Replayer, ShardsKeepOneScheduleAndEachFlowToItself) {
     const Capture capture = many_flows(500);
     for (const char *rate : {"20Mpps", "30Gbps", "1x", "20Mpps poisson"}) {
         ReplayPlan plan = {parse_rate(rate), 2};

@@ -49,7 +49,7 @@ TEST(Napt, ExhaustedPortsMoveToTheNextAddressThenDropThenExpire) {
     EXPECT_EQ(nat.request({1, 7, 9, 9, protocol_tcp}).verdict, Verdict::pass);
     for (uint16_t port = 1; port <= 6; ++port)
         EXPECT_EQ(nat.reply(live[port - 1].reply()).tuple(), (Tuple{9, 9, 1, port}));
-    nat.now_ms += 301'000; // with no chores done
+    nat.now_ms += 301'000; // with no housekeeping
     EXPECT_EQ(nat.request({1, 7, 9, 9}).verdict, Verdict::pass);
 }
 

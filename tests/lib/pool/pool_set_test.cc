@@ -11,7 +11,7 @@
 namespace nearslice {
 namespace {
 
-TEST(Dealer, ObjectsFitTheArenaNeverOverlapAndLandOnTheirSlices) {
+TEST(Layout, ObjectsFitTheArenaNeverOverlapAndLandOnTheirSlices) {
     Random random(11);
     for (int gain = 0; gain < 300; ++gain) {
         const unsigned slices = 2U << random.below(5);
@@ -153,7 +153,7 @@ TEST(SliceCounter, BuffersThatNeverMoveStopCountingAsPlaced) {
               std::tuple(1000U, 100U, 100U));
 }
 
-TEST(Dealer, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
+TEST(Layout, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
     const ArenaLayout computed =
         compute_layout(SliceMap::simulated(8, {0}), 0, 1 << 20, {2368, 320, 0},
                        {{0, 1000, 3}, {1, 1000, 3}, {2, 1000, 3}});
