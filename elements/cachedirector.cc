@@ -146,7 +146,7 @@ void CacheDirector::add_handlers() {
         return reason.empty() ? "following" : "not following: " + reason;
     });
     handlers.read("binding", [](CacheDirector &self) {
-        return std::string(self._hooked ? "before the port started" : "by restarting the port");
+        return self._hooked ? "before the port started" : "by restarting the port";
     });
     handlers.read("queues", [](CacheDirector &self) {
         std::string lines;

@@ -71,13 +71,11 @@ void CachePartition::push_batch(int, PacketBatch *batch) {
 
 void CachePartition::add_handlers() {
     const Handlers<CachePartition> handlers{this};
-    handlers.read("active", [](CachePartition &self) {
-        return std::string(self._switcher ? "true" : "false");
-    });
+    handlers.read("active", [](CachePartition &self) { return self._switcher != nullptr; });
     handlers.read("switches", [](CachePartition &self) {
-        return concat(self._switcher ? self._switcher->switches() : 0);
+        return self._switcher ? self._switcher->switches() : 0;
     });
-    handlers.read("failures", [](CachePartition &self) { return concat(self._failures.load()); });
+    handlers.read("failures", [](CachePartition &self) { return self._failures.load(); });
 }
 
 CLICK_ENDDECLS

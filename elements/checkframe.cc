@@ -100,8 +100,8 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
 
 void CheckFrame::add_handlers() {
     ChainElement::add_handlers();
-    Handlers<CheckFrame>{this}.read(
-        "bypassed", [](CheckFrame &self) { return concat(self.total()[Verdict::bypass]); });
+    Handlers<CheckFrame>{this}.read("bypassed",
+                                    [](CheckFrame &self) { return self.total()[Verdict::bypass]; });
 }
 
 CLICK_ENDDECLS

@@ -85,7 +85,7 @@ void FlowBalancer::add_handlers() {
         return join(opened);
     });
     handlers.read("ambiguous_flows",
-                  [](FlowBalancer &self) { return concat(self._engine->ambiguous_flows()); });
+                  [](FlowBalancer &self) { return self._engine->ambiguous_flows(); });
 }
 
 CLICK_ENDDECLS

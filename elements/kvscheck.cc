@@ -37,8 +37,8 @@ KvChecker::Counts KVSCheck::counts() {
 void KVSCheck::add_handlers() {
     ChainElement::add_handlers();
     const Handlers<KVSCheck> handlers{this};
-    handlers.read("wrong", [](KVSCheck &self) { return concat(self.counts().wrong); });
-    handlers.read("summary", [](KVSCheck &self) { return summary(self.counts()).dump(); });
+    handlers.read("wrong", [](KVSCheck &self) { return self.counts().wrong; });
+    handlers.read("summary", [](KVSCheck &self) { return summary(self.counts()); });
 }
 
 CLICK_ENDDECLS

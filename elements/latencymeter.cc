@@ -109,16 +109,14 @@ Measurements LatencyMeter::measurements() const {
 
 void LatencyMeter::add_handlers() {
     const Handlers<LatencyMeter> handlers{this};
-    handlers.read("count", [](LatencyMeter &self) { return concat(self.counts().received); });
-    handlers.read("samples", [](LatencyMeter &self) { return concat(self.counts().timed); });
-    handlers.read("warm_up", [](LatencyMeter &self) { return concat(self.counts().warm_up); });
-    handlers.read("unstamped",
-                  [](LatencyMeter &self) { return concat(self.counts().unstamped()); });
-    handlers.read("lost", [](LatencyMeter &self) { return concat(self.counts().lost); });
-    handlers.read("duplicated",
-                  [](LatencyMeter &self) { return concat(self.counts().duplicated); });
-    handlers.read("reordered", [](LatencyMeter &self) { return concat(self.counts().reordered); });
-    handlers.read("foreign", [](LatencyMeter &self) { return concat(self.counts().foreign); });
+    handlers.read("count", [](LatencyMeter &self) { return self.counts().received; });
+    handlers.read("samples", [](LatencyMeter &self) { return self.counts().timed; });
+    handlers.read("warm_up", [](LatencyMeter &self) { return self.counts().warm_up; });
+    handlers.read("unstamped", [](LatencyMeter &self) { return self.counts().unstamped(); });
+    handlers.read("lost", [](LatencyMeter &self) { return self.counts().lost; });
+    handlers.read("duplicated", [](LatencyMeter &self) { return self.counts().duplicated; });
+    handlers.read("reordered", [](LatencyMeter &self) { return self.counts().reordered; });
+    handlers.read("foreign", [](LatencyMeter &self) { return self.counts().foreign; });
     handlers.read("min", [](LatencyMeter &self) {
         const Histogram samples = self.measurements().latency_ns;
         return samples.count() ? concat(samples.min()) : "";
@@ -139,8 +137,7 @@ void LatencyMeter::add_handlers() {
         return samples.count() ? concat(samples.quantile(percent / 100)) : "";
     });
     handlers.read("series", [](LatencyMeter &self) { return series_csv(self.measurements()); });
-    handlers.read("summary",
-                  [](LatencyMeter &self) { return summary(self.measurements()).dump(); });
+    handlers.read("summary", [](LatencyMeter &self) { return summary(self.measurements()); });
 }
 
 CLICK_ENDDECLS

@@ -260,10 +260,8 @@ void LoadGen::add_handlers() {
         for (Shard &shard : self._shards)
             shard.reschedule();
     });
-    handlers.read("done", [](LoadGen &self) {
-        return std::string(self._shards_done == self._shards.size() ? "true" : "false");
-    });
-    handlers.read("count", [](LoadGen &self) { return concat(self.counts().sent); });
+    handlers.read("done", [](LoadGen &self) { return self._shards_done == self._shards.size(); });
+    handlers.read("count", [](LoadGen &self) { return self.counts().sent; });
     handlers.read("drop_reasons", [](LoadGen &self) {
         VerdictCounts drops;
         for (const Shard &shard : self._shards)
@@ -278,8 +276,8 @@ void LoadGen::add_handlers() {
         const char *cause = self.counts().bottleneck();
         return std::string(cause ? cause : "none");
     });
-    handlers.read("summary", [](LoadGen &self) { return summary(self.counts()).dump(); });
-    handlers.read("trace", [](LoadGen &self) { return summary(*self._trace).dump(); });
+    handlers.read("summary", [](LoadGen &self) { return summary(self.counts()); });
+    handlers.read("trace", [](LoadGen &self) { return summary(*self._trace); });
 }
 
 CLICK_ENDDECLS

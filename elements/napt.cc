@@ -150,10 +150,9 @@ void NAPT::cleanup(CleanupStage stage) {
 void NAPT::add_handlers() {
     StatefulElement::add_handlers();
     const Handlers<NAPT> handlers{this};
-    handlers.read("mappings", [](NAPT &self) { return concat(self._engine->mappings()); });
+    handlers.read("mappings", [](NAPT &self) { return self._engine->mappings(); });
     handlers.read("steering", [](NAPT &self) { return self._steering; });
-    handlers.read("handed_over",
-                  [](NAPT &self) { return concat(self.total()[Verdict::handover]); });
+    handlers.read("handed_over", [](NAPT &self) { return self.total()[Verdict::handover]; });
 }
 
 CLICK_ENDDECLS

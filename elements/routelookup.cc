@@ -146,8 +146,8 @@ Route RouteLookup::parse_written(const String &text) const {
 void RouteLookup::add_handlers() {
     ChainElement::add_handlers();
     const Handlers<RouteLookup> handlers{this};
-    handlers.read("routes", [](RouteLookup &self) { return concat(self._table->size()); });
-    handlers.read("marked", [](RouteLookup &self) { return concat(self.offloaded().marked); });
+    handlers.read("routes", [](RouteLookup &self) { return self._table->size(); });
+    handlers.read("marked", [](RouteLookup &self) { return self.offloaded().marked; });
     handlers.read("offload", [](RouteLookup &self) { return self.offload_state(); });
     handlers.read("table", [](RouteLookup &self) {
         std::string lines;

@@ -76,13 +76,13 @@ SliceCounts SliceCheck::total() const {
 
 void SliceCheck::add_handlers() {
     const Handlers<SliceCheck> handlers{this};
-    handlers.read("count", [](SliceCheck &self) { return concat(self.total().headers); });
-    handlers.read("placed", [](SliceCheck &self) { return concat(self.total().placed); });
-    handlers.read("stale", [](SliceCheck &self) { return concat(self.total().stale); });
+    handlers.read("count", [](SliceCheck &self) { return self.total().headers; });
+    handlers.read("placed", [](SliceCheck &self) { return self.total().placed; });
+    handlers.read("stale", [](SliceCheck &self) { return self.total().stale; });
     handlers.read("placed_fraction",
-                  [](SliceCheck &self) { return concat(self.total().placed_fraction()); });
+                  [](SliceCheck &self) { return self.total().placed_fraction(); });
     handlers.read("per_slice", [](SliceCheck &self) { return join(self.total().per_slice); });
-    handlers.read("summary", [](SliceCheck &self) { return summary(self.total()).dump(); });
+    handlers.read("summary", [](SliceCheck &self) { return summary(self.total()); });
     handlers.button("reset_counts", [](SliceCheck &self) {
         for (SliceCounter &counter : self._counters)
             counter.reset();

@@ -76,10 +76,10 @@ int SliceInfo::initialize(ErrorHandler *errh) {
 
 void SliceInfo::add_handlers() {
     const Handlers<SliceInfo> handlers{this};
-    handlers.read("method", [](SliceInfo &) { return std::string(method_name(map().method())); });
+    handlers.read("method", [](SliceInfo &) { return method_name(map().method()); });
     handlers.read("fallback", [](SliceInfo &) { return map().origin().fallback; });
-    handlers.read("slices", [](SliceInfo &) { return concat(map().slices()); });
-    handlers.read("summary", [](SliceInfo &) { return summary(map()).dump(); });
+    handlers.read("slices", [](SliceInfo &) { return map().slices(); });
+    handlers.read("summary", [](SliceInfo &) { return summary(map()); });
     handlers.read("remeasure", [](SliceInfo &) {
         const std::optional<SliceMap> now = remeasure(Machine::real(), map());
         return now ? summary(*now).dump() : "null";

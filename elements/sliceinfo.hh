@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pool/shared_map.hh"
-#include "slice/selection.hh"
+#include "slice/probe.hh"
 #include "support/glue.hh"
 
 CLICK_DECLS

@@ -3,7 +3,6 @@
 #include "base/clock.hh"
 #include "base/statistics.hh"
 #include "base/text.hh"
-#include "kvs/server.hh"
 #include "kvs/workload.hh"
 #include "sliceinfo.hh"
 #include "support/host.hh"

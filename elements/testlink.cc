@@ -86,10 +86,10 @@ bool TestLink::run_task(Task *) {
 
 void TestLink::add_handlers() {
     const Handlers<TestLink> handlers{this};
-    handlers.read("count", [](TestLink &self) { return concat(self._count); });
-    handlers.read("dropped", [](TestLink &self) { return concat(self._drop.count); });
-    handlers.read("duplicated", [](TestLink &self) { return concat(self._duplicate.count); });
-    handlers.read("held", [](TestLink &self) { return concat(self._reorder.count); });
+    handlers.read("count", [](TestLink &self) { return self._count; });
+    handlers.read("dropped", [](TestLink &self) { return self._drop.count; });
+    handlers.read("duplicated", [](TestLink &self) { return self._duplicate.count; });
+    handlers.read("held", [](TestLink &self) { return self._reorder.count; });
 }
 
 CLICK_ENDDECLS

@@ -5,7 +5,7 @@
 #include "command.hh"
 #include "heap/calibration.hh"
 #include "heap/exec_plan.hh"
-#include "slice/selection.hh"
+#include "slice/probe.hh"
 
 #include <cstring>
 #include <filesystem>

@@ -1,4 +1,5 @@
 // `nearslice probe` and its subcommands, and the part of `nearslice doctor` that probes.
+#include "slice/probe.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/json.hh"
@@ -9,7 +10,6 @@
 #include "slice/function.hh"
 #include "slice/machine.hh"
 #include "slice/profile.hh"
-#include "slice/selection.hh"
 
 #include <cstdio>
 #include <iostream>

@@ -1,6 +1,5 @@
 #include "anonymiser.hh"
 #include "base/error.hh"
-#include "base/json.hh"
 #include "job.hh"
 #include "trace/pcap.hh"
 

@@ -74,8 +74,8 @@ void ChainElement::add_handlers() {
         const VerdictCounts total = self.total();
         return concat(total[Verdict::pass] + total[Verdict::bypass]);
     });
-    handlers.read("drops", [](ChainElement &self) { return concat(self.total().dropped()); });
-    handlers.read("drop_reasons", [](ChainElement &self) { return summary(self.total()).dump(); });
+    handlers.read("drops", [](ChainElement &self) { return self.total().dropped(); });
+    handlers.read("drop_reasons", [](ChainElement &self) { return summary(self.total()); });
     handlers.button("reset_counts", [](ChainElement &self) {
         for (unsigned thread = 0; thread < self._verdicts.weight(); ++thread)
             self._verdicts.get_value(thread) = {};

@@ -71,13 +71,15 @@ template <typename E>
 struct Handlers {
     E *element;
 
-    void read(const char *name, std::string (*get)(E &)) const { add(name, Handler::f_read, get); }
-
+    /// Adds a read handler. `get(element)` returns a text, a number, a bool or Json.
+    template <typename Get>
+    void read(const char *name, Get get) const {
+        add(name, Handler::f_read, +get);
+    }
     /// Adds a read handler that takes a parameter.
     void query(const char *name, std::string (*get)(E &, const String &)) const {
         add(name, Handler::f_read | Handler::f_read_param, get);
     }
-
     void write(const char *name, void (*set)(E &, const String &)) const {
         add(name, Handler::f_write, set);
     }
@@ -88,6 +90,14 @@ struct Handlers {
     }
 
 private:
+    template <typename Value>
+    static std::string text_of(const Value &value) {
+        if constexpr (std::is_same_v<Value, bool> || std::is_same_v<Value, Json>)
+            return Json(value).dump();
+        else
+            return concat(value);
+    }
+
     template <typename Result, typename... Text>
     void add(const char *name, int flags, Result (*function)(E &, const Text &...)) const {
         const auto call = [](int, String &text, Element *self, const Handler *handler,
@@ -101,7 +111,8 @@ private:
                 if constexpr (std::is_void_v<Result>)
                     work(*static_cast<E *>(self), Text(cp_uncomment(text))...);
                 else
-                    text = to_click(work(*static_cast<E *>(self), Text(cp_uncomment(text))...));
+                    text = to_click(
+                        text_of(work(*static_cast<E *>(self), Text(cp_uncomment(text))...)));
             });
         };
         element->set_handler(name, flags, call, reinterpret_cast<void *>(function));

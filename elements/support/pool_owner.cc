@@ -94,14 +94,14 @@ void PoolOwner::add_handlers() {
         return lines;
     });
     handlers.read("reason", [](PoolOwner &self) { return self.pools().reason(); });
-    handlers.read("bytes", [](PoolOwner &self) { return concat(self.pools().bytes()); });
+    handlers.read("bytes", [](PoolOwner &self) { return self.pools().bytes(); });
     handlers.read("available", [](PoolOwner &self) {
         size_t mbufs = 0;
         for (const auto &core : self.pools().request().mbufs_by_cpu)
             mbufs += rte_mempool_avail_count(self.pools().pool(core.first));
         return concat(mbufs);
     });
-    handlers.read("summary", [](PoolOwner &self) { return summary(self.pools()).dump(); });
+    handlers.read("summary", [](PoolOwner &self) { return summary(self.pools()); });
 }
 
 } // namespace nearslice

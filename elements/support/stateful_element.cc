@@ -152,9 +152,9 @@ void StatefulElement::cleanup(CleanupStage) {
 void StatefulElement::add_handlers() {
     ChainElement::add_handlers();
     const Handlers<StatefulElement> handlers{this};
-    handlers.read("held", [](StatefulElement &self) { return concat(self.held()); });
-    handlers.read("flows", [](StatefulElement &self) { return concat(self._engine->flows()); });
-    handlers.read("bytes", [](StatefulElement &self) { return concat(self._engine->bytes()); });
+    handlers.read("held", [](StatefulElement &self) { return self.held(); });
+    handlers.read("flows", [](StatefulElement &self) { return self._engine->flows(); });
+    handlers.read("bytes", [](StatefulElement &self) { return self._engine->bytes(); });
     handlers.read("table", [](StatefulElement &self) { return self._engine->table(coarse_ms()); });
     handlers.read("placement", [](StatefulElement &self) {
         return (self._engine->placed() ? self._placement : Placement{Placement::stock}).name();

@@ -9,7 +9,7 @@
 #include "heap/line_arena.hh"
 #include "interleave.hh"
 #include "nearslice/heap.hh"
-#include "slice/selection.hh"
+#include "slice/probe.hh"
 
 #include <atomic>
 #include <dlfcn.h>

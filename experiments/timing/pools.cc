@@ -110,8 +110,6 @@ Json sample_arms(const std::vector<Arm> &arms, size_t repeats,
 class Writer {
 public:
     explicit Writer(unsigned cpu) : _thread([this, cpu] { serve(cpu); }) {}
-    Writer(const Writer &) = delete;
-    Writer &operator=(const Writer &) = delete;
 
     ~Writer() {
         _stop = true;

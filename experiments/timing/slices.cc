@@ -9,7 +9,6 @@
 #include "interleave.hh"
 #include "partition/class_switcher.hh"
 #include "slice/probe.hh"
-#include "slice/selection.hh"
 
 #include <deque>
 #include <iostream>

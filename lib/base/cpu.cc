@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <vector>
 
 namespace nearslice {
 

@@ -3,7 +3,6 @@
 #include "base/cpu.hh"
 #include "base/error.hh"
 
-#include <cstdint>
 #include <cstring>
 #include <fstream>
 #include <sys/mman.h>

@@ -1,7 +1,5 @@
 #include "base/statistics.hh"
 
-#include <algorithm>
-
 namespace nearslice {
 
 Random::Random(uint64_t seed) : _engine(seed) {}

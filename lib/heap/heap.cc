@@ -4,7 +4,7 @@
 #include "heap/calibration.hh"
 #include "heap/line_heap.hh"
 #include "nearslice/heap.h"
-#include "slice/selection.hh"
+#include "slice/probe.hh"
 
 #include <algorithm>
 #include <cerrno>

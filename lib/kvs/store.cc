@@ -3,8 +3,6 @@
 #include "base/error.hh"
 #include "base/statistics.hh"
 
-#include <algorithm>
-
 namespace nearslice {
 namespace {
 

@@ -17,8 +17,6 @@ public:
     ReplayTrace(const std::string &path, const ReplayPlan &plan,
                 const std::vector<unsigned> &reader_cpus = {});
     ~ReplayTrace();
-    ReplayTrace(const ReplayTrace &) = delete;
-    ReplayTrace &operator=(const ReplayTrace &) = delete;
 
     /// Checks the plan and reads a whole capture, keeping none of it.
     static TraceTotals scan(const std::string &path, const ReplayPlan &plan);

@@ -3,8 +3,6 @@
 #include "net/checksum.hh"
 #include "trace/flows.hh"
 
-#include <utility>
-
 namespace nearslice {
 
 void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {

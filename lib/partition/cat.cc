@@ -3,7 +3,6 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
-#include <algorithm>
 #include <ostream>
 
 namespace nearslice {

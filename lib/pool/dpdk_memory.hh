@@ -55,8 +55,6 @@ public:
 
     /// All that was allocated from it must have been freed.
     ~TransparentHeap();
-    TransparentHeap(const TransparentHeap &) = delete;
-    TransparentHeap &operator=(const TransparentHeap &) = delete;
 
     /// Returns the socket number by which DPDK's allocators know the heap.
     int socket() const;

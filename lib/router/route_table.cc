@@ -44,10 +44,6 @@ void free_abandoned_fib(const std::string &name) {
 
 } // namespace
 
-void RouteTable::FreeFib::operator()(rte_fib *fib) const {
-    rte_fib_free(fib);
-}
-
 RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     constexpr uint32_t max_spare = 1U << 22;
     if (spare > max_spare)
@@ -96,7 +92,7 @@ void RouteTable::make_fib(size_t groups, bool wide) {
     const int socket = rte_eal_has_hugepages() ? SOCKET_ID_ANY : _heap.emplace(bytes).socket();
     const std::string name = unique_dpdk_name();
     free_abandoned_fib(name);
-    _fib.reset(rte_fib_create(name.c_str(), socket, &config));
+    _fib.reset(rte_fib_create(name.c_str(), socket, &config), rte_fib_free);
     if (!_fib)
         throw_out_of_dpdk_memory(bytes, concat(_max_routes, " routes"), socket);
 }

@@ -63,10 +63,6 @@ public:
     size_t size() const;
 
 private:
-    struct FreeFib {
-        void operator()(rte_fib *fib) const;
-    };
-
     struct SharedHop {
         uint32_t number;
         uint32_t routes;
@@ -85,7 +81,7 @@ private:
 
     std::optional<TransparentHeap>
         _heap; ///< on small pages, nearly every lookup would miss the TLB
-    std::unique_ptr<rte_fib, FreeFib> _fib;
+    std::shared_ptr<rte_fib> _fib;
     std::vector<std::atomic<NextHop>> _hops; ///< by the FIB's next-hop number
     SeqLock _seqlock;
 

@@ -6,7 +6,6 @@
 #include "base/statistics.hh"
 #include "base/text.hh"
 #include "slice/chase.hh"
-#include "slice/counters.hh"
 
 #include <array>
 #include <cpuid.h>

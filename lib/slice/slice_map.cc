@@ -1,6 +1,5 @@
 #include "slice/slice_map.hh"
 
-#include "base/cpu.hh"
 #include "base/error.hh"
 
 #include <algorithm>

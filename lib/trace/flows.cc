@@ -2,7 +2,6 @@
 
 #include "net/headers.hh"
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 

@@ -5,7 +5,6 @@
 #include "trace/pcap.hh"
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 namespace nearslice {

@@ -4,7 +4,6 @@
 #include "base/text.hh"
 #include "net/headers.hh"
 #include "trace/pcap.hh"
-#include "trace/repair.hh"
 
 namespace nearslice {
 

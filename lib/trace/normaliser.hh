@@ -7,7 +7,7 @@
 #include "base/json.hh"
 #include "trace/capture_reader.hh"
 #include "trace/link_layer.hh"
-#include "trace/segment.hh"
+#include "trace/repair.hh"
 #include "trace/timeline.hh"
 
 #include <string_view>

@@ -1,9 +1,11 @@
-// Makes a captured frame valid again. A host that offloads checksums captures its own packets
-// before they have any, and a short snapshot length cuts headers off.
+// Makes a captured frame valid for a wire again. A host that offloads work to its NIC captures its
+// own packets before they have checksums or have been segmented, and a short snapshot length cuts
+// headers off.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace nearslice {
 
@@ -20,5 +22,16 @@ void fill_in_ip_length(uint8_t *frame, unsigned bytes);
 /// an option list where it was cut. Returns how many bytes are now real or made up, or nothing if
 /// the frame was cut before its addresses or its protocol.
 std::optional<unsigned> complete_headers(uint8_t *frame, unsigned captured, unsigned bytes);
+
+using FrameBytes = std::vector<uint8_t>;
+
+/// TCP over IPv4 or IPv6 becomes segments, and other IPv4 becomes fragments, with IP packets of at
+/// most `mtu` bytes. Gives nothing for any other frame. Fragments keep the transport checksum, so
+/// repair that first; the pieces' own checksums are left to be repaired.
+std::vector<FrameBytes> segment(const FrameBytes &frame, unsigned mtu);
+
+/// Drops all that lies beyond an IP packet of `mtu` bytes, and sets the IP and UDP lengths to
+/// match. The checksums are left to be repaired.
+FrameBytes shorten(const FrameBytes &frame, unsigned mtu);
 
 } // namespace nearslice

@@ -7,7 +7,6 @@
 #include "trace/repair.hh"
 #include "trace/trace_stats.hh"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <vector>

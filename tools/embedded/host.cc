@@ -14,7 +14,7 @@
 #include "pool/slice_counter.hh"
 #include "router/routes.hh"
 #include "slice/placement.hh"
-#include "slice/selection.hh"
+#include "slice/probe.hh"
 
 #include <atomic>
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "pool/pool_set.hh"
+#include "slice/probe.hh"
 #include "slice/profile.hh"
-#include "slice/selection.hh"
 #include "slice/simulated_machine.hh"
 #include "support.hh"
 
