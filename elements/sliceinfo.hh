@@ -33,8 +33,8 @@ Keyword arguments are:
 How the map is found. C<function> uses a built-in function of the physical address, and needs root
 on bare metal. C<counters> solves for the function, and also needs an uncore PMU. C<timing> needs
 nothing, and C<per-line> is timing that does not look for a period. C<auto> rechecks this machine's
-cached profile, and without one takes the first of the first three that works. A method that does
-not work falls back to timing, with a warning. Default is C<auto>.
+cached profile, and without one tries C<function>, C<counters> and C<timing> in that order. A method
+that does not work falls back to timing, with a warning. Default is C<auto>.
 
 =item PROFILE
 

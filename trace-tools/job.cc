@@ -57,8 +57,10 @@ std::string fault_in_name(const std::string &path) {
            ": name it .pcap, or give - and pipe it to a compressor";
 }
 
-void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader &reader,
-                       uint64_t records) {
+void report_losses(const CaptureReader &reader, const UnreadableRecords &unreadable,
+                   uint64_t records) {
+    if (reader.cut_short())
+        warn(reader.cut_short_warning());
     if (unreadable.records() == 0)
         return;
     if (unreadable.records() == records)
@@ -72,9 +74,7 @@ TraceStats read_trace_stats(const std::string &path, const Arguments &arguments)
     TraceStats stats;
     for (Record record{}; reader.next(record); job.step(reader.file()))
         stats.add(record);
-    if (reader.cut_short())
-        warn(reader.cut_short_warning());
-    report_unreadable(stats.unreadable, reader, stats.packets);
+    report_losses(reader, stats.unreadable, stats.packets);
     return stats;
 }
 

@@ -43,9 +43,10 @@ NormaliserConfig read_normaliser_config(const Arguments &arguments);
 /// Returns why `path` is a misleading name for plain pcap, or an empty text if it is not.
 std::string fault_in_name(const std::string &path);
 
-/// Warns if some of a capture's `records` were unreadable, and throws InputError if all were.
-void report_unreadable(const UnreadableRecords &unreadable, const CaptureReader &reader,
-                       uint64_t records);
+/// Warns if a capture was cut short or some of its `records` were unreadable. Throws InputError if
+/// all were.
+void report_losses(const CaptureReader &reader, const UnreadableRecords &unreadable,
+                   uint64_t records);
 
 /// Reads a whole capture, and warns if it is cut short or partly unreadable.
 TraceStats read_trace_stats(const std::string &path, const Arguments &arguments);

@@ -68,9 +68,7 @@ void trace_split_command(const Arguments &arguments) {
         } else {
             unreadable.add(record);
         }
-    if (reader.cut_short())
-        warn(reader.cut_short_warning());
-    report_unreadable(unreadable, reader, job.packets());
+    report_losses(reader, unreadable, job.packets());
 
     for (PcapWriter &writer : writers)
         writer.flush();

@@ -59,14 +59,11 @@ void trace_synth_command(const Arguments &arguments) {
 }
 
 void trace_kvs_command(const Arguments &arguments) {
-    KvWorkload workload;
-    workload.requests = arguments.get<uint64_t>("packets");
-    workload.keys = arguments.get<unsigned>("keys");
-    workload.skew = arguments.get<double>("skew");
-    workload.get_percent = arguments.get<unsigned>("gets");
-    workload.delete_percent = arguments.get<unsigned>("deletes");
-    workload.value_bytes = arguments.get<unsigned>("value-size");
-    workload.seed = arguments.get<uint64_t>("seed");
+    const KvWorkload workload = {
+        arguments.get<uint64_t>("packets"), arguments.get<unsigned>("keys"),
+        arguments.get<double>("skew"),      arguments.get<unsigned>("gets"),
+        arguments.get<unsigned>("deletes"), arguments.get<unsigned>("value-size"),
+        arguments.get<uint64_t>("seed")};
     write_trace(arguments, workload.requests,
                 [&](const FrameSink &sink) { make_requests(workload, sink); });
     std::cerr << "Wrote " << workload.requests << " requests to " << arguments.get("out") << '\n';

@@ -5,6 +5,9 @@
 #include "base/json.hh"
 #include "base/statistics.hh"
 
+#include <functional>
+#include <map>
+
 namespace nearslice {
 
 using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;

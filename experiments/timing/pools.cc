@@ -30,7 +30,6 @@ struct Arm {
 
 /// Returns the size of a heap for the pools.
 size_t start_dpdk(unsigned cpu, size_t max_mbufs) {
-
     start_private_eal({cpu}, 64);
     return (32 + max_mbufs / mbufs_per_mebibyte) << 20;
 }

@@ -9,13 +9,17 @@
 
 namespace nearslice {
 
-uint64_t available_memory() {
-    uint64_t bytes = uint64_t{1} << 30;
-    std::ifstream meminfo("/proc/meminfo");
-    for (std::string word; meminfo >> word;)
-        if (word == "MemAvailable:" && meminfo >> bytes)
-            bytes <<= 10;
+std::optional<uint64_t> meminfo(std::string_view field) {
+    std::ifstream file("/proc/meminfo");
+    uint64_t number = 0;
+    for (std::string word; file >> word;)
+        if (word == concat(field, ':') && file >> number)
+            return number;
+    return std::nullopt;
+}
 
+uint64_t available_memory() {
+    uint64_t bytes = meminfo("MemAvailable").value_or(1 << 20) << 10;
     std::string group = first_line("/proc/self/cgroup").value_or("");
     group = group.rfind("0::", 0) == 0 ? group.substr(3) + "/" : "/";
     for (size_t end = 0; end != group.npos; end = group.find('/', end + 1))

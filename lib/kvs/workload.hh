@@ -12,13 +12,13 @@
 namespace nearslice {
 
 struct KvWorkload {
-    uint64_t requests = 100'000;
-    uint32_t keys = 65536;
-    double skew = 0.99; ///< Zipf's exponent; 0 for uniform
-    unsigned get_percent = 95;
-    unsigned delete_percent = 0;
-    unsigned value_bytes = 64;
-    uint64_t seed = 1; ///< also decides which keys are popular
+    uint64_t requests;
+    uint32_t keys;
+    double skew; ///< Zipf's exponent; 0 for uniform
+    unsigned get_percent;
+    unsigned delete_percent;
+    unsigned value_bytes;
+    uint64_t seed; ///< also decides which keys are popular
 };
 
 /// Each request has a trailer for LoadGen's stamp.

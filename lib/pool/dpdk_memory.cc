@@ -5,7 +5,6 @@
 
 #include <cstring>
 #include <fcntl.h>
-#include <fstream>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
@@ -22,15 +21,7 @@ constexpr size_t mebibyte = size_t{1} << 20;
 
 /// Returns huge pages that DPDK could still take from the kernel.
 size_t unclaimed_huge_bytes() {
-    std::ifstream meminfo("/proc/meminfo");
-    size_t pages = 0;
-    size_t page_kibibytes = 0;
-    for (std::string word; meminfo >> word;)
-        if (word == "HugePages_Free:")
-            meminfo >> pages;
-        else if (word == "Hugepagesize:")
-            meminfo >> page_kibibytes;
-    return pages * page_kibibytes << 10;
+    return meminfo("HugePages_Free").value_or(0) * meminfo("Hugepagesize").value_or(0) << 10;
 }
 
 size_t free_heap_bytes(int socket) {

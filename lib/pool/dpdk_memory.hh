@@ -12,7 +12,7 @@ struct rte_memzone;
 namespace nearslice {
 
 /// Starts DPDK with no huge pages, PCI scan, shared files or sockets, and lcore n on `cpus[n]`.
-/// The calling thread becomes lcore 0. Once per process.
+/// The calling thread becomes lcore 0. Call it once in a process.
 void start_private_eal(const std::vector<unsigned> &cpus, size_t mebibytes);
 
 bool is_secondary();

@@ -3,7 +3,6 @@
 #include "base/clock.hh"
 #include "base/cpu.hh"
 #include "base/error.hh"
-#include "net/headers.hh"
 #include "trace/pcap.hh"
 
 #include <algorithm>
@@ -151,7 +150,7 @@ void CaptureReader::add_interface() {
     Interface interface = {u16(0), u32(4), microseconds};
     for_each_option(options_at, [&](uint16_t code, size_t at, size_t bytes) {
         if (code == offset_option && bytes == 8) {
-            interface.offset_seconds = u64(at);
+            interface.offset_seconds = field<uint64_t>(at);
         } else if (code == fcs_option && bytes > 0) {
             // The specification counts bits, and its example and some writers count bytes.
             interface.fcs_bytes = _buffer[at] < 8 ? _buffer[at] : _buffer[at] / 8;
@@ -214,21 +213,6 @@ bool CaptureReader::at_end(size_t bytes) {
     const size_t got = _file.read(_buffer.data(), bytes);
     _cut_short |= got > 0 && got < bytes;
     return got < bytes;
-}
-
-uint16_t CaptureReader::u16(size_t offset) const {
-    const auto value = load<uint16_t>(&_buffer[offset]);
-    return _swapped ? __builtin_bswap16(value) : value;
-}
-
-uint32_t CaptureReader::u32(size_t offset) const {
-    const auto value = load<uint32_t>(&_buffer[offset]);
-    return _swapped ? __builtin_bswap32(value) : value;
-}
-
-uint64_t CaptureReader::u64(size_t offset) const {
-    const auto value = load<uint64_t>(&_buffer[offset]);
-    return _swapped ? __builtin_bswap64(value) : value;
 }
 
 void CaptureReader::damaged(const std::string &cause) const {

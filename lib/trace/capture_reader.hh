@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/input_file.hh"
+#include "net/headers.hh"
 
 #include <cstdint>
 #include <vector>
@@ -55,9 +56,14 @@ private:
     /// Reads into the buffer from `offset` on. False, and cut short, if the file ends first.
     bool fill(size_t offset, size_t bytes);
     bool at_end(size_t bytes);
-    uint16_t u16(size_t offset) const;
-    uint32_t u32(size_t offset) const;
-    uint64_t u64(size_t offset) const;
+    /// Returns a field of the buffer in the host's byte order.
+    template <typename Word>
+    Word field(size_t offset) const {
+        const auto value = load<Word>(&_buffer[offset]);
+        return _swapped ? __builtin_bswap64(value) >> (64 - 8 * sizeof value) : value;
+    }
+    uint16_t u16(size_t offset) const { return field<uint16_t>(offset); }
+    uint32_t u32(size_t offset) const { return field<uint32_t>(offset); }
     [[noreturn]] void damaged(const std::string &cause) const;
 
     InputFile _file;

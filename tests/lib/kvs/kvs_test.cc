@@ -154,7 +154,7 @@ TEST(Kvs, TheCheckerFindsEachSpoiltReply) {
     fill_store(store, 30, 100);
     KvChecker checker(50, 30, 100);
     unsigned spoilt = 0;
-    make_requests({1000, 50, 0.99, 60, 10, 100},
+    make_requests({1000, 50, 0.99, 60, 10, 100, 1},
                   [&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
                       TestPacket packet(Bytes(frame + 14, frame + bytes));
                       ask(store, packet);
