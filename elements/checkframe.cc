@@ -1,6 +1,7 @@
 #include "checkframe.hh"
 
 #include "chain/ip_steps.hh"
+#include "memory/retired_pools.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -29,6 +30,10 @@ inline Verdict check_and_annotate(Packet *packet) {
 
 } // namespace
 
+CheckFrame::~CheckFrame() {
+    retire_pool(std::move(_jumbo_pool));
+}
+
 int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
     constexpr unsigned longest = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
     _bypass = noutputs() == 2;
@@ -50,7 +55,8 @@ int CheckFrame::initialize(ErrorHandler *errh) {
         MbufFormat format = host_mbuf_format();
         format.data_room = RTE_PKTMBUF_HEADROOM + _jumbo_bytes;
         format.cache_mbufs = 0;
-        _jumbo_pool = make_dpdk_pool(format, buffers, SOCKET_ID_ANY).release();
+        free_retired_pools();
+        _jumbo_pool = make_dpdk_pool(format, buffers, SOCKET_ID_ANY);
     });
 }
 
@@ -82,7 +88,7 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
         chain && chain->nb_segs > 1 && (verdict == Verdict::bad_ip_header || _bypass)) {
         if (!_jumbo_pool || chain->pkt_len > _jumbo_bytes)
             return Verdict::too_long;
-        rte_mbuf *copy = rte_pktmbuf_copy(chain, _jumbo_pool, 0, UINT32_MAX);
+        rte_mbuf *copy = rte_pktmbuf_copy(chain, _jumbo_pool.get(), 0, UINT32_MAX);
         Packet *whole = copy ? wrap_mbuf(copy) : nullptr;
         if (!whole) {
             rte_pktmbuf_free(copy);

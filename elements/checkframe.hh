@@ -65,6 +65,8 @@ How many of C<count> left on output 1.
 */
 class CheckFrame : public nearslice::ChainElement {
 public:
+    ~CheckFrame() override;
+
     const char *class_name() const override { return "CheckFrame"; }
     const char *port_count() const override { return "1/1-2"; }
 
@@ -79,7 +81,7 @@ private:
 
     bool _bypass = false;
     uint16_t _jumbo_bytes = 9216;
-    rte_mempool *_jumbo_pool = nullptr; ///< never freed: devices may hold its mbufs
+    nearslice::MbufPool _jumbo_pool;
 };
 
 CLICK_ENDDECLS

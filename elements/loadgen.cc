@@ -39,10 +39,8 @@ LoadGen::LoadGen() {
 
 LoadGen::~LoadGen() {
     _shares.clear();
-    for (MbufPool &pool : _own_pools) {
-        rte_mempool *const mbufs = pool.get();
-        retire_pools(std::move(pool), {mbufs});
-    }
+    for (MbufPool &pool : _own_pools)
+        retire_pool(std::move(pool));
 }
 
 int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {

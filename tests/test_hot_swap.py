@@ -20,6 +20,9 @@ CONFIGURATIONS = {
     "SlicePool": "SliceInfo(SIMULATE 4); pool :: SlicePool(PLACEMENT nearest);"
     + SOURCE.format(", POOL pool")
     + " -> SliceCheck(pool) -> Discard;",
+    "SliceKVS": "SliceInfo(SIMULATE 4);"
+    + SOURCE.format("")
+    + " -> CheckFrame -> SliceKVS(FILL 50000, PLACEMENT nearest) -> Discard;",
     "the chain": SOURCE.format("")
     + " -> CheckFrame -> RouteLookup(GENERATE 10) -> NAPT(203.0.113.1, CAPACITY 20000)"
     + " -> FlowBalancer(198.51.100.1, CAPACITY 20000) -> LatencyMeter;",

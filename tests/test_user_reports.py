@@ -60,7 +60,7 @@ def test_03_cooked_captures_are_converted_and_what_is_skipped_is_counted(name, t
     replayed = replay(tmp_path, pcap([wrap(packet()), b"\0\0"], link=link))
     assert [frame[12:HEADERS] for frame in replayed.frames] == [FRAME[12:HEADERS]]
     assert replayed.trace["skipped_link_type"] == 1
-    assert "1 records with no whole" in replayed.said
+    assert "1 records that end inside their link header" in replayed.said
 
 
 def test_04_a_record_longer_than_its_packet_is_counted_and_replayed(tmp_path):

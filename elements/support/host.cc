@@ -210,7 +210,7 @@ std::vector<std::string> input_files(Router *router) {
          {"FromDPDKDevice", "FLOW_RULES_FILE", false}}};
     std::vector<std::string> paths;
     for (Element *element : router->elements()) {
-        const std::string landmark = from_click(element->landmark()); // FILE:LINE
+        const std::string landmark = from_click(router->elandmark(element->eindex())); // FILE:LINE
         paths.push_back(landmark.substr(0, landmark.rfind(':')));
         for (const auto &[element_class, keyword, positional] : readers)
             if (String path; element->cast(element_class)) {

@@ -27,6 +27,11 @@ void retire_pools(std::shared_ptr<void> owner, std::vector<rte_mempool *> pools)
     retired().emplace_back(RetiredPools{std::move(owner), std::move(pools)}).look();
 }
 
+void retire_pool(MbufPool pool) {
+    if (rte_mempool *const mbufs = pool.get())
+        retire_pools(std::move(pool), {mbufs});
+}
+
 /// A pool counts its last mbuf a moment before the thread that returns it has finished with the
 /// pool, so it is freed only at the call after the one that found it idle.
 void free_retired_pools() {
