@@ -51,6 +51,8 @@ MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket);
 
 /// Keeps `owner`, whose destruction frees `pools`. Nothing may allocate from them any more.
 void retire_pools(std::shared_ptr<void> owner, std::vector<rte_mempool *> pools);
+/// Retires one pool that owns its memory. It may be null.
+void retire_pool(MbufPool pool);
 
 /// Frees those that are no longer in use. Call it before making another pool.
 void free_retired_pools();
