@@ -22,11 +22,11 @@ AS_IF([test "$enable_sanitizers" = yes], [
 dnl Python. The first on PATH is often a private one without the system's packages.
 
 AC_ARG_VAR([PYTHON], [Python 3.11 or later, with the packages that the command imports])
-AC_MSG_CHECKING([for Python 3.11 with argparse_manpage, jinja2, matplotlib, rich, scipy and shtab])
+AC_MSG_CHECKING([for Python 3.11 with argparse-manpage, jinja2, matplotlib, rich, scipy and shtab])
 candidates=${PYTHON:-/usr/bin/python3 python3}
 PYTHON=
 for candidate in $candidates; do
-    if "$candidate" -c 'import argparse_manpage, jinja2, matplotlib, rich, scipy, shtab, tomllib' 2>/dev/null; then
+    if "$candidate" -c 'import build_manpages, jinja2, matplotlib, rich, scipy, shtab, tomllib' 2>/dev/null; then
         PYTHON=$("$candidate" -c 'import sys; print(sys.executable)')
         break
     fi
@@ -125,9 +125,11 @@ AC_DEFUN([NEED_LIBRARY], [
           [AC_MSG_ERROR([$1 is missing: install $2, or run ./dev build])])])
 
 NEED_LIBRARY([zlib], [zlib1g-dev])
+NEED_LIBRARY([libzstd], [libzstd-dev])
+NEED_LIBRARY([liblzma], [liblzma-dev])
 NEED_LIBRARY([libarchive >= 3.3.3], [libarchive-dev])
 NEED_LIBRARY([nlohmann_json], [nlohmann-json3-dev])
-modules="zlib libarchive nlohmann_json"
+modules="zlib libzstd liblzma libarchive nlohmann_json"
 AS_IF([test "$with_dpdk" != no], [
     NEED_LIBRARY([libcrypto], [libssl-dev])
     NEED_LIBRARY([tomlplusplus], [libtomlplusplus-dev])
@@ -158,7 +160,7 @@ AS_IF([test -n "$dpdk_build"], [
 AC_SUBST([DPDK_VERSION])
 AC_SUBST([DEPENDENCY_CFLAGS], ["$dpdk_cflags $($PKG_CONFIG --cflags $modules)"])
 AC_SUBST([DPDK_LIBS], ["$dpdk_libs"])
-AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libarchive)])
+AC_SUBST([COMPRESSION_LIBS], [$($PKG_CONFIG --libs zlib libzstd liblzma libarchive)])
 AC_SUBST([TOOL_LIBS])
 
 AC_CONFIG_FILES([Makefile])

@@ -40,7 +40,7 @@ def folder(trace, tmp_path):
         ("--trace=text", "is not a capture"),
         ("--trace=header-only", "has no packets"),
         ("--trace=huge-record", "is damaged after 0 packets"),
-        ("--trace=bad-gzip", "gzip data is invalid"),
+        ("--trace=bad-gzip", "data is invalid"),
         ("--routes=routes", "routes, line 3: '10.0.0.300/24'"),
         ("--routes=empty", "has no routes"),
         ("--rate=fast", "'fast' is not a rate"),

@@ -34,10 +34,10 @@ def test_compressed_files_cut_short_damaged_or_too_large(name, trace, tmp_path):
     assert "limit of 1048576 bytes" in info(whole, "--max-decompressed=1 MiB", status=2).stderr
 
 
-def test_a_bomb_ends_at_a_gibibyte(tmp_path):
+def test_a_bomb_ends_at_512_mebibytes(tmp_path):
     records = COMPRESSORS["zstd"](pcap([bytes(262144)] * 64)[24:])
     (tmp_path / "t").write_bytes(COMPRESSORS["zstd"](pcap([])) + records * 1000)
-    assert f"limit of {2**30} bytes" in nearslice("trace", "info", tmp_path / "t", status=2).stderr
+    assert f"limit of {2**29} bytes" in nearslice("trace", "info", tmp_path / "t", status=2).stderr
 
 
 def test_a_record_may_have_262144_bytes_and_no_more(tmp_path):

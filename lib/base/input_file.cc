@@ -1,5 +1,3 @@
-// libarchive recognises and decodes every format but gzip. It does not verify gzip's checksum, and
-// so would pass damaged data as sound. zlib decodes that format instead.
 #include "base/input_file.hh"
 
 #include "base/error.hh"
@@ -12,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
-#include <zlib.h>
 
 namespace nearslice {
 namespace {
@@ -21,8 +18,7 @@ constexpr size_t input_buffer_bytes = 128 << 10;
 
 /// Enables each filter that this libarchive has built in. It would run a program for any other.
 void enable_filters(archive *reader) {
-    for (const auto enable : {archive_read_support_filter_zstd, archive_read_support_filter_xz,
-                              archive_read_support_filter_bzip2, archive_read_support_filter_lz4})
+    for (const auto enable : {archive_read_support_filter_bzip2, archive_read_support_filter_lz4})
         if (const std::shared_ptr<archive> trial(archive_read_new(), archive_read_free);
             trial && enable(trial.get()) == ARCHIVE_OK)
             enable(reader);
@@ -44,10 +40,10 @@ InputFile::InputFile(const std::string &path, const char *kind, const InputLimit
     _repeatable = S_ISREG(status.st_mode) && path != "-";
 
     _stored_buffer.resize(input_buffer_bytes);
-    while (_stored.size() < 2 && read_stored()) {
+    while (_stored.size() < magic_bytes && read_stored()) {
     }
-    if (_stored.substr(0, 2) == "\x1f\x8b")
-        open_gzip();
+    if ((_decoder = choose_decoder(_stored)))
+        _decoded_buffer.resize(input_buffer_bytes);
     else
         open_archive();
 }
@@ -94,50 +90,25 @@ bool InputFile::read_stored() {
 }
 
 bool InputFile::refill() {
-    const bool compressed = _gzip || (_archive && archive_filter_count(_archive.get()) > 1);
-    _ready = _gzip ? next_from_gzip() : _archive ? next_from_archive() : std::string_view();
+    const bool compressed = _decoder || (_archive && archive_filter_count(_archive.get()) > 1);
+    _ready = _decoder ? next_from_decoder() : _archive ? next_from_archive() : std::string_view();
     _decoded_bytes += _ready.size();
     if (compressed)
         check_expansion();
     return !_ready.empty();
 }
 
-void InputFile::open_gzip() {
-    constexpr int with_gzip_header = 16;
-    _gzip.reset(new z_stream{}, [](z_stream *stream) {
-        inflateEnd(stream);
-        delete stream;
-    });
-    if (inflateInit2(_gzip.get(), MAX_WBITS + with_gzip_header) != Z_OK)
-        throw std::bad_alloc();
-    _decoded_buffer.resize(input_buffer_bytes);
-}
-
-/// Streams may follow one another. Like gzip itself, this ignores any padding after the last.
-std::string_view InputFile::next_from_gzip() {
-    for (z_stream &stream = *_gzip;;) {
+std::string_view InputFile::next_from_decoder() {
+    for (;;) {
         const bool ended = _stored.empty() && !read_stored();
-        if (_between_gzip_streams &&
-            (ended || _stored.front() != '\x1f' || inflateReset(&stream) != Z_OK))
-            break;
-        stream.next_in = reinterpret_cast<Bytef *>(const_cast<char *>(_stored.data()));
-        stream.avail_in = _stored.size();
-        stream.next_out = reinterpret_cast<Bytef *>(_decoded_buffer.data());
-        stream.avail_out = _decoded_buffer.size();
-        const int status = inflate(&stream, Z_NO_FLUSH);
-        if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-            throw InputError(_kind, " ", _name,
-                             " is damaged: its gzip data is invalid; copy it again");
-        _between_gzip_streams = status == Z_STREAM_END;
-        _stored.remove_prefix(_stored.size() - stream.avail_in);
-        if (stream.avail_out < _decoded_buffer.size())
-            return {_decoded_buffer.data(), _decoded_buffer.size() - stream.avail_out};
-        if (ended)
-            break;
+        const Decoded decoded = _decoder(_stored, _decoded_buffer);
+        if (!decoded.valid)
+            throw InputError(_kind, " ", _name, " is damaged: its compressed data is invalid, or ",
+                             "needs over 1 GiB to decode; copy it again");
+        _cut_short = ended && decoded.bytes == 0 && !decoded.at_stream_end;
+        if (ended || decoded.bytes > 0)
+            return {_decoded_buffer.data(), decoded.bytes};
     }
-    _cut_short = !_between_gzip_streams;
-    _gzip.reset();
-    return {};
 }
 
 void InputFile::open_archive() {
@@ -193,7 +164,7 @@ void InputFile::end_archive(int status) {
 }
 
 void InputFile::check_expansion() const {
-    constexpr uint64_t always_allowed = uint64_t{1} << 30;
+    constexpr uint64_t always_allowed = uint64_t{512} << 20;
     constexpr uint64_t max_ratio = 500;
     const uint64_t limit = _limits.decompressed_bytes
                                ? _limits.decompressed_bytes

@@ -2,6 +2,7 @@
 // bzip2 or lz4. The format is recognised by content.
 #pragma once
 
+#include "base/decoder.hh"
 #include "base/descriptor.hh"
 
 #include <atomic>
@@ -14,12 +15,11 @@
 #include <vector>
 
 struct archive;
-struct z_stream_s;
 
 namespace nearslice {
 
 struct InputLimits {
-    /// The most that a compressed file may expand to. With 0, that is 1 GiB or 500 times what has
+    /// The most that a compressed file may expand to. With 0, that is 512 MiB or 500 times what has
     /// been read of it, whichever is more: no limit for real data, and a quick end for a bomb.
     uint64_t decompressed_bytes = 0;
 
@@ -60,8 +60,7 @@ private:
     size_t read_across_buffers(char *buffer, size_t bytes);
     bool read_stored();
     bool refill();
-    void open_gzip();
-    std::string_view next_from_gzip();
+    std::string_view next_from_decoder();
     void open_archive();
     std::string_view next_from_archive();
     void end_archive(int status);
@@ -83,9 +82,8 @@ private:
     std::string_view _stored; ///< read from the file, and not yet decoded
     std::string_view _ready;  ///< not yet given to the caller
 
-    // At most one of the two decoders exists, and neither once the data has ended.
-    std::shared_ptr<z_stream_s> _gzip;
-    bool _between_gzip_streams = false;
+    // libarchive reads all files that none of our decoders takes.
+    Decoder _decoder;
     std::shared_ptr<archive> _archive;
     std::exception_ptr _read_error; ///< waits here while libarchive's C code returns
 };

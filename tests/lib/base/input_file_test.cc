@@ -103,7 +103,22 @@ TEST_F(Compressed, GzipMayBePaddedAndMustMatchItsChecksum) {
     EXPECT_EQ(read_back(stored.substr(0, stored.size() - 8)).text, text);
 
     stored[stored.size() - 8] ^= 1; // RFC 1952 ends a member with its CRC and its length
-    EXPECT_TRUE(mentions(error_of([&] { read_back(stored); }), "gzip data is invalid"));
+    EXPECT_TRUE(mentions(error_of([&] { read_back(stored); }), "data is invalid"));
+}
+
+TEST_F(Compressed, AFileThatLacksOnlyItsLastByteGivesAllItsData) {
+    const std::string text = sample_text(1000);
+    for (const char *command : {"gzip -c", "xz -c", "zstd -qc"}) {
+        const std::string stored = filter_through(command, text);
+        const Contents part = read_back(stored.substr(0, stored.size() - 1));
+        EXPECT_EQ(part.text, text) << command;
+        EXPECT_TRUE(part.cut_short) << command;
+    }
+}
+
+TEST_F(Compressed, ZstdMayHaveALongWindow) {
+    const std::string text = sample_text(1000);
+    EXPECT_EQ(read_back(filter_through("zstd -qc --long=30", text)).text, text);
 }
 
 TEST(InputFile, APlainFileOfAnySizeIsReadWholeAndHasNoLimit) {
