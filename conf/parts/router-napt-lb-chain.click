@@ -4,20 +4,22 @@
 // Both directions share one link, and frames go back to the MAC address that they came from. For a
 // router between real hosts, with ARP and ICMP errors, see gateway.click.
 
-define($ROUTES "",              // a routes file; without one, 3,120 generated routes and a default
+define($ROUTES "",              // a routes file
+       $ROUTE_COUNT 3120,       // without one, this many routes and a default route are made up
        $PUBLIC 203.0.113.1,     // the NAPT's address
        $BACKEND1 198.51.100.1,
        $BACKEND2 198.51.100.2,
        $POLICY round-robin,     // or maglev
        $FLOWS 131072,           // the most on each core
+       $NAPT_SEED 1,            // the same seed gives the same ports
        $STEER true,             // whether the NAPT asks the NIC to deliver packets to their owner
        $BYPASS false);          // whether IPv6 and non-IP frames are sent back, or dropped
 
 elementclass Chain {
     frames :: CheckFrame(BYPASS $BYPASS);
-    route :: RouteLookup(FILE $ROUTES, GENERATE 3120);
+    route :: RouteLookup(FILE $ROUTES, GENERATE $ROUTE_COUNT);
     ttl :: DecIPTTL;
-    nat :: NAPT(ADDRESS $PUBLIC, CAPACITY $FLOWS, STEER $STEER, SEED 1);
+    nat :: NAPT(ADDRESS $PUBLIC, CAPACITY $FLOWS, STEER $STEER, SEED $NAPT_SEED);
     lb :: FlowBalancer(BACKEND $BACKEND1, BACKEND $BACKEND2, POLICY $POLICY, CAPACITY $FLOWS);
     out :: EtherMirror -> output;
 

@@ -1,0 +1,3 @@
+// Sends all that Source makes to port 0.
+
+Source -> tx :: ToDPDKDevice(0);
