@@ -1,20 +1,30 @@
-# The nearslice command, the files that it reads, and its manual pages.
+# Installs the Python command and what it reads under build/, and writes its manual pages.
 
-SHARED := $(addprefix build/share/nearslice/, \
-	$(call sources,conf/*.click conf/*.toml conf/*/*.* experiments/*.py experiments/*/*.py experiments/*/*.click))
+COMMAND_FILES := build/bin/nearslice $(addprefix build/share/nearslice/, $(call sources, \
+	cli/*.py cli/*/*.py cli/reports/templates/* conf/*.click conf/*.toml conf/*/*.* \
+	experiments/*.py experiments/*.toml experiments/*/*.py))
 
+ifneq ($(DPDK_VERSION),)
 all: build/obj/command-manual
+endif
 
-build/bin/nearslice: $(srcdir)/tools/nearslice.in Makefile
-	$(call say,GEN,$@)
-	$(Q)sed -e 's|%PYTHON%|$(PYTHON)|' -e 's|%CLICK_PREFIX%|$(CLICK_PREFIX)|' \
-		-e 's|%VERSION%|$(VERSION)|' -e 's|%DPDK_VERSION%|$(DPDK_VERSION)|' $< >$@
+define fill_in
+$(call say,GEN,$@)
+$(Q)sed -e 's|%PYTHON%|$(PYTHON)|' -e 's|%CLICK_PREFIX%|$(CLICK_PREFIX)|' \
+	-e 's|%VERSION%|$(VERSION)|' -e 's|%DPDK_VERSION%|$(DPDK_VERSION)|' $< >$@
+endef
+
+build/bin/nearslice: $(srcdir)/cli/nearslice.in Makefile
+	$(fill_in)
 	$(Q)chmod +x $@
+
+build/share/nearslice/cli/installation.py: $(srcdir)/cli/installation.py Makefile
+	$(fill_in)
 
 build/share/nearslice/%: $(srcdir)/%
 	$(Q)install -D -m 644 $< $@
 
-build/obj/command-manual: $(srcdir)/tools/manual.py build/bin/nearslice $(NATIVE) $(SHARED)
+build/obj/command-manual: $(COMMAND_FILES)
 	$(call say,MAN,commands)
-	$(Q)COLUMNS=78 $(PYTHON) -B $< build/bin/nearslice build/share
+	$(Q)cd build/share/nearslice && COLUMNS=999 $(PYTHON) -m cli.manual ..
 	$(Q)touch $@

@@ -1,5 +1,1 @@
-"""Runs, compares and plots. It sees the engines only as command lines, handlers and files."""
-
-from typing import Any
-
-Json = dict[str, Any]
+"""The definitions of the benchmarks and experiments that catalogue.toml lists."""

@@ -1,1 +1,1 @@
-"""The papers' experiments: short definitions, and the runner that they share."""
+"""The definitions of `nearslice experiment`. Each repeats a measurement of a paper."""

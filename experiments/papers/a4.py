@@ -12,25 +12,26 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .. import Json, installation
-from ..errors import CommandError, InputError
-from ..process import background, native, native_text
-from .definition import Chart, Findings, again
-from .session import Session, Settings
+from cli import Json, installation
+from cli.errors import CommandError, InputError
+from cli.findings import Chart, Findings
+from cli.process import background, native_json, nearslice
+from cli.runner import Runner, control_of
 
-_STAGES = {"Default": "default", again("Default"): "default", "Isolate": "isolate"} | {
+_STAGES = {"Default": "default", control_of("Default"): "default", "Isolate": "isolate"} | {
     f"A4-{one}": one for one in "abcd"
 }
 
 
-class _Testbed:
+class _Platform:
     """The model, or with --hardware the machine. One definition serves both."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.path = settings.hardware or installation.CONF / "a4.toml"
+    def __init__(self, hardware: Path | None) -> None:
+        self._hardware = hardware
+        self.path = hardware or installation.CONF / "a4.toml"
         self.workloads = {
-            one["name"]: one for one in native("a4-workloads", self.path)["workloads"]
+            one["name"]: one
+            for one in native_json("a4-workloads", {"config": self.path})["workloads"]
         }
 
     def first(self, io: str) -> str:
@@ -43,7 +44,7 @@ class _Testbed:
         one = self.workloads[name]
         if not one["command"] or not one["cores"]:
             raise InputError(f"workload {name} in {self.path} needs a command and cores: add them")
-        path = {"PATH": f"{installation.ROOT / 'bin'}:{os.environ['PATH']}"}
+        path = {"PATH": f"{installation.COMMAND.parent}:{os.environ['PATH']}"}
         command = ["taskset", "--cpu-list", one["cores"], *shlex.split(one["command"])]
         stack.enter_context(background(command, f"workload {name}", path))
 
@@ -54,14 +55,14 @@ class _Testbed:
             options += [f"--only={name}", f"--ways={name}={mask:#x}"]
         with ExitStack() as stack:
             record = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "samples"
-            if self._settings.hardware:
+            if self._hardware:
                 # So that a machine that cannot run A4 starts no workload.
-                native_text("a4", self.path, *options, "--steps=1", "--dry-run")
+                nearslice("a4", self.path, *options, "--steps=1", "--dry-run")
                 for name in ways or self.workloads:
                     self._start(name, stack)
             else:
                 options.append("--simulate")
-            native_text("a4", self.path, *options, f"--steps={steps}", f"--record={record}")
+            nearslice("a4", self.path, *options, f"--steps={steps}", f"--record={record}")
             heading, *samples = map(json.loads, record.read_text().splitlines())
         sound = [sample for sample in samples[2 * steps // 3 :] if not sample["failure"]]
         if not sound:
@@ -74,20 +75,20 @@ def _percent(samples: Sequence[Json], part: str, rest: str) -> float:
     return float(100 * wanted / max(wanted + others, 1))
 
 
-def _contention(testbed: _Testbed, session: Session, ways: int) -> Chart:
-    network, victim = testbed.first("network"), testbed.first("none")
+def _contention(platform: _Platform, runner: Runner, ways: int) -> Chart:
+    network, victim = platform.first("network"), platform.first("none")
     shared = 3 << (ways // 2 - 1)
     masks = {f"{3 << low:#05x}": 3 << low for low in reversed(range(ways - 1))}
     series = ("alone", "beside the network workload")
 
     def measure(arm: tuple[str, str], seed: int) -> Json:
         chosen = {victim: masks[arm[1]]} | ({} if arm[0] == "alone" else {network: shared})
-        steps = [one["workloads"][victim] for one in testbed.run(seed, "isolate", 6, chosen)[1:]]
+        steps = [one["workloads"][victim] for one in platform.run(seed, "isolate", 6, chosen)[1:]]
         return {"misses": _percent(steps, "llc_misses", "llc_hits")}
 
-    runs = session.sweep(itertools.product(series, masks), measure)
+    runs = runner.sweep(itertools.product(series, masks), measure)
     samples = {
-        name: {place: [run["misses"] for run in runs[name, place]] for place in masks}
+        name: {mask: [run["misses"] for run in runs[name, mask]] for mask in masks}
         for name in series
     }
     first, *_, last = masks
@@ -96,29 +97,29 @@ def _contention(testbed: _Testbed, session: Session, ways: int) -> Chart:
     return Chart("contention", "Contention with network I/O", *labels, samples, marks=marks)
 
 
-def _stages(testbed: _Testbed, session: Session) -> Chart:
+def _stages(platform: _Platform, runner: Runner) -> Chart:
     def measure(stage: str, seed: int) -> Json:
-        steps = testbed.run(seed, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
+        steps = platform.run(seed, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
         return {
             name: _percent([one["workloads"][name] for one in steps], "llc_hits", "llc_misses")
-            for name in testbed.workloads
+            for name in platform.workloads
         }
 
-    runs = session.sweep(_STAGES, measure)
+    runs = runner.sweep(_STAGES, measure)
     samples = {
         name: {stage: [run[name] for run in own] for stage, own in runs.items()}
-        for name in testbed.workloads
+        for name in platform.workloads
     }
     return Chart("stages", "Each stage of A4", "Policy", "LLC hit rate (%)", samples)
 
 
-def run(session: Session) -> Findings:
-    testbed = _Testbed(session.settings)
-    ways = testbed.run(1, "default", 1, {})[0]["ways"]
-    charts = [_contention(testbed, session, ways), _stages(testbed, session)]
+def run(runner: Runner) -> Findings:
+    platform = _Platform(runner.options.hardware)
+    ways = platform.run(1, "default", 1, {})[0]["ways"]
+    charts = [_contention(platform, runner, ways), _stages(platform, runner)]
     shown = "These are hit rates, and the paper's gains are speeds. A missing bar is a rate of 0."
-    if session.settings.hardware:
-        return Findings(charts, [f"The workloads are those of {testbed.path}.", shown])
+    if runner.options.hardware:
+        return Findings(charts, [f"The workloads are those of {platform.path}.", shown])
     return Findings(
         charts, ["A cache model ran; --hardware runs real workloads.", shown], kind="simulated"
     )

@@ -4,14 +4,16 @@ import itertools
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from .. import Json, machine
-from ..bench.allocator import time_containers
-from .definition import Chart, Findings, achieved, again, speedups
-from .session import Session
+from cli import Json, machine
+from cli.findings import Chart, Findings, achieved
+from cli.runner import Runner, control_of
+from cli.statistics import speedups
+
+from ..benchmarks.allocator import time_containers
 from .slices import cache, cache_note
 
 _STOCK = "std::allocator"
-_BASELINES = (_STOCK, again(_STOCK))
+_BASELINES = (_STOCK, control_of(_STOCK))
 _DENSE = "stock, dense"
 _POLICIES = (_DENSE, "nearest", "nearest-2", "dynamic", "auto")
 _DENSE_NOTE = (
@@ -29,7 +31,7 @@ def _cycles(runs: list[Json], arm: str) -> list[float]:
 def _gains(runs: Mapping[int, list[Json]], policies: Sequence[str]) -> Json:
     return {
         arm: {str(x): speedups(_cycles(own, _STOCK), _cycles(own, arm)) for x, own in runs.items()}
-        for arm in (again(_STOCK), *policies)
+        for arm in (control_of(_STOCK), *policies)
     }
 
 
@@ -52,10 +54,10 @@ def _on_one_thread(container: str, nodes: int, policies: Sequence[str]) -> Json:
     return time_containers(container, nodes * _NODE_BYTES, arms, machine.allowed_cpus()[-1:])
 
 
-def capacity(session: Session) -> Findings:
-    found, ours = cache(session), (_DENSE, "nearest")
-    parts = (2, 4, 8, 12, 16) if session.settings.quick else (1, *range(2, 21, 2), 24, 32)
-    runs = session.sweep(
+def capacity(runner: Runner) -> Findings:
+    found, ours = cache(runner), (_DENSE, "nearest")
+    parts = (2, 4, 8, 12, 16) if runner.options.quick else (1, *range(2, 21, 2), 24, 32)
+    runs = runner.sweep(
         _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ours)
     )
     samples = {
@@ -68,11 +70,11 @@ def capacity(session: Session) -> Findings:
     return Findings([chart], [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
 
 
-def policies(session: Session) -> Findings:
-    found = cache(session)
-    counts = _node_counts(found, (2, 6, 16) if session.settings.quick else (1, 2, 4, 8, 16, 32, 64))
+def policies(runner: Runner) -> Findings:
+    found = cache(runner)
+    counts = _node_counts(found, (2, 6, 16) if runner.options.quick else (1, 2, 4, 8, 16, 32, 64))
     titles = {"map": "Lookups in a std::map", "list": "Walking a std::list"}
-    runs = session.sweep(
+    runs = runner.sweep(
         itertools.product(titles, counts), lambda arm, _: _on_one_thread(*arm, _POLICIES)
     )
     charts = []
@@ -82,10 +84,10 @@ def policies(session: Session) -> Findings:
     return Findings(charts, [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
 
 
-def threads(session: Session) -> Findings:
-    found, cores, ours = cache(session), machine.cores(), (_DENSE, "nearest", "auto")
+def threads(runner: Runner) -> Findings:
+    found, cores, ours = cache(runner), machine.cores(), (_DENSE, "nearest", "auto")
     size = found["slice_bytes"] // 2
-    runs = session.sweep(
+    runs = runner.sweep(
         machine.doublings(len(cores)),
         lambda count, _: time_containers("map", count * size, (*_BASELINES, *ours), cores[-count:]),
     )

@@ -1,22 +1,30 @@
 """Slices against CAT with a noisy neighbour (Farshin et al., EuroSys 2019, section 7)."""
 
-from .. import Json, machine
-from ..process import native
-from .definition import Chart, Findings, UnavailableError, again
-from .session import Session
+from cli import Json, machine
+from cli.findings import Chart, Findings, UnavailableError
+from cli.process import timing_loop
+from cli.runner import Runner, control_of
+
 from .slices import nearest_held
 
-_ARMS = ("alone", "idle neighbour", "no isolation", again("no isolation"), "one slice", "two ways")
+_ARMS = (
+    "alone",
+    "idle neighbour",
+    "no isolation",
+    control_of("no isolation"),
+    "one slice",
+    "two ways",
+)
 
 
-def run(session: Session) -> Findings:
+def run(runner: Runner) -> Findings:
     def measure(eighths: int, _: int) -> Json:
-        found = native("isolation", f"--cpus={machine.allowed_cpus()[-1]}", f"--eighths={eighths}")
+        found = timing_loop("isolation", cpu=machine.last_cpu(), eighths=eighths)
         if not found["slices"]:
             raise UnavailableError("timing shows no slices on this machine")
         return found
 
-    runs = session.sweep((1,) if session.settings.quick else (1, 2, 4, 8), measure)
+    runs = runner.sweep((1,) if runner.options.quick else (1, 2, 4, 8), measure)
     every = [run for own in runs.values() for run in own]
     charts = []
     for access in ("read", "write"):

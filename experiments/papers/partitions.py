@@ -1,24 +1,22 @@
 """Four workloads that handle the network in one partition, and compute in another."""
 
-from .. import Json, machine
-from ..process import native
-from .definition import Chart, Findings, UnavailableError, again, speedups
-from .session import Session
+from cli import Json
+from cli.findings import Chart, Findings, UnavailableError
+from cli.runner import Runner, control_of
+from cli.statistics import speedups
+
+from ..benchmarks.partition import run_workloads
 
 
-def run(session: Session) -> Findings:
-    requests = 200 if session.settings.quick else 5000
-
+def run(runner: Runner) -> Findings:
     def measure(*_: object) -> Json:
-        found = native(
-            "workloads", f"--cpus={machine.allowed_cpus()[-1]}", f"--requests={requests}"
-        )
+        found = run_workloads(runner)
         if found["no_cat"]:
             raise UnavailableError(found["no_cat"])
         return dict(found["workloads"])
 
-    first, second = session.sweep(("workloads", again("workloads")), measure).values()
-    arms = {again("shared"): (second, "shared"), "partitioned": (first, "partitioned")}
+    first, second = runner.sweep(("workloads", control_of("workloads")), measure).values()
+    arms = {control_of("shared"): (second, "shared"), "partitioned": (first, "partitioned")}
 
     def chart(name: str, field: str, y_label: str, power: int) -> Chart:
         def times(runs: list[Json], workload: str, arm: str) -> list[float]:

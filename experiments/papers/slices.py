@@ -1,24 +1,30 @@
 """What a slice's distance costs (Farshin et al., EuroSys 2019, sections 2.2 and 3)."""
 
+import json
 from collections.abc import Mapping
 
-from .. import Json, machine
-from ..process import native
-from .definition import Chart, Findings, UnavailableError, achieved, again, speedups
-from .session import Session
+from cli import Json, machine
+from cli.findings import Chart, Findings, UnavailableError, achieved
+from cli.process import nearslice, timing_loop
+from cli.runner import Runner, control_of
+from cli.statistics import speedups
 
 _DENSE = "contiguous"
 _GAIN = "Speed-up over contiguous (%)"
 _ACCESSES = ("read", "write")
 
 
-def _on_one_cpu(*arguments: object) -> Json:
-    return native(*arguments, f"--cpus={machine.allowed_cpus()[-1]}", timeout=600)
+def _probe(*_: object) -> Json:
+    return dict(json.loads(nearslice("probe", "--json", f"--cpus={machine.last_cpu()}")))
 
 
-def cache(session: Session) -> Json:
+def _time_access(size: int, *, each_slice: bool) -> Json:
+    return timing_loop("slice-access", cpu=machine.last_cpu(), bytes=size, each_slice=each_slice)
+
+
+def cache(runner: Runner) -> Json:
     """The probe's description of the caches, with `slice_bytes`."""
-    found = session.once("probe", lambda: _on_one_cpu("probe", "--json"))
+    found = runner.once("probe", _probe)
     if not found["slices"]:
         raise UnavailableError("timing shows no slices on this machine")
     return found | {"slice_bytes": found["llc_bytes"] // found["slices"]}
@@ -36,9 +42,9 @@ def nearest_held(runs: Mapping[int, list[Json]]) -> Json:
     return achieved(["nearest"] * len(held), held=held)
 
 
-def access_time(session: Session) -> Findings:
-    found = cache(session)
-    runs = session.sweep(("probe", again("probe")), lambda *_: _on_one_cpu("probe", "--json"))
+def access_time(runner: Runner) -> Findings:
+    found = cache(runner)
+    runs = runner.sweep(("probe", control_of("probe")), _probe)
 
     def chart(access: str, field: str, *, ranked: bool) -> Chart:
         samples: Json = {arm: {} for arm in runs}
@@ -46,8 +52,8 @@ def access_time(session: Session) -> Findings:
             for row in (row for probe in probes for row in probe["cpus"]):
                 reads = row.get("latency_cycles", [])
                 order = sorted(range(len(reads)), key=reads.__getitem__ if ranked else int)
-                for place, number in enumerate(order, ranked):
-                    samples[arm].setdefault(str(place), []).append(row[field][number])
+                for bar, number in enumerate(order, ranked):
+                    samples[arm].setdefault(str(bar), []).append(row[field][number])
         return Chart(
             f"{access}-by-{'rank' if ranked else 'slice'}",
             f"{access.capitalize()}s from CPU {found['cpus'][0]['cpu']}",
@@ -70,19 +76,19 @@ def _gains(runs: list[Json], access: str, arm: str) -> list[float]:
     return speedups(*([run[access][one] for run in runs] for one in (_DENSE, arm)))
 
 
-def speedup(session: Session) -> Findings:
-    found = cache(session)
+def speedup(runner: Runner) -> Findings:
+    found = cache(runner)
     l2, one_slice = found["l2_bytes"], found["slice_bytes"]
-    runs = session.sweep(
+    runs = runner.sweep(
         (max(l2, one_slice // 4), l2 + one_slice // 2),
-        lambda size, _: _on_one_cpu("slice-access", size, "--each-slice"),
+        lambda size, _: _time_access(size, each_slice=True),
     )
     charts = []
     for size, own in runs.items():
         ranks = set.intersection(*({arm for arm in run["read"] if arm.isdigit()} for run in own))
-        places = {rank: rank for rank in sorted(ranks, key=int)} | {"A/A": again(_DENSE)}
+        bars = {rank: rank for rank in sorted(ranks, key=int)} | {"A/A": control_of(_DENSE)}
         samples = {
-            f"{access}s": {place: _gains(own, access, arm) for place, arm in places.items()}
+            f"{access}s": {bar: _gains(own, access, arm) for bar, arm in bars.items()}
             for access in _ACCESSES
         }
         labels = (f"{size >> 10:,} KiB in one slice", "Slice, nearest first", _GAIN)
@@ -95,12 +101,12 @@ def speedup(session: Session) -> Findings:
     return Findings(charts, notes, {"nearest": nearest_held(runs)})
 
 
-def working_set(session: Session) -> Findings:
-    found = cache(session)
-    most = found["slice_bytes"] * (2 if session.settings.quick else 8)
-    sizes = [size for power in range(5, 18) if (size := 2**power) << 10 <= most]
-    runs = session.sweep(sizes, lambda size, _: _on_one_cpu("slice-access", size << 10))
-    arms = {_DENSE: _DENSE, again(_DENSE): again(_DENSE), "nearest": "1"}
+def working_set(runner: Runner) -> Findings:
+    found = cache(runner)
+    limit = found["slice_bytes"] * (2 if runner.options.quick else 8)
+    sizes = [size for power in range(5, 18) if (size := 2**power) << 10 <= limit]
+    runs = runner.sweep(sizes, lambda size, _: _time_access(size << 10, each_slice=False))
+    arms = {_DENSE: _DENSE, control_of(_DENSE): control_of(_DENSE), "nearest": "1"}
     charts = []
     for access in _ACCESSES:
         title = f"Random {access}s on one core"

@@ -2,28 +2,29 @@
 
 import random
 
-from .. import Json, installation
-from ..bench import kvs
-from .definition import Chart, Findings, UnavailableError, achieved, again, plain
-from .session import Session
+from cli import Json, installation
+from cli.findings import Chart, Findings, UnavailableError, achieved
+from cli.runner import Runner, with_control
 
-_ARMS = ("stock", again("stock"), "nearest", "nearest-half")
+from ..benchmarks import kvs
+
+_ARMS = with_control("stock", "nearest", "nearest-half")
 
 
-def run(session: Session) -> Findings:
-    if not installation.click() or session.settings.engine == "embedded":
+def run(runner: Runner) -> Findings:
+    if not installation.click() or runner.options.engine == "embedded":
         raise UnavailableError("the store runs only in FastClick")
-    keys, requests, seconds = (2**20, 300_000, 0.05) if session.settings.quick else kvs.FULL_SIZE
+    keys, requests, seconds = (2**20, 300_000, 0.05) if runner.options.quick else kvs.FULL_SIZE
     workloads = {kvs.workload_name(*one): one for one in kvs.WORKLOADS}
 
     def measure(name: str, seed: int) -> Json:
-        trace = session.scratch / "requests.pcap"
+        trace = runner.scratch / "requests.pcap"
         kvs.write_requests(trace, keys, requests, *workloads[name])
         turns = random.Random(seed).sample(_ARMS, len(_ARMS))
-        samples, _ = kvs.take_turns(trace, keys, list(map(plain, turns)), seconds)
+        samples, _ = kvs.take_turns(trace, keys, turns, seconds)
         return dict(zip(turns, samples, strict=True))
 
-    runs = session.sweep(workloads, measure)
+    runs = runner.sweep(workloads, measure)
 
     def chart(field: str, y_label: str, unit: float) -> Chart:
         samples = {

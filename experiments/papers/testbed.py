@@ -1,151 +1,140 @@
-"""Both ends of an NPF run: Click's output as RESULT lines, and NPF's CSV as a saved experiment."""
+"""Generator and chain on this machine, as the packet experiments drive them."""
 
-import math
-import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import Json, limits
-from ..errors import CommandError, InputError
-from . import latency
-from .definition import METRICS, Chart, Findings, achieved, again
-from .npf_csv import MEASURED, Row
+from cli import Json, machine
+from cli.errors import CommandError
+from cli.findings import UnavailableError, achieved, latency_metrics
+from cli.hosts import drops, engines, replay
+from cli.hosts.replay import LOOPBACK, Replay
+from cli.process import nearslice
+from cli.runner import Runner, repeated_by
+from cli.terminal import warn
+from cli.units import percent
 
-_MAX_LINE_BYTES = 16 << 20
-_NOT_CASES = ("INDEX", "TEST_INDEX", "RUN_INDEX", "ARM", "ROUND")
+CAMPUS = "campus"
+_CHECK_SEQUENCE_BYTES = 4
+_MAX_RING_QUEUES = 16
+_KEPT = (
+    *("layout", "placed_fraction", "slice_held", "sent", "received", "dropped", "lost"),
+    *("bottleneck", "achieved_pps", "received_pps", "received_bps"),
+)
 
-Run = dict[str, float]
+
+@dataclass(frozen=True)
+class Capacity:
+    """The packets that the chain handles flat out, of which it may send only a share back."""
+
+    pps: float
+    returned: float
+
+    @staticmethod
+    def of(run: Json) -> "Capacity":
+        returned = run["received"] / (run["received"] + drops.by_the_chain(run["dropped"]))
+        return Capacity(run["received_pps"] / returned, returned)
+
+    def step(self, load: object) -> str:
+        """Names a saved step, so that none is reused whose rate came from another share."""
+        return str(load) if self.returned == 1 else f"{load} with {self.returned:.6f} returned"
 
 
-def _values(line: str) -> Iterator[tuple[str, float]]:
-    name, _, text = line.strip().partition(" ")
-    if name.startswith("{"):
-        summary = limits.parse_json(line)
-        if summary.get("latency_ns"):
-            measured = latency.statistics(summary)
-            yield from ((metric, measured[metric] / 1000) for metric in METRICS)
-            yield "received_gbps", summary["received_bps"] / 1e9
-        elif "bottleneck" in summary:
-            yield "generator_late", bool(summary["bottleneck"])
-    elif text.startswith("{"):
-        yield from (
-            (f"dropped_{reason}", float(n)) for reason, n in limits.parse_json(text).items()
+class Testbed:
+    def __init__(self, runner: Runner, chain: str) -> None:
+        if len(machine.allowed_cpus()) < 2:
+            raise UnavailableError("it needs two CPUs, one to write packets and one to read them")
+        self._runner = runner
+        self._chain = chain
+        self._engine = replay.choose_engine(runner.options.engine)
+        self._prepared: dict[str, Replay] = {}
+        self.seconds = 0.25 if runner.options.quick else 2.0
+
+    def core_counts(self) -> list[int]:
+        """The numbers of cores to give the chain. The generator takes as many again."""
+        limit = min(len(machine.cores()) // 2, _MAX_RING_QUEUES)
+        return machine.doublings(limit) if limit and self._engine == "click" else [1]
+
+    def _trace(self, traffic: str) -> Path:
+        options = self._runner.options
+        if traffic == CAMPUS and options.trace:
+            return Path(options.trace)
+        path = self._runner.scratch / f"{traffic}.pcap"
+        size = [] if traffic == CAMPUS else [f"--size={int(traffic) - _CHECK_SEQUENCE_BYTES}"]
+        nearslice("trace", "synth", path, "--packets=50000", f"--seed={options.seed}", *size)
+        return path
+
+    def replay(self, traffic: str, rate: str, cores: int = 1) -> Replay:
+        """`traffic` is CAMPUS, or the size of a frame on the wire."""
+        if traffic not in self._prepared:
+            timing: Json = {"rate": "max", "duration": self.seconds, "warm_up": self.seconds / 4}
+            base = replay.prepare(
+                self._engine, self._chain, [], trace=self._trace(traffic), **timing
+            )
+            for warning in base.plan["trace"]["warnings"]:
+                warn(warning)
+            self._prepared[traffic] = base
+        one = self._prepared[traffic].changed(rate=rate)
+        return replace(one, cpus=tuple(machine.cores()[-2 * cores :])) if cores > 1 else one
+
+    def run(self, one: Replay, arm: str) -> Json:
+        record = engines.record(one.changed(placement=repeated_by(arm)))
+        entry = engines.as_run(record)
+        if not entry["latency_ns"]:
+            raise CommandError("no stamped packet came back: give a trace with IPv4 TCP or UDP")
+        kept = {name: entry[name] for name in _KEPT if name in entry}
+        if "pools" in record:
+            kept["mbufs"] = sum(pool["mbufs"] for pool in record["pools"]["pools"])
+            kept["pool_bytes"] = entry["pool_bytes"]
+        return kept | {"latency_ns": latency_metrics(entry)}
+
+    def capacity(self, traffic: str, cores: int) -> Capacity:
+        run = self._runner.once(
+            f"flat out: {traffic} / {cores}",
+            lambda: self.run(self.replay(traffic, "max", cores), "stock"),
         )
-    elif name == "placement":
-        yield "placed", text != "stock"
-    elif text.replace(".", "", 1).isdecimal() and not name.endswith("_ns"):
-        dropped = name in ("rx_queue_full", "tx_queue_full", "missed", "ttl_expired", "held")
-        yield f"dropped_{name}" if dropped else name, float(text)
+        return Capacity.of(run)
+
+    def loopback_ns(self) -> float:
+        run = self._runner.once(
+            LOOPBACK,
+            lambda: self.run(replace(self.replay("64", "100kpps"), chain=LOOPBACK), "stock"),
+        )
+        return float(run["latency_ns"]["min"])
+
+    def less_loopback(self, run: Json) -> dict[str, float]:
+        """The run's latencies in µs, less the minimum loopback latency."""
+        loopback = self.loopback_ns()
+        return {name: max(value - loopback, 1) / 1000 for name, value in run["latency_ns"].items()}
+
+    def notes(self, runs: Mapping[str, list[Json]], *, campus: bool) -> list[str]:
+        every = [run for own in runs.values() for run in own]
+        host = "FastClick" if self._engine == "click" else "the embedded host"
+        dropped = sum((Counter(run["dropped"]) for run in every), Counter[str]())
+        counts = {"sent": sum(run["sent"] for run in every), **dropped}
+        counts["lost"] = sum(run["lost"] for run in every)
+        received = sum(run["received"] for run in every)
+        notes = [
+            f"In {host} over ring devices, with no NIC or DDIO. "
+            f"The least loopback latency is {self.loopback_ns():.0f} ns.",
+            f"Packets: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.",
+            f"Of those sent, {percent(received / counts['sent'])} came back.",
+        ]
+        if late := sum(bool(run["bottleneck"]) for run in every):
+            notes.append(f"The generator fell short of its rate in {late} of {len(every)} runs.")
+        if campus:
+            trace = self._runner.options.trace
+            notes.append(f"The campus mix is {trace or 'synthetic; --trace takes a real one'}.")
+        return notes
 
 
-def print_results(role: str) -> None:
-    """A filter. Other lines pass through at once, as NPF's events are among them."""
-    names = set()
-    while line := sys.stdin.readline(_MAX_LINE_BYTES):
-        try:
-            values = list(_values(line))
-        except (ValueError, LookupError, TypeError):  # it only looked like ours
-            values = []
-        for name, value in values:
-            print(f"RESULT-{'DUT_' * (role == 'dut')}{name.upper()} {float(value):f}")
-            names.add(name)
-        print("" if values else line, end="", flush=True)
-    if ("placed" if role == "dut" else "p99") not in names:
-        cause = "ended before it printed its counts" if role == "dut" else "timed no packet"
-        raise CommandError(f"the {role} {cause}: see FastClick's messages, and check the link")
-
-
-def _run(path: Path, row: Row) -> Run:
-    run = {}
-    for column, cell in row.items():
-        if column.startswith("Y_") and cell:
-            try:
-                run[column[2:].lower()] = value = float(cell)
-            except ValueError:
-                value = math.nan
-            if not 0 <= value < math.inf:
-                raise InputError(f"{path} has {cell[:40]!r} under {column}: give a number")
-    return run
-
-
-def _arm(row: Row) -> str:
-    name = row["ARM"].lower()
-    return again(name.removesuffix("-again")) if name.endswith("-again") else name
-
-
-def _paired(arms: Mapping[str, dict[object, Run]]) -> dict[str, list[Run]]:
-    """The rounds that every arm finished, with stock first."""
-    first, *others = arms.values()
-    shared = [number for number in first if all(number in other for other in others)]
-    order = sorted(arms, key=lambda arm: (not arm.startswith("stock"), arm))
-    return {arm: [arms[arm][number] for number in shared] for arm in order if shared}
-
-
-def _notes(runs: list[Run], rows: int) -> list[str]:
-    totals = sum((Counter(run) for run in runs), Counter[str]())
-    drops = "".join(
-        f", {name.replace('dropped_', '')} {count:,.0f}"
-        for name, count in totals.items()
-        if "dropped_" in name
-    )
-    notes = [
-        "NPF ran the hosts, and its CSV does not describe them. No loopback latency is subtracted.",
-        f"Packets: sent {totals['sent']:,.0f}, received {totals['received']:,.0f}{drops}.",
-    ]
-    if late := totals["generator_late"]:
-        notes.append(f"The generator fell short of its rate in {late:.0f} of {len(runs)} runs.")
-    if len(runs) < rows:
-        notes.append(f"{rows - len(runs)} of {rows} rows are left out: their rounds lack a result.")
-    return notes
-
-
-def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
-    cases: Json = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
-    for row in rows:
-        run = _run(path, row)
-        if "dut_placed" in run and all(run.get(metric) for metric in MEASURED):
-            case = ", ".join(f"{name} {row[name]}" for name in varied if name != "RATE")
-            number = row.get("ROUND"), row.get("RUN_INDEX")
-            rounds = cases[case][row.get("RATE", "").lower()][_arm(row)]
-            if rounds.setdefault(number, run) is not run:
-                raise InputError(f"{path} has round {number[0]} of {_arm(row)} twice: renumber one")
-
-    charts: list[Chart] = []
-    notes: list[str] = []
-    by_arm: dict[str, list[Run]] = defaultdict(list)
-    for case, rates in sorted(cases.items()):
-        whole = {rate: paired for rate, arms in sorted(rates.items()) if (paired := _paired(arms))}
-        for arm, own in (pair for arms in whole.values() for pair in arms.items()):
-            by_arm[arm] += own
-        if len(whole) > 2:
-            name, title = f"{len(charts) + 1}-knee", case or "Testbed"
-            found = latency.against_throughput(name, title, whole.values(), "99th percentile (µs)")
-            charts += found.charts
-            notes += found.notes
-        for rate, arms in whole.items():
-            title = ", ".join(filter(None, [case or "Testbed", rate * (len(whole) > 1)]))
-            charts += latency.charts(str(len(charts) + 1), title, arms, "Latency (µs)")
-    if not charts:
-        raise InputError(f"{path} has no round that every arm finished: see NPF's messages")
-    placement = {
+def placement(runs: Mapping[str, list[Json]]) -> Json:
+    return {
         arm: achieved(
-            ["placed" if run["dut_placed"] else "stock" for run in own],
-            (run["dut_placed_fraction"] for run in own if "dut_placed_fraction" in run),
+            [run["layout"] for run in own],
+            (run["placed_fraction"] for run in own),
+            (run["slice_held"] for run in own),
         )
-        for arm, own in by_arm.items()
+        for arm, own in runs.items()
     }
-    every = [run for own in by_arm.values() for run in own]
-    return Findings(charts, notes + _notes(every, len(rows)), placement)
-
-
-def result_of(path: Path, rows: list[Row]) -> Json:
-    """NPF's CSV as an experiment's result."""
-    variables = {
-        name: list(dict.fromkeys(row[name] for row in rows))
-        for name in (rows[0] if rows else ())
-        if not name.startswith("Y_") and name not in _NOT_CASES
-    }
-    findings = _findings(path, rows, [name for name, seen in variables.items() if len(seen) > 1])
-    settings = {name: " or ".join(seen) for name, seen in variables.items()}
-    return findings.result("testbed", None, None, settings)

@@ -1,0 +1,1 @@
+"""A module for each command. Its docstring describes the command, and `define` adds its options."""

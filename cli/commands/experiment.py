@@ -1,0 +1,83 @@
+"""Run, save and plot the experiments of the papers."""
+
+from argparse import Namespace, RawDescriptionHelpFormatter
+from pathlib import Path
+
+from .. import catalogue, files, machine
+from ..catalogue import EXPERIMENTS
+from ..errors import CommandError, InputError
+from ..findings import Findings, UnavailableError
+from ..hosts import replay
+from ..parser import Parser
+from ..process import native_json
+from ..reports import index
+from ..runner import open_runner, settings_of
+from ..terminal import note
+
+_STEPS_FILE = "steps.jsonl"
+
+
+def define(parser: Parser) -> None:
+    names = EXPERIMENTS | {"all": {"title": "Each in turn"}}
+    parser.set_defaults(main=main)
+    parser.formatter_class = RawDescriptionHelpFormatter
+    parser.epilog = catalogue.listing(names)
+    parser.option("name", type=str.lower, choices=list(names), metavar="NAME", help="see below")
+    parser.shared("--out", default="results")
+    parser.shared("--runs", help="how many times to run each arm (default: 9, or 3 with --quick)")
+    parser.shared("--quick", "--fresh")
+    parser.shared("--seed", default=1)
+    parser.shared("--engine", "--trace")
+    parser.option(
+        "--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads"
+    )
+
+
+def _run_one(name: str, options: Namespace) -> None:
+    with open_runner(options, f"{name}/{_STEPS_FILE}", keep=True) as runner:
+        try:
+            findings: Findings = catalogue.definition(EXPERIMENTS[name])(runner)
+        except UnavailableError as reason:
+            findings = Findings([], [f"Skipped: {reason}."], kind="skipped")
+            runner.log.restart()
+        settings = {"runs": options.runs} | settings_of(options)
+        result = findings.result(name, runner.log.started, machine.describe(), settings)
+        index.replace_result(options.out / name, result)
+        index.publish(options.out / name)
+
+
+def _check_inputs(options: Namespace) -> None:
+    """A wrong option must cost no measurements."""
+    for name in ("trace", "hardware"):
+        if (path := getattr(options, name)) and not path.is_file():
+            raise InputError(f"{path} is not a file: give --{name} the name of one")
+    if options.trace:
+        replay.check(["stock"], trace=options.trace, rate="max")
+    if options.hardware:
+        native_json("a4-workloads", {"config": options.hardware})
+    replay.choose_engine(options.engine)
+
+
+def main(options: Namespace) -> None:
+    options.runs = options.runs or (3 if options.quick else 9)
+    names = list(EXPERIMENTS) if options.name == "all" else [options.name]
+    _check_inputs(options)
+    files.protect(options.trace, options.hardware)
+    index.check_outputs(options.out, [options.out / name for name in names])
+    for name in names:
+        files.check_output(options.out / name / _STEPS_FILE, files.STEPS)
+    files.make_folder(options.out)
+    failed = []
+    for number, name in enumerate(names, 1):
+        note(f"Experiment {number} of {len(names)}, {name}: {EXPERIMENTS[name]['title']}")
+        try:
+            _run_one(name, options)
+        except CommandError as error:
+            if options.name != "all" or isinstance(error, InputError):
+                raise
+            note(f"nearslice: {name}: {error}")
+            failed.append(name)
+        page = index.write(options.out)
+    print(f"Index: {page.resolve()}")
+    if failed:
+        raise CommandError(f"{', '.join(failed)} failed: the same command resumes at the failure")

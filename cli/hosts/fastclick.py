@@ -1,0 +1,85 @@
+"""Runs the configurations of conf/ in FastClick, and reads their handlers at the end."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .. import installation
+from ..errors import CommandError
+from ..native import as_text
+from ..process import run_child
+
+# The stock chain of `bench chain` is made of these, which FastClick builds only on request.
+FLOW_ELEMENTS = ("FlowIPManager_CuckooPP", "FlowIPNAT", "FlowIPLoadBalancer")
+
+_PCI_ADDRESS = re.compile(r"([0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
+
+
+def quoted(text: object) -> str:
+    """Makes one argument of a configuration from any text."""
+    return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
+
+
+def library(name: str) -> str:
+    """The statement that loads a file of conf/."""
+    return f"require(library {quoted(installation.CONF / name)});"
+
+
+def source(path: Path) -> str:
+    """A configuration without its comments, and with its libraries written into it."""
+    text = re.sub(r"\s*//.*", "", path.read_text())
+    return re.sub(r"require\(library (\S+)\);", lambda found: source(path.parent / found[1]), text)
+
+
+def parameters_in(text: str) -> dict[str, str]:
+    """The names and defaults of the parameters that a configuration defines."""
+    definitions = "".join(re.findall(r"define\(.*?\);", text, re.DOTALL))
+    return dict(re.findall(r"\$(\w+) ([^,)]+)", definitions))
+
+
+def missing_flow_elements(click: Path) -> list[str]:
+    classes = run_child([click, "--quit", "--handler=classes", "--expression="], 60).stdout.split()
+    return [name for name in FLOW_ELEMENTS if name not in classes]
+
+
+def require_click(what: str) -> Path:
+    if not (click := installation.click()):
+        raise CommandError(f"{what} runs in FastClick: install it and build nearslice again")
+    return click
+
+
+@dataclass(frozen=True)
+class Router:
+    statements: Sequence[str]  # usually from library()
+    parameters: Mapping[str, object]  # a Path is quoted, and other text goes in as it is
+    cpus: Sequence[int]  # by Click thread
+    devices: Sequence[str] = ()
+    mebibytes: int = 512
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def _device_options(self) -> list[str]:
+        if self.devices and all(_PCI_ADDRESS.match(device) for device in self.devices):
+            return ["--in-memory", *(f"--allow={device}" for device in self.devices)]
+        virtual = (f"--vdev={device}" for device in self.devices)
+        return ["--no-huge", "--no-pci", "--no-shconf", f"-m{self.mebibytes}", *virtual]
+
+    def run(self, handlers: Sequence[str], timeout: float = 120) -> dict[str, str]:
+        """Returns the value of each of two or more `handlers` once the router has stopped."""
+        lcores = ",".join(f"{thread}@{cpu}" for thread, cpu in enumerate(self.cpus))
+        command: list[object] = [installation.click(), "--dpdk", f"--lcores={lcores}"]
+        command += ["--no-telemetry", "--log-level=error", *self._device_options(), "--"]
+        command += ["-e", "\n".join(['require(package "nearslice");', *self.statements])]
+        command += [
+            f"{name.upper()}={quoted(value) if isinstance(value, Path) else as_text(value)}"
+            for name, value in self.parameters.items()
+            if value is not None
+        ]
+        command += [f"--handler={handler}" for handler in handlers]
+        done = run_child(command, timeout, self.environment)
+
+        # An element that fails while the router is taken down cannot change Click's status.
+        if done.returncode != 0 or "cannot write" in done.stderr:
+            raise CommandError(f"FastClick failed:\n{done.stderr.strip()}")
+        values = dict(re.findall(r"^(\S+):\n(.*)$", done.stdout, re.MULTILINE))
+        return {handler: values[handler] for handler in handlers}

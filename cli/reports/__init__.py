@@ -1,0 +1,1 @@
+"""Turns saved results into tables, plots and pages."""

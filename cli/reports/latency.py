@@ -1,0 +1,63 @@
+"""The charts of latency runs, whether of this machine or of a testbed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median
+
+from ..findings import PERCENTILES, Chart, Findings
+from . import knee
+
+_GAINS = ("p75", "p90", "p95", "p99", "mean")
+
+# For each arm, each round's METRICS in µs.
+Rounds = Mapping[str, Sequence[Mapping[str, float]]]
+
+
+def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
+    """The CDF, and each arm's gain over stock in the same round."""
+    cdf = {
+        arm: {str(one): [run[f"p{one}"] for run in own] for one in PERCENTILES}
+        for arm, own in rounds.items()
+    }
+    drawn = [Chart(f"{name}-cdf", title, "Percentile", label, cdf, "cdf", "y")]
+    if "stock" in rounds and len(rounds) > 1:
+        gains = {
+            arm: {
+                metric: [
+                    100 * (1 - run[metric] / stock[metric])
+                    for run, stock in zip(own, rounds["stock"], strict=True)
+                ]
+                for metric in _GAINS
+            }
+            for arm, own in rounds.items()
+            if arm != "stock"
+        }
+        drawn.append(Chart(f"{name}-gains", title, "Statistic", "Gain over stock (%)", gains))
+    return drawn
+
+
+def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: str) -> Findings:
+    """The 99th percentile, with each arm's knee.
+
+    At each load, an arm's x value is its own median `received_gbps`.
+    """
+    by_arm: dict[str, dict[str, list[float]]] = {}
+    for load in loads:
+        for arm, own in load.items():
+            x = f"{median(run['received_gbps'] for run in own):.3g}"
+            by_arm.setdefault(arm, {}).setdefault(x, []).extend(run["p99"] for run in own)
+    samples = {
+        arm: dict(sorted(points.items(), key=lambda point: float(point[0])))
+        for arm, points in by_arm.items()
+    }
+    fits, notes = {}, []
+    for arm, points in samples.items():
+        if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):
+            fits[arm] = found
+            notes.append(
+                f"Knee of {arm}: {found['knee']:.3g} Gbit/s, "
+                f"with an RMS error in the fit of {found['rms_error']:.0%}."
+            )
+        else:
+            notes.append(f"Knee of {arm}: none fits these {len(points)} loads.")
+    chart = Chart(name, title, "Throughput (Gbit/s)", label, samples, "lines", "y", fits=fits)
+    return Findings([chart], notes)

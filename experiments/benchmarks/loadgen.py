@@ -1,0 +1,151 @@
+"""LoadGen beside FastClick's own replay and rate elements, into the same device."""
+
+import json
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from cli import Json, machine
+from cli.hosts.fastclick import Router, library, require_click
+from cli.outcome import Outcome
+from cli.process import nearslice
+from cli.runner import Runner, control_of
+from cli.statistics import paired_ratio
+from cli.terminal import Table
+
+OURS, PEER = "nearslice", "stock"
+HEADLINE = "60 bytes, 32,000 packets"
+TRACES = {
+    HEADLINE: ["--size=60", "--packets=32000"],
+    "60 bytes, 1,000 packets": ["--size=60", "--packets=1000"],
+    "60 bytes, 100,000 packets": ["--size=60", "--packets=100000"],
+    "campus mix, 32,000 packets": ["--packets=32000"],
+}
+PACING_SECONDS = 5
+PACING_ROUNDS = 3
+_MAX_LOGGED_PPS = 1_000_000
+
+# The element class of each arm in conf/bench/replayers.click. The first is the baseline.
+STOCK_ARMS = {"quick clones": "QuickClones", "safe clones": "SafeClones", "zero copy": "ZeroCopy"}
+_REPLAYERS = STOCK_ARMS | {OURS: "Ours"}
+
+# For the stock arms' sake: the heap is on huge pages, and RecordTimestamp's table is touched early.
+_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_PERTURB_": "255"}
+
+
+def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -> Router:
+    return Router(statements, parameters, [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP)
+
+
+def _flat_out(arm: str, trace: Path) -> Json:
+    graph = [library("bench/replayers.click"), f"elementclass Source {_REPLAYERS[arm]};"]
+    graph += [library("bench/flat-out.click"), library("bench/rate.click")]
+    values = _router(graph, 768, trace=trace, warm_up=0.5).run(["rate.pps", "tx.count"])
+    return {"mpps": float(values["rate.pps"]) / 1e6}
+
+
+def _gap_errors_ns(dump: Path, pps: int) -> dict[str, float]:
+    """How far the gaps between the packets of a nanosecond pcap, one byte each, are from even."""
+    record = np.dtype([("seconds", "<u4"), ("ns", "<u4"), ("lengths", "<u8"), ("byte", "u1")])
+    records = np.fromfile(dump, record, offset=24)
+    times = records["seconds"].astype(np.int64) * 10**9 + records["ns"]
+    errors = np.abs(np.diff(times) - 1e9 / pps)
+    return {f"jitter_p{rank}_ns": float(np.percentile(errors, rank)) for rank in (50, 99)}
+
+
+def _pace(pps: int, arm: str, trace: Path) -> Json:
+    packets, logged = pps * PACING_SECONDS + 1, pps <= _MAX_LOGGED_PPS
+    dump = trace.with_name("times.pcap")
+    graph = [
+        library("bench/pacers.click"),
+        f"elementclass Source {'Ours' if arm == OURS else 'Stock'};",
+        f"elementclass Log {'TimeLog' if logged else 'NoLog'};",
+        library("bench/paced.click"),
+    ]
+    length = {"pps": pps, "packets": packets, "seconds": (packets - 0.5) / pps}
+    values = _router(graph, 512, trace=trace, dump=dump, **length).run(["seen.count", "seen.time"])
+    achieved = (int(values["seen.count"]) - 1) / float(values["seen.time"])
+    return {"error": achieved / pps - 1} | (_gap_errors_ns(dump, pps) if logged else {})
+
+
+def _pacing(runner: Runner, max_pps: float, trace: Path) -> list[Json]:
+    half = int(max_pps / 2 // 1000 * 1000)
+    rates = [pps for pps in (1000, 10_000, 100_000, 1_000_000) if pps < half] + [half]
+    rounds = range(1, min(runner.options.runs, PACING_ROUNDS) + 1)
+    steps = runner.schedule([(pps, arm) for pps in rates for arm in (OURS, PEER)], rounds)
+    runs = runner.execute(steps, lambda step: _pace(*step.arm, trace))
+    return [{"pps": pps, OURS: runs[pps, OURS], PEER: runs[pps, PEER]} for pps in rates]
+
+
+def _pacing_table(pacing: list[Json]) -> Table:
+    def cells(runs: list[Json]) -> list[str]:
+        worst = max((run["error"] for run in runs), key=abs)
+        jitter = (
+            f"{median(run[name] for run in runs):,.0f}" if name in runs[0] else ""
+            for name in ("jitter_p50_ns", "jitter_p99_ns")
+        )
+        return [f"{worst:+.3%}", *jitter]
+
+    return Table(
+        f"Pacing over {PACING_SECONDS} s: the worst rate error, and each gap's error in ns",
+        ["pps", "LoadGen", "p50", "p99", "RatedSource", "p50", "p99"],
+        [[f"{row['pps']:,}", *cells(row[OURS]), *cells(row[PEER])] for row in pacing],
+    )
+
+
+def _loading(packets: int, folder: Path) -> Json:
+    trace = folder / "headers.pcap"
+    nearslice("trace", "synth", trace, f"--packets={packets}", "--snaplen=54")
+    begun = time.monotonic()
+    values = _router([library("bench/loading.click")], trace=trace).run(["gen.trace", "gen.count"])
+    seconds = time.monotonic() - begun
+    spent = json.loads(values["gen.trace"])["memory_bytes"] / packets - 54
+    return {"packets": packets, "seconds": seconds, "extra_bytes_per_packet": spent}
+
+
+def _loading_table(loading: list[Json]) -> Table:
+    rows = [
+        [f"{row['packets']:,}", f"{row['seconds']:.2f}", f"{row['extra_bytes_per_packet']:.1f}"]
+        for row in loading
+    ]
+    header = ["packets", "seconds, whole process", "bytes a packet beyond those captured"]
+    return Table("Loading 54-byte headers", header, rows)
+
+
+def measure(runner: Runner) -> Outcome:
+    require_click("bench loadgen")
+    cases = [HEADLINE] if runner.options.quick else list(TRACES)
+    traces = {case: runner.scratch / f"{number}.pcap" for number, case in enumerate(cases)}
+    for case, trace in traces.items():
+        nearslice("trace", "synth", trace, *TRACES[case])
+    runs = runner.compare(
+        dict.fromkeys(cases, tuple(_REPLAYERS)), lambda case, arm: _flat_out(arm, traces[case])
+    )
+    mpps = {
+        case: {arm: [run["mpps"] for run in arms[arm]] for arm in (OURS, *STOCK_ARMS)}
+        for case, arms in runs.items()
+    }
+    baseline = next(iter(STOCK_ARMS))
+    repeats = (run["mpps"] for run in runs[HEADLINE][control_of(baseline)])
+    control = paired_ratio(repeats, mpps[HEADLINE][baseline])
+    best = {case: max(STOCK_ARMS, key=lambda arm: median(mpps[case][arm])) for case in mpps}
+    ratios = {case: paired_ratio(arms[OURS], arms[best[case]]) for case, arms in mpps.items()}
+    details: Json = {
+        "cases": mpps,
+        "over_stock": {case: one.fields() for case, one in ratios.items()},
+    }
+    rows = [
+        [case, *(f"{median(rates):.2f}" for rates in arms.values()), str(ratios[case])]
+        for case, arms in mpps.items()
+    ]
+    header = ["trace", OURS, *STOCK_ARMS, f"{OURS}/fastest stock"]
+    tables = [Table("Median Mpps into net_null, on one core", header, rows)]
+    if not runner.options.quick:
+        details["pacing"] = _pacing(runner, median(mpps[HEADLINE][OURS]) * 1e6, traces[HEADLINE])
+        # The larger trace is of the size that Farshin et al. replay.
+        details["loading"] = [_loading(size, runner.scratch) for size in (1_230_000, 12_300_000)]
+        tables += [_pacing_table(details["pacing"]), _loading_table(details["loading"])]
+    stock = f"ReplayUnqueue, NumberPacket, RecordTimestamp ({best[HEADLINE]})"
+    return Outcome(stock, ratios[HEADLINE], control, details, tables)

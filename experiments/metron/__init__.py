@@ -1,1 +1,0 @@
-"""`nearslice metron`: chains, NIC rules and deployment for a Metron agent."""
