@@ -1,8 +1,12 @@
 import signal
+import sys
 
 import fake_server
 import pytest
-from support import nearslice
+from support import BUILD, CLICK_PREFIX, nearslice
+
+# The command as it is installed, which knows where its other parts are.
+sys.path.insert(0, str(BUILD / "share/nearslice"))
 
 # A shell's background job ignores it, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -25,3 +29,11 @@ def trace(tmp_path_factory):
     path = tmp_path_factory.mktemp("trace") / "campus.pcap"
     nearslice("trace", "synth", path, "--packets=2000", "--flows=200")
     return path
+
+
+def pytest_unconfigure(config):
+    if not CLICK_PREFIX:
+        print(
+            "\nFastClick was not found, so the elements were neither built nor tested. "
+            "The tests above ran the engines in the embedded host."
+        )

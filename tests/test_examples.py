@@ -28,12 +28,12 @@ pytestmark = needs_two_cpus
 RUN_BY = {
     "README.md": ["test_install", "test_examples", "test_install"],
     "docs/commands.md": ["test_examples"] * 3,
-    "docs/experiments.md": ["test_experiments"],
+    "docs/experiments.md": ["test_papers"],
     "docs/formats.md": ["test_examples"],
-    "docs/memory.md": ["test_memory", "test_memory", "test_examples"],
+    "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],
     "docs/metron.md": ["test_metron"],
     "docs/partitioning.md": ["test_examples", "test_partition"],
-    "docs/testbed.md": ["test_testbed"],
+    "docs/testbed.md": ["test_npf"],
 }
 VIRTUAL = "--no-huge -m 512 --no-pci"
 

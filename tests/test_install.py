@@ -43,7 +43,7 @@ def test_a_staged_copy_runs_the_main_job(prefix, trace, tmp_path):
 @pytest.mark.parametrize(
     ("page", "words"),
     [
-        ("nearslice", "replay a capture"),
+        ("nearslice", "Replay a capture"),
         ("nearslice-experiment", "--quick"),
         ("nearslice-trace-synth", "--imix"),
         *([("CacheDirector", "PLACEMENT")] if CLICK_PREFIX else []),
@@ -69,7 +69,7 @@ def test_man_shows_the_pages(page, words, prefix):
 def test_bash_completes(line, expected, prefix):
     script = f"""source {prefix}/share/bash-completion/completions/nearslice
         COMP_WORDS=(nearslice {line}) COMP_CWORD={len(line.split())}
-        _nearslice nearslice "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo ${{COMPREPLY[@]}}"""
+        _shtab_nearslice nearslice "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo ${{COMPREPLY[@]}}"""
     assert execute("bash", "-c", script).stdout.strip() == expected
 
 

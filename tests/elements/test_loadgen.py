@@ -3,14 +3,12 @@
 import csv
 import json
 import math
-import sys
 from collections import Counter
 from statistics import fmean
 
 import pytest
 from captures import ethernet, packet, pcap, zstd
 from support import (
-    SOURCE,
     click_command,
     click_environment,
     each_engine,
@@ -22,9 +20,6 @@ from support import (
     read_frames,
     replay,
 )
-
-sys.path.append(str(SOURCE))
-from experiments import search
 
 
 def modelled_arrivals(packets, gap, delays, stall_at, stall):
@@ -131,27 +126,3 @@ def test_run_takes_a_pipe_and_saves_the_samples_behind_its_figures(engine, trace
     assert run["samples"] == len(latencies) == 4000 == run["sent"] - run["warm_up"]
     assert (run["latency_ns"]["min"], run["latency_ns"]["max"]) == (min(latencies), max(latencies))
     assert run["warm_up"] > 0 == run["lost"] == run["foreign"] == run["sample_log_pauses"]
-
-
-@pytest.mark.parametrize("capacity", [999, 1000, 123_456, 4_999_999, 5e6, 9e9])
-def test_bisection_ends_just_under_a_known_capacity(capacity):
-    found = search.bisect(lambda pps: pps <= capacity, 5e6, 0.01)
-    assert found is None if capacity < 1000 else found <= min(capacity, 5e6) <= 1.01 * found
-
-
-@needs_two_cpus
-def test_search_reports_the_highest_rate_that_passed(trace, tmp_path):
-    options = ["--chain=forward", "--placement=stock", "--duration=20ms", "--resolution=99%"]
-    done = nearslice("search", "--trace", trace, "--loss=50%", "--out", tmp_path, *options)
-    (found,) = json.loads((tmp_path / "search.json").read_text())["searches"]
-    passed = [trial["pps"] for trial in found["trials"] if not trial["failed"]]
-    assert found["pps"] == max(passed, default=None)
-    assert "at most 50% loss" in done.stdout
-
-
-@needs_click
-def test_bench_loadgen_compares_with_the_fastest_stock_arm():
-    found = json.loads(nearslice("bench", "loadgen", "--quick", "--runs=1", "--json").stdout)
-    (arms,) = found["cases"].values()
-    ours = arms.pop("nearslice")[0]
-    assert found["ratio"] == pytest.approx(ours / max(rates[0] for rates in arms.values()))

@@ -1,7 +1,5 @@
-"""The allocator as an installed library, the store in FastClick, and their benchmarks."""
+"""The allocator as an installed library, and the store in FastClick."""
 
-import json
-import math
 import os
 import re
 from collections import Counter
@@ -89,21 +87,3 @@ def test_loadgen_drives_the_store_and_every_answer_is_right(value_size, trace, t
 def test_a_bad_store_is_refused(arguments, cause, tmp_path):
     command = click_command(f"Idle -> SliceKVS({arguments}) -> Discard;")
     assert cause in execute(*command, env=click_environment(tmp_path), status=1).stderr
-
-
-@needs_click
-def test_bench_kvs_reports_the_ratio_of_its_own_samples():
-    result = json.loads(nearslice("bench", "kvs", "--quick", "--runs=1", "--json").stdout)
-    arms = {arm: one for arm, (one,) in result["cases"][0]["arms"].items()}
-    assert result["ratio"] == pytest.approx(arms["stock"]["cycles"] / arms["auto"]["cycles"])
-    assert arms["stock"]["hot_share"] == 0
-
-
-def test_bench_allocator_compares_with_the_best_peer():
-    result = json.loads(nearslice("bench", "allocator", "--quick", "--runs=1", "--json").stdout)
-    ratios = [
-        min(cycles[peer][0] for peer in ("std::allocator", "jemalloc", "mimalloc"))
-        / cycles["auto"][0]
-        for cycles in (case["cycles"] for case in result["cases"])
-    ]
-    assert result["ratio"] == pytest.approx(math.sqrt(math.prod(ratios)))

@@ -1,12 +1,10 @@
-"""doctor, probe, routes and bench. What they measure is never judged here."""
+"""doctor, probe and routes. What they measure is never judged here."""
 
 import gzip
 import json
-import os
 from pathlib import Path
 
-import pytest
-from support import COMMAND, CPUS, DATA, execute, nearslice, needs_click, needs_data, needs_two_cpus
+from support import COMMAND, CPUS, DATA, execute, nearslice, needs_data
 
 
 def test_probe_reports_every_cpu_and_slice():
@@ -50,36 +48,3 @@ def test_a_gzipped_bgp_table_is_read_whole():
     path = DATA / "routes/bgp-20080501-full.txt.gz"
     prefixes = [line.split()[0] for line in nearslice("routes", path).stdout.splitlines()]
     assert prefixes == gzip.decompress(path.read_bytes()).decode().split()
-
-
-@needs_click
-def test_bench_chain_reports_the_ratio_of_its_own_rates(monkeypatch):
-    # The stock flow manager counts on new memory being zero, and ASan would fill it.
-    monkeypatch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":max_malloc_fill_size=0")
-    try:
-        found = json.loads(nearslice("bench", "chain", "--quick", "--runs=1", "--json").stdout)
-    except AssertionError as failure:
-        if "the stock chain needs" not in str(failure):
-            raise
-        pytest.skip("this FastClick has no flow elements")
-    assert "FlowIPManager_CuckooPP" in found["baseline"]
-    assert found["ratio"] == pytest.approx(
-        found["mpps"]["nearslice"][0] / found["mpps"]["stock"][0]
-    )
-
-
-@needs_two_cpus
-def test_bench_placement_reports_the_ratio_of_its_own_samples():
-    try:
-        found = json.loads(
-            nearslice(
-                "bench", "placement", "--quick", "--runs=1", "--drift-seconds=1", "--json"
-            ).stdout
-        )
-    except AssertionError as failure:
-        if "no slices" not in str(failure):
-            raise
-        pytest.skip("timing shows no slices on this machine")
-    (headline,) = (c for c in found["cases"] if (c["case"], c["mbufs"]) == ("in_llc", 8192))
-    assert found["ratio"] == pytest.approx(headline["cycles"]["stock"] / headline["cycles"]["auto"])
-    assert found["memory_ratio"] > 1

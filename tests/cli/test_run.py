@@ -149,7 +149,12 @@ def test_rounds_are_interleaved_and_reported(trace, tmp_path):
     assert sorted(run["placement"] for run in result["runs"]) == sorted(placements * 2)
     assert all(run["layout_reason"] for run in result["runs"] if run["placement"] == "auto")
     assert all(run["placed_fraction"] < 0.6 for run in result["runs"] if run["layout"] == "stock")
-    assert "[10/10]" in done.stderr
+    assert [(run["round"], run["placement"]) for run in result["control"]] == [
+        (1, "stock"),
+        (2, "stock"),
+    ]
+    assert "[12/12]" in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "result.json"]
     assert "(synthetic)" in (tmp_path / "report.html").read_text()
 
 

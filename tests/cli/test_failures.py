@@ -45,7 +45,7 @@ def folder(trace, tmp_path):
         ("--routes=empty", "has no routes"),
         ("--rate=fast", "'fast' is not a rate"),
         ("--placement=stock,closest", "unknown placement 'closest'"),
-        ("--runs=0", "above 0"),
+        ("--runs=0", "from 1 to 10000"),
         ("--duration=nan", "number of seconds"),
         ("--colour=blue", "unrecognized arguments"),
         ("--cpus=0,0", "two different CPUs"),
@@ -137,3 +137,18 @@ def test_a_full_disk_is_named_and_finished_runs_stay(options, kept, trace, tmp_p
     assert (
         json.loads(text)["runs"] if "run " in options else json.loads(text.split("\n")[3])["value"]
     )
+
+
+def test_an_interrupted_job_resumes_with_its_samples(trace, tmp_path):
+    options = ["run", "--trace", trace, "--out", tmp_path, "--engine=embedded", "--samples"]
+    options += ["--placement=stock", "--runs=3", "--loops=1", "--json"]
+    with subprocess.Popen([COMMAND, *options], stderr=subprocess.PIPE, text=True) as job:
+        assert any("round 1, stock" in line for line in job.stderr)
+        job.kill()
+    before = json.loads((tmp_path / "result.json").read_text())
+    after = json.loads(nearslice(*options).stdout)
+    assert (after["complete"], after["started"]) == (True, before["started"])
+    assert after["runs"][0] == before["runs"][0]
+    named = {tmp_path / run["samples_file"] for run in after["loopback"] + after["runs"]}
+    assert named == set(tmp_path.glob("samples/*"))
+    assert len(named) == 6

@@ -198,17 +198,20 @@ def test_a_cache_hog_hurts_a_forwarder_in_the_same_ways_as_it_was_measured_to(tm
 def test_the_experiment_runs_a_definitions_commands_on_hardware(server, tmp_path):
     before = server.mount(ways=6).snapshot()
     settings, net, _, batch = CONFIG.replace("0.005", "0.001").split("[[workload]]")
-    commands = [f'{net}ways = 3\ncommand = "sleep 60"\n', batch.replace("low", "high")]
+    commands = [f'{net}ways = 3\ncommand = "sh watched"\n', batch.replace("low", "high")]
     commands[1] += 'ways = 12\ncommand = "nearslice a4-load 1M"\n'
     (tmp_path / "a4.toml").write_text("[[workload]]".join([settings, *commands]))
+    (tmp_path / "watched").write_text("grep Cpus_allowed_list /proc/self/status >>cpus; sleep 60")
     options = ["experiment", "a4", "--runs=1", "--hardware=a4.toml", "--out=."]
     server.run(*options, cwd=tmp_path)
     result = json.loads((tmp_path / "a4/result.json").read_text())
-    assert result["charts"][1]["samples"]["net"]["A4-d"] == [pytest.approx(50, abs=25)]
+    assert result["kind"] == "measured"
+    # It runs beside each of the victim's 5 masks, and under each of the 7 stages.
+    assert (tmp_path / "cpus").read_text().split()[1::2] == [str(CPUS[0])] * 12
     assert server.snapshot() == before
 
     (tmp_path / "a4.toml").write_text(
-        (tmp_path / "a4.toml").read_text().replace("sleep 60", "false")
+        (tmp_path / "a4.toml").read_text().replace("sh watched", "false")
     )
     assert (
         "workload net ended early" in server.run(*options, "--fresh", cwd=tmp_path, status=1).stderr

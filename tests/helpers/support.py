@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-SOURCE = Path(__file__).resolve().parents[1]
+SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NEARSLICE_BUILD", SOURCE / "build"))
 COMMAND = BUILD / "bin/nearslice"
 CLICK_PREFIX = os.environ.get("NEARSLICE_CLICK_PREFIX", "")

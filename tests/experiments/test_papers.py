@@ -101,12 +101,17 @@ def test_latency_covers_each_size_and_its_gains_follow_from_the_cdf(out, name):
     assert any("lost 0." in note for note in result["notes"])
 
 
-def test_a4_shows_three_contentions_and_what_each_stage_gains(out):
-    contention, stages = (chart["samples"] for chart in load(out / "a4")["charts"])
-    misses = {ways: one for ways, (one,) in contention["beside the network workload"].items()}
-    assert all(misses[ways] > 1.5 * misses["0x180"] for ways in ("0x600", "0x030", "0x003"))
-    for name in ("network", "sensitive"):
-        assert stages[name]["A4-d"] > stages[name]["Default"]
+def test_a4_plots_the_miss_rates_that_the_command_records(out, tmp_path):
+    """The two runs have different seeds, and so agree only roughly."""
+    plotted = load(out / "a4")["charts"][0]["samples"]["beside the network workload"]
+    for mask in ("0x180", "0x003"):
+        ways = {"sensitive": mask, "network": "0x030"}
+        options = [f"--{o}" for name in ways for o in (f"only={name}", f"ways={name}={ways[name]}")]
+        options += ["--simulate", "--stage=isolate", "--steps=6", f"--record={tmp_path / mask}"]
+        nearslice("a4", SOURCE / "conf/a4.toml", *options)
+        last = json.loads((tmp_path / mask).read_text().splitlines()[-1])["workloads"]["sensitive"]
+        missed = 100 * last["llc_misses"] / (last["llc_misses"] + last["llc_hits"])
+        assert plotted[mask] == [pytest.approx(missed, abs=3)]
 
 
 class Page(HTMLParser):
@@ -152,6 +157,16 @@ def test_a_result_in_the_first_format_opens(tmp_path):
     assert (tmp_path / "knee.pdf").exists()
 
 
+def test_steps_in_the_first_format_resume(out, tmp_path):
+    heading, *saved = (SOURCE / "tests/formats/steps-1.jsonl").read_text().splitlines(True)
+    here = {"machine": load(out / "a4")["machine"], "cpus": CPUS}
+    (tmp_path / "a4").mkdir()
+    text = json.dumps(json.loads(heading) | here) + "\n" + "".join(saved)
+    (tmp_path / "a4/steps.jsonl").write_text(text)
+    assert "Using 27 saved steps" in nearslice("experiment", "a4", *QUICK, "--out", tmp_path).stderr
+    assert (tmp_path / "a4/steps.jsonl").read_text() == text
+
+
 def test_an_interrupted_sweep_resumes_to_the_same_result(out, a4, tmp_path):
     with subprocess.Popen([COMMAND, *a4], stderr=subprocess.PIPE, text=True) as job:
         assert any(line.startswith("[ 5/20]") for line in job.stderr)
@@ -191,7 +206,7 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     [
         ("--trace=missing", "is not a file"),
         (f"--trace={__file__}", "is not a capture"),
-        (f"--hardware={__file__}", "test_experiments.py"),
+        (f"--hardware={__file__}", "test_papers.py"),
         ("--out=/dev/null/below", "cannot create"),
     ],
 )

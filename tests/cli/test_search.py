@@ -1,15 +1,13 @@
-"""Packets that the chain drops are never hidden behind a rate."""
+"""`nearslice search`, on models of a chain and on the real one."""
 
 import json
-import sys
 
 import pytest
 from captures import ethernet, packet, pcap
-from support import SOURCE, each_engine, nearslice, needs_two_cpus
+from support import each_engine, nearslice, needs_two_cpus
 
-sys.path.append(str(SOURCE))
-from experiments import search
-from experiments.papers import latency
+from cli.commands import search
+from cli.main import make_parser
 
 pytestmark = needs_two_cpus
 
@@ -65,63 +63,42 @@ def test_search_finds_no_rate_where_nothing_comes_back(engine, tmp_path):
     assert f"no_route  {found['sent']} (100.0%)" in shown
 
 
-@pytest.mark.parametrize(
-    ("name", "load", "share"), [("knee", "100", 1), ("chain", "campus-1", 0.7)]
-)
-def test_experiments_offer_a_share_of_what_the_chain_handles(name, load, share, monkeypatch):
-    """A model of a chain that handles 1 Mpps, and drops 60% of that as IPv6."""
-    from experiments.papers import packets, rig
-    from experiments.papers.definition import METRICS
+def modelled(capacities, trace, monkeypatch, capsys, *options):
+    """Searches chains that lose all above their capacity, fed by a generator of 5 Mpps."""
+    order = []
 
-    offered = {}
+    def run(replay):
+        placement, rate = replay.settings["placement"], replay.settings["rate"]
+        sent = 5e6 if rate == "max" else int(rate.removesuffix("pps"))
+        back = min(sent, capacities[placement])
+        order.append(placement)
+        zero = ("lost", "duplicated", "foreign", "bottleneck", "scheduled_latency_ns")
+        rates = {"requested_pps": sent, "achieved_pps": sent, "received_bps": 512 * back}
+        counts = {"sent": sent, "received": back, "dropped": {"rx_queue_full": sent - back}}
+        return dict.fromkeys(zero, 0) | rates | counts
 
-    class ModelRig(rig.Rig):
-        def __init__(self, session, chain):
-            self._session, self._engine = session, "embedded"
-
-        def replay(self, traffic, rate, cores=1):
-            return 5e6 if rate == "max" else float(rate.removesuffix("pps"))
-
-        def loopback_ns(self):
-            return 0
-
-        def run(self, pps, arm):
-            handled = min(pps, 1e6)
-            dropped = {"rx_queue_full": pps - handled, "ipv6": 0.6 * handled}
-            counts = {"sent": pps, "received": 0.4 * handled, "dropped": dropped, "lost": 0}
-            rates = {"received_pps": 0.4 * handled, "received_bps": 400 * handled}
-            placement = {
-                "layout": arm,
-                "placed_fraction": 1,
-                "slice_held": None,
-                "bottleneck": None,
-            }
-            return counts | rates | placement | {"latency_ns": dict.fromkeys(METRICS, 1000)}
-
-    class Session:
-        class settings:  # noqa: N801
-            quick, trace = True, None
-
-        def once(self, step, measure):
-            return measure()
-
-        def sweep(self, arms, measure):
-            runs = {arm: [measure(arm, 1)] for arm in arms}
-            offered.update({str(arm[0]).split()[0]: run["sent"] for arm, (run,) in runs.items()})
-            return runs
-
-    monkeypatch.setattr(packets, "Rig", ModelRig)
-    getattr(packets, name)(Session())
-    assert offered[load] == share * 1e6
+    monkeypatch.setattr(search.engines, "run", run)
+    words = ["search", f"--trace={trace}", "--json", f"--placement={','.join(capacities)}"]
+    given = make_parser("search").parse_args([*words, *options])
+    vars(given).pop("main")(given)
+    return json.loads(capsys.readouterr().out), order
 
 
-def test_each_arm_is_plotted_at_its_own_throughput():
-    def load(**gbps):
-        return {arm: [{"received_gbps": rate, "p99": 5}] for arm, rate in gbps.items()}
+@pytest.mark.parametrize("runs", [1, 3])
+@pytest.mark.parametrize("capacity", [999, 1000, 123_456, 4_999_999, 5e6, 9e9])
+def test_a_search_ends_just_under_a_known_capacity(capacity, runs, trace, monkeypatch, capsys):
+    result, _ = modelled({"stock": capacity}, trace, monkeypatch, capsys, f"--runs={runs}")
+    (found,) = result["searches"]
+    assert found["limited_by"] == ("loss" if capacity < 5e6 else "generator")
+    if capacity < 1000:
+        assert found["pps"] is None
+    else:
+        assert found["pps"] <= min(capacity, 5e6) <= 1.01 * found["pps"]
 
-    loads = [load(stock=9, nearest=12), load(stock=1, nearest=1)]
-    (chart,) = latency.against_throughput("knee", "", loads, "").charts
-    assert {arm: list(points) for arm, points in chart.samples.items()} == {
-        "stock": ["1", "9"],
-        "nearest": ["1", "12"],
-    }
+
+def test_placements_take_turns_beside_a_control(trace, monkeypatch, capsys):
+    capacities = {"nearest": 2e6, "stock": 1.5e6}
+    result, order = modelled(capacities, trace, monkeypatch, capsys, "--loss=50%")
+    found = {one["placement"]: one["pps"] for one in [*result["searches"], result["control"]]}
+    assert found == pytest.approx({"nearest": 4e6, "stock": 3e6, "stock, again": 3e6}, rel=0.01)
+    assert all(order[at : at + 3].count("nearest") == 1 for at in range(0, 15, 3))

@@ -229,17 +229,29 @@ def test_a_bare_guest_moves_its_virtual_cpus_within_the_allowed_classes(server, 
     assert server.snapshot() == before
 
 
-def test_the_benchmark_and_the_experiment_have_cat_arms_only_with_cat(server, tmp_path):
+def test_the_benchmark_has_a_partitioned_arm_only_with_cat(server):
     bench = ["bench", "partition", "--quick", "--runs=1", "--json"]
     assert json.loads(server.run(*bench).stdout)["ratio"] is None
     before = server.mount().snapshot()
     result = json.loads(server.run(*bench).stdout)
-    for name, arms in result["runs"][0]["workloads"].items():
-        ratio = arms["partitioned"]["per_second"] / arms["shared"]["per_second"]
-        assert result["over_shared"][name]["ratio"] == pytest.approx(ratio)
     assert len(result["over_shared"]) == 4
+    assert server.snapshot() == before
 
+
+def test_the_isolation_experiment_gives_its_victim_two_ways(server, tmp_path):
+    before = server.mount().snapshot()
     server.run("experiment", "isolation", "--runs=1", "--quick", "--out", tmp_path)
     found = json.loads((tmp_path / "isolation/result.json").read_text())
-    assert found["kind"] == "skipped" or "two ways" in found["charts"][0]["samples"]
+    if found["kind"] == "skipped":
+        pytest.skip(found["notes"][0])
+    assert "two ways" in found["charts"][0]["samples"]
+    assert 2 in {
+        int(ways, 16).bit_count() for _, ways in classes_entered(server) if ways != "default"
+    }
     assert server.snapshot() == before
+
+
+def test_a_dry_run_may_come_before_the_subcommand(server):
+    server.mount()
+    assert "would" in server.run("partition", "--dry-run", "set", "web", "3", "--keep").stdout
+    assert not server.changes()

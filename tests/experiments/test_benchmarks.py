@@ -1,0 +1,139 @@
+"""`nearslice bench`: its arithmetic on known rates, and that each benchmark runs for real."""
+
+import json
+import os
+from argparse import Namespace
+
+import pytest
+from support import nearslice, needs_click, needs_two_cpus
+
+from cli.runner import open_runner
+from experiments.benchmarks import allocator, chain, kvs, loadgen, partition, placement
+
+
+def modelled(benchmark):
+    options = Namespace(out=None, runs=3, seed=1, fresh=False, quick=True, peer=None)
+    with open_runner(options, "steps") as runner:
+        return benchmark.measure(runner).fields()
+
+
+@pytest.fixture
+def _any_click(monkeypatch):
+    for module in (chain, kvs, loadgen):
+        monkeypatch.setattr(module, "require_click", str)
+    monkeypatch.setattr(chain, "missing_flow_elements", lambda _: [])
+
+
+def ratios(found):
+    return pytest.approx((found["ratio"], found["control"]["ratio"]))
+
+
+@pytest.mark.usefixtures("_any_click")
+def test_the_chains_ratio_is_its_rate_over_that_of_stock(monkeypatch):
+    mpps = {"nearslice": 6, "stock": 1.5, "MAC swap alone": 9}
+    monkeypatch.setattr(chain.Case, "run", lambda _, arm, routes: {"mpps": mpps[arm]})
+    assert ratios(modelled(chain)) == (4, 1)
+
+
+@pytest.mark.usefixtures("_any_click")
+def test_loadgen_is_compared_with_the_fastest_stock_arm(monkeypatch):
+    mpps = {"nearslice": 12, "safe clones": 2, "quick clones": 8, "zero copy": 16}
+    monkeypatch.setattr(loadgen, "_flat_out", lambda arm, _: {"mpps": mpps[arm]})
+    found = modelled(loadgen)
+    assert ratios(found) == (0.75, 1)
+    assert "zero copy" in found["baseline"]
+
+
+@pytest.mark.usefixtures("_any_click")
+def test_a_store_that_takes_fewer_cycles_has_a_ratio_above_one(monkeypatch):
+    def take_turns(trace, keys, turns, seconds):
+        cycles = ({"auto": 200, "stock, again": 500}.get(arm, 250) for arm in turns)
+        return [{"cycles": one, "tps": 1, "hot_share": 0} for one in cycles], {"right": 1}
+
+    monkeypatch.setattr(kvs, "take_turns", take_turns)
+    assert ratios(modelled(kvs)) == (1.25, 0.5)
+
+
+def test_the_heap_is_compared_with_the_best_peer_of_each_case(monkeypatch):
+    def loop(name, _, container="", arms=(), **__):
+        each = dict.fromkeys((*allocator.PEERS, *allocator.OURS, *arms), 900)
+        each |= {"auto": 100} | ({"jemalloc": 200} if container == "map" else {"mimalloc": 800})
+        heap = {"placement": "stock", "reason": "", "threshold_bytes": 0}
+        costs = {"l2_bytes": 1, "llc_bytes": 64, "pairs": {"1": each}, "layouts": {}}
+        return costs | {"cycles_by_thread": [each], "heaps": {"auto": heap, "dynamic": heap}}
+
+    monkeypatch.setattr(allocator, "timing_loop", loop)
+    assert ratios(modelled(allocator)) == (4, 1)  # the geometric mean of 2 and 8
+
+
+def test_partitions_are_compared_with_the_shared_arm(monkeypatch):
+    def arm(rate):
+        return {"per_second": rate, "p99_ns": 1, "pcie_hits": None, "llc_misses": None}
+
+    workloads = {"relay": {"shared": arm(100), "partitioned": arm(110)}}
+    found = {"no_cat": None, "switch_ns": 1, "repeat_ns": 1, "workloads": workloads}
+    monkeypatch.setattr(partition, "timing_loop", lambda *_, **__: found)
+    assert ratios(modelled(partition)) == (1.1, 1)
+
+
+@needs_two_cpus
+def test_headers_that_are_read_sooner_have_a_ratio_above_one(monkeypatch):
+    cycles = {"stock": 60, "stock, again": 75, "auto": 50, "nearest": 40, "farthest": 80}
+    size = dict.fromkeys((*placement.CASES, "bytes"), cycles) | {"auto_chose": "", "attempts": 1}
+    found = {"map": {"slices": 8, "method": "timing"}, "sizes": [size], "seconds": 1}
+    monkeypatch.setattr(placement, "timing_loop", lambda *_, **__: found)
+    monkeypatch.setattr(placement.drift, "measure", lambda *_: ({}, []))
+    assert ratios(modelled(placement)) == (1.2, 0.8)
+
+
+def measured(name, *options):
+    """One round, unless this machine or this FastClick lacks what the benchmark needs."""
+    try:
+        done = nearslice("bench", name, "--quick", "--runs=1", "--json", *options)
+    except AssertionError as failure:
+        if "the stock chain needs" in str(failure) or "no slices" in str(failure):
+            pytest.skip(str(failure).splitlines()[0])
+        raise
+    return json.loads(done.stdout)
+
+
+@needs_click
+def test_each_chain_forwards_all_its_packets_and_the_result_is_saved(monkeypatch, tmp_path):
+    # The stock flow manager counts on new memory being zero, and ASan would fill it.
+    monkeypatch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":max_malloc_fill_size=0")
+    found = measured("chain", "--out", tmp_path)
+    assert {arm for arm, (mpps,) in found["mpps"].items() if mpps} == {
+        "nearslice",
+        "stock",
+        "MAC swap alone",
+    }
+    assert {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()} == {
+        "chain.json": found
+    }
+
+
+@needs_click
+def test_each_replayer_sends():
+    (arms,) = measured("loadgen")["cases"].values()
+    assert [bool(mpps) for (mpps,) in arms.values()] == [True] * 4
+
+
+@needs_click
+def test_the_store_takes_each_placement_in_turn():
+    (case,) = measured("kvs")["cases"]
+    arms = {arm: one for arm, (one,) in case["arms"].items()}
+    assert arms["stock"]["hot_share"] == arms["stock, again"]["hot_share"] == 0
+    assert arms["farthest"]["layout"] in ("farthest", "stock")
+    assert (arms["farthest"]["hot_share"] > 0) == (arms["farthest"]["layout"] == "farthest")
+    assert case["answers"]["right"] > 0
+
+
+def test_each_allocator_holds_a_map_and_a_list():
+    cases = measured("allocator")["cases"]
+    assert [case["container"] for case in cases] == ["map", "list"]
+    assert all(cycles for case in cases for (cycles,) in case["cycles"].values())
+
+
+@needs_two_cpus
+def test_a_placed_pool_takes_more_memory_than_a_stock_one():
+    assert measured("placement", "--drift-seconds=1")["memory_ratio"] > 1
