@@ -4,9 +4,7 @@ COMMAND_FILES := build/bin/nearslice $(addprefix build/share/nearslice/, $(call 
 	cli/*.py cli/*/*.py cli/reports/templates/* conf/*.click conf/*.toml conf/*/*.* \
 	experiments/*.py experiments/*.toml experiments/*/*.py))
 
-ifneq ($(DPDK_VERSION),)
 all: build/obj/command-manual
-endif
 
 define fill_in
 $(call say,GEN,$@)

@@ -26,7 +26,7 @@ CAPTURE = {
     "--oversized": _choice("what to do with frames over 2,048 bytes", "segment", "cut", "skip"),
     "--max-gap": _value("SECONDS", values.seconds_or_zero, "shorten longer silences", 1.0),
     "--max-decompressed": _value(
-        "SIZE", str, "the most that a capture may expand to (default: 1 GiB, or 500 times its file)"
+        "SIZE", str, "the most a capture may expand to (default: 512 MiB, or 500 times its file)"
     ),
 }
 

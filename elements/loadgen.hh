@@ -94,7 +94,7 @@ a CPU that DPDK does not use, if there is one. Default is C<auto>: half of what 
 
 =item MAX_DECOMPRESSED
 
-The most that a compressed FILE may expand to. Default is C<auto>: 1 GiB or 500 times its size,
+The most that a compressed FILE may expand to. Default is C<auto>: 512 MiB or 500 times its size,
 whichever is more.
 
 =item STREAM

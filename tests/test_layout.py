@@ -7,7 +7,9 @@ import pytest
 from support import SOURCE
 
 # Each of the engines' folders may include only those before it.
-LIB_ORDER = "@@".split()
+LIB_ORDER = (
+    "base net slice pool flow router napt balancer trace loadgen heap kvs partition a4"
+).split()
 
 
 def includes(folder):

@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Route> read_and_warn(const Arguments &arguments) {
     RoutesFile file = read_or_generate_routes(arguments.text("routes"),
-                                              arguments.get<unsigned>("generate"), any_outputs);
+                                              arguments.get<unsigned>("route-count"), any_outputs);
     if (!file.warning.empty())
         warn(file.warning);
     return std::move(file.routes);

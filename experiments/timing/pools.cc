@@ -1,4 +1,4 @@
-// The timed loops of `nearslice bench placement` and `bench drift`, which compare mbuf pools.
+// The timed loops of `nearslice bench placement`, which compare mbuf pools.
 #include "base/clock.hh"
 #include "base/error.hh"
 #include "base/json.hh"
@@ -13,6 +13,7 @@
 #include <atomic>
 #include <iostream>
 #include <thread>
+#include <utility>
 
 namespace nearslice {
 
@@ -54,7 +55,7 @@ public:
         return *_placed.emplace_back(std::make_unique<PoolSet>(request, _map));
     }
 
-    Arm add_stock(unsigned mbufs) {
+    Arm add_stock(unsigned mbufs, const char *name = "stock") {
         rte_mempool *pool = _stock.emplace_back(make_dpdk_pool({}, mbufs, _heap.socket())).get();
         size_t bytes = 0;
         rte_mempool_mem_iter(
@@ -63,7 +64,7 @@ public:
                 *static_cast<size_t *>(sum) += chunk->len;
             },
             &bytes);
-        return arm_of("stock", pool, bytes);
+        return arm_of(name, pool, bytes);
     }
 
     void clear() {
@@ -153,13 +154,14 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
     testbed.clear();
     std::vector<Arm> arms;
     std::string chosen;
+    const char *stock_name = "stock"; // the second such pool is the control
     // In a new order each time, because a host backs some of a guest's memory better than the rest.
-    std::array kinds = {Placement::stock, Placement::nearest, Placement::farthest,
+    std::array kinds = {Placement::stock, Placement::stock, Placement::nearest, Placement::farthest,
                         Placement::automatic};
     testbed.random().shuffle(kinds);
     for (const Placement::Kind kind : kinds) {
         if (kind == Placement::stock) {
-            arms.push_back(testbed.add_stock(mbufs));
+            arms.push_back(testbed.add_stock(mbufs, std::exchange(stock_name, "stock, again")));
             continue;
         }
         const PoolSet &pools = testbed.add_pools(mbufs, {kind});
@@ -208,7 +210,7 @@ void placement_round_command(const Arguments &arguments) {
     const std::vector<unsigned> sizes = arguments.list<unsigned>("sizes");
     if (sizes.empty())
         throw InputError("there are no pool sizes: give at least one");
-    constexpr size_t arms = 4;
+    constexpr size_t arms = 5;
     Testbed testbed(cpus[1], arms * *std::max_element(sizes.begin(), sizes.end()));
     Writer writer(cpus[0]);
     const Json map = summary(testbed.map());

@@ -25,6 +25,8 @@ from support import (
     write_frames,
 )
 
+from cli.hosts import engines, replay
+
 CAPTURES = sorted(DATA.glob("captures/*.pcap*"))
 PUBLIC = "203.0.113.1"
 
@@ -36,7 +38,7 @@ def click(*arguments, folder):
         "CPUS": str(CPUS[0]),
     }
     return execute(
-        SOURCE / "tests/click/dpdk-click", 1, *arguments, env=environment, cwd=folder
+        SOURCE / "tests/elements/dpdk-click", 1, *arguments, env=environment, cwd=folder
     ).stdout
 
 
@@ -71,19 +73,10 @@ def outer_ipv4(capture):
 def test_a_captures_routable_packets_come_back(capture, tmp_path):
     """Straight through the hosts, which is quicker than `run` and its report."""
     back = tmp_path / "back"
-    record = json.loads(
-        execute(
-            BUILD / "libexec/nearslice/nearslice-native",
-            "embedded",
-            f"--trace={capture}",
-            "--rate=20kpps",
-            "--chain=router-napt-lb",
-            "--placement=stock",
-            f"--capture={back}",
-            "--cpus={},{}".format(*CPUS[:2]),
-            env=os.environ | {"RUNTIME_DIRECTORY": str(tmp_path)},
-        ).stdout
+    prepared = replay.prepare(
+        "embedded", "router-napt-lb", [], trace=capture, rate="20kpps", loops=1
     )
+    record = engines.record(prepared.changed(placement="stock", capture=back))
     assert record["generator"]["sent"] == record["meter"]["received"] + sum(
         record["dropped"].values()
     )

@@ -1,11 +1,11 @@
-"""The .clicktest files in click/, in real FastClick."""
+"""The .clicktest files in this folder, in real FastClick."""
 
 import os
 
 import pytest
 from support import BUILD, CLICK_PREFIX, CPUS, SOURCE, execute, needs_click
 
-FOLDER = SOURCE / "tests/click"
+FOLDER = SOURCE / "tests/elements"
 
 
 @needs_click

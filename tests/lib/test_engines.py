@@ -1,4 +1,4 @@
-"""The GoogleTest cases in unit/, and under the sanitizers those in chain/ and heap/, one by one."""
+"""The GoogleTest cases of this folder, one by one. Those of packets and the heap have sanitizers."""
 
 import os
 

@@ -44,7 +44,7 @@ def test_a_program_gives_the_same_output_with_its_allocations_placed(command, gi
 
 def test_the_malloc_family_forks_and_threads_behave_as_with_glibc(tmp_path):
     program = tmp_path / "family"
-    execute("gcc", "-w", "-fno-builtin", SOURCE / "tests/heap/malloc_family.c", "-o", program)
+    execute("gcc", "-w", "-fno-builtin", SOURCE / "tests/lib/heap/malloc_family.c", "-o", program)
     options = ["--simulate=8", "--placement=slices:2+5", "--arena=4M", "--stats=stats"]
     *ours, slices = nearslice("exec", *options, program, cwd=tmp_path).stdout.splitlines()
     *glibcs, any_slices = execute(program).stdout.splitlines()
@@ -58,7 +58,7 @@ def test_the_malloc_family_forks_and_threads_behave_as_with_glibc(tmp_path):
 @pytest.fixture(scope="module")
 def misuse(tmp_path_factory):
     program = tmp_path_factory.mktemp("misuse") / "misuse"
-    execute("gcc", "-w", "-fno-builtin", SOURCE / "tests/heap/misuse.c", "-o", program)
+    execute("gcc", "-w", "-fno-builtin", SOURCE / "tests/lib/heap/misuse.c", "-o", program)
     return program
 
 

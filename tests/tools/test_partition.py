@@ -170,7 +170,7 @@ def test_pqos_reads_what_either_back_end_wrote(server, tmp_path):
 def test_set_partition_writes_only_when_the_class_changes(
     server, language, ids, expected, tmp_path
 ):
-    program, source = tmp_path / "switches", SOURCE / "tests/partition/switches.c"
+    program, source = tmp_path / "switches", SOURCE / "tests/lib/partition/switches.c"
     library = [f"-I{BUILD}/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lnearslice"]
     execute("g++", "-x", language, source, *library, "-o", program)
     environment = server.environment | {"NEARSLICE_PARTITIONS": "0x00f, 0x0f0, 7=0x600"}
@@ -210,7 +210,7 @@ def test_a_bare_guest_moves_its_virtual_cpus_within_the_allowed_classes(server, 
     before = server.mount().snapshot()
     bare = "-m32 -O1 -Wall -Werror -ffreestanding -nostdinc -nostdlib -static -fno-pie".split()
     bare += [f"-I{BUILD}/include", "-Wl,-N,-Ttext=0x100000,--build-id=none"]
-    execute("gcc", *bare, SOURCE / "tests/partition/guest.c", "-o", tmp_path / "guest")
+    execute("gcc", *bare, SOURCE / "tests/lib/partition/guest.c", "-o", tmp_path / "guest")
     qemu = server.start(
         *"""qemu-system-x86_64 -accel tcg,thread=multi -smp 2 -nodefaults -display none
         -kernel guest

@@ -6,6 +6,7 @@
 #include "net/address.hh"
 #include "net/forwarding.hh"
 
+#include <algorithm>
 #include <rte_mbuf.h>
 #include <utility>
 
@@ -24,7 +25,9 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
     using Text = const std::string &;
     const auto set = [&](const char *parameter, const std::function<void(Text)> &take) {
         try {
-            take(arguments.get(lower_case(parameter)));
+            std::string name = lower_case(parameter);
+            std::replace(name.begin(), name.end(), '_', '-');
+            take(arguments.get(name));
         } catch (const InputError &error) {
             throw InputError("cannot set ", parameter, ": ", error.what());
         }
@@ -48,9 +51,9 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
             if (!parse_boolean(text))
                 throw InputError(quote(text), " is no choice: give true or false");
         });
-    set("GENERATE",
+    set("ROUTE_COUNT",
         [&](Text text) { generated_routes = parse_count(text, 0, max_generated_routes); });
-    set("SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("seed"); });
+    set("NAPT_SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("napt-seed"); });
     balancer.takes_replies = true;
 }
 

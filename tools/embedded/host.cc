@@ -257,8 +257,8 @@ void plan_command(const Arguments &arguments) {
         names.push_back(Placement::parse(placement).name());
     if (const std::string profile = arguments.text("profile"); !profile.empty())
         load_profile_for(Machine::real(), profile);
-    const RoutesFile routes =
-        read_or_generate_routes(arguments.text("routes"), arguments.get<unsigned>("generate"), 1);
+    const RoutesFile routes = read_or_generate_routes(arguments.text("routes"),
+                                                      arguments.get<unsigned>("route-count"), 1);
     const TraceTotals totals = ReplayTrace::scan(arguments.get("trace"), plan);
     const double pass_ns = Pacer(plan, totals).length_ns(totals.pass_length);
     const Json result = {{"trace", summary(totals)},
