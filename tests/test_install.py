@@ -69,7 +69,7 @@ def test_man_shows_the_pages(page, words, prefix):
 def test_bash_completes(line, expected, prefix):
     script = f"""source {prefix}/share/bash-completion/completions/nearslice
         COMP_WORDS=(nearslice {line}) COMP_CWORD={len(line.split())}
-        _shtab_nearslice nearslice "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo ${{COMPREPLY[@]}}"""
+        _shtab_nearslice; echo ${{COMPREPLY[@]}}"""
     assert execute("bash", "-c", script).stdout.strip() == expected
 
 

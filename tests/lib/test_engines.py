@@ -1,4 +1,4 @@
-"""The GoogleTest cases of this folder, one by one. Those of packets and the heap have sanitizers."""
+"""The GoogleTest cases of this folder, one by one. Some run under sanitizers."""
 
 import os
 
