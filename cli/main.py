@@ -33,6 +33,10 @@ def make_parser(wanted: str | None = None) -> Parser:
 
 def _dispatch(words: list[str]) -> None:
     parser = make_parser(words[0] if words else None)
+    if "_ARGCOMPLETE" in os.environ:  # bash is completing a command line
+        import argcomplete
+
+        argcomplete.autocomplete(parser, always_complete_options=False)
     options = parser.parse_args(["--help"] if words == ["help"] else words)
     vars(options).pop("main")(options)
     sys.stdout.flush()

@@ -1,9 +1,9 @@
-"""Writes the manual pages and the completion for bash from the parsers. The build runs it."""
+"""Writes the manual pages from the parsers, and the hook by which bash asks them to complete."""
 
 import sys
 from pathlib import Path
 
-import shtab
+import argcomplete
 from build_manpages.manpage import Manpage
 
 from .main import make_parser
@@ -35,7 +35,7 @@ def write(share: Path) -> None:
     for folder in (pages, completions):
         folder.mkdir(parents=True, exist_ok=True)
     _write_pages(make_parser(), pages)
-    (completions / "nearslice").write_text(shtab.complete(make_parser(), "bash"))
+    (completions / "nearslice").write_text(argcomplete.shellcode(["nearslice"]))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_a_staged_copy_runs_the_main_job(prefix, trace, tmp_path):
 @pytest.mark.parametrize(
     ("page", "words"),
     [
-        ("nearslice", "Replay a capture"),
+        ("nearslice", "nearslice experiment"),
         ("nearslice-experiment", "--quick"),
         ("nearslice-trace-synth", "--imix"),
         *([("CacheDirector", "PLACEMENT")] if CLICK_PREFIX else []),
@@ -63,14 +63,15 @@ def test_man_shows_the_pages(page, words, prefix):
         ("run --engine e", "embedded"),
         ("trace synth --im", "--imix"),
         ("metron de", "deploy"),
-        ("run --trace e", ""),
+        ("run --trace c", "campus.pcap"),
     ],
 )
-def test_bash_completes(line, expected, prefix):
+def test_bash_completes(line, expected, prefix, tmp_path):
+    (tmp_path / "campus.pcap").touch()
     script = f"""source {prefix}/share/bash-completion/completions/nearslice
-        COMP_WORDS=(nearslice {line}) COMP_CWORD={len(line.split())}
-        _shtab_nearslice; echo ${{COMPREPLY[@]}}"""
-    assert execute("bash", "-c", script).stdout.strip() == expected
+        PATH={prefix}/bin:$PATH COMP_LINE="nearslice {line}"; COMP_POINT=${{#COMP_LINE}}
+        _python_argcomplete nearslice; echo ${{COMPREPLY[@]}}"""
+    assert execute("bash", "-c", script, cwd=tmp_path).stdout.strip() == expected
 
 
 def without_make_settings():

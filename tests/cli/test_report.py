@@ -17,7 +17,8 @@ def report_of(result, folder):
 
 def with_p99(stock, nearest):
     result = json.loads(SAVED.read_text())
-    result["loopback"][0]["latency_ns"]["min"] = 500
+    for run in result["loopback"]:
+        run["latency_ns"]["min"] = 500
     template = result["runs"][0]
     result["runs"] = [
         template
