@@ -37,11 +37,6 @@ inline uint64_t steady_ns() {
     return read_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/// Returns what to add to steady_ns() for nanoseconds since 1970.
-inline uint64_t unix_offset_ns() {
-    return read_ns(CLOCK_REALTIME) - steady_ns();
-}
-
 /// A clock that reads steady_ns(), or a time that a test sets.
 class Clock {
 public:

@@ -3,6 +3,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
+#include <charconv>
 #include <filesystem>
 #include <fstream>
 
@@ -13,16 +14,9 @@ namespace {
 /// Reads a cache's size from sysfs. The C library gives an AMD package's whole L3, which no core
 /// can use.
 size_t cache_bytes(int level, size_t otherwise) {
-    const std::string size =
-        first_line(concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size")).value_or("");
-    const size_t kibibytes = parse_unsigned(size.substr(0, size.find('K')), UINT32_MAX).value_or(0);
+    const std::string path = concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size");
+    const size_t kibibytes = leading_number(path, 0);
     return kibibytes ? kibibytes << 10 : otherwise;
-}
-
-/// Returns the first number of a list such as "4-7,12".
-unsigned first_in_list(const std::string &path, unsigned otherwise) {
-    const std::string list = first_line(path).value_or("");
-    return parse_unsigned(list.substr(0, list.find_first_of(",-")), UINT32_MAX).value_or(otherwise);
 }
 
 } // namespace
@@ -67,6 +61,12 @@ std::optional<std::string> first_line(const std::string &path) {
                                                   : std::nullopt;
 }
 
+uint64_t leading_number(const std::string &path, uint64_t otherwise) {
+    const std::string line = first_line(path).value_or("");
+    std::from_chars(line.data(), line.data() + line.size(), otherwise); // which a failure leaves
+    return otherwise;
+}
+
 std::string sysfs_root() {
     const char *root = secure_getenv("NEARSLICE_SYSFS");
     return root && *root ? root : "/sys";
@@ -77,11 +77,11 @@ std::string Topology::folder(unsigned cpu) const {
 }
 
 unsigned Topology::core_of(unsigned cpu) const {
-    return first_in_list(folder(cpu) + "/topology/thread_siblings_list", cpu);
+    return leading_number(folder(cpu) + "/topology/thread_siblings_list", cpu);
 }
 
 unsigned Topology::llc_of(unsigned cpu) const {
-    return first_in_list(folder(cpu) + "/cache/index3/shared_cpu_list", 0);
+    return leading_number(folder(cpu) + "/cache/index3/shared_cpu_list", 0);
 }
 
 int Topology::node_of(unsigned cpu) const {

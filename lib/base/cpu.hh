@@ -1,7 +1,7 @@
 // What the kernel knows of the processors and their caches, and how to run on a chosen one.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <sched.h>
 #include <string>
@@ -40,6 +40,9 @@ private:
 /// Returns the first line of a small file, or nothing if it cannot be read.
 std::optional<std::string> first_line(const std::string &path);
 
+/// Returns the number that such a file starts with, as in "1024K" or "4-7,12".
+uint64_t leading_number(const std::string &path, uint64_t otherwise);
+
 /// Returns /sys, or $NEARSLICE_SYSFS if a test has set that.
 std::string sysfs_root();
 
@@ -54,7 +57,6 @@ public:
     /// cache.
     unsigned llc_of(unsigned cpu) const;
 
-    /// Returns the NUMA node of `cpu`.
     int node_of(unsigned cpu) const;
 
 private:

@@ -69,8 +69,7 @@ void Json::set(const std::string &name, const Json &value) {
 }
 
 void Json::update(const Json &other) {
-    for (const auto &[name, value] : other._value->get_ref<const Value::object_t &>())
-        (*_value)[name] = value;
+    _value->update(*other._value);
 }
 
 std::vector<std::pair<std::string, std::string>> Json::fields() const {

@@ -23,9 +23,8 @@ uint64_t available_memory() {
     std::string group = first_line("/proc/self/cgroup").value_or("");
     group = group.rfind("0::", 0) == 0 ? group.substr(3) + "/" : "/";
     for (size_t end = 0; end != group.npos; end = group.find('/', end + 1))
-        if (uint64_t limit = 0;
-            std::ifstream("/sys/fs/cgroup" + group.substr(0, end) + "/memory.max") >> limit)
-            bytes = std::min(bytes, limit);
+        bytes = std::min(
+            bytes, leading_number("/sys/fs/cgroup" + group.substr(0, end) + "/memory.max", bytes));
     return bytes;
 }
 

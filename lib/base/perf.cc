@@ -1,6 +1,5 @@
 #include "base/perf.hh"
 
-#include "base/cpu.hh"
 #include "base/error.hh"
 #include "base/text.hh"
 
@@ -34,17 +33,8 @@ void encode_term(PerfEvent &event, const std::string &format, uint64_t value) {
 Pmu::Pmu(const std::string &sysfs, const std::string &name)
     : _folder(concat(sysfs, "/bus/event_source/devices/", name, '/')) {}
 
-bool Pmu::has(const char *term) const {
-    return attribute(concat("format/", term)).has_value();
-}
-
-std::optional<std::string> Pmu::attribute(const std::string &name) const {
-    return first_line(_folder + name);
-}
-
 PerfEvent Pmu::encode(const Terms &terms) const {
-    PerfEvent event{parse_unsigned(attribute("type").value_or(""), UINT32_MAX).value_or(UINT32_MAX),
-                    {}};
+    PerfEvent event{static_cast<uint32_t>(leading_number(_folder + "type", UINT32_MAX)), {}};
     for (const auto &[term, value] : terms) {
         const std::optional<std::string> format = attribute(concat("format/", term));
         if (!format)

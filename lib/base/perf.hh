@@ -1,6 +1,7 @@
 // Hardware counters through Linux perf, encoded as sysfs describes each PMU.
 #pragma once
 
+#include "base/cpu.hh"
 #include "base/descriptor.hh"
 
 #include <array>
@@ -22,8 +23,10 @@ public:
     Pmu(const std::string &sysfs, const std::string &name);
 
     bool exists() const { return attribute("type").has_value(); }
-    bool has(const char *term) const;
-    std::optional<std::string> attribute(const std::string &name) const;
+    bool has(const std::string &term) const { return attribute("format/" + term).has_value(); }
+    std::optional<std::string> attribute(const std::string &name) const {
+        return first_line(_folder + name);
+    }
 
     /// Throws Error if a field is absent or too narrow.
     PerfEvent encode(const Terms &terms) const;

@@ -11,59 +11,39 @@
 namespace nearslice {
 namespace {
 
-/// Follows a file through its blocks, and throws as soon as it is past a limit.
-class LimitCheck {
-public:
-    LimitCheck(const std::string &name, const TextKind &kind) : _name(name), _kind(kind) {}
-
-    void add(std::string_view block) {
-        if ((_bytes += block.size()) > _kind.max_bytes)
-            refuse(concat("is over ", format_bytes(_kind.max_bytes)));
-        _feeds += std::count(block.begin(), block.end(), '\n');
-        _returns += std::count(block.begin(), block.end(), '\r');
-        if (std::max(_feeds, _returns) > _kind.max_lines)
-            refuse(concat("has over ", _kind.max_lines, " lines"));
-        // A piece is no longer than the limit, so only a line that leaves one can be too long.
-        for (size_t at = 0; at < block.size(); at += _kind.max_line_bytes) {
-            const std::string_view piece = block.substr(at, _kind.max_line_bytes);
-            const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
-            _line_bytes += std::find_if(piece.begin(), piece.end(), ends_line) - piece.begin();
-            if (_line_bytes > _kind.max_line_bytes)
-                refuse(concat("has a line of over ", format_bytes(_kind.max_line_bytes)));
-            if (const auto last = std::find_if(piece.rbegin(), piece.rend(), ends_line);
-                last != piece.rend())
-                _line_bytes = last - piece.rbegin();
-        }
-    }
-
-private:
-    [[noreturn]] void refuse(const std::string &fault) const {
-        throw InputError(_kind.name, " ", _name, " ", fault,
-                         ", which is the limit: check that it is the right file");
-    }
-
-    const std::string &_name;
-    const TextKind &_kind;
-    size_t _bytes = 0;
-    size_t _feeds = 0;
-    size_t _returns = 0;
-    size_t _line_bytes = 0;
-};
-
-/// Checks all of the file. Returns its text, and whether that fitted in `keep_bytes`.
+/// Checks all of the file, and throws as soon as it is past a limit. Returns its text, and whether
+/// that fitted in `keep_bytes`.
 std::pair<std::string, bool> scan(InputFile &file, const TextKind &kind, size_t keep_bytes) {
-    LimitCheck limits(file.name(), kind);
+    const auto refuse = [&](const auto &...fault) {
+        throw InputError(kind.name, " ", file.name(), " ", fault...,
+                         ", which is the limit: check that it is the right file");
+    };
+    size_t bytes = 0;
+    size_t feeds = 0;
+    size_t returns = 0;
+    size_t line_bytes = 0;
     std::string text;
-    bool whole = true;
     std::vector<char> block(64 << 10);
     while (const size_t got = file.read(block.data(), block.size())) {
-        limits.add({block.data(), got});
-        if ((whole = whole && text.size() + got <= keep_bytes))
+        size_t max_line_bytes = 0;
+        for (const char c : std::string_view(block.data(), got)) {
+            feeds += c == '\n';
+            returns += c == '\r';
+            line_bytes = c == '\n' || c == '\r' ? 0 : line_bytes + 1;
+            max_line_bytes = std::max(max_line_bytes, line_bytes);
+        }
+        if ((bytes += got) > kind.max_bytes)
+            refuse("is over ", format_bytes(kind.max_bytes));
+        if (std::max(feeds, returns) > kind.max_lines)
+            refuse("has over ", kind.max_lines, " lines");
+        if (max_line_bytes > kind.max_line_bytes)
+            refuse("has a line of over ", format_bytes(kind.max_line_bytes));
+        if (bytes <= keep_bytes)
             text.append(block.data(), got);
     }
     if (file.cut_short())
         throw InputError(kind.name, " ", file.name(), " is cut short: copy it again");
-    return {std::move(text), whole};
+    return {std::move(text), bytes <= keep_bytes};
 }
 
 /// A large file is kept only on a second reading, so that refusing one takes little memory.

@@ -148,7 +148,7 @@ private:
     std::array<std::unique_ptr<SequenceWindow>, Stamp::streams> _windows;
     std::optional<SampleLog> _log;
     std::optional<PcapWriter> _capture;
-    uint64_t _unix_offset_ns = unix_offset_ns();
+    uint64_t _unix_offset_ns = read_ns(CLOCK_REALTIME) - steady_ns();
 };
 
 } // namespace nearslice

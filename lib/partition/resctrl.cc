@@ -47,15 +47,13 @@ public:
         if (_capabilities.ways == 0)
             throw Error("there is no CAT, as ", why_no_cat());
         _capabilities.min_ways =
-            std::max(parse_unsigned(resctrl_line(info + "min_cbm_bits"), 64).value_or(1), 1U);
+            std::max(leading_number(resctrl_folder() + '/' + info + "min_cbm_bits", 1), 1UL);
         _capabilities.sparse = resctrl_line(info + "sparse_masks") == "1";
         _capabilities.ddio = parse_hex(resctrl_line(info + "shareable_bits")).value_or(0);
         _capabilities.classes = UINT32_MAX; // a group takes one of every resource's
         for (const auto &resource : std::filesystem::directory_iterator(resctrl_folder() + "/info"))
-            _capabilities.classes = std::min(
-                _capabilities.classes,
-                parse_unsigned(first_line(resource.path() / "num_closids").value_or(""), UINT32_MAX)
-                    .value_or(UINT32_MAX));
+            _capabilities.classes = std::min<uint64_t>(
+                _capabilities.classes, leading_number(resource.path() / "num_closids", UINT32_MAX));
         for (const auto &[id, mask] : read_class(default_class).data)
             _capabilities.cache_ids.push_back(id);
     }

@@ -231,11 +231,10 @@ std::vector<uint64_t> read_frames(const std::string &pagemap, Region region) {
     constexpr uint64_t frame_number = (uint64_t{1} << 55) - 1;
     std::vector<uint64_t> frames(region.bytes / page_bytes);
     const size_t bytes = frames.size() * sizeof(uint64_t);
-    const int file = open(pagemap.c_str(), O_RDONLY | O_CLOEXEC);
+    const Descriptor file(open(pagemap.c_str(), O_RDONLY | O_CLOEXEC));
     const ssize_t got =
         pread(file, frames.data(), bytes,
               reinterpret_cast<uintptr_t>(region.base) / page_bytes * sizeof(uint64_t));
-    close(file);
     for (uint64_t &frame : frames) {
         if (got != static_cast<ssize_t>(bytes) || !(frame & present) || !(frame & frame_number))
             throw Error("the kernel hides physical addresses from all but root");
