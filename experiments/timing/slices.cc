@@ -17,6 +17,15 @@ namespace nearslice {
 
 namespace {
 
+/// Writes the last byte of each line in turn, and returns the cycles per line.
+double store_lap(const Lines &lines) {
+    const uint64_t start = fenced_cycles();
+    for (volatile char *line : lines)
+        line[line_bytes - 1] = 1;
+    _mm_mfence();
+    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(lines.size());
+}
+
 /// A noisy neighbour, which follows several chains in random order with the links in its own lines.
 /// A prefetcher would carry a sequential pass into the victim's slice, and so would a table of
 /// addresses.

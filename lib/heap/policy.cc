@@ -8,8 +8,7 @@
 namespace nearslice {
 
 HeapPolicy HeapPolicy::parse(std::string_view name) {
-    if (const std::string text = lower_case(name);
-        split(text, " \t") == std::vector<std::string_view>{"dynamic"})
+    if (find_name(name, {"dynamic"}, " \t"))
         return {dynamic, {Placement::nearest}};
     try {
         return {fixed, Placement::parse(name)};

@@ -6,26 +6,11 @@
 
 namespace nearslice {
 
-Lines same_line_of_each_page(Region region, size_t line) {
-    Lines lines;
-    for (size_t at = line * line_bytes; at < region.bytes; at += page_bytes)
-        lines.push_back(region.base + at);
-    return lines;
-}
-
 Lines first_lines(Region region, size_t count) {
     Lines lines(count);
     for (size_t i = 0; i < count; ++i)
         lines[i] = region.base + i * line_bytes;
     return lines;
-}
-
-double store_lap(const Lines &lines) {
-    const uint64_t start = fenced_cycles();
-    for (volatile char *line : lines)
-        line[line_bytes - 1] = 1;
-    _mm_mfence();
-    return static_cast<double>(fenced_cycles() - start) / static_cast<double>(lines.size());
 }
 
 PointerChase::PointerChase(Lines lines, Random &random, unsigned word) : _lines(lines) {

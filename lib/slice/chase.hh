@@ -13,14 +13,7 @@ class Random;
 /// Cache lines, each named by the address of its first byte.
 using Lines = std::vector<char *>;
 
-/// Returns the lines at one offset in each page. They share a 64th of L2's sets, which a few
-/// megabytes overflow.
-Lines same_line_of_each_page(Region region, size_t line);
-
 Lines first_lines(Region region, size_t count);
-
-/// Writes the last byte of each line in turn, and returns the cycles per line.
-double store_lap(const Lines &lines);
 
 /// A cycle through some lines in random order. It overwrites one word of each.
 class PointerChase {

@@ -102,11 +102,18 @@ public:
     }
 
     OffsetProfile time_offsets(int rounds) override {
-        const Pages pages(llc_resident_bytes());
+        // Enough to overflow L2 several times, and still fit the last-level cache.
+        const size_t bytes = std::max(2 * l2_bytes(), std::min(8 * l2_bytes(), llc_bytes() / 2));
+        const Pages pages(round_up(bytes, page_bytes));
         Random random(1);
+        // The lines at one offset share a 64th of L2's sets, which a few megabytes overflow.
         std::vector<PointerChase> chases;
-        for (size_t line = 0; line < lines_per_page; ++line)
-            chases.emplace_back(same_line_of_each_page(pages.region(), line), random);
+        for (size_t line = 0; line < lines_per_page; ++line) {
+            Lines lines;
+            for (size_t at = line * line_bytes; at < pages.region().bytes; at += page_bytes)
+                lines.push_back(pages.as<char>() + at);
+            chases.emplace_back(lines, random);
+        }
 
         std::vector<std::vector<double>> laps(lines_per_page);
         std::vector<size_t> order(lines_per_page);
@@ -137,7 +144,25 @@ public:
         return cycles;
     }
 
-    Verification verify(SliceMap &map, unsigned cpu) override { return verify_by_chase(map, cpu); }
+    Verification verify(SliceMap &map, unsigned cpu) override {
+        const Pages pages(round_up(4 * l2_bytes(), page_bytes));
+        Random random(cpu);
+        map.classify(cpu, pages.region());
+        Sample sample = draw(map, cpu, pages.region(), random);
+        map.forget(pages.region());
+        if (!map.slices() || sample.by_slice[map.order(cpu).front()].empty())
+            return {};
+
+        const Evictor evictor;
+        Verification result;
+        result.gain_percent =
+            gain_percent(sample.by_slice[map.order(cpu).front()], sample.ordinary, evictor, random);
+        for (Lines &lines : sample.by_slice) {
+            random.shuffle(lines);
+            result.write_cycles.push_back(write_cycles(lines, evictor));
+        }
+        return result;
+    }
 
     std::vector<uint64_t> frames(Region region) const override {
         return read_frames("/proc/self/pagemap", region);
@@ -195,35 +220,9 @@ void time_chunk(Machine &machine, Region chunk, Random &random,
 
 } // namespace
 
-Verification verify_by_chase(SliceMap &map, unsigned cpu) {
-    const ScopedPin pin(cpu);
-    const Pages pages(round_up(4 * l2_bytes(), page_bytes));
-    Random random(cpu);
-    map.classify(cpu, pages.region());
-    Sample sample = draw(map, cpu, pages.region(), random);
-    map.forget(pages.region());
-    if (!map.slices() || sample.by_slice[map.order(cpu).front()].empty())
-        return {};
-
-    const Evictor evictor;
-    Verification result;
-    result.gain_percent =
-        gain_percent(sample.by_slice[map.order(cpu).front()], sample.ordinary, evictor, random);
-    for (Lines &lines : sample.by_slice) {
-        random.shuffle(lines);
-        result.write_cycles.push_back(write_cycles(lines, evictor));
-    }
-    return result;
-}
-
 Machine &Machine::real() {
     static RealMachine machine;
     return machine;
-}
-
-size_t llc_resident_bytes() {
-    return round_up(std::max(2 * l2_bytes(), std::min(8 * l2_bytes(), llc_bytes() / 2)),
-                    page_bytes);
 }
 
 std::vector<uint64_t> read_frames(const std::string &pagemap, Region region) {

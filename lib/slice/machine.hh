@@ -21,9 +21,6 @@ struct Verification {
     std::vector<double> write_cycles;
 };
 
-/// Tests a finished map on fresh memory. The result is empty for a map without slices.
-Verification verify_by_chase(SliceMap &map, unsigned cpu);
-
 class Machine {
 public:
     virtual ~Machine() = default;
@@ -53,7 +50,8 @@ public:
     /// the given `order`.
     virtual std::vector<double> time_loads(Region chunk, const std::vector<uint32_t> &order) = 0;
 
-    /// Tests a finished map on `cpu`, which is the current one.
+    /// Tests a finished map on fresh memory. `cpu` is the current one. The result is empty for a
+    /// map without slices.
     virtual Verification verify(SliceMap &map, unsigned cpu) = 0;
 
     /// Returns the physical address of each page of `region`. Throws Error if they are hidden.
@@ -62,9 +60,6 @@ public:
     /// Throws Error if there are none to be had.
     virtual std::unique_ptr<LookupCounters> open_counters() = 0;
 };
-
-/// Returns how much memory overflows L2 several times and still fits the last-level cache.
-size_t llc_resident_bytes();
 
 /// Reads physical addresses from a file in the format of /proc/self/pagemap.
 std::vector<uint64_t> read_frames(const std::string &pagemap, Region region);

@@ -3,6 +3,8 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
+#include <array>
+
 namespace nearslice {
 
 std::vector<unsigned> members(SliceSet set) {
@@ -13,17 +15,13 @@ std::vector<unsigned> members(SliceSet set) {
 }
 
 Placement Placement::parse(std::string_view name) {
-    const std::string text = lower_case(name);
-    const std::vector<std::string_view> words = split(text, " \t-:+");
-    const auto is = [&](std::string_view first, size_t count) {
-        return words.size() == count && words[0] == first;
-    };
-    for (const Kind kind : {stock, automatic, nearest, farthest})
-        if (is(Placement{kind}.name(), 1))
+    constexpr std::string_view separators = " \t-:+";
+    for (const Kind kind : {stock, automatic, nearest, nearest_half, farthest})
+        if (find_name(name, {Placement{kind}.name()}, separators))
             return {kind};
-    if (is("nearest", 2) && words[1] == "half")
-        return {nearest_half};
-    if (is("nearest", 2))
+    const std::string text = lower_case(name);
+    const std::vector<std::string_view> words = split(text, separators);
+    if (words.size() == 2 && words[0] == "nearest")
         if (const unsigned count = parse_unsigned(words[1], SliceMap::max_slices).value_or(0))
             return {nearest, count};
     // A dash between numbers could be taken for a range.
@@ -44,20 +42,11 @@ Placement Placement::parse(std::string_view name) {
 }
 
 std::string Placement::name() const {
-    switch (kind) {
-    case stock:
-        return "stock";
-    case automatic:
-        return "auto";
-    case nearest:
-        return count == 1 ? "nearest" : concat("nearest-", count);
-    case nearest_half:
-        return "nearest-half";
-    case farthest:
-        return "farthest";
-    case listed:
-        break;
-    }
+    constexpr std::array names = {"stock", "auto", "nearest", "nearest-half", "farthest"};
+    if (kind == nearest && count != 1)
+        return concat("nearest-", count);
+    if (kind != listed)
+        return names[kind];
     std::string text;
     for (const unsigned slice : members(list))
         text += concat(text.empty() ? "slices:" : "+", slice);

@@ -109,11 +109,19 @@ SliceFunction solve_from_counters(Machine &machine) {
     return *function;
 }
 
-SliceMap map_by_counters(Machine &machine, const Cpus &cpus) {
-    require_bare_metal(machine);
-    SliceFunction function;
-    machine.run_on(cpus.front(), [&] { function = solve_from_counters(machine); });
-    return map_by_function(machine, cpus, {function}, Method::counters);
+/// Finds a map by timing, or nothing if the slices do not repeat within a page.
+std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds) {
+    SliceMap::Latencies rows =
+        on_each_core(machine, cpus, [&] { return machine.time_offsets(rounds); });
+    std::vector<OffsetProfile> profiles;
+    for (const auto &row : rows)
+        profiles.push_back(row.second);
+    const unsigned period = find_period(profiles);
+    if (!period)
+        return std::nullopt;
+    for (auto &row : rows)
+        row.second = fold_profile(row.second, period);
+    return SliceMap(Method::period, rows);
 }
 
 SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
@@ -142,6 +150,37 @@ SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
     if (!seen.empty())
         return seen.begin()->second;
     return map_by_lines(machine, cpus);
+}
+
+/// Returns the one of `candidates` that timing confirms; of equally good ones, the earliest. Throws
+/// Error with the reason if there is none.
+SliceMap map_by_function(Machine &machine, const Cpus &cpus,
+                         const std::vector<SliceFunction> &candidates, Method method) {
+    require_bare_metal(machine);
+    SliceFunction function;
+    machine.run_on(cpus.front(), [&] { function = best_function(machine, candidates); });
+    const SliceMap::Latencies latencies = on_each_core(machine, cpus, [&] {
+        const Pages sample(sample_bytes());
+        const std::vector<uint8_t> slices = slices_of(function, machine.frames(sample.region()));
+        if (slices.empty())
+            throw Error("a core's own memory is out of its address range");
+        return slice_latencies(slices, function.slices, time_lines(machine, sample.region()));
+    });
+
+    SliceMap map = map_as_found(machine, method, latencies, function);
+    map.set_fallback([&machine, cpus, name = function.name] {
+        SliceMap timed = map_by_timing(machine, cpus, false);
+        timed.origin().fallback = "the pools lie outside the address range of function " + name;
+        return timed;
+    });
+    return map;
+}
+
+SliceMap map_by_counters(Machine &machine, const Cpus &cpus) {
+    require_bare_metal(machine);
+    SliceFunction function;
+    machine.run_on(cpus.front(), [&] { function = solve_from_counters(machine); });
+    return map_by_function(machine, cpus, {function}, Method::counters);
 }
 
 /// A virtual CPU may move between measuring its order and verifying it, so it gets several tries.
@@ -227,42 +266,6 @@ Source parse_source(std::string_view name) {
                      ": use auto, function, counters, timing or per-line");
 }
 
-SliceMap map_by_function(Machine &machine, const Cpus &cpus,
-                         const std::vector<SliceFunction> &candidates, Method method) {
-    require_bare_metal(machine);
-    SliceFunction function;
-    machine.run_on(cpus.front(), [&] { function = best_function(machine, candidates); });
-    const SliceMap::Latencies latencies = on_each_core(machine, cpus, [&] {
-        const Pages sample(sample_bytes());
-        const std::vector<uint8_t> slices = slices_of(function, machine.frames(sample.region()));
-        if (slices.empty())
-            throw Error("a core's own memory is out of its address range");
-        return slice_latencies(slices, function.slices, time_lines(machine, sample.region()));
-    });
-
-    SliceMap map = map_as_found(machine, method, latencies, function);
-    map.set_fallback([&machine, cpus, name = function.name] {
-        SliceMap timed = map_by_timing(machine, cpus, false);
-        timed.origin().fallback = "the pools lie outside the address range of function " + name;
-        return timed;
-    });
-    return map;
-}
-
-std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds) {
-    SliceMap::Latencies rows =
-        on_each_core(machine, cpus, [&] { return machine.time_offsets(rounds); });
-    std::vector<OffsetProfile> profiles;
-    for (const auto &row : rows)
-        profiles.push_back(row.second);
-    const unsigned period = find_period(profiles);
-    if (!period)
-        return std::nullopt;
-    for (auto &row : rows)
-        row.second = fold_profile(row.second, period);
-    return SliceMap(Method::period, rows);
-}
-
 SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
     std::vector<std::string> notes;
     std::optional<SliceMap> map;
@@ -287,34 +290,31 @@ SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
 }
 
 VerifiedMap probe_and_verify(Machine &machine, const Cpus &cpus, Source source) {
-    constexpr int attempts = 3;
+    constexpr size_t attempts = 3;
     std::vector<std::string> refutations;
-    SliceMap::Latencies no_slices;
-    for (int attempt = 1; attempt <= attempts; ++attempt) {
-        VerifiedMap found{probe_slices(machine, cpus, source), {}};
-        SliceMap &map = found.map;
-        const size_t refuted_before = refutations.size();
+    for (size_t attempt = 1; attempt <= attempts; ++attempt) {
+        // The last attempt assumes the least.
+        SliceMap map = probe_slices(machine, cpus, attempt < attempts ? source : Source::per_line);
+        std::map<unsigned, Verification> by_cpu;
         for (const unsigned cpu : cpus) {
-            no_slices[cpu] = {};
-            const double gain =
-                (found.by_cpu[cpu] = map.slices() ? verify_on(machine, map, cpu) : Verification())
-                    .gain_percent;
-            if (map.slices() && gain < min_gain_percent && refutations.size() == refuted_before)
+            by_cpu[cpu] = map.slices() ? verify_on(machine, map, cpu) : Verification();
+            const double gain = by_cpu[cpu].gain_percent;
+            if (map.slices() && gain < min_gain_percent && refutations.size() < attempt)
                 refutations.push_back(concat("a map by ", method_name(map.method()),
                                              " was refuted by a gain of ", std::lround(gain),
                                              "% on CPU ", cpu));
         }
-        if (refutations.size() == refuted_before) {
-            map.origin().notes.insert(map.origin().notes.end(), refutations.begin(),
-                                      refutations.end());
-            return found;
+        if (refutations.size() < attempt) {
+            std::vector<std::string> &notes = map.origin().notes;
+            notes.insert(notes.end(), refutations.begin(), refutations.end());
+            return {map, by_cpu};
         }
-        if (attempt == attempts - 1) // the last attempt assumes the least
-            source = Source::per_line;
     }
-    VerifiedMap none{{Method::none, no_slices}, {}, true};
-    for (const unsigned cpu : cpus)
+    VerifiedMap none{{Method::none, {}}, {}, true};
+    for (const unsigned cpu : cpus) {
+        none.map.set_latencies(cpu, {});
         none.by_cpu[cpu] = {};
+    }
     none.map.origin().notes = refutations;
     none.map.origin().fallback = refutations.back();
     return none;

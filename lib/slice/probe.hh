@@ -21,16 +21,6 @@ Source parse_source(std::string_view name);
 /// the fallback. The map's origin says why each was passed over. `machine` must outlive the map.
 SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source = Source::automatic);
 
-// The steps, for rechecking a profile.
-
-/// Returns the one of `candidates` that timing confirms; of equally good ones, the earliest. Throws
-/// Error with the reason if there is none.
-SliceMap map_by_function(Machine &machine, const Cpus &cpus,
-                         const std::vector<SliceFunction> &candidates, Method method);
-
-/// Finds a map by timing, or nothing if the slices do not repeat within a page.
-std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds);
-
 /// Rebuilds, without checking it, a map that another process has just measured.
 SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies &latencies,
                       const std::optional<SliceFunction> &function);

@@ -52,16 +52,17 @@ SliceFunction read_function(const nlohmann::json &json, unsigned slices) {
 Profile read_profile(const nlohmann::json &json) {
     Profile profile;
     profile.machine = json.at("machine");
-    const std::optional<Method> method = method_named(json.at("method"));
-    if (!method)
+    const std::string name = json.at("method");
+    const auto *named = std::find(method_names.begin(), method_names.end(), name);
+    if (named == method_names.end())
         throw InputError("its method is unknown");
-    profile.method = *method;
+    const Method method = profile.method = static_cast<Method>(named - method_names.begin());
     profile.slices = small_number(json.at("slices"), SliceMap::max_slices);
-    if (*method == Method::function || *method == Method::counters)
+    if (method == Method::function || method == Method::counters)
         profile.function = read_function(json.at("function"), profile.slices);
-    if (*method == Method::period && (profile.slices < 2 || profile.slices & (profile.slices - 1)))
+    if (method == Method::period && (profile.slices < 2 || profile.slices & (profile.slices - 1)))
         throw InputError("its period is not a power of two");
-    if (profile.machine.empty() && *method != Method::function)
+    if (profile.machine.empty() && method != Method::function)
         throw InputError("it names no machine");
     for (const nlohmann::json &cpu : json.at("cpus")) {
         const unsigned number = small_number(cpu.at("cpu"), UINT16_MAX);

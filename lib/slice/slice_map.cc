@@ -8,23 +8,6 @@
 #include <set>
 
 namespace nearslice {
-namespace {
-
-constexpr std::array<const char *, 6> method_names = {"none",     "timing",   "timing-per-line",
-                                                      "function", "counters", "simulated"};
-
-} // namespace
-
-const char *method_name(Method method) {
-    return method_names[static_cast<size_t>(method)];
-}
-
-std::optional<Method> method_named(const std::string &name) {
-    for (size_t i = 0; i < method_names.size(); ++i)
-        if (name == method_names[i])
-            return static_cast<Method>(i);
-    return std::nullopt;
-}
 
 std::vector<unsigned> nearest_first(const std::vector<double> &latencies) {
     std::vector<unsigned> order(latencies.size());

@@ -11,6 +11,7 @@
 #include "base/pages.hh"
 #include "slice/function.hh"
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -28,8 +29,12 @@ enum class Method {
     simulated, ///< a made-up period, for tests
 };
 
-const char *method_name(Method method);
-std::optional<Method> method_named(const std::string &name);
+inline constexpr std::array method_names = {"none",     "timing",   "timing-per-line",
+                                            "function", "counters", "simulated"};
+
+inline const char *method_name(Method method) {
+    return method_names[static_cast<size_t>(method)];
+}
 
 /// Returns the indices of `latencies`, the lowest first.
 std::vector<unsigned> nearest_first(const std::vector<double> &latencies);
