@@ -9,7 +9,6 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
-#include <rte_memzone.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -22,13 +21,6 @@ constexpr size_t mebibyte = size_t{1} << 20;
 /// Returns huge pages that DPDK could still take from the kernel.
 size_t unclaimed_huge_bytes() {
     return meminfo("HugePages_Free").value_or(0) * meminfo("Hugepagesize").value_or(0) << 10;
-}
-
-size_t free_heap_bytes(int socket) {
-    rte_malloc_socket_stats heap{};
-    rte_malloc_get_socket_stats(
-        socket == SOCKET_ID_ANY ? static_cast<int>(rte_socket_id()) : socket, &heap);
-    return heap.heap_freesz_bytes;
 }
 
 /// Returns the lowest number that no living secondary has. The kernel gives it back however we end.
@@ -83,7 +75,9 @@ int local_socket(unsigned cpu) {
 
 void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket) {
     const bool huge = rte_eal_has_hugepages();
-    const size_t available = free_heap_bytes(socket) + (huge ? unclaimed_huge_bytes() : 0);
+    rte_malloc_socket_stats heap{};
+    rte_malloc_get_socket_stats(socket == SOCKET_ID_ANY ? rte_socket_id() : socket, &heap);
+    const size_t available = heap.heap_freesz_bytes + (huge ? unclaimed_huge_bytes() : 0);
     throw Error("too little DPDK memory for ", purpose, ": ", round_up(bytes, mebibyte) / mebibyte,
                 " MiB needed in one piece, ", available / mebibyte, " MiB available; ",
                 huge ? "reserve more huge pages" : "raise DPDK's -m option",
@@ -95,18 +89,6 @@ Arena::Arena(size_t bytes, int socket, const std::string &purpose)
     if (!_zone)
         throw_out_of_dpdk_memory(bytes, purpose, socket);
     std::memset(_zone->addr, 0, bytes);
-}
-
-Arena::~Arena() {
-    rte_memzone_free(_zone);
-}
-
-Region Arena::region() const {
-    return {static_cast<char *>(_zone->addr), _zone->len};
-}
-
-size_t Arena::page_size() const {
-    return _zone->hugepage_sz;
 }
 
 TransparentHeap::TransparentHeap(size_t bytes)

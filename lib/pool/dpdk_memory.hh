@@ -4,10 +4,9 @@
 #include "base/pages.hh"
 
 #include <cstddef>
+#include <rte_memzone.h>
 #include <string>
 #include <vector>
-
-struct rte_memzone;
 
 namespace nearslice {
 
@@ -34,14 +33,12 @@ public:
     /// Reserves a memzone that is page-aligned and faulted in. `purpose` goes into the error if the
     /// memory is lacking.
     Arena(size_t bytes, int socket, const std::string &purpose);
-    ~Arena();
+    ~Arena() { rte_memzone_free(_zone); }
     Arena(const Arena &) = delete;
     Arena &operator=(const Arena &) = delete;
 
-    Region region() const;
-
-    /// Returns the size of the pages behind it.
-    size_t page_size() const;
+    Region region() const { return {static_cast<char *>(_zone->addr), _zone->len}; }
+    size_t page_size() const { return _zone->hugepage_sz; }
 
 private:
     const rte_memzone *_zone;

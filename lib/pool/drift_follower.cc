@@ -14,22 +14,20 @@ double mean_latency(const std::vector<double> &latencies, SliceSet slices) {
 
 } // namespace
 
-double DriftDetector::advantage(const std::vector<double> &latencies, SliceSet wanted,
-                                SliceSet current) const {
-    const double saved = 1 - mean_latency(latencies, wanted) / mean_latency(latencies, current);
-    return _placement.kind == Placement::farthest ? -saved : saved;
-}
-
 std::optional<SliceSet> DriftDetector::consider(const std::vector<double> &latencies,
                                                 SliceSet current) {
+    const auto advantage = [&](SliceSet slices) {
+        const double saved = 1 - mean_latency(latencies, slices) / mean_latency(latencies, current);
+        return _placement.kind == Placement::farthest ? -saved : saved;
+    };
     // Swapping one of several slices changes their mean less.
     const double min_advantage = __builtin_popcountll(current) == 1 ? 0.03 : 0.02;
     const SliceSet wanted = _placement.slices(nearest_first(latencies));
     const SliceSet proposed = std::exchange(_proposed, 0);
     const unsigned proposals = std::exchange(_proposals, 0);
-    if (advantage(latencies, wanted, current) < min_advantage)
+    if (advantage(wanted) < min_advantage)
         return std::nullopt;
-    if (proposed && advantage(latencies, proposed, current) >= min_advantage)
+    if (proposed && advantage(proposed) >= min_advantage)
         return wanted;
     _proposed = wanted;
     _proposals = proposals + 1;

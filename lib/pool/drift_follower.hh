@@ -21,8 +21,6 @@ public:
     bool wants_confirmation() const { return _proposals == 1; }
 
 private:
-    double advantage(const std::vector<double> &latencies, SliceSet wanted, SliceSet current) const;
-
     Placement _placement;
     SliceSet _proposed = 0;
     unsigned _proposals = 0; ///< rounds in a row that proposed a move

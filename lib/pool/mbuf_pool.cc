@@ -80,24 +80,6 @@ MbufPool make_empty(const std::string &name, const MbufFormat &format, unsigned 
     return pool;
 }
 
-MbufPool populated(MbufPool pool, const Arena &arena, const std::vector<size_t> &offsets) {
-    const int ring = register_placing_ops();
-    const Region region = arena.region();
-    Slots slots{region.base, &offsets};
-    rte_mempool_set_ops_byname(pool.get(), placing_ops, &slots);
-    const int added = rte_mempool_populate_virt(pool.get(), region.base, region.bytes,
-                                                arena.page_size(), nullptr, nullptr);
-    if (added != static_cast<int>(offsets.size()))
-        throw_out_of_dpdk_memory(rte_align32pow2(pool->size + 1) * sizeof(void *), "a pool's ring",
-                                 pool->socket_id);
-    // The two drivers differ only in `populate`. Under the stock index the pool also works in a
-    // process that has not registered ours.
-    pool->ops_index = ring;
-    pool->pool_config = nullptr;
-    rte_mempool_obj_iter(pool.get(), rte_pktmbuf_init, nullptr);
-    return pool;
-}
-
 struct RetiredPools {
     std::shared_ptr<void> owner;
     std::vector<rte_mempool *> pools;
@@ -128,16 +110,24 @@ ObjectShape MbufFormat::shape(unsigned packet_offset) const {
             rte_eal_has_hugepages() ? huge_page_bytes : 0};
 }
 
-MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const Arena &arena,
-                      const std::vector<size_t> &offsets, int socket) {
-    return populated(make_empty(name, format, offsets.size(), socket, 0), arena, offsets);
-}
-
-MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
-                          int socket) {
-    MbufFormat cacheless = format;
-    cacheless.cache_mbufs = 0;
-    return populated(make_empty(unique_dpdk_name(), cacheless, capacity, socket, 0), arena, {});
+MbufPool make_pool_at(const std::string &name, const MbufFormat &format, size_t capacity,
+                      const Arena &arena, const std::vector<size_t> &offsets, int socket) {
+    MbufPool pool = make_empty(name, format, capacity, socket, 0);
+    const int ring = register_placing_ops();
+    const Region region = arena.region();
+    Slots slots{region.base, &offsets};
+    rte_mempool_set_ops_byname(pool.get(), placing_ops, &slots);
+    const int added = rte_mempool_populate_virt(pool.get(), region.base, region.bytes,
+                                                arena.page_size(), nullptr, nullptr);
+    if (added != static_cast<int>(offsets.size()))
+        throw_out_of_dpdk_memory(rte_align32pow2(pool->size + 1) * sizeof(void *), "a pool's ring",
+                                 pool->socket_id);
+    // The two drivers differ only in `populate`. Under the stock index the pool also works in a
+    // process that has not registered ours.
+    pool->ops_index = ring;
+    pool->pool_config = nullptr;
+    rte_mempool_obj_iter(pool.get(), rte_pktmbuf_init, nullptr);
+    return pool;
 }
 
 void adopt_pool(rte_mempool *pool) {

@@ -29,14 +29,10 @@ struct FreeMempool {
 };
 using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
 
-/// Makes a pool with an mbuf at each of `offsets` into `arena`, which must outlive the pool.
-MbufPool make_pool_at(const std::string &name, const MbufFormat &format, const Arena &arena,
-                      const std::vector<size_t> &offsets, int socket);
-
-/// Makes a cacheless pool with no mbufs of its own, into which up to `capacity` others can be
-/// freed.
-MbufPool make_return_pool(const MbufFormat &format, const Arena &arena, size_t capacity,
-                          int socket);
+/// Makes a pool with an mbuf at each of `offsets` into `arena`, which must outlive the pool. It has
+/// room for `capacity` mbufs, so others than its own may be freed into it.
+MbufPool make_pool_at(const std::string &name, const MbufFormat &format, size_t capacity,
+                      const Arena &arena, const std::vector<size_t> &offsets, int socket);
 
 /// Lets this process free a pool that an ended secondary process made, whose callbacks point into
 /// that process.

@@ -27,8 +27,9 @@ MovablePool::MovablePool(const std::string &name, const MbufFormat &format, unsi
         _offsets.push_back(offset_in(slot));
         ++_population[slice_at(_offsets.back())];
     }
-    _pool = make_pool_at(name, format, arena, _offsets, socket);
-    _returns = make_return_pool(format, arena, _slots.size(), socket);
+    _pool = make_pool_at(name, format, _slots.size(), arena, _offsets, socket);
+    const MbufFormat cacheless = {format.data_room, format.private_bytes, 0};
+    _returns = make_pool_at(unique_dpdk_name(), cacheless, _slots.size(), arena, {}, socket);
 }
 
 void MovablePool::retarget(SliceSet slices) {

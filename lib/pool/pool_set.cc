@@ -223,20 +223,21 @@ void PoolSet::make_pools(const Layout &layout) {
     for (auto &[cpu, core] : _cores) {
         const std::string name = _request.name.empty() ? unique_dpdk_name() : _request.name;
         const Arena &arena = *_arenas.at(core.arena);
-        core.target = std::make_unique<TargetSlices>(_placement.slices(_map.order(cpu)),
-                                                     layout.at(cpu).size());
+        const std::vector<size_t> &offsets = layout.at(cpu);
+        core.target =
+            std::make_unique<TargetSlices>(_placement.slices(_map.order(cpu)), offsets.size());
         if (!_why_fixed.empty()) {
             core.fixed_pool =
-                make_pool_at(name, _request.format, arena, layout.at(cpu), core.socket);
+                make_pool_at(name, _request.format, offsets.size(), arena, offsets, core.socket);
             if (_placement.kind != Placement::stock)
                 alternate_slices(core.fixed_pool.get(), [&, &cpu = cpu](const char *object) {
                     return _map.slice_of(cpu, object + _shape.hot_byte);
                 });
             continue;
         }
-        auto pool = std::make_unique<MovablePool>(name, _request.format, _request.packet_offset,
-                                                  arena, layout.at(cpu), _map, cpu,
-                                                  core.target->current(), core.socket);
+        auto pool =
+            std::make_unique<MovablePool>(name, _request.format, _request.packet_offset, arena,
+                                          offsets, _map, cpu, core.target->current(), core.socket);
         std::optional<DriftMonitor> monitor;
         if (_map.method() != Method::simulated)
             monitor.emplace(_map, cpu, arena.region().base);

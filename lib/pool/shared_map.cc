@@ -2,11 +2,12 @@
 
 #include "base/error.hh"
 #include "base/text.hh"
+#include "net/headers.hh"
 
 #include <algorithm>
-#include <cstring>
 #include <rte_eal.h>
 #include <rte_memzone.h>
+#include <utility>
 
 namespace nearslice {
 namespace {
@@ -37,61 +38,42 @@ const rte_memzone *latest_zone() {
     return latest.second;
 }
 
-class ZoneWriter {
-public:
-    template <typename T>
-    void put(const T &value) {
-        _bytes.append(reinterpret_cast<const char *>(&value), sizeof value);
-    }
+template <typename T>
+void put(std::string &zone, const T &value) {
+    zone.append(reinterpret_cast<const char *>(&value), sizeof value);
+}
 
-    template <typename T>
-    void put(const std::vector<T> &values) {
-        put(values.size());
-        _bytes.append(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
-    }
+template <typename T>
+void put(std::string &zone, const std::vector<T> &values) {
+    put(zone, values.size());
+    zone.append(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
+}
 
-    const std::string &bytes() const { return _bytes; }
+template <typename T>
+T take(const char *&zone) {
+    return load<T>(std::exchange(zone, zone + sizeof(T)));
+}
 
-private:
-    std::string _bytes;
-};
+template <typename T>
+std::vector<T> take_all(const char *&zone) {
+    std::vector<T> values(take<size_t>(zone));
+    for (T &value : values)
+        value = take<T>(zone);
+    return values;
+}
 
-class ZoneReader {
-public:
-    explicit ZoneReader(const rte_memzone &zone) : _at(static_cast<const char *>(zone.addr)) {}
-
-    template <typename T>
-    T get() {
-        T value;
-        std::memcpy(&value, _at, sizeof value);
-        _at += sizeof value;
-        return value;
-    }
-
-    template <typename T>
-    std::vector<T> get_all() {
-        std::vector<T> values(get<size_t>());
-        for (T &value : values)
-            value = get<T>();
-        return values;
-    }
-
-private:
-    const char *_at;
-};
-
-SliceMap read_map(ZoneReader &zone) {
-    const auto method = zone.get<Method>();
+SliceMap take_map(const char *&zone) {
+    const auto method = take<Method>(zone);
     SliceMap::Latencies latencies;
-    for (auto left = zone.get<size_t>(); left > 0; --left) {
-        const auto cpu = zone.get<unsigned>();
-        latencies[cpu] = zone.get_all<double>();
+    for (auto left = take<size_t>(zone); left > 0; --left) {
+        const auto cpu = take<unsigned>(zone);
+        latencies[cpu] = take_all<double>(zone);
     }
     const auto knows_no_more = [](unsigned, Region) { return std::vector<uint8_t>(); };
     SliceMap map(method, latencies,
-                 zone.get<bool>() ? SliceMap::LineClassifier(knows_no_more) : nullptr);
-    for (auto left = zone.get<size_t>(); left > 0; --left)
-        map.adopt({zone.get<unsigned>(), zone.get<uintptr_t>(), zone.get_all<uint8_t>()});
+                 take<bool>(zone) ? SliceMap::LineClassifier(knows_no_more) : nullptr);
+    for (auto left = take<size_t>(zone); left > 0; --left)
+        map.adopt({take<unsigned>(zone), take<uintptr_t>(zone), take_all<uint8_t>(zone)});
     map.origin().notes = {"shared by the primary process"};
     return map;
 }
@@ -109,31 +91,30 @@ void share_map(const SliceMap &map, const PoolSet *pools) {
         for (const auto &[cpu, mbufs] : set->request().mbufs_by_cpu)
             shared_pools.push_back({cpu, set->request().packet_offset, set->target(cpu).current()});
 
-    ZoneWriter zone;
-    zone.put(shared_format);
-    zone.put(map.method());
-    zone.put(map.latencies().size());
+    std::string zone;
+    put(zone, shared_format);
+    put(zone, map.method());
+    put(zone, map.latencies().size());
     for (const auto &[cpu, row] : map.latencies()) {
-        zone.put(cpu);
-        zone.put(row);
+        put(zone, cpu);
+        put(zone, row);
     }
-    zone.put(map.needs_classifier());
-    zone.put(map.classified_regions().size());
+    put(zone, map.needs_classifier());
+    put(zone, map.classified_regions().size());
     for (const SliceMap::ClassifiedRegion &known : map.classified_regions()) {
-        zone.put(known.cpu);
-        zone.put(known.base);
-        zone.put(known.slices);
+        put(zone, known.cpu);
+        put(zone, known.base);
+        put(zone, known.slices);
     }
-    zone.put(shared_pools);
+    put(zone, shared_pools);
 
     // Each is a new zone, as a secondary may be reading the one before.
-    const std::string &bytes = zone.bytes();
     const rte_memzone *shared =
-        rte_memzone_reserve(zone_name(zones).c_str(), bytes.size(), SOCKET_ID_ANY, 0);
+        rte_memzone_reserve(zone_name(zones).c_str(), zone.size(), SOCKET_ID_ANY, 0);
     if (!shared)
-        throw_out_of_dpdk_memory(bytes.size(), "the slice map", SOCKET_ID_ANY);
+        throw_out_of_dpdk_memory(zone.size(), "the slice map", SOCKET_ID_ANY);
     auto *data = static_cast<char *>(shared->addr);
-    std::copy(bytes.begin() + sizeof shared_format, bytes.end(), data + sizeof shared_format);
+    std::copy(zone.begin() + sizeof shared_format, zone.end(), data + sizeof shared_format);
     __atomic_store_n(reinterpret_cast<uint64_t *>(data), shared_format, __ATOMIC_RELEASE);
     if (constexpr unsigned zones_kept = 8; ++zones > zones_kept)
         rte_memzone_free(rte_memzone_lookup(zone_name(zones - zones_kept - 1).c_str()));
@@ -149,11 +130,11 @@ SharedMap find_shared_map() {
     if (!latest)
         throw InputError("the primary process has no slice map to share: give it a CacheDirector "
                          "or a SliceInfo, and let it start first");
-    ZoneReader zone(*latest);
-    if (zone.get<uint64_t>() != shared_format)
+    const auto *zone = static_cast<const char *>(latest->addr);
+    if (take<uint64_t>(zone) != shared_format)
         throw InputError("the primary process is still starting, or has another release of "
                          "nearslice: try again, and load the same release in both");
-    return {read_map(zone), zone.get_all<SharedPool>()};
+    return {take_map(zone), take_all<SharedPool>(zone)};
 }
 
 } // namespace nearslice
