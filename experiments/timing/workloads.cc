@@ -113,7 +113,7 @@ public:
     template <typename Open>
     explicit OptionalCounter(Open open) {
         try {
-            _sum = CounterSum(open());
+            _sum.add_all(open());
         } catch (const Error &error) {
             _failure = error.what();
         }

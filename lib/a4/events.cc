@@ -87,7 +87,7 @@ SocketEvents inbound_events(const RootPort &port) {
     });
 }
 
-CounterSum::CounterSum(const SocketEvents &events) {
+void CounterSum::add_all(const SocketEvents &events) {
     for (const auto &[event, cpu] : events)
         add({event, static_cast<int>(cpu)});
 }

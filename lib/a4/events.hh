@@ -25,10 +25,8 @@ SocketEvents inbound_events(const RootPort &port);
 /// Adds up the counts of several groups.
 class CounterSum {
 public:
-    CounterSum() = default;
-    explicit CounterSum(const SocketEvents &events);
-
     void add(PerfGroup group) { _groups.push_back(std::move(group)); }
+    void add_all(const SocketEvents &events);
 
     /// Returns the counts since the last call. It reads every group, and puts any error in
     /// `failure`.

@@ -79,13 +79,12 @@ public:
                            [&] { _partitioner.check(_partitioner.everywhere(mask)); });
 
         _load_events = load_events();
-        _dca = CounterSum(dca_events());
-        _memory = CounterSum(memory_events());
+        _dca.add_all(dca_events());
+        _memory.add_all(memory_events());
         for (Tenant &tenant : _tenants) {
             tenant.open_counters(_load_events);
             for (const auto &[address, port] : tenant.ports)
-                for (const auto &[event, cpu] : inbound_events(port))
-                    tenant.inbound.add({event, static_cast<int>(cpu)});
+                tenant.inbound.add_all(inbound_events(port));
         }
         _classes = _partitioner.claim_new(zones.size());
         _masks.resize(zones.size());

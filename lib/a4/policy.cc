@@ -71,11 +71,6 @@ A4Policy::A4Policy(const CatCapabilities &capabilities, const A4Settings &settin
     enter(Phase::starting, samples_to_settle);
 }
 
-template <typename... Parts>
-void A4Policy::log_decision(const Parts &...parts) {
-    _decisions.push_back(concat(parts...));
-}
-
 void A4Policy::enter(Phase phase, unsigned samples) {
     _phase = phase;
     _samples_left = samples;

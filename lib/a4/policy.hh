@@ -7,6 +7,7 @@
 // its way 0 is the highest bit.
 #pragma once
 
+#include "base/error.hh"
 #include "partition/cat.hh"
 
 #include <optional>
@@ -105,7 +106,10 @@ private:
     };
 
     template <typename... Parts>
-    void log_decision(const Parts &...parts);
+    void log_decision(const Parts &...parts) {
+        _decisions.push_back(concat(parts...));
+    }
+
     void enter(Phase phase, unsigned samples);
     void restart(const std::string &reason);
     bool safeguards() const;

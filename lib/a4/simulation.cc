@@ -10,13 +10,7 @@ namespace {
 class Simulation : public A4Platform {
 public:
     Simulation(const A4Config &config, uint64_t seed)
-        : _capabilities{config.simulated_ways,
-                        1,
-                        false,
-                        way_run(config.simulated_ways - 2, 2),
-                        UINT32_MAX,
-                        false,
-                        {0}},
+        : _capabilities{config.simulated_ways, 1, false, way_run(config.simulated_ways - 2, 2)},
           _members(config.members), _positions(_members.size()), _random(seed),
           _model(_capabilities.ways, config.policy(_capabilities).dca_ways(),
                  way_run(0, config.settings.inclusive_ways) & _capabilities.all(),

@@ -3,53 +3,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
-#include <ostream>
-
 namespace nearslice {
-
-namespace {
-
-class DryRun : public CatBackend {
-public:
-    DryRun(std::unique_ptr<CatBackend> real, std::ostream &out)
-        : _real(std::move(real)), _classes(_real->classes()), _out(out) {}
-
-    const char *backend() const override { return _real->backend(); }
-    const CatCapabilities &capabilities() const override { return _real->capabilities(); }
-    std::vector<CatClass> classes() const override { return _classes; }
-    std::vector<unsigned> threads_of(const std::string &name) const override {
-        return _real->threads_of(name);
-    }
-
-    void create(const std::string &name) override {
-        _out << "would create class " << name << '\n';
-        _classes.push_back({name, _classes[0].data, _classes[0].code});
-    }
-
-    void remove(const std::string &name) override { _out << "would remove class " << name << '\n'; }
-
-    void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) override {
-        _out << "would set " << name << " to " << format_masks(data)
-             << (code.empty() ? "" : ", and its code to ") << format_masks(code) << '\n';
-    }
-
-    void set_cpus(const std::string &name, const std::vector<unsigned> &cpus) override {
-        _out << "would give " << name << (cpus.empty() ? " no CPUs" : " CPUs ")
-             << format_cpu_list(cpus) << '\n';
-    }
-
-    bool add_thread(const std::string &name, unsigned thread) override {
-        _out << "would move thread " << thread << " to " << name << '\n';
-        return true;
-    }
-
-private:
-    std::unique_ptr<CatBackend> _real;
-    std::vector<CatClass> _classes;
-    std::ostream &_out;
-};
-
-} // namespace
 
 WayMask parse_ways(std::string_view text) {
     if (const std::vector<std::string_view> words = split(text, " \t"); words.size() == 1)
@@ -85,10 +39,6 @@ std::optional<CatClass> CatBackend::find(const std::string &name) const {
         if (one.name == name)
             return one;
     return std::nullopt;
-}
-
-std::unique_ptr<CatBackend> open_dry_run(std::unique_ptr<CatBackend> real, std::ostream &out) {
-    return std::make_unique<DryRun>(std::move(real), out);
 }
 
 std::string format_masks(const WayMasks &masks) {

@@ -5,7 +5,6 @@
 #include "base/descriptor.hh"
 
 #include <cstdint>
-#include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
@@ -89,9 +88,6 @@ std::string resctrl_folder(const std::string &name = default_class);
 /// These throw Error with the cause if there is no CAT.
 std::unique_ptr<CatBackend> open_resctrl();
 std::unique_ptr<CatBackend> open_pqos();
-
-/// Starts as `real` is, and prints each change instead of making it.
-std::unique_ptr<CatBackend> open_dry_run(std::unique_ptr<CatBackend> real, std::ostream &out);
 
 /// These format and read masks like `0=7ff;1=f`.
 std::string format_masks(const WayMasks &masks);

@@ -11,13 +11,54 @@
 namespace nearslice {
 namespace {
 
+/// Starts as `real` is, and prints each change instead of making it.
+class DryRun : public CatBackend {
+public:
+    DryRun(std::unique_ptr<CatBackend> real, std::ostream &out)
+        : _real(std::move(real)), _classes(_real->classes()), _out(out) {}
+
+    const char *backend() const override { return _real->backend(); }
+    const CatCapabilities &capabilities() const override { return _real->capabilities(); }
+    std::vector<CatClass> classes() const override { return _classes; }
+    std::vector<unsigned> threads_of(const std::string &name) const override {
+        return _real->threads_of(name);
+    }
+
+    void create(const std::string &name) override {
+        _out << "would create class " << name << '\n';
+        _classes.push_back({name, _classes[0].data, _classes[0].code});
+    }
+
+    void remove(const std::string &name) override { _out << "would remove class " << name << '\n'; }
+
+    void set_masks(const std::string &name, const WayMasks &data, const WayMasks &code) override {
+        _out << "would set " << name << " to " << format_masks(data)
+             << (code.empty() ? "" : ", and its code to ") << format_masks(code) << '\n';
+    }
+
+    void set_cpus(const std::string &name, const std::vector<unsigned> &cpus) override {
+        _out << "would give " << name << (cpus.empty() ? " no CPUs" : " CPUs ")
+             << format_cpu_list(cpus) << '\n';
+    }
+
+    bool add_thread(const std::string &name, unsigned thread) override {
+        _out << "would move thread " << thread << " to " << name << '\n';
+        return true;
+    }
+
+private:
+    std::unique_ptr<CatBackend> _real;
+    std::vector<CatClass> _classes;
+    std::ostream &_out;
+};
+
 std::unique_ptr<CatBackend> open_cat(const std::string &backend, std::ostream *dry_run) {
     if (backend != "resctrl" && backend != "pqos")
         throw InputError("unknown back end ", quote(backend), ": use resctrl or pqos");
     if (dry_run && backend == "pqos")
         throw InputError("starting libpqos claims classes, so it has no dry run: use resctrl");
     std::unique_ptr<CatBackend> cat = backend == "pqos" ? open_pqos() : open_resctrl();
-    return dry_run ? open_dry_run(std::move(cat), *dry_run) : std::move(cat);
+    return dry_run ? std::make_unique<DryRun>(std::move(cat), *dry_run) : std::move(cat);
 }
 
 void switch_ddio(const RootPort &port, bool on, std::ostream *dry_run) {

@@ -7,6 +7,7 @@
 #include "partition/journal.hh"
 #include "partition/root_port.hh"
 
+#include <iosfwd>
 #include <set>
 
 namespace nearslice {
