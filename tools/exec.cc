@@ -33,7 +33,7 @@ std::vector<std::string> inputs_of(const std::vector<std::string> &program,
     inputs.insert(inputs.end(), {profile, "-"});
     const char *folders = getenv("PATH");
     for (const std::string_view folder : split(folders ? folders : "", ":"))
-        inputs.push_back(concat(folder, '/', program[0]));
+        inputs.push_back(concat(folder, '/', program.at(0)));
     return inputs;
 }
 
@@ -62,8 +62,6 @@ std::string make_plan(const Arguments &arguments, const HeapPolicy &wanted, Exec
 
 void exec_command(const Arguments &arguments) {
     const std::vector<std::string> program = arguments.list("program");
-    if (program.empty())
-        throw InputError("there is no program to run: name one");
     const std::string statistics = arguments.text("stats");
     refuse_to_overwrite(statistics, inputs_of(program, arguments.text("profile")));
     const HeapPolicy wanted = HeapPolicy::parse(arguments.get("placement"));
@@ -87,7 +85,7 @@ void exec_command(const Arguments &arguments) {
         argv.push_back(const_cast<char *>(word.c_str()));
     argv.push_back(nullptr);
     execvp(argv[0], argv.data());
-    throw InputError("cannot run ", program[0], ": ", std::strerror(errno));
+    throw InputError("cannot run ", program.at(0), ": ", std::strerror(errno));
 }
 
 } // namespace nearslice

@@ -90,7 +90,6 @@ Json failure_of(const std::function<void()> &attempt) {
 } // namespace
 
 void probe_command(const Arguments &arguments) {
-
     Machine &machine = Machine::real();
     const Source source = parse_source(arguments.get("method"));
     const Cpus allowed = allowed_cpus();

@@ -40,8 +40,6 @@ private:
 void trace_split_command(const Arguments &arguments) {
     const std::string in = arguments.get("file");
     const auto parts = arguments.get<unsigned>("parts");
-    if (parts == 0)
-        throw InputError("a trace cannot be split into no parts: give at least one");
     TraceJob job;
     CaptureReader reader(in, TraceJob::input_limits(arguments));
     const Folder folder(arguments.get("out"));

@@ -208,8 +208,6 @@ Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, W
 void placement_round_command(const Arguments &arguments) {
     const std::vector<unsigned> cpus = arguments.two_cpus();
     const std::vector<unsigned> sizes = arguments.list<unsigned>("sizes");
-    if (sizes.empty())
-        throw InputError("there are no pool sizes: give at least one");
     constexpr size_t arms = 5;
     Testbed testbed(cpus[1], arms * *std::max_element(sizes.begin(), sizes.end()));
     Writer writer(cpus[0]);
