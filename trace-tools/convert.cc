@@ -35,9 +35,10 @@ void trace_convert_command(const Arguments &arguments) {
         unsigned captured = frame.captured;
         if (anonymiser)
             captured = std::min(captured, anonymiser->apply(frame.data, frame.bytes));
-        writer.write_start(
-            frame.data, std::min(pad ? frame.bytes : captured, snap_bytes), frame.bytes,
-            keeps_times ? frame.recorded_ns : frames.timeline().origin_ns() + frame.time_ns);
+        writer.write(frame.data, frame.bytes,
+                     keeps_times ? frame.recorded_ns
+                                 : frames.timeline().origin_ns() + frame.time_ns,
+                     std::min(pad ? frame.bytes : captured, snap_bytes));
     }
     for (const std::string &warning : frames.warnings())
         warn(warning);

@@ -59,9 +59,8 @@ void trace_split_command(const Arguments &arguments) {
     for (Record record{}; reader.next(record); job.step(reader.file()))
         if (const std::optional<FrameSize> size = to_ethernet(record, frame.data(), frame.size())) {
             const unsigned part = flow_ids.part(frame.data(), size->captured, parts);
-            writers[part].write_start(frame.data(), size->captured,
-                                      std::min<uint64_t>(size->original, UINT32_MAX),
-                                      record.time_ns);
+            writers[part].write(frame.data(), std::min<uint64_t>(size->original, UINT32_MAX),
+                                record.time_ns, size->captured);
             ++packets[part];
         } else {
             unreadable.add(record);

@@ -19,7 +19,7 @@ void write_trace(const Arguments &arguments, uint64_t packets,
     TraceJob job;
     PcapWriter writer(arguments.get("out"));
     make([&](const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
-        writer.write_start(frame, std::min(bytes, snap_bytes), bytes, time_ns);
+        writer.write(frame, bytes, time_ns, snap_bytes);
         job.step(packets);
     });
     writer.finish();

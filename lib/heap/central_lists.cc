@@ -14,12 +14,8 @@ void abort_on_misuse(const char *fault) {
 }
 
 /// The mark's top bits are 10, so that it is like no pointer and no small number.
-static uint64_t random_mark() {
-    return random_seed() >> 2 | uint64_t{1} << 63;
-}
-
 CentralLists::CentralLists(LineArena &arena)
-    : _base(arena.all().base), _mark(random_mark()),
+    : _base(arena.all().base), _mark(random_seed() >> 2 | uint64_t{1} << 63),
       _list_memory(arena.all().bytes / line_bytes * sizeof(uint16_t), Pages::Untouched{}),
       _lists(_list_memory.as<uint16_t>()), _arena(arena), _batches(arena.sources() * block_sizes),
       _held(arena.sources()) {

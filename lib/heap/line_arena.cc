@@ -13,11 +13,8 @@ namespace {
 std::map<unsigned, std::vector<unsigned>> cpus_by_zone(const SliceMap &map) {
     std::map<unsigned, std::vector<unsigned>> groups;
     for (const auto &[cpu, row] : map.latencies()) {
-        const bool real = map.method() != Method::simulated;
-        groups[map.method() == Method::lines ? cpu
-               : real                        ? Topology().llc_of(cpu)
-                                             : 0]
-            .push_back(cpu);
+        const unsigned cache = map.method() == Method::simulated ? 0 : Topology().llc_of(cpu);
+        groups[map.method() == Method::lines ? cpu : cache].push_back(cpu);
     }
     return groups;
 }

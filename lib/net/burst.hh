@@ -36,9 +36,8 @@ struct Burst {
     }
 
     /// Counts every packet's verdict. It calls `keep(from, to)` to close up the packets whose
-    /// verdicts
-    /// are `passing`, and `reject(i)` for each other one that the host still owns. Returns how many
-    /// were kept.
+    /// verdicts are `passing`, and `reject(i)` for each other one that the host still owns. Returns
+    /// how many were kept.
     template <typename Keep, typename Reject>
     [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, VerdictCounts &counts,
                                                     Keep keep, Reject reject) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 
 namespace nearslice {
 
@@ -89,18 +90,8 @@ public:
         return *this;
     }
 
-    /// Calls `visit(name, packets)` for each reason that has dropped something.
-    template <typename Visit>
-    void for_each_drop(Visit visit) const {
-        for (size_t i = 0; i < drop_names.size(); ++i)
-            if (_counts[first_drop + i])
-                visit(drop_names[i], _counts[first_drop + i]);
-    }
-
     uint64_t dropped() const {
-        uint64_t total = 0;
-        for_each_drop([&](const char *, uint64_t packets) { total += packets; });
-        return total;
+        return std::accumulate(_counts.begin() + first_drop, _counts.end(), uint64_t{0});
     }
 
 private:
@@ -109,8 +100,9 @@ private:
 
 inline Json summary(const VerdictCounts &verdicts) {
     Json drops = Json::object();
-    verdicts.for_each_drop(
-        [&](const char *reason, uint64_t packets) { drops.set(reason, packets); });
+    for (size_t i = 0; i < drop_names.size(); ++i)
+        if (const uint64_t packets = verdicts[static_cast<Verdict>(first_drop + i)])
+            drops.set(drop_names[i], packets);
     return drops;
 }
 

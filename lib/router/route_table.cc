@@ -48,20 +48,20 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     constexpr uint32_t max_spare = 1U << 22;
     if (spare > max_spare)
         throw InputError("room for ", spare, " more routes is too much: give at most ", max_spare);
-    std::set<HopName> hops;
     std::set<uint32_t> split_blocks;
     // In order, each route goes next to the last in our maps, in DPDK's trie and in its table.
     const std::vector<Route> sorted = sorted_routes(routes);
     for (const Route &route : sorted) {
         _routes.emplace_hint(_routes.end(), Prefix(route.prefix, route.length), route);
-        hops.insert({route.gateway, route.output});
         if (route.length > 24)
             split_blocks.insert(split_blocks.end(), route.prefix >> 8);
     }
     _max_routes = _routes.size() + spare;
     _max_split_blocks = split_blocks.size() + spare;
     const size_t groups = round_up(_max_split_blocks + 2, 64); // DPDK borrows one while it adds
-    const bool wide = std::max(hops.size() + spare + reserved_hops, groups) >= max_per_entry;
+    const HopMarks marks(sorted);
+    const bool wide =
+        std::max(marks.hops().size() + spare + reserved_hops, groups) >= max_per_entry;
     make_fib(groups, wide);
 
     _hops =
@@ -72,7 +72,6 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     for (const Route &route : sorted)
         install(route, true);
 
-    const HopMarks marks(sorted);
     _first_mark = marks.first();
     for (const auto &[gateway, output] : marks.hops())
         _marked_hops.push_back({net32(gateway), output});

@@ -130,17 +130,16 @@ NormaliserCounts Normaliser::counts() const {
 
 std::vector<std::string> Normaliser::warnings() const {
     std::vector<std::string> sentences;
+    const std::string has = concat("trace ", _reader.file().name(), " has ");
     if (_reader.cut_short())
         sentences.push_back(_reader.cut_short_warning());
     if (_counts.skipped_oversized)
         sentences.push_back(
-            concat("trace ", _reader.file().name(), " has ", _counts.skipped_oversized,
-                   " frames over ", max_frame_bytes, " bytes",
+            concat(has, _counts.skipped_oversized, " frames over ", max_frame_bytes, " bytes",
                    _config.oversized == Oversized::segment ? " that cannot be segmented" : "",
                    ", which are skipped"));
     if (_counts.skipped_truncated)
-        sentences.push_back(concat("trace ", _reader.file().name(), " has ",
-                                   _counts.skipped_truncated,
+        sentences.push_back(concat(has, _counts.skipped_truncated,
                                    " frames that were cut inside their IP headers, which are "
                                    "skipped; capture at least 64 bytes of each"));
     if (_unreadable.records())

@@ -5,6 +5,7 @@
 #include "base/clock.hh"
 #include "base/output_file.hh"
 
+#include <algorithm>
 #include <cstdint>
 
 namespace nearslice {
@@ -32,35 +33,25 @@ struct PcapRecordHeader {
     uint32_t original_bytes;
 };
 
-class PcapWriter {
+class PcapWriter : private OutputFile {
 public:
-    explicit PcapWriter(const std::string &path) : _file(path) {
+    explicit PcapWriter(const std::string &path) : OutputFile(path) {
         const PcapFileHeader header;
-        _file.write(&header, sizeof header);
+        OutputFile::write(&header, sizeof header);
     }
 
-    /// This never throws: finish() reports a failed write.
-    void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns) {
-        write_start(frame, bytes, bytes, time_ns);
-    }
-
-    /// Writes the first `captured` of a frame's `bytes`.
-    void write_start(const uint8_t *frame, uint32_t captured, uint32_t bytes, uint64_t time_ns) {
+    /// Writes at most `snap_bytes` of a frame. This never throws: finish() reports a failed write.
+    void write(const uint8_t *frame, uint32_t bytes, uint64_t time_ns,
+               uint32_t snap_bytes = UINT32_MAX) {
         const PcapRecordHeader header = {static_cast<uint32_t>(time_ns / ns_per_second),
-                                         static_cast<uint32_t>(time_ns % ns_per_second), captured,
-                                         bytes};
-        _file.write(&header, sizeof header);
-        _file.write(frame, captured);
+                                         static_cast<uint32_t>(time_ns % ns_per_second),
+                                         std::min(bytes, snap_bytes), bytes};
+        OutputFile::write(&header, sizeof header);
+        OutputFile::write(frame, header.captured_bytes);
     }
 
-    /// Throws if any write has failed.
-    void flush() { _file.flush(); }
-
-    /// Gives the file its name.
-    void finish() { _file.finish(); }
-
-private:
-    OutputFile _file;
+    using OutputFile::finish;
+    using OutputFile::flush;
 };
 
 } // namespace nearslice
