@@ -171,26 +171,17 @@ Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) bui
     std::vector<uint64_t> keys(nodes);
     std::iota(keys.begin(), keys.end(), 0);
     random.shuffle(keys);
-    std::vector<std::pair<std::string, Lap>> laps;
+    const size_t warming_laps =
+        nodes * line_bytes > llc_bytes() ? 1 : std::clamp<size_t>(nodes / 8192, 3, 8);
+    Samplers timed;
     for (const auto &[name, arm] : arms)
-        laps.emplace_back(name, build(arm, keys));
-
-    std::map<std::string, std::vector<double>> cycles;
-    const size_t warming_laps = std::clamp<size_t>(nodes / 8192, 3, 8);
-    for (int turn = 0; turn < turns; ++turn) {
-        random.shuffle(laps);
-        for (const auto &[name, lap] : laps) {
+        timed.emplace_back(name, [&, lap = build(arm, keys)] {
             barrier.wait();
-            for (size_t left = nodes * line_bytes > llc_bytes() ? 1 : warming_laps; left > 0;
-                 --left)
+            for (size_t left = warming_laps; left > 0; --left)
                 lap();
-            cycles[name].push_back(lap());
-        }
-    }
-    Json medians;
-    for (const auto &[name, samples] : cycles)
-        medians.set(name, median(samples));
-    return medians;
+            return lap();
+        });
+    return interleave(std::move(timed), turns, seed);
 }
 
 /// Each of `names` is a peer or a placement. What follows a comma only tells two such arms apart.

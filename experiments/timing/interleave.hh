@@ -13,8 +13,8 @@ namespace nearslice {
 using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;
 
 /// Returns the median of each, over turns in random order.
-inline Json interleave(Samplers arms, size_t turns = 9) {
-    Random random(fenced_cycles());
+inline Json interleave(Samplers arms, size_t turns = 9, uint64_t seed = fenced_cycles()) {
+    Random random(seed);
     std::map<std::string, std::vector<double>> samples;
     for (; turns > 0; --turns) {
         random.shuffle(arms);

@@ -11,6 +11,7 @@
 #include "slice/probe.hh"
 
 #include <atomic>
+#include <deque>
 #include <iostream>
 #include <thread>
 #include <utility>
@@ -36,27 +37,28 @@ size_t start_dpdk(unsigned cpu, size_t max_mbufs) {
 }
 
 /// DPDK and a slice map for one core, with memory on transparent huge pages.
-class Testbed {
-public:
-    Testbed(unsigned cpu, size_t max_mbufs)
-        : _cpu(cpu), _heap(start_dpdk(cpu, max_mbufs)), _map(probe_slices(Machine::real(), {cpu})),
-          _random(random_seed()) {}
+struct Testbed {
+    unsigned cpu;
+    TransparentHeap heap;
+    SliceMap map = probe_slices(Machine::real(), {cpu});
+    Random random{random_seed()};
+    std::vector<MbufPool> stock_pools;
+    std::deque<PoolSet> placed_pools;
 
-    SliceMap &map() { return _map; }
-    Random &random() { return _random; }
+    Testbed(unsigned core, size_t max_mbufs) : cpu(core), heap(start_dpdk(core, max_mbufs)) {}
 
-    /// The testbed keeps the pools that it makes until clear().
     PoolSet &add_pools(unsigned mbufs, Placement placement, Drift drift = Drift::off) {
         PoolRequest request;
-        request.mbufs_by_cpu[_cpu] = mbufs;
+        request.mbufs_by_cpu[cpu] = mbufs;
         request.placement = placement;
         request.drift = drift;
-        request.socket_of = [this](unsigned) { return _heap.socket(); };
-        return *_placed.emplace_back(std::make_unique<PoolSet>(request, _map));
+        request.socket_of = [this](unsigned) { return heap.socket(); };
+        return placed_pools.emplace_back(request, map);
     }
 
     Arm add_stock(unsigned mbufs, const char *name = "stock") {
-        rte_mempool *pool = _stock.emplace_back(make_dpdk_pool({}, mbufs, _heap.socket())).get();
+        rte_mempool *pool =
+            stock_pools.emplace_back(make_dpdk_pool({}, mbufs, heap.socket())).get();
         size_t bytes = 0;
         rte_mempool_mem_iter(
             pool,
@@ -67,13 +69,8 @@ public:
         return arm_of(name, pool, bytes);
     }
 
-    void clear() {
-        _stock.clear();
-        _placed.clear();
-    }
-
     Arm arm_of(const std::string &name, const PoolSet &pools) {
-        return arm_of(name, pools.pool(_cpu), pools.bytes());
+        return arm_of(name, pools.pool(cpu), pools.bytes());
     }
 
     Arm arm_of(const std::string &name, rte_mempool *pool, size_t bytes) {
@@ -85,16 +82,8 @@ public:
                     rte_pktmbuf_mtod(static_cast<rte_mbuf *>(mbuf), char *));
             },
             &headers);
-        return {name, pool, bytes, headers, PointerChase(headers, _random)};
+        return {name, pool, bytes, headers, PointerChase(headers, random)};
     }
-
-private:
-    unsigned _cpu;
-    TransparentHeap _heap;
-    SliceMap _map;
-    Random _random;
-    std::vector<MbufPool> _stock;
-    std::vector<std::unique_ptr<PoolSet>> _placed;
 };
 
 /// Returns the median of each arm's samples.
@@ -151,14 +140,15 @@ double get_put_cycles(rte_mempool *pool) {
 
 Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
     constexpr size_t lines_to_time = 150'000;
-    testbed.clear();
+    testbed.stock_pools.clear();
+    testbed.placed_pools.clear();
     std::vector<Arm> arms;
     std::string chosen;
     const char *stock_name = "stock"; // the second such pool is the control
     // In a new order each time, because a host backs some of a guest's memory better than the rest.
     std::array kinds = {Placement::stock, Placement::stock, Placement::nearest, Placement::farthest,
                         Placement::automatic};
-    testbed.random().shuffle(kinds);
+    testbed.random.shuffle(kinds);
     for (const Placement::Kind kind : kinds) {
         if (kind == Placement::stock) {
             arms.push_back(testbed.add_stock(mbufs, std::exchange(stock_name, "stock, again")));
@@ -190,7 +180,7 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
 /// These pools do not follow drift, so "nearest" means nothing once the host has moved the core.
 Json measure_size_in_one_place(Testbed &testbed, unsigned mbufs, unsigned cpu, Writer &writer) {
     constexpr int max_attempts = 4;
-    SliceMap &map = testbed.map();
+    SliceMap &map = testbed.map;
     refresh_order(Machine::real(), map, cpu);
     for (int attempt = 1;; ++attempt) {
         const std::vector<unsigned> before = map.order(cpu);
@@ -211,7 +201,7 @@ void placement_round_command(const Arguments &arguments) {
     constexpr size_t arms = 5;
     Testbed testbed(cpus[1], arms * *std::max_element(sizes.begin(), sizes.end()));
     Writer writer(cpus[0]);
-    const Json map = summary(testbed.map());
+    const Json map = summary(testbed.map);
     Json results;
     for (const unsigned mbufs : sizes)
         results.push_back(measure_size_in_one_place(testbed, mbufs, cpus[1], writer));
