@@ -17,7 +17,7 @@ int CacheDirector::configure(Vector<String> &conf, ErrorHandler *errh) {
     Args args(conf, this, errh);
     args.read_mp("DEVICE", _device)
         .read("DRIFT", WordArg(), drift)
-        .read("SECONDARY", _for_secondaries)
+        .read("SECONDARY", _request.for_secondaries)
         .read("CPUS", AnyArg(), cpus);
     if (finish_configure(args, errh) < 0)
         return -1;
@@ -27,10 +27,8 @@ int CacheDirector::configure(Vector<String> &conf, ErrorHandler *errh) {
     if (router()->set_attachment("nearslice::CacheDirector " + _device->name(), this))
         return errh->error("%s has a CacheDirector already: remove one", _device->name().c_str());
     return report_errors(errh, [&] {
-        set_drift(parse_drift(from_click(drift)));
+        _request.drift = parse_drift(from_click(drift));
         read_cpus(from_click(cp_unquote(cpus)));
-        if (_for_secondaries)
-            set_for_secondaries();
         if ((_port = port_of(_device)))
             offer_rx_pools(*_port, [this](uint16_t queue, uint16_t descriptors) {
                 return answer_hook(queue, descriptors);
@@ -45,7 +43,7 @@ void CacheDirector::read_cpus(const std::string &text) {
             throw InputError(quote(word), " in CPUS is no CPU: list their numbers, like 2 3");
         const ScopedPin is_usable(*cpu);
         SliceInfo::also_measure(_secondary_cpus.emplace_back(*cpu));
-        _for_secondaries = true;
+        _request.for_secondaries = true;
     }
 }
 
@@ -72,7 +70,7 @@ void CacheDirector::make_pools(uint16_t descriptors, ErrorHandler *errh) {
         throw InputError("CPUS lists ", _secondary_cpus.size(), " and ", _device->name().c_str(),
                          " has ", _queues.thread_by_queue.size(), " queues: give one for each");
     const size_t downstream =
-        _for_secondaries ? held_by_a_secondary : mbufs_held_downstream(_device);
+        _request.for_secondaries ? held_by_a_secondary : mbufs_held_downstream(_device);
 
     std::map<unsigned, size_t> held;
     std::set<unsigned> threads;
@@ -83,10 +81,10 @@ void CacheDirector::make_pools(uint16_t descriptors, ErrorHandler *errh) {
         held.try_emplace(cpu, burst_in_hand + downstream).first->second += descriptors;
         threads.insert(thread);
     }
-    if (threads.size() > held.size() && !_for_secondaries) { // a follower is for one thread
+    if (threads.size() > held.size() && !_request.for_secondaries) { // a follower has one thread
         errh->warning("threads share a CPU, so they share a pool and it cannot follow drift: "
                       "give each DPDK lcore one CPU of its own");
-        set_drift(Drift::off);
+        _request.drift = Drift::off;
     }
     build_pools(held, "", errh);
     for (const auto &[cpu, mbufs] : pools().request().mbufs_by_cpu)

@@ -145,7 +145,6 @@ private:
 
     Element *_device = nullptr;
     std::optional<uint16_t> _port;
-    bool _for_secondaries = false;
     std::vector<unsigned> _secondary_cpus;
     std::map<unsigned, unsigned> _cpu_by_queue;
     bool _hooked = false;

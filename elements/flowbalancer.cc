@@ -10,10 +10,8 @@ using namespace nearslice;
 Backend FlowBalancer::parse_backend(const String &text) {
     String rest = text;
     const String first = cp_shift_spacevec(rest);
-    IPAddress named; // by AddressInfo
-    return Backend::parse(from_click(is_name(first) && IPAddressArg().parse(first, named, this)
-                                         ? named.unparse() + " " + rest
-                                         : text));
+    return Backend::parse(
+        from_click(resolve_address(first, this) + text.substring(first.length())));
 }
 
 int FlowBalancer::configure(Vector<String> &conf, ErrorHandler *errh) {

@@ -39,7 +39,7 @@ int LatencyMeter::configure(Vector<String> &conf, ErrorHandler *errh) {
 /// A meter that is configured later checks its files against ours in its turn.
 void LatencyMeter::check_files() const {
     std::vector<std::string> taken;
-    for (const LatencyMeter *other : elements_of_class<LatencyMeter>(router(), class_name()))
+    for (const LatencyMeter *other : elements_of_class<LatencyMeter>(router()))
         if (other != this)
             taken.insert(taken.end(), {other->_files.capture, other->_files.samples});
     for (const std::string &path : {_files.capture, _files.samples}) {
@@ -54,7 +54,7 @@ void LatencyMeter::check_files() const {
 
 int LatencyMeter::initialize(ErrorHandler *) {
     _meter->prepare_for(0, 1);
-    for (const LoadGen *generator : elements_of_class<LoadGen>(router(), "LoadGen")) {
+    for (const LoadGen *generator : elements_of_class<LoadGen>(router())) {
         const ReplayPlan &plan = generator->plan();
         if (std::count(_sources.begin(), _sources.end(), generator))
             _meter->expect(plan.first_stream, plan.shards);
@@ -97,14 +97,6 @@ std::optional<ReplayCounts> LatencyMeter::sent() const {
     for (const Element *source : _sources)
         sum += static_cast<const LoadGen *>(source)->counts();
     return _sources.empty() ? std::nullopt : std::optional(sum);
-}
-
-ArrivalCounts LatencyMeter::counts() const {
-    return _meter->counts(sent());
-}
-
-Measurements LatencyMeter::measurements() const {
-    return _meter->measurements(sent());
 }
 
 void LatencyMeter::add_handlers() {

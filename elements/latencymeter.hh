@@ -7,7 +7,6 @@
 #include <click/batchelement.hh>
 
 CLICK_DECLS
-class LoadGen;
 
 /*
 =c
@@ -129,8 +128,8 @@ public:
 private:
     void check_files() const;
     std::optional<nearslice::ReplayCounts> sent() const;
-    nearslice::ArrivalCounts counts() const;
-    nearslice::Measurements measurements() const;
+    nearslice::ArrivalCounts counts() const { return _meter->counts(sent()); }
+    nearslice::Measurements measurements() const { return _meter->measurements(sent()); }
 
     nearslice::Clock _clock;
     Vector<Element *> _sources;

@@ -31,17 +31,13 @@ std::string rate_text(double pps) {
 
 } // namespace
 
-LoadGen::LoadGen() {
-    in_batch_mode = BATCH_MODE_YES;
-}
-
 LoadGen::~LoadGen() {
     _shards.clear();
     for (MbufPool &pool : _own_pools)
         retire_pool(std::move(pool));
 }
 
-int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
+int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     String rate = "1x";
     String loops = "auto";
     String oversized = "segment";
@@ -101,31 +97,24 @@ int LoadGen::read_arguments(Vector<String> &conf, ErrorHandler *errh) {
             _owner = &PoolOwner::of(pool);
             _owner->add_source(this);
         }
-    });
-}
-
-void LoadGen::choose_streams(int wanted) {
-    _plan.first_stream = std::max(wanted, 0);
-    if (wanted < 0)
-        for (const LoadGen *other : elements_of_class<LoadGen>(router(), class_name()))
-            if (other->_trace) // it has been configured
-                _plan.first_stream =
-                    std::max(_plan.first_stream, other->_plan.first_stream + other->_plan.shards);
-    if (_plan.first_stream + _plan.shards > Stamp::streams)
-        throw InputError("stamps tell ", Stamp::streams,
-                         " streams apart, one for each thread: give a lower STREAM");
-}
-
-int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
-    if (read_arguments(conf, errh) < 0)
-        return -1;
-    return report_errors(errh, [&] {
         _trace.emplace(from_click(_file), _plan, spare_cpus());
         for (const std::string &warning : _trace->totals().warnings) {
             errh->warning("%s", warning.c_str());
             _warnings_given += !_trace->streams(); // else the final counts are still to come
         }
     });
+}
+
+void LoadGen::choose_streams(int wanted) {
+    _plan.first_stream = std::max(wanted, 0);
+    if (wanted < 0)
+        for (const LoadGen *other : elements_of_class<LoadGen>(router()))
+            if (other->_trace) // it has been configured
+                _plan.first_stream =
+                    std::max(_plan.first_stream, other->_plan.first_stream + other->_plan.shards);
+    if (_plan.first_stream + _plan.shards > Stamp::streams)
+        throw InputError("stamps tell ", Stamp::streams,
+                         " streams apart, one for each thread: give a lower STREAM");
 }
 
 bool LoadGen::get_spawning_threads(Bitvector &threads, bool, int) {
@@ -153,7 +142,7 @@ rte_mempool *LoadGen::pool_for(unsigned shard, ErrorHandler *errh) {
 }
 
 int LoadGen::initialize(ErrorHandler *errh) {
-    _meters = elements_of_class<const LatencyMeter>(router(), "LatencyMeter");
+    _meters = elements_of_class<const LatencyMeter>(router());
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shards; ++number) {
             Shard &shard = _shards.emplace_back(this);
@@ -272,7 +261,7 @@ void LoadGen::add_handlers() {
                   [](LoadGen &self) { return rate_text(self.counts().achieved_pps()); });
     handlers.read("bottleneck", [](LoadGen &self) {
         const char *cause = self.counts().bottleneck();
-        return std::string(cause ? cause : "none");
+        return cause ? cause : "none";
     });
     handlers.read("summary", [](LoadGen &self) { return summary(self.counts()); });
     handlers.read("trace", [](LoadGen &self) { return summary(*self._trace); });

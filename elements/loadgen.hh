@@ -178,7 +178,7 @@ What loading did to the capture, the memory that it takes and whether it streams
 */
 class LoadGen : public BatchElement {
 public:
-    LoadGen();
+    LoadGen() { in_batch_mode = BATCH_MODE_YES; }
     ~LoadGen() override;
 
     const char *class_name() const override { return "LoadGen"; }
@@ -210,7 +210,6 @@ private:
         bool drains = false;
     };
 
-    int read_arguments(Vector<String> &conf, ErrorHandler *errh);
     void choose_streams(int wanted);
     rte_mempool *pool_for(unsigned shard, ErrorHandler *errh);
     void send(Shard &shard, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);

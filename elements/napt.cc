@@ -38,11 +38,8 @@ int NAPT::configure(Vector<String> &conf, ErrorHandler *errh) {
     _config.seed = seeded ? std::optional(seed) : std::nullopt;
 
     return report_errors(errh, [&] {
-        for (const String &text : addresses) {
-            IPAddress named; // by AddressInfo
-            _config.add_addresses(from_click(
-                is_name(text) && IPAddressArg().parse(text, named, this) ? named.unparse() : text));
-        }
+        for (const String &text : addresses)
+            _config.add_addresses(from_click(resolve_address(text, this)));
         _config.set_ports(from_click(ports));
         _config.set_filtering(from_click(filtering));
         for (const String &text : forwards)

@@ -143,7 +143,7 @@ private:
     std::optional<nearslice::RouteTable> _table;
     std::optional<bool> _wants_marks;
     bool _reads_marks = false;
-    std::string _why_no_marks; ///< to marks
+    std::string _why_no_marks;
     per_thread<Offloaded> _offloaded;
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.hh"
 #include "base/json.hh"
 
+#include <click/args.hh>
 #include <click/confparse.hh>
 #include <click/element.hh>
 #include <click/error.hh>
@@ -29,9 +30,11 @@ inline void name_positional(Vector<String> &conf, const char *keyword) {
         conf[i] = String(keyword) + " " + conf[i];
 }
 
-/// Returns whether an argument may be a name from AddressInfo, and is no number.
-inline bool is_name(const String &text) {
-    return text && !isdigit(static_cast<unsigned char>(text[0]));
+/// Returns the address that AddressInfo gives a name. Any other word comes back as it is.
+inline String resolve_address(const String &word, const Element *context) {
+    IPAddress named;
+    const bool is_name = word && !isdigit(static_cast<unsigned char>(word[0]));
+    return is_name && IPAddressArg().parse(word, named, context) ? named.unparse() : word;
 }
 
 /// Returns the numbers with spaces between them.
@@ -43,13 +46,12 @@ std::string join(const std::vector<Number> &numbers) {
     return text;
 }
 
-/// Returns the router's elements of the Click class `name`, whose C++ class is `E`.
 template <typename E>
-std::vector<E *> elements_of_class(Router *router, const char *name) {
+std::vector<E *> elements_of_class(Router *router) {
     std::vector<E *> found;
     for (Element *element : router->elements())
-        if (void *cast = element->cast(name))
-            found.push_back(static_cast<E *>(cast));
+        if (E *one = dynamic_cast<E *>(element))
+            found.push_back(one);
     return found;
 }
 

@@ -11,7 +11,6 @@
 #include <click/standard/storage.hh>
 #include <rte_devargs.h>
 #include <rte_lcore.h>
-#include <set>
 
 namespace nearslice {
 namespace {
@@ -37,38 +36,23 @@ unsigned cpu_of_lcore(unsigned lcore) {
     return cpu;
 }
 
-class HoldingsVisitor : public RouterVisitor {
-public:
-    size_t mbufs() const { return _mbufs; }
-
-    bool visit(Element *element, bool, int, Element *, int, int) override {
-        if (_seen.insert(element).second)
-            _mbufs += holdings(element);
-        return true;
+size_t mbufs_held_by(Element *element) {
+    constexpr unsigned usual_size = 1024; // of IQUEUE, a Pipeliner, and a ring device's rings
+    unsigned queued = usual_size;
+    if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
+        return storage->capacity();
+    if (const auto *flows = dynamic_cast<StatefulElement *>(element))
+        return flows->max_held();
+    if (element->cast("Pipeliner")) {
+        arguments_of(element).read_p("CAPACITY", queued).execute();
+        return size_t{queued} * DPDKDevice::DEF_BURST_SIZE; // it queues whole batches
     }
-
-private:
-    static size_t holdings(Element *element) {
-        constexpr unsigned usual_size = 1024; // of IQUEUE, a Pipeliner, and a ring device's rings
-        unsigned queued = usual_size;
-        if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
-            return storage->capacity();
-        if (const StatefulElement *flows = StatefulElement::of(element))
-            return flows->max_held();
-        if (element->cast("Pipeliner")) {
-            arguments_of(element).read_p("CAPACITY", queued).execute();
-            return size_t{queued} * DPDKDevice::DEF_BURST_SIZE; // it queues whole batches
-        }
-        if (!element->cast("ToDPDKDevice") && !element->cast("ToDPDKRing"))
-            return 0;
-        unsigned descriptors = 0;
-        arguments_of(element).read("IQUEUE", queued).read("NDESC", descriptors).execute();
-        return queued + std::max(descriptors, usual_size);
-    }
-
-    std::set<Element *> _seen;
-    size_t _mbufs = 0;
-};
+    if (!element->cast("ToDPDKDevice") && !element->cast("ToDPDKRing"))
+        return 0;
+    unsigned descriptors = 0;
+    arguments_of(element).read("IQUEUE", queued).read("NDESC", descriptors).execute();
+    return queued + std::max(descriptors, usual_size);
+}
 
 } // namespace
 
@@ -189,9 +173,12 @@ RxQueues rx_queues(Element *from_device) {
 }
 
 size_t mbufs_held_downstream(Element *source) {
-    HoldingsVisitor visitor;
-    source->router()->visit_downstream(source, -1, &visitor);
-    return visitor.mbufs();
+    ElementNeighborhoodTracker downstream(source->router(), INT_MAX);
+    source->router()->visit_downstream(source, -1, &downstream);
+    size_t mbufs = 0;
+    for (Element *element : downstream.elements())
+        mbufs += mbufs_held_by(element);
+    return mbufs;
 }
 
 std::vector<std::string> input_files(Router *router) {

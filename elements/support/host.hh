@@ -5,8 +5,6 @@
 #include "pool/mbuf_pool.hh"
 #include "support/glue.hh"
 
-class DPDKDevice;
-
 namespace nearslice {
 
 /// Returns whether Click was started with --dpdk.

@@ -10,26 +10,13 @@
 #include <utility>
 
 namespace nearslice {
-namespace {
-
-constexpr const char *cast_name = "nearslice::PoolOwner";
-
-} // namespace
-
-void *PoolOwner::cast(const char *name) {
-    return strcmp(name, cast_name) == 0 ? this : Element::cast(name);
-}
 
 PoolOwner &PoolOwner::of(Element *element) {
-    auto *owner = static_cast<PoolOwner *>(element->cast(cast_name));
+    auto *owner = dynamic_cast<PoolOwner *>(element);
     if (!owner)
         throw InputError(element->name().c_str(),
                          " has no pools: name a CacheDirector or a SlicePool");
     return *owner;
-}
-
-std::vector<const PoolOwner *> PoolOwner::all(Router *router) {
-    return elements_of_class<const PoolOwner>(router, cast_name);
 }
 
 int PoolOwner::finish_configure(Args &args, ErrorHandler *errh) {

@@ -5,8 +5,6 @@
 #include "pool/pool_set.hh"
 #include "support/glue.hh"
 
-class Args;
-
 namespace nearslice {
 
 class PoolOwner : public Element {
@@ -15,14 +13,10 @@ public:
     /// that use its pools.
     int configure_phase() const override { return CONFIGURE_PHASE_DEFAULT - 5; }
     const char *port_count() const override { return PORTS_0_0; }
-    void *cast(const char *name) override;
     void add_handlers() override CLICK_COLD;
 
     /// Throws unless `element` is a PoolOwner.
     static PoolOwner &of(Element *element);
-
-    /// Returns every PoolOwner in the router.
-    static std::vector<const PoolOwner *> all(Router *router);
 
     /// Makes room in the pools for what `source` and the elements after it can hold. Call it while
     /// configuring.
@@ -38,10 +32,6 @@ protected:
     /// Reads PLACEMENT, OFFSET and SIZE, and completes `args`.
     int finish_configure(Args &args, ErrorHandler *errh);
 
-    void set_drift(Drift drift) { _request.drift = drift; }
-
-    void set_for_secondaries() { _request.for_secondaries = true; }
-
     /// Builds a pool for each CPU, for the mbufs that its queues hold plus those of caches and
     /// sources, unless SIZE was given.
     void build_pools(const std::map<unsigned, size_t> &held_by_cpu, const std::string &name,
@@ -50,8 +40,9 @@ protected:
     /// Frees the pools once their mbufs are back. Without this call they are kept for ever.
     void retire();
 
-private:
     PoolRequest _request;
+
+private:
     unsigned _size = 0;
     std::vector<Element *> _sources;
     PoolSet *_pools = nullptr; ///< devices and queued packets may outlive the element

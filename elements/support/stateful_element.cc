@@ -9,19 +9,6 @@
 #include <click/master.hh>
 
 namespace nearslice {
-namespace {
-
-constexpr const char *stateful_cast_name = "nearslice::StatefulElement";
-
-} // namespace
-
-void *StatefulElement::cast(const char *name) {
-    return strcmp(name, stateful_cast_name) == 0 ? this : ChainElement::cast(name);
-}
-
-StatefulElement *StatefulElement::of(Element *element) {
-    return static_cast<StatefulElement *>(element->cast(stateful_cast_name));
-}
 
 int StatefulElement::finish_configure(Args &args, uint32_t &capacity, Timeouts &timeouts,
                                       ErrorHandler *errh) {

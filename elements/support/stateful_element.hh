@@ -11,20 +11,14 @@
 #include <click/timer.hh>
 #include <deque>
 
-class Args;
-
 namespace nearslice {
 
 class StatefulElement : public ChainElement {
 public:
-    void *cast(const char *name) override;
     void add_handlers() override CLICK_COLD;
     void cleanup(CleanupStage stage) override CLICK_COLD;
 
     void push_batch(int port, PacketBatch *batch) final;
-
-    /// Returns `element` if it is a StatefulElement, and otherwise null.
-    static StatefulElement *of(Element *element);
 
     /// Returns the most packets that it can hold on one thread.
     virtual size_t max_held() const { return 2 * Fragments::max_held; }
