@@ -1,8 +1,6 @@
 #include "command.hh"
 
 #include "base/clock.hh"
-#include "base/error.hh"
-#include "base/text.hh"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,6 @@
 #include "support/host.hh"
 
 #include <click/args.hh>
-#include <click/router.hh>
 #include <utility>
 
 namespace nearslice {

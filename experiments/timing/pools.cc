@@ -1,6 +1,5 @@
 // The timed loops of `nearslice bench placement`, which compare mbuf pools.
 #include "base/clock.hh"
-#include "base/error.hh"
 #include "base/json.hh"
 #include "base/statistics.hh"
 #include "command.hh"

@@ -1,6 +1,5 @@
 #include "a4/policy.hh"
 
-#include "base/error.hh"
 #include "base/text.hh"
 
 #include <algorithm>

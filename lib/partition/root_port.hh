@@ -2,7 +2,6 @@
 // sysfs.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 namespace nearslice {

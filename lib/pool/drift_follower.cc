@@ -1,6 +1,7 @@
 #include "pool/drift_follower.hh"
 
 #include <utility>
+#include <x86intrin.h>
 
 namespace nearslice {
 namespace {

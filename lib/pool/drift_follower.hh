@@ -4,8 +4,6 @@
 #include "pool/movable_pool.hh"
 #include "slice/drift_monitor.hh"
 
-#include <x86intrin.h>
-
 namespace nearslice {
 
 /// Decides from rounds of latencies when a core has moved.

@@ -3,7 +3,6 @@
 
 #include "base/pages.hh"
 
-#include <cstdint>
 #include <vector>
 
 namespace nearslice {

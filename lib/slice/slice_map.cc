@@ -3,7 +3,6 @@
 #include "base/error.hh"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <set>
 
