@@ -68,10 +68,10 @@ void SliceKVS::place(Placement placement) {
     if (placement.kind != Placement::stock && SliceInfo::map().slices())
         hot = std::make_unique<HotArea>(SliceInfo::map(), thread_cpus()[_thread], _hot_bytes,
                                         placement);
-    if (hot && hot->lines().empty())
+    if (hot && hot->lines.empty())
         hot.reset();
     const std::lock_guard hold(_lock);
-    _store->set_hot_lines(hot ? hot->region() : Region{}, hot ? hot->lines() : Lines{});
+    _store->set_hot_lines(hot ? hot->arena.region() : Region{}, hot ? hot->lines : Lines{});
     _hot.swap(hot);
 }
 
@@ -105,7 +105,7 @@ void SliceKVS::add_handlers() {
     const Handlers<SliceKVS> handlers{this};
     handlers.read("placement", [](SliceKVS &self) {
         const std::lock_guard hold(self._lock);
-        return (self._hot ? self._hot->layout() : Placement{Placement::stock}).name();
+        return (self._hot ? self._hot->layout : Placement{Placement::stock}).name();
     });
     handlers.write("place", [](SliceKVS &self, const String &text) {
         self.place(Placement::parse(from_click(cp_unquote(text))));

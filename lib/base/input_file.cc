@@ -90,11 +90,18 @@ bool InputFile::read_stored() {
 }
 
 bool InputFile::refill() {
+    constexpr uint64_t always_allowed = uint64_t{512} << 20;
+    constexpr uint64_t max_ratio = 500;
     const bool compressed = _decoder || (_archive && archive_filter_count(_archive.get()) > 1);
     _ready = _decoder ? next_from_decoder() : _archive ? next_from_archive() : std::string_view();
     _decoded_bytes += _ready.size();
-    if (compressed)
-        check_expansion();
+    const uint64_t limit = _limits.decompressed_bytes
+                               ? _limits.decompressed_bytes
+                               : std::max(always_allowed, max_ratio * _stored_bytes);
+    if (compressed && _decoded_bytes > limit)
+        throw InputError(_kind, " ", _name, " decompresses to more than the limit of ", limit,
+                         " bytes: if it is genuine, raise --max-decompressed, or LoadGen's "
+                         "MAX_DECOMPRESSED");
     return !_ready.empty();
 }
 
@@ -161,18 +168,6 @@ void InputFile::end_archive(int status) {
                          cause ? cause : "no reason given",
                          "); copy it again, or decompress it first");
     _cut_short = status != ARCHIVE_EOF;
-}
-
-void InputFile::check_expansion() const {
-    constexpr uint64_t always_allowed = uint64_t{512} << 20;
-    constexpr uint64_t max_ratio = 500;
-    const uint64_t limit = _limits.decompressed_bytes
-                               ? _limits.decompressed_bytes
-                               : std::max(always_allowed, max_ratio * _stored_bytes);
-    if (_decoded_bytes > limit)
-        throw InputError(_kind, " ", _name, " decompresses to more than the limit of ", limit,
-                         " bytes: if it is genuine, raise --max-decompressed, or LoadGen's "
-                         "MAX_DECOMPRESSED");
 }
 
 } // namespace nearslice

@@ -64,7 +64,6 @@ private:
     void open_archive();
     std::string_view next_from_archive();
     void end_archive(int status);
-    void check_expansion() const;
 
     std::string _name;
     const char *_kind;

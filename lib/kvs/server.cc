@@ -84,15 +84,15 @@ void serve(KvStore &store, Burst &burst, const Burst::Column<uint32_t> &room) {
 }
 
 HotArea::HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement)
-    : _layout(placement) {
+    : arena(round_up(bytes * map.slices() / members(placement.slices(map.order(cpu))).size(),
+                     page_bytes),
+            local_socket(cpu), "the hot items"),
+      layout(placement) {
     refresh_order(Machine::real(), map, cpu);
-    const size_t slices = members(placement.slices(map.order(cpu))).size();
-    _arena.emplace(round_up(bytes * map.slices() / slices, page_bytes), local_socket(cpu),
-                   "the hot items");
-    map.classify(cpu, region());
+    map.classify(cpu, arena.region());
     const size_t count = bytes / line_bytes;
     const auto lines_of = [&](Placement one) {
-        return lines_in(map, cpu, region(), one.slices(map.order(cpu)), count);
+        return lines_in(map, cpu, arena.region(), one.slices(map.order(cpu)), count);
     };
 
     if (placement.kind == Placement::automatic) {
@@ -104,11 +104,11 @@ HotArea::HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement)
                        ? LayoutGain{0, 0}
                        : measure_layout(cpu, placed, first_lines(dense.region(), placed.size()));
         });
-        _layout = best_layout.gain.wins() ? candidates[best_layout.candidate]
-                                          : Placement{Placement::stock};
+        layout = best_layout.gain.wins() ? candidates[best_layout.candidate]
+                                         : Placement{Placement::stock};
     }
-    if (_layout.kind != Placement::stock)
-        _lines = lines_of(_layout);
+    if (layout.kind != Placement::stock)
+        lines = lines_of(layout);
 }
 
 } // namespace nearslice

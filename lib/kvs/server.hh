@@ -15,24 +15,13 @@ namespace nearslice {
 void serve(KvStore &store, Burst &burst, const Burst::Column<uint32_t> &room);
 
 /// The lines for a store's hot items, from the slice map and the kind of arena that pools use.
-class HotArea {
-public:
+struct HotArea {
     /// Finds `bytes` of lines near `cpu`, whose order it measures again. `map` must have slices.
     HotArea(SliceMap map, unsigned cpu, size_t bytes, Placement placement);
 
-    Region region() const { return _arena->region(); }
-
-    /// Returns the hot lines. Stock placement has none, and the arena may have fewer than were
-    /// asked for.
-    const Lines &lines() const { return _lines; }
-
-    /// Returns the placement in use, which is never `auto`.
-    Placement layout() const { return _layout; }
-
-private:
-    std::optional<Arena> _arena;
-    Placement _layout;
-    Lines _lines;
+    Arena arena;
+    Placement layout; ///< the one in use, which is never `auto`
+    Lines lines;      ///< none for stock, and the arena may have fewer than were asked for
 };
 
 } // namespace nearslice

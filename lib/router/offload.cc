@@ -134,13 +134,13 @@ HopMarks::HopMarks(const std::vector<Route> &routes) {
         digest = fixed_hasher(uint64_t{route.prefix} << 32 | route.gateway,
                               uint64_t{digest} << 32 | route.output << 8 | route.length);
     }
-    _hops.assign(distinct.begin(), distinct.end());
-    _first = (1U << 22) + (digest >> 10);
+    hops.assign(distinct.begin(), distinct.end());
+    first = (1U << 22) + (digest >> 10);
 }
 
 uint32_t HopMarks::mark_of(const Route &route) const {
     const std::pair hop(route.gateway, route.output);
-    return _first + (std::lower_bound(_hops.begin(), _hops.end(), hop) - _hops.begin());
+    return first + (std::lower_bound(hops.begin(), hops.end(), hop) - hops.begin());
 }
 
 std::string NicRule::text() const {

@@ -9,21 +9,14 @@ namespace nearslice {
 
 /// The marks that stand for a table's next hops. They start at a digest of the whole table, so
 /// another table's marks are very unlikely to be taken for these. All fit 24 bits.
-class HopMarks {
-public:
+struct HopMarks {
     /// `routes` has each prefix once, in order of prefix and then length.
     explicit HopMarks(const std::vector<Route> &routes);
 
-    uint32_t first() const { return _first; }
-
-    /// Returns the gateways and outputs, in the order of their marks.
-    const std::vector<std::pair<uint32_t, uint16_t>> &hops() const { return _hops; }
-
     uint32_t mark_of(const Route &route) const;
 
-private:
-    uint32_t _first = 0;
-    std::vector<std::pair<uint32_t, uint16_t>> _hops;
+    uint32_t first = 0;
+    std::vector<std::pair<uint32_t, uint16_t>> hops; ///< gateways and outputs, in order of mark
 };
 
 struct NicRule {

@@ -60,8 +60,7 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     _max_split_blocks = split_blocks.size() + spare;
     const size_t groups = round_up(_max_split_blocks + 2, 64); // DPDK borrows one while it adds
     const HopMarks marks(sorted);
-    const bool wide =
-        std::max(marks.hops().size() + spare + reserved_hops, groups) >= max_per_entry;
+    const bool wide = std::max(marks.hops.size() + spare + reserved_hops, groups) >= max_per_entry;
     make_fib(groups, wide);
 
     _hops =
@@ -72,8 +71,8 @@ RouteTable::RouteTable(const std::vector<Route> &routes, uint32_t spare) {
     for (const Route &route : sorted)
         install(route, true);
 
-    _first_mark = marks.first();
-    for (const auto &[gateway, output] : marks.hops())
+    _first_mark = marks.first;
+    for (const auto &[gateway, output] : marks.hops)
         _marked_hops.push_back({net32(gateway), output});
 }
 
