@@ -5,6 +5,7 @@
 #include "loadgen/stamp.hh"
 #include "pool/mbuf_pool.hh"
 #include "support/host.hh"
+#include "support/replay_arguments.hh"
 #include "testlink.hh"
 
 #include <click/args.hh>
@@ -19,12 +20,6 @@ using namespace nearslice;
 
 namespace {
 
-/// Returns a size in bytes, or 0 for `auto`.
-uint64_t size_argument(const String &text) {
-    const String word = cp_unquote(text);
-    return word.lower() == "auto" ? 0 : parse_bytes(from_click(word));
-}
-
 std::string rate_text(double pps) {
     return format_real(round_rate(pps, 0), 15);
 }
@@ -38,59 +33,32 @@ LoadGen::~LoadGen() {
 }
 
 int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
-    String rate = "1x";
-    String loops = "auto";
-    String oversized = "segment";
-    String memory = "auto";
-    String decompressed = "auto";
-    Timestamp duration;
-    Timestamp warm_up;
-    Timestamp max_gap = Timestamp::make_nsec(default_longest_gap_ns);
+    ReplayArguments replay;
+    unsigned threads = 1;
     int stream = -1;
     Element *pool = nullptr;
     TestLink *link = nullptr;
-    if (Args(conf, this, errh)
-            .read_mp("FILE", FilenameArg(), _file)
-            .read("RATE", AnyArg(), rate)
-            .read("LOOPS", WordArg(), loops)
-            .read("DURATION", duration)
-            .read("WARM_UP", warm_up)
-            .read("FRESH_FLOWS", _plan.fresh_flows)
-            .read("SEED", _plan.seed)
-            .read("THREADS", BoundedIntArg(1, master()->nthreads()), _plan.shards)
-            .read("KEEP_CHECKSUMS", _plan.normaliser.keep_checksums)
-            .read("OVERSIZED", WordArg(), oversized)
-            .read("MAX_GAP", max_gap)
-            .read("MEMORY", AnyArg(), memory)
-            .read("MAX_DECOMPRESSED", AnyArg(), decompressed)
-            .read("STREAM", BoundedIntArg(0U, Stamp::streams - 1), stream)
-            .read("CLOCK", ElementCastArg("TestLink"), link)
-            .read("POOL", pool)
-            .read("QUEUE", _queue)
-            .read("ACTIVE", _active)
-            .read("STOP", _stop)
-            .read("DRAIN", _drain)
-            .read("QUIET", _quiet)
-            .complete() < 0)
+    Args args(conf, this, errh);
+    args.read_mp("FILE", FilenameArg(), _file)
+        .read("THREADS", BoundedIntArg(1, master()->nthreads()), threads)
+        .read("STREAM", BoundedIntArg(0U, Stamp::streams - 1), stream)
+        .read("CLOCK", ElementCastArg("TestLink"), link)
+        .read("POOL", pool)
+        .read("QUEUE", _queue)
+        .read("ACTIVE", _active)
+        .read("STOP", _stop)
+        .read("DRAIN", _drain)
+        .read("QUIET", _quiet);
+    if (replay.read(args).complete() < 0)
         return -1;
-    _plan.duration_ns = duration.nsecval();
-    _plan.warm_up_ns = warm_up.nsecval();
-    _plan.normaliser.max_gap_ns = max_gap.nsecval();
-    if (loops.lower() == "auto")
-        _plan.loops = _plan.duration_ns ? 0 : 1;
-    else if (!IntArg().parse(loops, _plan.loops))
-        return errh->error("LOOPS %<%s%> is not a count: give a whole number, or auto",
-                           loops.c_str());
-    if (_plan.shards > 1 && (link || (pool && !pool->cast("CacheDirector"))))
+    if (threads > 1 && (link || (pool && !pool->cast("CacheDirector"))))
         return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
     if (link)
         _clock = link->clock();
 
     return report_errors(errh, [&] {
-        _plan.rate = parse_rate(from_click(cp_unquote(rate)));
-        _plan.normaliser.oversized = parse_oversized(from_click(oversized));
-        _plan.normaliser.limits.decompressed_bytes = size_argument(decompressed);
-        _plan.memory_bytes = size_argument(memory);
+        _plan = replay.plan();
+        _plan.shards = threads;
         choose_streams(stream);
         require_dpdk();
         if (pool) {
@@ -221,24 +189,10 @@ ReplayCounts LoadGen::counts() const {
 }
 
 void LoadGen::send(Shard &shard, const MbufSource::Mbufs &mbufs, unsigned count) {
-    Packet *first = nullptr;
-    Packet *last = nullptr;
-    unsigned wrapped = 0;
-    for (unsigned i = 0; i < count; ++i) {
-        Packet *packet = wrap_mbuf(mbufs[i]);
-        if (unlikely(!packet)) {
-            ++shard.no_buffer;
-            rte_pktmbuf_free(mbufs[i]);
-            continue;
-        }
-        if (wrapped++ == 0)
-            first = packet;
-        else
-            last->set_next(packet);
-        last = packet;
-    }
-    if (first)
-        output_push_batch(0, PacketBatch::start_head(first)->make_tail(last, wrapped));
+    PacketBatch *batch = wrap_mbufs(mbufs.data(), count);
+    shard.no_buffer += count - (batch ? batch->count() : 0);
+    if (batch)
+        output_push_batch(0, batch);
 }
 
 void LoadGen::add_handlers() {

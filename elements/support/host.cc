@@ -109,6 +109,35 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
     return packet;
 }
 
+[[gnu::flatten]] PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count) {
+    Packet *first = nullptr;
+    Packet *last = nullptr;
+    unsigned wrapped = 0;
+    for (unsigned i = 0; i < count; ++i) {
+        Packet *packet = wrap_mbuf(mbufs[i]);
+        if (unlikely(!packet)) {
+            rte_pktmbuf_free(mbufs[i]);
+            continue;
+        }
+        if (wrapped++ == 0)
+            first = packet;
+        else
+            last->set_next(packet);
+        last = packet;
+    }
+    return first ? PacketBatch::start_head(first)->make_tail(last, wrapped) : nullptr;
+}
+
+rte_mbuf *unwrap_packet(Packet *packet) {
+    const bool fits = mbuf_of(packet) || packet->length() + RTE_PKTMBUF_HEADROOM <=
+                                             static_cast<unsigned>(DPDKDevice::MBUF_DATA_SIZE);
+    rte_mbuf *mbuf = fits ? DPDKDevice::get_mbuf(packet, true, rte_socket_id()) : nullptr;
+#if !CLICK_PACKET_USE_DPDK
+    packet->kill();
+#endif
+    return mbuf;
+}
+
 const rte_mbuf *mbuf_of(Packet *packet) {
 #if CLICK_PACKET_USE_DPDK
     return packet->mb();
@@ -187,8 +216,9 @@ std::vector<std::string> input_files(Router *router) {
         const char *keyword;
         bool positional;
     };
-    constexpr std::array<FileArgument, 7> readers = {
+    constexpr std::array<FileArgument, 8> readers = {
         {{"LoadGen", "FILE", true},
+         {"RingTestbed", "FILE", true},
          {"RouteLookup", "FILE", false},
          {"SliceInfo", "PROFILE", false},
          {"FromDump", "FILENAME", true},

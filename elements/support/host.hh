@@ -23,6 +23,13 @@ MbufFormat host_mbuf_format();
 /// out.
 WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
 
+/// Returns a batch of such packets, or null. It frees the mbufs for which there was no memory.
+PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count);
+
+/// Frees a packet, and returns an mbuf with its data: its own if it has one, as ToDPDKDevice would
+/// send it. Returns null if memory has run out.
+rte_mbuf *unwrap_packet(Packet *packet);
+
 /// Returns the mbuf that a packet arrived in, or null.
 const rte_mbuf *mbuf_of(Packet *packet);
 

@@ -22,11 +22,11 @@ MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bo
         throw InputError("pool ", pool->name, " has too few free mbufs: make it larger");
 }
 
-unsigned MbufSource::poll(Mbufs &mbufs) {
+unsigned MbufSource::poll(Mbufs &mbufs, uint64_t paused_ns) {
     _buffers.refill();
     rte_mbuf **next = mbufs.data();
     const unsigned count =
-        _replayer.write(_clock.now_ns(), _buffers.available(), [&](uint16_t bytes) {
+        _replayer.write(_clock.now_ns() - paused_ns, _buffers.available(), [&](uint16_t bytes) {
             rte_mbuf *mbuf = _buffers.take();
             auto *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
             mbuf->pkt_len = mbuf->data_len = bytes;
@@ -38,7 +38,7 @@ unsigned MbufSource::poll(Mbufs &mbufs) {
         // generator's time, not the packet's.
         if (_shares_pool)
             _mm_mfence();
-        _replayer.stamp(_clock.now_ns());
+        _replayer.stamp(_clock.now_ns() - paused_ns, paused_ns);
     }
     return count;
 }

@@ -63,8 +63,9 @@ public:
                Clock clock = {});
 
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they
-    /// wait, which shows as lag.
-    unsigned poll(Mbufs &mbufs);
+    /// wait, which shows as lag. `paused_ns` is how long the replay's clock has been stopped so
+    /// far.
+    unsigned poll(Mbufs &mbufs, uint64_t paused_ns = 0);
 
     const Replayer &replayer() const { return _replayer; }
 

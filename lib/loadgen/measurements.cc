@@ -10,16 +10,6 @@ namespace nearslice {
 
 namespace {
 
-Json statistics(const Histogram &samples) {
-    if (samples.count() == 0)
-        return Json();
-    return {{"min", samples.min()},          {"mean", to_tenths(samples.mean())},
-            {"p50", samples.quantile(0.5)},  {"p75", samples.quantile(0.75)},
-            {"p90", samples.quantile(0.9)},  {"p95", samples.quantile(0.95)},
-            {"p99", samples.quantile(0.99)}, {"p99.9", samples.quantile(0.999)},
-            {"max", samples.max()}};
-}
-
 /// Returns pairs of a fraction and its quantile: each hundredth, then ever finer steps into the
 /// tail.
 Json distribution(const Histogram &samples) {
@@ -94,6 +84,16 @@ uint64_t Histogram::quantile(double fraction) const {
     return std::clamp(lowest + (uint64_t{1} << shift) / 2, _min, _max);
 }
 
+Json summary(const Histogram &samples) {
+    if (samples.count() == 0)
+        return Json();
+    return {{"min", samples.min()},          {"mean", to_tenths(samples.mean())},
+            {"p50", samples.quantile(0.5)},  {"p75", samples.quantile(0.75)},
+            {"p90", samples.quantile(0.9)},  {"p95", samples.quantile(0.95)},
+            {"p99", samples.quantile(0.99)}, {"p99.9", samples.quantile(0.999)},
+            {"max", samples.max()}};
+}
+
 Json summary(const Measurements &found) {
     std::vector<Json> series;
     series.reserve(found.series.size());
@@ -109,8 +109,8 @@ Json summary(const Measurements &found) {
             {"foreign", found.foreign},
             {"received_pps", round_rate(found.per_second(found.received), 1)},
             {"received_bps", round_rate(found.per_second(8 * found.bytes), 0)},
-            {"latency_ns", statistics(found.latency_ns)},
-            {"scheduled_latency_ns", statistics(found.scheduled_latency_ns)},
+            {"latency_ns", summary(found.latency_ns)},
+            {"scheduled_latency_ns", summary(found.scheduled_latency_ns)},
             {"latency_cdf", distribution(found.latency_ns)},
             {"series", series},
             {"sample_log_pauses", found.sample_log_pauses}};

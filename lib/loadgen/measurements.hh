@@ -53,6 +53,9 @@ private:
     uint64_t _max = 0;
 };
 
+/// Returns the minimum, mean, usual percentiles and maximum, or null without samples.
+Json summary(const Histogram &samples);
+
 /// Every frame received is timed, warm-up, foreign or untimed.
 struct ArrivalCounts {
     uint64_t received = 0;

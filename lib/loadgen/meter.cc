@@ -42,32 +42,35 @@ void Meter::expect(unsigned first_stream, unsigned streams) {
         _expected.set(stream);
 }
 
-void Meter::receive(unsigned thread_number, const Frame *frames, unsigned count, uint64_t now_ns) {
-    if (now_ns >= _second_end_ns.load(std::memory_order_acquire))
-        close_seconds(now_ns);
+Meter::Samples Meter::receive(unsigned thread_number, const Frame *frames, unsigned count,
+                              uint64_t now_ns, uint64_t paused_ns) {
+    const uint64_t replay_ns = now_ns - paused_ns;
+    if (replay_ns >= _second_end_ns.load(std::memory_order_acquire))
+        close_seconds(replay_ns);
     ThreadState &thread = _threads[thread_number];
     const std::lock_guard hold(thread.lock);
     thread.counts.received += count;
-    thread.counts.first_ns = std::min(thread.counts.first_ns, now_ns);
-    thread.counts.last_ns = now_ns;
+    thread.counts.first_ns = std::min(thread.counts.first_ns, replay_ns);
+    thread.counts.last_ns = replay_ns;
 
-    std::array<Sample, max_burst> samples;
-    unsigned timed = 0;
+    Samples samples;
     for (unsigned i = 0; i < count; ++i) {
         thread.counts.bytes += frames[i].bytes;
-        if (const std::optional<Sample> sample = read_stamp(frames[i], now_ns, thread.counts)) {
+        if (std::optional<Sample> sample = read_stamp(frames[i], now_ns, thread.counts)) {
+            sample->arrived_ns = excess(replay_ns, _origin_ns);
             thread.second_ns.add(sample->latency_ns);
             thread.scheduled_ns.add(sample->latency_ns + sample->lag_ns);
-            samples[timed++] = *sample;
+            samples.all[samples.count++] = *sample;
         }
     }
-    thread.counts.timed += timed;
+    thread.counts.timed += samples.count;
 
     const std::lock_guard hold_shared(_shared_lock);
-    track_sequence(thread, samples.data(), timed, now_ns);
+    track_sequence(thread, samples.all.data(), samples.count, now_ns);
     if (_capture)
         for (unsigned i = 0; i < count; ++i)
-            _capture->write(frames[i].data, frames[i].bytes, now_ns + _unix_offset_ns);
+            _capture->write(frames[i].data, frames[i].bytes, replay_ns + _unix_offset_ns);
+    return samples;
 }
 
 /// Counts the frames that are warm-up or plainly foreign.
@@ -91,7 +94,7 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
         ++counts.foreign;
         return std::nullopt;
     }
-    return Sample{excess(now_ns, _origin_ns),
+    return Sample{0,
                   *age_ns,
                   stamp.lag_ns(),
                   stamp.sequence(),

@@ -96,6 +96,11 @@ public:
         unsigned bytes;
     };
 
+    struct Samples {
+        std::array<Sample, max_burst> all;
+        unsigned count = 0;
+    };
+
     explicit Meter(unsigned threads = 1, const MeterFiles &files = {});
 
     /// Sets aside memory for these streams now, rather than at their first packets.
@@ -105,8 +110,10 @@ public:
     /// receiving.
     void expect(unsigned first_stream, unsigned streams);
 
-    /// Takes at most `max_burst` frames, which arrived at `now_ns`.
-    void receive(unsigned thread, const Frame *frames, unsigned count, uint64_t now_ns);
+    /// Takes at most `max_burst` frames, which arrived at `now_ns`, and returns their samples.
+    /// Rates and the series leave out the `paused_ns` for which the replay has been stopped so far.
+    Samples receive(unsigned thread, const Frame *frames, unsigned count, uint64_t now_ns,
+                    uint64_t paused_ns = 0);
 
     /// With `sent`, the counts of the expected streams' generators, these also find the packets
     /// lost after the last that came, and the foreign frames of kinds that take no stamp.

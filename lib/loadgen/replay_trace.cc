@@ -8,7 +8,7 @@ namespace nearslice {
 namespace {
 
 uint64_t memory_budget(const ReplayPlan &plan) {
-    constexpr uint64_t min_bytes = 4 * Block::bytes;
+    constexpr uint64_t min_bytes = ReplayTrace::min_bytes;
     const uint64_t budget = plan.memory_bytes ? plan.memory_bytes : available_memory() / 2;
     if (budget < min_bytes)
         throw InputError("a trace cannot be replayed in ", budget, " bytes of memory: allow ",

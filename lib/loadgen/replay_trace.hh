@@ -12,6 +12,9 @@ namespace nearslice {
 
 class ReplayTrace {
 public:
+    /// The smallest budget of memory.
+    static constexpr uint64_t min_bytes = 4 * Block::bytes;
+
     /// Loads as much as the plan's memory holds. If there is more, a thread on `reader_cpus` reads
     /// it as the blocks are used up. Throws InputError if the file cannot be replayed as planned.
     ReplayTrace(const std::string &path, const ReplayPlan &plan,

@@ -35,9 +35,11 @@ public:
     unsigned write(uint64_t now_ns, unsigned max_count, BufferFor buffer_for);
 
     /// Stamps the frames of the last write(). Call it last before sending them, so that the time
-    /// spent copying is not counted as latency.
-    void stamp(uint64_t now_ns);
+    /// spent copying is not counted as latency. The machine's clock, which stamps show, is
+    /// `paused_ns` ahead of the replay's.
+    void stamp(uint64_t now_ns, uint64_t paused_ns = 0);
 
+    bool warming_up() const { return _warming_up; }
     bool done() const { return _done; }
     ReplayCounts counts() const;
 
@@ -198,7 +200,7 @@ template <typename BufferFor>
     return std::min<uint64_t>(max_count, left);
 }
 
-[[gnu::always_inline]] inline void Replayer::stamp(uint64_t now_ns) {
+[[gnu::always_inline]] inline void Replayer::stamp(uint64_t now_ns, uint64_t paused_ns) {
     const uint64_t sent_ns = _counts.last_sent_ns = std::max(now_ns, _start_ns) - _start_ns;
     const unsigned stream = _warming_up ? Stamp::warm_up_stream : _plan.first_stream + _shard;
     const uint64_t paced_mask = _paced ? UINT64_MAX : 0;
@@ -206,7 +208,7 @@ template <typename BufferFor>
     const uint32_t sequence = _counts.timed;
     for (unsigned i = 0; i < waiting; ++i) {
         const Unstamped frame = _unstamped[i];
-        store(frame.at, Stamp::make(stream, sequence + i, now_ns,
+        store(frame.at, Stamp::make(stream, sequence + i, now_ns + paused_ns,
                                     (sent_ns - frame.due_ns) & paced_mask, frame.replaced_sum));
     }
     if (!_warming_up) {

@@ -46,11 +46,13 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
     set("FLOWS", [&](Text text) {
         napt.capacity = balancer.capacity = parse_count(text, 1, FlowEngine::max_capacity);
     });
-    for (const char *parameter : {"STEER", "BYPASS"})
-        set(parameter, [](Text text) {
-            if (!parse_boolean(text))
-                throw InputError(quote(text), " is no choice: give true or false");
-        });
+    const auto choice = [](Text text) {
+        if (const std::optional<bool> chosen = parse_boolean(text))
+            return *chosen;
+        throw InputError(quote(text), " is no choice: give true or false");
+    };
+    set("STEER", choice); // there is no NIC to steer by
+    set("BYPASS", [&](Text text) { bypass = choice(text); });
     set("ROUTE_COUNT",
         [&](Text text) { generated_routes = parse_count(text, 0, max_generated_routes); });
     set("NAPT_SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("napt-seed"); });
@@ -64,7 +66,7 @@ void check_chain_command(const Arguments &arguments) {
 
 RouterNaptLb::RouterNaptLb(const ChainConfig &config, const std::vector<Route> &routes, Sink sink)
     : _routes(routes), _napt(config.napt, {{}}), _balancer(config.balancer, {{}}),
-      _sink(std::move(sink)) {}
+      _sink(std::move(sink)), _bypass(config.bypass) {}
 
 void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
     const uint32_t public_address = _napt.config().addresses.front();
@@ -75,8 +77,12 @@ void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
         unsigned ip_at = 0;
         if (const Verdict verdict = check_frame(frame, mbuf->data_len, ip_at);
             verdict != Verdict::pass) {
-            ++_verdicts[verdict];
-            rte_pktmbuf_free(mbuf);
+            if (_bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip)) {
+                _sink(&mbuf, 1);
+            } else {
+                ++_verdicts[verdict];
+                rte_pktmbuf_free(mbuf);
+            }
             continue;
         }
         auto *ip = reinterpret_cast<Ipv4Header *>(frame + ip_at);
@@ -126,9 +132,6 @@ void RouterNaptLb::drop_rejected(Burst &burst) {
 }
 
 void RouterNaptLb::housekeeping() {
-    constexpr unsigned polls_per_clock_read = 64;
-    if (++_polls % polls_per_clock_read)
-        return;
     const uint64_t now_ms = coarse_ms();
     if (now_ms < _housekeeping_due_ms)
         return;

@@ -21,6 +21,7 @@ struct ChainConfig {
     NaptConfig napt;
     BalancerConfig balancer;
     unsigned generated_routes = 0;
+    bool bypass = false;
 };
 
 class RouterNaptLb {
@@ -51,8 +52,8 @@ private:
     Napt _napt;
     Balancer _balancer;
     Sink _sink;
+    bool _bypass;
     VerdictCounts _verdicts;
-    unsigned _polls = 0;
     uint64_t _housekeeping_due_ms = 0;
 };
 
