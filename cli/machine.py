@@ -19,6 +19,10 @@ def _core_of(cpu: int) -> str:
         return str(cpu)
 
 
+def share_a_core(first: int, second: int) -> bool:
+    return _core_of(first) == _core_of(second)
+
+
 def allowed_cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from . import Json, values
 
 PLACEMENTS = "stock, auto, nearest, nearest-K, nearest-half, farthest or slices:A+B"
+CHAINS = "the network function: router-napt-lb, forward, or a Click file"
 
 
 def _value(metavar: str, kind: object, help: str, default: object = None) -> Json:
@@ -37,6 +38,7 @@ REPLAY = {
     "--warm-up": _value("SECONDS", values.seconds_or_zero, "send untimed packets first"),
     "--fresh-flows": _flag("open new flows in each pass over the capture"),
     "--memory": _value("SIZE", str, "stream a larger capture (default: half of the free memory)"),
+    "--cldemote": _flag("move each header to the LLC, as DDIO would; it needs CLDEMOTE"),
     **CAPTURE,
 }
 
@@ -44,7 +46,8 @@ SHARED = {
     **REPLAY,
     "--trace": _value("FILE", Path, "the traffic, as a capture"),
     "--engine": _choice("the host; auto is FastClick if it was found", "auto", "click", "embedded"),
-    "--chain": _choice("the network function", "router-napt-lb", "forward"),
+    "--chain": _value("CHAIN", str, CHAINS, "router-napt-lb"),
+    "--set": _value("NAME=VALUE", values.setting, "a parameter of the chain", []) | {"action": "append"},
     "--placement": _value("LIST", values.names, f"placements to compare: {PLACEMENTS}"),
     "--cpus": _value("LIST", values.cpu_list, "the CPUs to use, like 0-3,8"),
     "--duration": _value("SECONDS", values.seconds, "the length of each run"),

@@ -6,6 +6,7 @@ alike. One arm in one round is a *step*, and each step is saved as it ends. The 
 comparison is its *baseline*. A *control* arm repeats the baseline, and so shows the noise.
 """
 
+import json
 import random
 import tempfile
 import zlib
@@ -84,11 +85,19 @@ class Runner:
         steps: Sequence[Step[Arm]],
         measure: Callable[[Step[Arm]], Json],
         finish: Callable[[Step[Arm], Json], str] = lambda step, _: step.name,
+        is_enough: Callable[[int], bool] | None = None,
     ) -> dict[Arm, list[Json]]:
-        """Returns each arm's values by round. `finish` sees each, and gives a line of progress."""
+        """Returns each arm's values by round.
+
+        `finish` sees each value, and gives a line of progress. `is_enough` may end the job early,
+        and is asked after each round with the number so far.
+        """
         values: dict[Arm, list[Json]] = {}
-        with progress(sum(step.name not in self.log.steps for step in steps)) as advance:
-            for step in steps:
+        left = None if is_enough else sum(step.name not in self.log.steps for step in steps)
+        with progress(left) as advance:
+            for step, last in zip(steps, [*steps[:1], *steps], strict=False):
+                if is_enough and step.round != last.round and is_enough(last.round):
+                    break
                 is_new = step.name not in self.log.steps
                 value = self.once(step.name, partial(measure, step))
                 values.setdefault(step.arm, []).append(value)
@@ -127,9 +136,9 @@ def settings_of(options: Namespace) -> Json:
     """The options that decide what a step measures."""
     given = vars(options) | {"cpus": vars(options).get("cpus") or machine.allowed_cpus()}
     return {
-        name: str(value) if isinstance(value, Path) else value
+        name: json.loads(json.dumps(value, default=str))
         for name, value in given.items()
-        if name not in ("name", "out", "runs", "fresh", "json", "capture")
+        if name not in ("name", "out", "runs", "fresh", "json", "capture", "time_limit")
     }
 
 

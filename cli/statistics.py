@@ -1,4 +1,4 @@
-"""Compares arms round by round. Every interval is Student's t at 95% confidence."""
+"""Compares arms round by round. Intervals are Student's t, at 95% unless a caller says otherwise."""
 
 import math
 import statistics
@@ -24,26 +24,36 @@ class Estimate:
         return f"{self.value:.2f}{interval}"
 
 
-def _mean(samples: Sequence[float]) -> Estimate:
+def _mean(samples: Sequence[float], error: float = 0.05, trimmed: int = 0) -> Estimate:
+    """Leaves out the `trimmed` lowest and highest samples, with the interval of Tukey and
+    McLaughlin (Sankhya A, 1963)."""
     from scipy.special import stdtrit  # it is slow to load, and bad input must be refused first
 
-    mean = statistics.fmean(samples)
-    if len(samples) < 2:
+    kept = sorted(samples)[trimmed : len(samples) - trimmed]
+    mean = statistics.fmean(kept)
+    if len(kept) < 2:
         return Estimate(mean, None)
-    standard_error = statistics.stdev(samples) / math.sqrt(len(samples))
-    margin = float(stdtrit(len(samples) - 1, 0.975)) * standard_error
+    winsorised = kept[:1] * trimmed + kept + kept[-1:] * trimmed
+    standard_error = statistics.stdev(winsorised) * math.sqrt(len(samples)) / len(kept)
+    margin = float(stdtrit(len(kept) - 1, 1 - error / 2)) * standard_error
     return Estimate(mean, (mean - margin, mean + margin))
 
 
+def _exponential(logs: Estimate) -> Estimate:
+    def exp(value: float) -> float:
+        return math.exp(min(value, 700))
+
+    return Estimate(exp(logs.value), logs.interval and (exp(logs.interval[0]), exp(logs.interval[1])))
+
+
 def geometric_mean(ratios: Iterable[float]) -> Estimate:
-    logs = _mean([math.log(ratio) for ratio in ratios])
-    interval = logs.interval and (math.exp(logs.interval[0]), math.exp(logs.interval[1]))
-    return Estimate(math.exp(logs.value), interval)
+    return _exponential(_mean([math.log(ratio) for ratio in ratios]))
 
 
-def paired_difference(first: Iterable[float], second: Iterable[float]) -> Estimate:
-    """The mean over the rounds of first minus second."""
-    return _mean([one - other for one, other in zip(first, second, strict=True)])
+def robust_ratio(ratios: Sequence[float], error: float) -> Estimate:
+    """The geometric mean, which from ten rounds on leaves out a fifth of them at each end."""
+    trimmed = len(ratios) // 5 if len(ratios) >= 10 else 0
+    return _exponential(_mean([math.log(ratio) for ratio in ratios], error, trimmed))
 
 
 def paired_ratio(first: Iterable[float], second: Iterable[float]) -> Estimate:
@@ -54,12 +64,3 @@ def paired_ratio(first: Iterable[float], second: Iterable[float]) -> Estimate:
 def speedups(baseline: Iterable[float], times: Iterable[float]) -> list[float]:
     """How much faster than the baseline each round was, in percent."""
     return [100 * (base / own - 1) for base, own in zip(baseline, times, strict=True)]
-
-
-def verdict(difference: Estimate) -> str:
-    """Judges a difference in time from the baseline."""
-    if difference.interval is None:
-        return "one round gives no interval"
-    if not difference.excludes(0):
-        return "no measurable difference"
-    return "faster" if difference.value < 0 else "slower"

@@ -4,6 +4,7 @@ Its first line holds the job's settings, and each later line one step. docs/form
 """
 
 import json
+import os
 from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
@@ -18,11 +19,15 @@ _MAX_LINE_BYTES = 4 << 20
 
 def _heading(settings: Json) -> Json:
     """All that steps must share to belong to one result. A file counts by its size and time."""
-    heading = {"format": FORMAT, **settings, "machine": machine.describe()}
-    for name, value in settings.items():
-        if isinstance(value, str) and (path := Path(value)).is_file():
-            heading[name] = [path.name, path.stat().st_size, path.stat().st_mtime_ns]
-    return heading
+
+    def stamped(value: object) -> object:
+        if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (any text may come)
+            path = Path(value)
+            return [path.name, path.stat().st_size, path.stat().st_mtime_ns]
+        return list(map(stamped, value)) if isinstance(value, list) else value
+
+    stamps = {name: stamped(value) for name, value in settings.items()}
+    return {"format": FORMAT, **stamps, "machine": machine.describe()}
 
 
 class StepLog:

@@ -64,10 +64,10 @@ def show(*blocks: str | Table) -> None:
 
 
 @contextmanager
-def progress(steps: int) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call with the outcome of each step."""
+def progress(steps: int | None) -> Iterator[Callable[[str], None]]:
+    """Yields a function to call with the outcome of each step, whose number may be unknown."""
     done, start, bar = 0, time.monotonic(), None
-    if steps and sys.stderr.isatty():
+    if steps != 0 and sys.stderr.isatty():
         import rich.console
         import rich.progress
 
@@ -80,14 +80,14 @@ def progress(steps: int) -> Iterator[Callable[[str], None]]:
             transient=True,
             redirect_stdout=False,
         )
-        task = bar.add_task(f"[0/{steps}]", total=steps)
+        task = bar.add_task("", total=steps)
         bar.start()
 
     def advance(outcome: str) -> None:
         nonlocal done
         done += 1
-        left = (time.monotonic() - start) / done * (steps - done)
-        line = f"[{done:{len(str(steps))}}/{steps}] {outcome}"
+        left = (time.monotonic() - start) / done * ((steps or done) - done)
+        line = f"[{done:{len(str(steps))}}/{steps}] {outcome}" if steps else f"[{done}] {outcome}"
         if left >= 1:
             line += f"; {left:.0f} s left" if left < 120 else f"; {left / 60:.0f} min left"
         if bar:

@@ -65,6 +65,13 @@ def names(text: str) -> list[str]:
     return [name.strip() or "?" for name in text.split(",")]
 
 
+def setting(text: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not re.fullmatch(r"\$?\w+", name, re.ASCII):
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE, like POLICY=maglev")
+    return name.removeprefix("$"), value
+
+
 def chain_id(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+", text, re.ASCII):
         raise ArgumentTypeError(f"{text!r} is not a name of letters, digits, _, . and -")

@@ -27,10 +27,7 @@ def define(parser: Parser) -> None:
         default, shown = (None, " (default: its first)") if one is deployer else ("nic", "")
         one.option("--nic", default=default, help=f"the agent's FromDPDKDevice{shown}")
     for one in (chain, deployer):
-        one.shared("--chain")
-        one.option(
-            "--set", action="append", default=[], metavar="NAME=WORD", help="like POLICY=maglev"
-        )
+        one.shared("--chain", "--set")
         one.option("--cpus", default=1, help="how many cores to start with", **_CORES)
         one.option("--max-cpus", help="how many it can scale to (default: --cpus)", **_CORES)
     for one in (rules, deployer):
@@ -59,7 +56,7 @@ def define(parser: Parser) -> None:
 
 def print_request(options: Namespace) -> None:
     cpus = (options.cpus, deployment.max_cpus_of(options))
-    config = request.body(options.chain, options.routes, options.set)
+    config = request.body(options.chain, options.routes, dict(options.set))
     posted = request.chain_request(options.id, config, options.nic, cpus, options.method)
     print(json.dumps(posted, indent=1))
 

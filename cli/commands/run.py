@@ -1,59 +1,67 @@
-"""Replay a capture through a chain under each placement, and report its latency."""
+"""Replay a capture through chains and placements, and say which is faster and by how much."""
 
 import json
 import os
 import re
+import shlex
+import sys
+import time
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
-from .. import Json, files, results, values
+from .. import Json, files, machine, results, values, verdicts
 from ..errors import InputError
 from ..hosts import engines, replay
 from ..hosts.replay import LOOPBACK, Replay
 from ..metron.driver import Driver
 from ..parser import Parser
 from ..reports import run_page
-from ..reports.comparison import baseline_of
-from ..runner import Runner, Step, open_runner, repeated_by, with_control
+from ..runner import Runner, Step, control_of, open_runner
 from ..terminal import note
-from ..units import microseconds
 
 _PLACEMENTS = "stock,nearest"
 _STEPS_FILE = "run-steps.jsonl"
 _SAMPLES_FOLDER = "samples"
 _SAMPLES_NAME = re.compile(
-    r"(loopback|control|stock|auto|farthest|nearest(-\w+)?|slices:[\d+]+)-\d+\.csv", re.ASCII
+    r"(chain\d+-)?(loopback|control|stock|auto|farthest|nearest(-\w+)?|slices:[\d+]+)"
+    r"(-rate\d+)?-\d+\.csv",
+    re.ASCII,
 )
 _MAX_SAMPLES_HELD = 32_000_000  # which take 1 GB
+_MIN_ROUNDS = 5
+_MIN_ROUNDS_FOR_PRECISION = 10  # fewer may agree by chance
+_MAX_ROUNDS = 10_000
 
 
 def define(parser: Parser) -> None:
     def main(options: Namespace) -> None:
-        for name in ("engine", "chain", "routes", "placement", "drift", "profile"):
-            default = values.names(_PLACEMENTS) if name == "placement" else parser.get_default(name)
-            if options.agent and getattr(options, name) != default:
+        for name in ("engine", "chain", "set", "routes", "placement", "drift", "profile"):
+            default = parser.get_default(name)
+            if options.agent and getattr(options, name) not in (default, str(default).split(",")):
                 parser.error(f"a deployed chain has its own --{name}: leave that or --agent out")
         run(options)
 
     parser.set_defaults(main=main)
     parser.shared("--out", required=True)
     replay.add_options(parser, _PLACEMENTS)
+    rates = "like 10Gbps, 10Gbps-L1, 1Mpps-poisson, 2x or max; several, with commas, give a curve"
+    parser.option("--rate", type=values.names, default="200kpps", metavar="LIST", help=rates)
+    loops = "passes over the capture in each run (default: enough for 0.25 s, after a warm-up)"
+    parser.option("--loops", type=values.whole(1, 2**63), metavar="N", help=loops)
+    parser.shared("--duration")
+    parser.shared("--runs", help="how many rounds (default: until --precision or --time-limit)")
     parser.option(
-        "--rate", default="200kpps", help="like 10Gbps, 10Gbps-L1, 1Mpps-poisson, 2x or max"
+        "--precision",
+        type=values.percentage,
+        default=f"{verdicts.DEFAULT_PRECISION:.1%}",
+        metavar="PERCENT",
+        help="the half-width wanted of the intervals; arms within twice this are the same",
     )
-    parser.option(
-        "--loops",
-        type=values.whole(1, 2**63),
-        metavar="N",
-        help="passes over the capture in each run (default: enough for 1 s)",
-    )
-    parser.shared("--runs", default=5)
-    parser.shared("--duration", "--seed", "--fresh", "--json", "--agent", "--id")
+    limit = "start no round that would end later"
+    parser.option("--time-limit", type=values.seconds, default=50, metavar="SECONDS", help=limit)
+    parser.shared("--seed", "--fresh", "--json", "--agent", "--id")
     parser.option("--device", help="the DPDK device that leads to the agent: a vdev or PCI address")
-    parser.option(
-        "--capture", type=Path, metavar="FILE", help="save what comes back in one more run"
-    )
+    parser.option("--capture", type=Path, metavar="FILE", help="save what comes back in one more run")
     parser.flag("--samples", help="save the latencies of every run as CSV, in DIR/samples")
 
 
@@ -64,11 +72,9 @@ def _sample_files(out: Path) -> list[Path]:
 
 def _check_outputs(options: Namespace) -> None:
     out, capture = options.out, options.capture
-    marks = {
-        out / results.FILE_NAME: files.RESULT,
-        out / run_page.FILE_NAME: files.PAGE,
-        out / _STEPS_FILE: files.STEPS,
-    } | dict.fromkeys(_sample_files(out) if options.samples else [], files.SAMPLES)
+    marks = {out / results.FILE_NAME: files.RESULT, out / _STEPS_FILE: files.STEPS}
+    marks |= run_page.outputs(out)
+    marks |= dict.fromkeys(_sample_files(out) if options.samples else [], files.SAMPLES)
     for path, mark in marks.items():
         files.check_output(path, mark)
     if not capture:
@@ -76,87 +82,110 @@ def _check_outputs(options: Namespace) -> None:
     if str(capture) == "-" or (capture.exists() and not capture.is_file()):
         raise InputError(f"{capture} is not a file: give --capture the name of one")
     files.check_output(capture)
-    like_samples = [out / _SAMPLES_FOLDER / capture.name] * bool(
-        _SAMPLES_NAME.fullmatch(capture.name)
-    )
-    if any(files.is_same(capture, path) for path in [*marks, *like_samples]):
+    as_samples = [out / _SAMPLES_FOLDER / capture.name] if _SAMPLES_NAME.fullmatch(capture.name) else []
+    if any(files.is_same(capture, path) for path in [*marks, *as_samples]):
         raise InputError(f"--capture would overwrite {capture}: give another name")
 
 
-def _section(arm: str) -> str:
-    """The list of result.json that holds an arm's runs."""
-    return LOOPBACK if arm == LOOPBACK else "runs" if arm == repeated_by(arm) else "control"
-
-
 class _Job:
-    """Fills in a result run by run, and saves it after each."""
+    """Fills in a result, and saves it after each step. A step runs all arms at one rate."""
 
-    def __init__(self, runner: Runner, base: Replay, driver: Driver | None, drafts: Path) -> None:
-        self._runner, self._base, self._driver, self._drafts = runner, base, driver, drafts
-        self._out: Path = runner.options.out
-        self.result = {"format": results.FORMAT, **base.description(runner.options.trace)}
+    def __init__(self, runner: Runner, replays: dict[str, Replay], driver: Driver | None, drafts: Path) -> None:
+        self._runner, self._replays, self._driver, self._drafts = runner, replays, driver, drafts
+        self._options, self._began = runner.options, time.monotonic()
+        self._base = base = next(iter(replays.values()))
+        baseline = next(iter(base.arms))
+        self._arms = base.arms | {control_of(baseline): base.arms[baseline]}
+        self.result = {"format": results.FORMAT, **base.description(self._options.trace)}
         self.result |= {"complete": False, "started": runner.log.started}
+        self.result |= {"command": shlex.join(["nearslice", *sys.argv[1:]])}
         self.result |= {LOOPBACK: [], "runs": [], "control": []}
         self.result["settings"] |= {
             "placements": base.placements,
-            "rounds": runner.options.runs,
+            "arms": list(base.arms),
+            "rate": ",".join(replays),
+            "rates": list(replays),
+            "precision": self._options.precision,
+            "cpus_share_a_core": machine.share_a_core(*base.cpus),
             "route_count": None if driver else base.plan["routes"],
             "routes_warning": base.plan["routes_warning"],
             "order_seed": runner.seed,
         } | ({"deployed": driver.settings()} if driver else {})
 
-    def _replay(self, arm: str, **outputs: object) -> Json:
-        if arm == LOOPBACK:
-            return engines.run(replace(self._base, chain=arm).changed(placement="stock", **outputs))
-        one = self._base.changed(placement=repeated_by(arm), **outputs)
-        return engines.as_run(self._driver.record(one)) if self._driver else engines.run(one)
+    def _samples_name(self, name: str, step: Step[str]) -> str:
+        chains, rates = [chain.name for chain in self._base.chains], list(self._replays)
+        parts = [name if name == LOOPBACK else "control"]
+        if arm := self._base.arms.get(name):
+            parts = [f"chain{chains.index(arm.chain.name) + 1}"] * (len(chains) > 1) + [arm.placement]
+        parts += [f"rate{rates.index(step.arm) + 1}"] * (len(rates) > 1)
+        return f"{'-'.join(parts)}-{step.round}.csv"
 
     def _measure(self, step: Step[str]) -> Json:
-        if not self._runner.options.samples:
-            return {"round": step.round, **self._replay(step.arm), "samples_file": None}
-        name = (
-            f"{step.arm if _section(step.arm) == 'runs' else _section(step.arm)}-{step.round}.csv"
-        )
-        held = min(self._base.max_packets, _MAX_SAMPLES_HELD)
-        entry = self._replay(step.arm, samples=self._drafts / name, samples_held=held)
-        return {"round": step.round, **entry, "samples_file": f"{_SAMPLES_FOLDER}/{name}"}
+        one, is_first = self._replays[step.arm], not self._runner.log.steps
+        names = [*self._arms, *[LOOPBACK] * is_first]
+        samples = {}
+        if self._options.samples:
+            one = one.changed(samples_held=min(one.max_packets, _MAX_SAMPLES_HELD // len(self._arms)))
+            samples = {name: self._drafts / self._samples_name(name, step) for name in names}
+        if self._driver:
+            order = self._runner.schedule(self._arms, [step.round])
+            runs = {turn.arm: self._driver.run(one.changed(samples=samples.get(turn.arm))) for turn in order}
+        else:
+            runs = engines.take_turns(one, self._arms, step.seed, samples)
+        if is_first:
+            runs[LOOPBACK] = engines.loopback(one, samples.get(LOOPBACK))
+        for name, entry in runs.items():
+            chain = self._arms[name].chain.name if name in self._arms else name
+            saved = f"{_SAMPLES_FOLDER}/{samples[name].name}" if samples else None
+            entry |= {"round": step.round, "arm": name, "chain": chain, "rate": step.arm, "samples_file": saved}
+        return runs
 
-    def _finish(self, step: Step[str], entry: Json) -> str:
-        self.result[_section(step.arm)].append(entry)
-        if self.result["runs"]:  # until then, an earlier job's files are worth more
-            self._save()
-        tail = entry["latency_ns"] and f", p99 {microseconds(entry['latency_ns']['p99'])} µs"
-        counts = f"{entry['received']:,} of {entry['sent']:,} back"
-        return f"round {step.round}, {step.arm}: {counts}{tail or ''}"
+    def _finish(self, step: Step[str], runs: Json) -> str:
+        for name, entry in runs.items():
+            section = "runs" if name in self._base.arms else name if name == LOOPBACK else "control"
+            self.result[section].append(entry)
+        self.result["settings"]["rounds"] = step.round
+        self.result |= verdicts.judge(self.result)
+        self._save()
+        sent, back = (sum(runs[arm][name] for arm in self._arms) for name in ("sent", "received"))
+        reached = verdicts.precision_reached(self.result["comparisons"])
+        precision = f", precision ±{reached:.2%}" if 0 < reached < 1 else ""
+        return f"round {step.round} at {step.arm}: {back:,} of {sent:,} back{precision}"
+
+    def _is_enough(self, rounds: int) -> bool:
+        elapsed = time.monotonic() - self._began
+        reached = verdicts.precision_reached(self.result["comparisons"])
+        if rounds >= _MIN_ROUNDS_FOR_PRECISION and reached <= self._options.precision:
+            return True
+        return rounds >= _MIN_ROUNDS and elapsed * (rounds + 1) / rounds > self._options.time_limit
 
     def _save(self) -> None:
         """Saves the runs so far with their samples, and removes what an earlier job left."""
-        results.save(self.result, self._out / results.FILE_NAME)
+        out = self._options.out
+        results.save(self.result, out / results.FILE_NAME)
         for draft in self._drafts.glob("*.csv"):
-            files.commit(draft, self._out / _SAMPLES_FOLDER / draft.name)
-        own = {entry["samples_file"] for entry in self._runner.log.steps.values()}
-        for path in _sample_files(self._out):
-            if str(path.relative_to(self._out)) not in own and files.is_ours(path, files.SAMPLES):
+            files.commit(draft, out / _SAMPLES_FOLDER / draft.name)
+        own = {run["samples_file"] for step in self._runner.log.steps.values() for run in step.values()}
+        for path in _sample_files(out):
+            if str(path.relative_to(out)) not in own and files.is_ours(path, files.SAMPLES):
                 files.remove(path)
-        run_page.write_placeholder(self._out)
+        run_page.withdraw(out)
 
     def _capture(self, path: Path) -> None:
-        """It has a run of its own, because writing the file disturbs the timing."""
+        """It has a run of its own, of the last arm, because writing the file disturbs the timing."""
         with files.replacing(path) as draft:
-            entry = self._replay(self._base.placements[-1], capture=draft)
+            one, arm = self._base.changed(capture=draft), list(self._base.arms.values())[-1]
+            entry = self._driver.run(one) if self._driver else engines.run_alone(one, arm)
         counts = {key: entry[key] for key in ("placement", "sent", "received", "dropped", "lost")}
         self.result["capture"] = {"path": str(path), **counts}
         note(f"Captured {entry['received']:,} packets to {path}.")
 
     def complete(self) -> None:
-        baseline = baseline_of(self._base.placements)
-        arms = with_control(baseline, *(one for one in self._base.placements if one != baseline))
-        steps = self._runner.schedule([LOOPBACK, *arms])
-        # Whatever an interruption leaves must have its loopback latency.
-        steps.sort(key=lambda step: (step.round, step.arm) != (1, LOOPBACK))
-        self._runner.execute(steps, self._measure, self._finish)
-        if self._runner.options.capture:
-            self._capture(self._runner.options.capture)
+        fixed = self._options.runs
+        steps = self._runner.schedule(self._replays, range(1, (fixed or _MAX_ROUNDS) + 1))
+        self._runner.execute(steps, self._measure, self._finish, None if fixed else self._is_enough)
+        if self._options.capture:
+            self._capture(self._options.capture)
         self.result["complete"] = True
         self._save()
 
@@ -170,35 +199,30 @@ def _driver(options: Namespace) -> Driver | None:
     if not options.agent:
         return None
     driver = Driver(options.agent, options.id, options.device)
-    options.chain, options.placement = driver.chain, [driver.placement]
+    options.chain, options.placement = [driver.chain], [driver.placement]
     options.cpus = options.cpus or driver.cpus()
+    options.fresh = True  # the chain may have changed since a job was interrupted
     return driver
 
 
 def run(options: Namespace) -> None:
-    files.protect(options.trace, options.routes, options.profile)
+    files.protect(options.trace, options.routes, options.profile, *options.chain)
     _check_outputs(options)
     driver = _driver(options)
-    # A deployed chain may have changed since a job was interrupted, so such a job never resumes.
-    options.fresh |= bool(driver)
     length = {"loops": options.loops or 0, "duration": options.duration or 0}
-    with (
-        replay.from_options(options, rate=options.rate, **length) as base,
-        open_runner(options, _STEPS_FILE) as runner,
-        files.drafts(options.out) as drafts,
-    ):
-        if options.samples:
-            files.make_folder(options.out / _SAMPLES_FOLDER)
-            if len(runner.log.steps) == 1:  # the first step's samples are saved with the second's
-                runner.log.restart()
-        if (capture := options.capture) and not os.access(capture.parent, os.W_OK):
-            raise InputError(f"cannot write {capture}: give --capture a file in a writable folder")
-        base.announce()
-        job = _Job(runner, base, driver, drafts)
-        try:
-            job.complete()
-        finally:
-            if job.result["runs"]:
-                run_page.publish(job.result, options.out, quiet=options.json)
+    with replay.from_options(options, rate=options.rate[0], **length) as base:
+        replays = {rate: base.at(rate) for rate in options.rate}
+        with open_runner(options, _STEPS_FILE) as runner, files.drafts(options.out) as drafts:
+            if options.samples:
+                files.make_folder(options.out / _SAMPLES_FOLDER)
+            if (capture := options.capture) and not os.access(capture.parent, os.W_OK):
+                raise InputError(f"cannot write {capture}: give --capture a file in a writable folder")
+            base.announce()
+            job = _Job(runner, replays, driver, drafts)
+            try:
+                job.complete()
+            finally:
+                if job.result["runs"]:
+                    run_page.publish(job.result, options.out, quiet=options.json)
     if options.json:
         print(json.dumps(job.result))

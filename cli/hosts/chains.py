@@ -1,37 +1,122 @@
-"""The built-in chains: their files in conf/, their parameters, and where they count their drops."""
+"""The chains that a job compares: built-in ones, and users' files.
 
-from dataclasses import dataclass
+FastClick first loads each chain alone, so that its errors name the file's own lines. It gives the
+chain back as a flat graph with every parameter filled in. Such graphs cannot clash, and so any
+number of them can share a router.
+"""
 
-from .. import Json, installation
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .. import Json, installation, machine
+from ..errors import CommandError, InputError
+from ..process import native_text
 from . import drops, fastclick
+
+ROUTER = "router-napt-lb"
+BUILT_IN = {"forward": "forwarding", ROUTER: ROUTER}  # how each one's files in conf/ are named
+
+_MAX_BYTES = 16 << 20
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Chain:
-    file: str  # its name in conf/local and in conf/metron
-    drops: drops.Handlers
+    name: str
+    parameters: Json = field(default_factory=dict)  # the user's
+    graph: str = ""  # flat, from `input` to `output`; empty in the embedded host
+    counters: drops.Handlers = field(default_factory=dict)
+
+    def definition(self, class_name: str) -> str:
+        return f"elementclass {class_name} {{\n{self.graph}\n}}"
 
 
-CHAINS = {
-    "forward": Chain("forwarding.click", {}),
-    "router-napt-lb": Chain(
-        "router-napt-lb.click",
-        {
-            **{f"chain/{name}.drop_reasons": None for name in ("frames", "route", "nat", "lb")},
-            **{f"chain/{name}.drops": "ttl_expired" for name in ("ttl", "reply_ttl")},
-            **{f"chain/{name}.held": "orphan_fragment" for name in ("nat", "lb")},
-        },
-    ),
-}
+def built_in_file(name: str) -> Path:
+    return installation.CONF / f"parts/{BUILT_IN[name]}-chain.click"
 
 
-def router_parameters() -> Json:
-    """The defaults of Router-NAPT-LB. The native programs have no copy, and are given these."""
-    text = fastclick.source(installation.CONF / "parts/router-napt-lb-chain.click")
-    defined = fastclick.parameters_in(text)
+def router_parameters(chosen: Json | None = None) -> Json:
+    """Router-NAPT-LB's parameters. The native programs have no copy, and are given these."""
+    defined = fastclick.parameters_in(fastclick.source(built_in_file(ROUTER))) | (chosen or {})
     return {name.lower(): value for name, value in defined.items() if name != "ROUTES"}
 
 
 def routes_arguments(routes: object) -> Json:
     """Tells a native program to read a routes file, or without one to generate the chain's."""
     return {"routes": routes, "route_count": router_parameters()["route_count"]}
+
+
+def _read(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path} is no chain: give a chain file, or {' or '.join(BUILT_IN)}")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over the limit of 16 MiB: check that it is a chain file")
+    data = path.read_bytes()
+    return "\n".join(data.decode(json.detect_encoding(data), "surrogateescape").splitlines())
+
+
+def _variables(path: Path, depth: int = 0) -> set[str]:
+    """The names of the parameters that a file and its libraries use."""
+    text = _COMMENT.sub("", _read(path))
+    libraries = (path.parent / name for name in re.findall(r'library\s+"?([^\s",)]+)', text))
+    nested = (_variables(one, depth + 1) for one in libraries if one.is_file() and depth < 8)
+    return set(re.findall(r"\$\{?([A-Za-z]\w*)", text)).union(*nested)
+
+
+def _flatten(name: str, path: Path, parameters: Json) -> Chain:
+    text = _read(path)
+    code = _COMMENT.sub("", text)
+    is_bare = re.search(r"\binput\b", code) and not re.search(r"elementclass\s+Chain\b", code)
+    if not is_bare and not re.search(r"\b(Chain|library)\b", code):
+        raise InputError(f"{path} has no chain: define elementclass Chain, or join input to output")
+    statements = [
+        fastclick.library("parts/chain-ends.click"),
+        f"# 1 {fastclick.quoted(path)}",
+        text,
+        "" if is_bare else f"# 1 {fastclick.quoted(path)}\n; input -> chain :: Chain -> output;",
+    ]
+    values = {name: fastclick.as_argument(value) for name, value in parameters.items()}
+    router = fastclick.Router(statements, values, [machine.last_cpu()])
+    try:
+        flat, elements = router.inspect()
+    except CommandError as error:
+        raise InputError(f"chain {name} does not load. {error}") from None
+    graph = re.sub(r"^(input|output) :: .*;$", "", flat, count=2, flags=re.MULTILINE)
+    return Chain(name, parameters, graph, drops.counters_of(elements))
+
+
+def load(names: Sequence[str], settings: Json, routes: Path | None, engine: str) -> list[Chain]:
+    """Checks each chain, and gives it those of `settings` that it has a parameter for."""
+    chains: list[Chain] = []
+    known: set[str] = set()
+    for given_name in names:
+        built_in = given_name.lower() in BUILT_IN
+        name = given_name.lower() if built_in else given_name
+        path = built_in_file(name) if built_in else Path(name)
+        variables = _variables(path) - ({"ROUTES"} if built_in else set())
+        spelling = {one.upper(): one for one in variables} | {one: one for one in variables}
+        own = {
+            variable: value
+            for given, value in settings.items()
+            if (variable := spelling.get(given) or spelling.get(given.upper()))
+        }
+        known |= spelling.keys()
+        if name == ROUTER:
+            native_text("check-chain", router_parameters(own))
+        if repeats := sum(chain.name.partition(" #")[0] == name for chain in chains):
+            if engine != "click":
+                raise InputError(f"the chain {name} is given twice: the control already repeats it")
+            name = f"{name} #{repeats + 1}"
+        if engine == "click":
+            chains.append(_flatten(name, path, own | ({"ROUTES": routes} if routes else {})))
+        elif built_in:
+            chains.append(Chain(name, own))
+        else:
+            raise InputError(f"the chain file {path} needs FastClick: install it and build again")
+    if unused := [name for name in settings if name.upper() not in known]:
+        listed = ", ".join(sorted({name.upper() for name in known})) or "none"
+        raise InputError(f"cannot set {unused[0]}: the parameters of the chain are {listed}")
+    return chains

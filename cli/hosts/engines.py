@@ -1,19 +1,20 @@
-"""Runs one replay in FastClick or in the embedded host. Both give the same record of it."""
+"""Runs a replay in FastClick or in the embedded host, and gives each arm's run."""
 
 import json
+import random
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from .. import Json
 from ..errors import CommandError
 from ..process import native_json
 from . import drops
-from .chains import CHAINS, router_parameters
+from .chains import ROUTER, Chain, router_parameters
 from .fastclick import Router, library, quoted
-from .replay import LOOPBACK, Replay
+from .replay import LOOPBACK, Arm, Replay
 
-# The handler of each part of a record.
+# The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
 _GENERATOR = {"generator": "gen.summary", "trace": "gen.trace", "meter": "meter.summary"}
 _POOLS = {"pools": "director.summary", "headers": "check.summary", "map_after": "slices.remeasure"}
 
@@ -21,52 +22,109 @@ _POOLS = {"pools": "director.summary", "headers": "check.summary", "map_after": 
 _SAME_LATENCY = 0.03
 
 
-def _in_click(replay: Replay, devices: Sequence[str], **parameters: object) -> Json:
+def _as_parameters(settings: Json) -> Json:
+    return {name.upper(): quoted(one) if isinstance(one, str) else one for name, one in settings.items()}
+
+
+def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
+    statements, counters = [library("parts/turns.click")], []
+    for number, arm in enumerate(arms):
+        statements.append(arm.chain.definition(f"Arm{number}"))
+        statements.append(f"testbed [{number}] -> arm{number} :: Arm{number} -> [{number}] testbed;")
+        counters.append(drops.under(f"arm{number}", arm.chain.counters))
+    parameters = _as_parameters(replay.settings) | {
+        "PLACEMENTS": " ".join(quoted(arm.placement) for arm in arms),
+        "SAMPLES": " ".join(map(quoted, samples)),
+    }
+    router = Router(statements, parameters, replay.cpus, [], replay.mebibytes(len(arms)))
+    handlers = ["testbed.summary", *(name for own in counters for name in own)]
+    values = router.run(handlers, replay.timeout(len(arms)))
+    records = json.loads(values["testbed.summary"])["arms"]
+    return [
+        record | {"chain_drops": drops.total(own, values)}
+        for record, own in zip(records, counters, strict=True)
+    ]
+
+
+def _turns_embedded(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
+    chosen = next((arm.chain.parameters for arm in arms if arm.chain.name == ROUTER), {})
+    arguments = replay.settings | router_parameters(chosen)
+    arguments |= {"chain": [arm.chain.name for arm in arms], "samples": samples}
+    arguments |= {"placement": [arm.placement for arm in arms], "cpus": replay.cpus}
+    arguments |= {"mebibytes": replay.mebibytes(len(arms))}
+    return list(native_json("embedded", arguments, replay.timeout(len(arms)))["arms"])
+
+
+def take_turns(
+    replay: Replay, arms: Mapping[str, Arm], seed: int, samples: Mapping[str, Path] = {}
+) -> dict[str, Json]:
+    """Runs the arms in one process. Their order in its memory is random too."""
+    order = random.Random(seed).sample(list(arms), len(arms))
+    in_click = replay.engine == "click" and arms[order[0]].chain.name != LOOPBACK
+    records = (_turns_in_click if in_click else _turns_embedded)(
+        replay.changed(seed=seed),
+        [arms[name] for name in order],
+        [samples[name] for name in order if samples],
+    )
+    for record in records:
+        missing = record["chain"]["arrived"] - record["chain"]["passed"]
+        missing -= record["dropped"].get("no_buffer", 0)
+        record["dropped"] = dict(
+            Counter(record["dropped"]) + drops.explain(missing, record["chain_drops"])
+        )
+    return {name: as_run(records[order.index(name)]) for name in arms}
+
+
+def run_alone(replay: Replay, arm: Arm, samples: Path | None = None) -> Json:
+    return take_turns(replay, {"": arm}, 1, {"": samples} if samples else {})[""]
+
+
+def loopback(replay: Replay, samples: Path | None = None) -> Json:
+    return run_alone(replay, Arm(Chain(LOOPBACK), "stock"), samples)
+
+
+def _with_loadgen(replay: Replay, chain: Chain | None, devices: Sequence[str], **own: object) -> Json:
     # A full device's drops are the packets that it was given, less those that it sent.
     queues = {"rx_queue_full": ("gen.count", "send.count")}
-    counters: drops.Handlers = {"gen.drop_reasons": None}
-    file, parts = "loadgen.click", _GENERATOR
-    if chain := CHAINS.get(replay.chain):
-        file, parts, counters = f"local/{chain.file}", parts | _POOLS, {**counters, **chain.drops}
-        queues["tx_queue_full"] = ("forwarded.count", "tx.count")
-    for name, value in replay.settings.items():
-        parameters[name] = quoted(value) if isinstance(value, str) else value
-    cpus = replay.cpus if chain else replay.cpus[:1]
+    statements, parts, counters, cpus = [library("loadgen.click")], _GENERATOR, {}, replay.cpus[:1]
+    if chain:
+        silent = "" if "\nprint_drops ::" in chain.graph else "print_drops :: Script(TYPE PASSIVE);"
+        statements = [f"elementclass Chain {{ {silent}\n{chain.graph}\n}}"]
+        statements += [library("parts/replay.click"), library("parts/ring-testbed.click")]
+        parts, counters, cpus = parts | _POOLS, drops.under("chain", chain.counters), replay.cpus
+        queues |= {"tx_queue_full": ("forwarded.count", "tx.count"), "": ("rx.count", "forwarded.count")}
     handlers = [*parts.values(), *counters, *(name for pair in queues.values() for name in pair)]
-    router = Router([library(file)], parameters, cpus, devices, replay.mebibytes)
-    values = router.run(handlers, replay.timeout)
+    parameters = _as_parameters(replay.settings | own)
+    router = Router(statements, parameters, cpus, devices, replay.mebibytes(len(cpus)))
+    values = router.run([*handlers, "gen.drop_reasons"], replay.timeout(1))
 
-    dropped = drops.total(counters, values)
-    for reason, (given, sent) in queues.items():
-        dropped += Counter({reason: int(values[given]) - int(values[sent])})
+    gone = {name: int(values[given]) - int(values[sent]) for name, (given, sent) in queues.items()}
+    in_chain = drops.explain(gone.pop("", 0), drops.total(counters, values))
     # LoadGen's count includes the packets that it could not hand on.
-    dropped -= Counter(rx_queue_full=sum(json.loads(values["gen.drop_reasons"]).values()))
+    unsent = Counter[str](json.loads(values["gen.drop_reasons"]))
+    dropped = Counter(gone) - Counter(rx_queue_full=unsent.total()) + unsent + in_chain
     record = {part: json.loads(values[handler]) for part, handler in parts.items()}
     return record | {"dropped": dict(dropped)}
 
 
+def run_on_cores(replay: Replay, arm: Arm) -> Json:
+    """Runs one arm with half of the CPUs for the generator, and the other half for the chain."""
+    own = {"placement": arm.placement, "cores": len(replay.cpus) // 2}
+    return as_run(_with_loadgen(replay, arm.chain, ["net_ring0", "net_ring1"], **own))
+
+
 def record_on_device(replay: Replay, device: str, queues: int) -> Json:
     """Runs the generator alone, with a chain at the device's other end."""
-    settle = "500ms" if "memif" in device else None
-    alone = replace(replay, chain=LOOPBACK)
-    return _in_click(alone, [device], queues=queues, drain="500ms", settle=settle)
+    settle = 0.5 if "memif" in device else None
+    return _with_loadgen(replay, None, [device], queues=queues, drain=0.5, settle=settle)
 
 
-def record(replay: Replay) -> Json:
-    if replay.engine == "embedded":
-        own = {"chain": replay.chain, "cpus": replay.cpus, "mebibytes": replay.mebibytes}
-        return native_json("embedded", replay.settings | router_parameters() | own, replay.timeout)
-    if replay.chain == LOOPBACK:
-        return _in_click(replay, ["net_ring0"], settle="20ms", drain="20ms")
-    return _in_click(replay, ["net_ring0", "net_ring1"], cores=len(replay.cpus) // 2)
-
-
-def _slices_held(found: Json) -> bool | None:
+def _slices_held(record: Json) -> bool | None:
     """Whether the pool's slices were still the nearest, or farthest, when the run had ended."""
-    pool, layout = found["pools"]["pools"][0], found["pools"]["layout"]
-    if not pool["slices"] or layout.startswith("slices") or found["map_after"] is None:
+    pool, layout = record["pools"]["pools"][0], record["pools"]["layout"]
+    if not pool["slices"] or layout.startswith("slices") or record["map_after"] is None:
         return None
-    row = next(cpu for cpu in found["map_after"]["cpus"] if cpu["cpu"] == pool["cpu"])
+    row = next(cpu for cpu in record["map_after"]["cpus"] if cpu["cpu"] == pool["cpu"])
     latencies = row["latency_cycles"]
     best = sum(sorted(latencies, reverse=layout == "farthest")[: len(pool["slices"])])
     ours = sum(latencies[index] for index in pool["slices"])
@@ -78,35 +136,35 @@ def came_back(run: Json) -> int:
     return int(run["received"] - run["duplicated"] - run["foreign"])
 
 
-def as_run(found: Json) -> Json:
-    """Makes a record into a run, as result.json holds it."""
-    generator, meter, run = found["generator"], found["meter"], {}
-    if failure := found["trace"]["failure"]:
+def as_run(record: Json) -> Json:
+    """Makes a host's record into a run, as result.json holds it."""
+    generator, meter, pools = record["generator"], record["meter"], record["pools"]
+    if failure := record["trace"]["failure"]:
         raise CommandError(failure)
-    if pools := found.get("pools"):
-        run = {
-            "placement": pools["requested"],
-            "layout": pools["layout"],
-            "layout_reason": pools["reason"],
-            "placed_fraction": found["headers"]["placed_fraction"],
-            "stale_headers": found["headers"]["stale"],
-            "follows_drift": pools["follows_drift"],
-            "moves": pools["pools"][0]["moves"],
-            "drift_cost": pools["pools"][0]["drift_cost"],
-            "slice_held": _slices_held(found),
-            "pool_bytes": pools["bytes"],
-            "slice_map": pools["map"],
-            "offload": found.get("offload"),
-        }
+    chain = record.get("chain", {})
+    is_timed = chain.get("timed") and chain["passed_later"] <= chain["passed"] / 100
     rates = ("requested_pps", "achieved_pps", "requested_bps", "achieved_bps")
-    return run | {
+    return {
+        "placement": pools["requested"],
+        "layout": pools["layout"],
+        "layout_reason": pools["reason"],
+        "placed_fraction": record["headers"]["placed_fraction"],
+        "stale_headers": record["headers"]["stale"],
+        "follows_drift": pools["follows_drift"],
+        "moves": pools["pools"][0]["moves"],
+        "drift_cost": pools["pools"][0]["drift_cost"],
+        "slice_held": _slices_held(record),
+        "pool_bytes": pools["bytes"],
+        "mbufs": sum(pool["mbufs"] for pool in pools["pools"]),
+        "slice_map": pools["map"],
         **{name: generator[name] for name in ("sent", *rates, "longest_lag_ns", "bottleneck")},
-        "streamed": found["trace"]["streams"],
-        "dropped": found["dropped"],
+        "streamed": record["trace"]["streams"],
+        "dropped": record["dropped"],
         **meter,
-        "lost": generator["sent"] - came_back(meter) - sum(found["dropped"].values()),
+        "lost": generator["sent"] - came_back(meter) - sum(record["dropped"].values()),
+        **{name: chain[name] if is_timed else None for name in ("service_ns", "service_cycles")},
+        **{
+            name: record.get(name)
+            for name in ("stall_free_latency_ns", "stall_free_samples", "stalls", "offload")
+        },
     }
-
-
-def run(replay: Replay) -> Json:
-    return as_run(record(replay))

@@ -1,6 +1,7 @@
 """Runs the configurations of conf/ in FastClick, and reads their handlers at the end."""
 
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,17 @@ _PCI_ADDRESS = re.compile(r"([0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.I
 def quoted(text: object) -> str:
     """Makes one argument of a configuration from any text."""
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
+
+
+def as_argument(value: object) -> str:
+    """Leaves plain words and numbers as they are, and quotes whatever could mean more to Click."""
+    is_plain = isinstance(value, str) and re.fullmatch(r"([\w .:+%-]|/(?![/*]))*", value)
+    return str(value) if is_plain else quoted(value)
+
+
+def upper_case(settings: Mapping[str, object]) -> dict[str, object]:
+    """Names settings as the files of conf/ name their parameters."""
+    return {name.upper(): value for name, value in settings.items()}
 
 
 def library(name: str) -> str:
@@ -52,7 +64,7 @@ def require_click(what: str) -> Path:
 @dataclass(frozen=True)
 class Router:
     statements: Sequence[str]  # usually from library()
-    parameters: Mapping[str, object]  # a Path is quoted, and other text goes in as it is
+    parameters: Mapping[str, object]  # by their names in Click. A Path is quoted, and other text goes in as it is
     cpus: Sequence[int]  # by Click thread
     devices: Sequence[str] = ()
     mebibytes: int = 512
@@ -64,22 +76,40 @@ class Router:
         virtual = (f"--vdev={device}" for device in self.devices)
         return ["--no-huge", "--no-pci", "--no-shconf", f"-m{self.mebibytes}", *virtual]
 
-    def run(self, handlers: Sequence[str], timeout: float = 120) -> dict[str, str]:
-        """Returns the value of each of two or more `handlers` once the router has stopped."""
+    def _click(self, arguments: Sequence[str], timeout: float) -> str:
         lcores = ",".join(f"{thread}@{cpu}" for thread, cpu in enumerate(self.cpus))
         command: list[object] = [installation.click(), "--dpdk", f"--lcores={lcores}"]
         command += ["--no-telemetry", "--log-level=error", *self._device_options(), "--"]
-        command += ["-e", "\n".join(['require(package "nearslice");', *self.statements])]
         command += [
-            f"{name.upper()}={quoted(value) if isinstance(value, Path) else as_text(value)}"
+            f"{name}={quoted(value) if isinstance(value, Path) else as_text(value)}"
             for name, value in self.parameters.items()
             if value is not None
         ]
-        command += [f"--handler={handler}" for handler in handlers]
-        done = run_child(command, timeout, self.environment)
+        with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
+            text = "\n".join(['require(package "nearslice");', *self.statements, ""])
+            (path := Path(scratch, "router.click")).write_text(text, errors="surrogateescape")
+            done = run_child([*command, "-f", path, *arguments], timeout, self.environment)
 
         # An element that fails while the router is taken down cannot change Click's status.
         if done.returncode != 0 or "cannot write" in done.stderr:
-            raise CommandError(f"FastClick failed:\n{done.stderr.strip()}")
-        values = dict(re.findall(r"^(\S+):\n(.*)$", done.stdout, re.MULTILINE))
+            said = done.stderr.replace("Initializing DPDK\n", "").strip()
+            raise CommandError(f"FastClick says:\n{said}")
+        return done.stdout
+
+    def run(self, handlers: Sequence[str], timeout: float = 120) -> dict[str, str]:
+        """Returns the value of each of `handlers` once the router has stopped."""
+        # Click names the handlers only if there are several.
+        output = self._click([f"--handler={name}" for name in ("version", *handlers)], timeout)
+        values = dict(re.findall(r"^(\S+):\n(.*)$", output, re.MULTILINE))
         return {handler: values[handler] for handler in handlers}
+
+    def inspect(self) -> tuple[str, dict[str, dict[str, str]]]:
+        """Initialises the router and runs nothing. Returns its flat configuration, and each
+        element's `class`, `ports` and `handlers`."""
+        handlers = ("*.class", "*.ports", "*.handlers", "flatconfig")
+        output = self._click(["--quit", *(f"--handler={name}" for name in handlers)], 120)
+        listings, _, flat = output.partition("\nflatconfig:\n")
+        elements: dict[str, dict[str, str]] = {}
+        for name, handler, text in re.findall(r"^(\S+)\.(\w+):\n(.*?)$(?=\n\n|\n?\Z)", listings, re.M | re.S):
+            elements.setdefault(name, {})[handler] = text
+        return flat, elements

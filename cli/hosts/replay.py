@@ -1,5 +1,6 @@
 """A replay: a capture, how it is sent, and the chain and placement that it meets."""
 
+import itertools
 import math
 import os
 import shutil
@@ -11,49 +12,86 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import Json, installation, machine, options
+from .. import Json, installation, machine, options, values
 from ..errors import InputError
 from ..parser import Parser
 from ..process import native_json
 from ..terminal import note, warn
-from .chains import routes_arguments
+from . import chains
+from .chains import Chain
 
 LOOPBACK = "loopback"  # as a chain: the generator returns its packets to itself
 
 # With no --loops or --duration, a run is the fewest whole passes that reach this length.
-_DEFAULT_SECONDS = 1.0
-_DEFAULT_FLAT_OUT_PACKETS = 2_000_000
+# Many short rounds give a narrower interval than a few long ones.
+_DEFAULT_SECONDS = 0.25
+_DEFAULT_FLAT_OUT_PACKETS = 500_000
+_DEFAULT_WARM_UP_SECONDS = 0.05
 
 _SLOWEST_PPS = 50_000  # time-outs are for a hung host, so they assume a very slow one
 _FASTEST_PPS = 20e6
+_MAX_ARMS = 64  # with the control
+
+
+@dataclass(frozen=True)
+class Arm:
+    chain: Chain
+    placement: str
 
 
 @dataclass(frozen=True)
 class Replay:
     engine: str
-    chain: str
+    chains: list[Chain]
     cpus: tuple[int, ...]  # the generator's, and then as many for the chain
-    settings: Json  # both hosts take these, under the same names
+    given: Json  # the settings, before any default length was worked out
     plan: Json  # what the native program found when it checked the inputs
 
+    @property
+    def settings(self) -> Json:
+        """Both hosts take these, under the same names."""
+        if self.given["loops"] or self.given["duration"]:
+            return self.given
+        loops = math.ceil(_DEFAULT_FLAT_OUT_PACKETS / self.plan["trace"]["frames"])
+        if not self.plan["flat_out"]:
+            loops = min(loops, math.ceil(_DEFAULT_SECONDS / self.plan["pass_seconds"]))
+        warm_up = self.given["warm_up"]
+        return self.given | {"loops": loops, "warm_up": _DEFAULT_WARM_UP_SECONDS if warm_up is None else warm_up}
+
     def changed(self, **settings: object) -> "Replay":
-        return replace(self, settings=self.settings | settings)
+        return replace(self, given=self.given | settings)
+
+    def at(self, rate: str) -> "Replay":
+        """The same replay at another rate, which is checked and has its own default length."""
+        if rate == self.given["rate"]:
+            return self
+        other = self.changed(rate=rate)
+        return replace(other, plan=check(self.placements, **other.given))
+
+    @property
+    def arms(self) -> dict[str, Arm]:
+        """Each chain under each placement, by name. The baseline comes first."""
+        placements = sorted(self.placements, key=lambda name: name != "stock")
+        arms: dict[str, Arm] = {}
+        for chain, placement in itertools.product(self.chains, placements):
+            has_chain, has_placement = len(self.chains) > 1, len(placements) > 1 or len(self.chains) == 1
+            name = " + ".join([chain.name] * has_chain + [placement] * has_placement)
+            arms[name] = Arm(chain, placement)
+        return arms
 
     @property
     def placements(self) -> list[str]:
         """Those that were asked for, each once and under its usual name."""
         return list(dict.fromkeys(self.plan["placements"]))
 
-    @property
-    def mebibytes(self) -> int:
-        return int((512 + self.plan["routes"] // 2000) * max(len(self.cpus) // 2, 1))
+    def mebibytes(self, pools: int) -> int:
+        return int(384 + (64 + self.plan["routes"] // 2000) * pools)
 
-    @property
-    def timeout(self) -> float:
+    def timeout(self, arms: int) -> float:
         handling = self.plan["trace"]["frames"] / _SLOWEST_PPS
         passes = self.settings["loops"] * (self.plan["pass_seconds"] + handling)
         seconds = min(self.settings["duration"] or math.inf, passes or math.inf)
-        return float(min(120 + handling + 2 * seconds + (self.settings["warm_up"] or 0), 2e6))
+        return float(min(120 + handling + arms * (2 * seconds + (self.settings["warm_up"] or 0)), 2e6))
 
     @property
     def max_packets(self) -> int:
@@ -71,7 +109,7 @@ class Replay:
             "kind": "measured",
             "engine": self.engine,
             "machine": machine.describe(),
-            "settings": {"chain": self.chain, **own, "routes": routes, "cpus": self.cpus},
+            "settings": {"chain": ",".join(chain.name for chain in self.chains), "set": {name: value for chain in self.chains for name, value in chain.parameters.items() if name != "ROUTES"}, **own, "routes": routes, "cpus": self.cpus},
             "trace": {"path": str(trace), **self.plan["trace"]},
         }
 
@@ -102,13 +140,6 @@ def choose_engine(wanted: str) -> str:
     return "click" if wanted != "embedded" and installation.click() else "embedded"
 
 
-def _default_loops(plan: Json) -> int:
-    enough = math.ceil(_DEFAULT_FLAT_OUT_PACKETS / plan["trace"]["frames"])
-    if plan["flat_out"]:
-        return int(enough)
-    return int(min(enough, math.ceil(_DEFAULT_SECONDS / plan["pass_seconds"])))
-
-
 def _with_defaults(given: Json) -> Json:
     return {"loops": 0, "duration": 0} | options.defaults(options.REPLAY) | given
 
@@ -121,25 +152,32 @@ def check(placements: list[str], **given: object) -> Json:
             raise InputError(f"{path} is not a file: every run reads it again, so give a file")
         if path.exists() and (mebibytes := path.stat().st_size >> 20) > 200:
             note(f"Checking {mebibytes:,} MiB of {path}")
-    settings |= routes_arguments(settings["routes"]) | {"placement": placements, "drift": None}
+    settings |= chains.routes_arguments(settings["routes"]) | {"placement": placements, "drift": None}
     return native_json("plan", settings)
 
 
 def prepare(
-    engine: str, chain: str, placements: list[str], cpus: list[int] | None = None, **given: object
+    engine: str,
+    chain_names: list[str],
+    placements: list[str],
+    cpus: list[int] | None = None,
+    parameters: Json | None = None,
+    **given: object,
 ) -> Replay:
     chosen_cpus, plan = machine.choose_cpus(cpus), check(placements, **given)
-    settings = _with_defaults(given)
-    if not settings["loops"] and not settings["duration"]:
-        settings["loops"] = _default_loops(plan)
-    return Replay(choose_engine(engine), chain, chosen_cpus, settings, plan)
+    settings, engine = _with_defaults(given), choose_engine(engine)
+    loaded = chains.load(chain_names, parameters or {}, settings["routes"], engine)
+    if len(loaded) * len(placements) >= _MAX_ARMS:
+        raise InputError(f"that is over the limit of {_MAX_ARMS - 1} arms: give fewer chains")
+    return Replay(engine, loaded, chosen_cpus, settings, plan)
 
 
 def add_options(parser: Parser, placements: str) -> None:
     """Adds the options that `from_options` reads."""
     parser.shared("--trace", required=True)
     parser.shared("--placement", default=placements)
-    parser.shared("--engine", "--chain", *options.REPLAY)
+    parser.shared("--chain", type=values.names, metavar="LIST", help=f"{options.CHAINS}; the first of several is the baseline")
+    parser.shared("--set", "--engine", *options.REPLAY)
     parser.shared(
         "--cpus", help="the generator's CPU and the chain's (default: the last two cores)"
     )
@@ -166,4 +204,4 @@ def from_options(given: Namespace, **settings: object) -> Iterator[Replay]:
     own = {name: getattr(given, name) for name in options.defaults(options.REPLAY)} | settings
     with _as_file(given.trace) as trace:
         given.fresh |= trace != given.trace  # nothing shows that a pipe brought the same trace
-        yield prepare(given.engine, given.chain, given.placement, given.cpus, trace=trace, **own)
+        yield prepare(given.engine, given.chain, given.placement, given.cpus, dict(given.set), trace=trace, **own)

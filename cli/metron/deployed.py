@@ -9,7 +9,6 @@ from pathlib import Path
 from .. import Json, limits
 from ..errors import CommandError, InputError
 from ..hosts import drops
-from ..hosts.chains import CHAINS
 from . import request
 from .agent import Agent
 
@@ -27,7 +26,6 @@ class Deployed:
         self.by_rules = described["rxFilter"]["method"].lower() == "flow"
         self.queues = [int(tag) for tag in described["rxFilter"]["values"][self.nic]]
         self.has_router = request.has_router(self.config)
-        self.kind = "router-napt-lb" if self.has_router else "forward"
 
     def read(self, handler: str) -> str:
         if value := self.agent.in_chain(self.id, handler):
@@ -58,7 +56,7 @@ class Deployed:
         return bool(self.agent.in_chain(self.id, "slaveFD0C0.active"))
 
     def dropped(self) -> Counter[str]:
-        handlers = CHAINS[self.kind].drops
+        handlers = request.counters_in(self.config)
         return drops.total(handlers, {name: self.read(f"slave/{name}") for name in handlers})
 
     def headers(self) -> Json:

@@ -6,6 +6,7 @@ from collections import Counter
 from .. import Json, installation, limits, machine
 from ..errors import CommandError, InputError
 from ..hosts import engines
+from ..hosts.chains import ROUTER
 from ..hosts.replay import Replay
 from .agent import Agent
 from .deployed import Deployed
@@ -20,7 +21,7 @@ class Driver:
         self._device = device
         self._chain = Deployed(Agent(address, _TIMEOUT_SECONDS), chain_id)
         self._chain.headers()
-        self.chain = self._chain.kind
+        self.chain = ROUTER if self._chain.has_router else "forward"
         self.placement: str = self._pools()["requested"]
         self._queues = re.findall(r"queue (\d+) thread \d+ cpu (\d+)", self._director("queues"))
 
@@ -49,7 +50,7 @@ class Driver:
             "cores": sum(self._chain.polling()),
         }
 
-    def record(self, replay: Replay) -> Json:
+    def run(self, replay: Replay) -> Json:
         """The chain outlives a run, so its counts are differences."""
         # Over memif, a look at the link while it is down makes the chain forget the last peer.
         self._chain.read("slaveFD0C0.carrier")
@@ -62,10 +63,10 @@ class Driver:
                 f"no packet reached chain {self._chain.id}: check that --device is the other end "
                 "of the agent's port"
             )
-        return record | {
+        return engines.as_run(record | {
             "pools": self._pools(),
             "headers": {"placed_fraction": placed / seen, "stale": 0},
             "map_after": None,
             "dropped": dict(Counter(record["dropped"]) + (self._chain.dropped() - dropped)),
             "offload": self._chain.statistics()["offload"],
-        }
+        })

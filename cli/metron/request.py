@@ -1,14 +1,14 @@
 """What an agent or its controller is sent: a chain, and the rules that offload its routes."""
 
+import json
 import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import Json, installation
+from .. import Json, installation, limits
 from ..errors import InputError
-from ..hosts import fastclick
-from ..hosts.chains import CHAINS, routes_arguments
+from ..hosts import chains, drops, fastclick
 from ..process import native_json, native_text
 
 # Ours are told from any other rules of a NIC by their numbers.
@@ -19,40 +19,51 @@ _ROUTES_FILE = "FILE $ROUTES, GENERATE $ROUTE_COUNT"
 _LISTED_ROUTES = re.compile(r"route :: RouteLookup\((.*?)\);", re.DOTALL)
 
 
-def _redefined(text: str, setting: str) -> str:
-    name, _, value = (part.strip() for part in setting.partition("="))
-    known = [one for one in fastclick.parameters_in(text) if one != "ROUTES"]
-    if name.upper() not in known or not re.fullmatch(r"[\w.-]+", value):
-        raise InputError(
-            f"cannot set {setting!r}: give NAME=WORD, where this chain's names are "
-            f"{', '.join(known) or 'none'}"
-        )
-    return re.sub(rf"(\${name.upper()}) [^,)]+", rf"\g<1> {value}", text, count=1)
+# Where the built-in router counts its drops. The body of a user's chain lists its own in a comment.
+_ROUTER_COUNTERS: drops.Handlers = {
+    **{f"chain/{name}.drop_reasons": None for name in ("frames", "route", "nat", "lb")},
+    **{f"chain/{name}.drops": "ttl_expired" for name in ("ttl", "reply_ttl")},
+    **{f"chain/{name}.held": "orphan_fragment" for name in ("nat", "lb")},
+}
+_COUNTERS_COMMENT = "// Drops are counted by "
 
 
-def body(chain: str, routes: Path | None, settings: Sequence[str]) -> str:
-    """The chain's configuration, which names no file."""
-    text = fastclick.source(installation.CONF / "metron" / CHAINS[chain].file).strip()
-    if _ROUTES_FILE in text:
-        settings = ["STEER=false", *settings]  # under Metron, only the agent installs rules
-    elif routes:
-        raise InputError(f"the {chain} chain has no router: leave out --routes")
-    for setting in settings:
-        text = _redefined(text, setting)
-    if _ROUTES_FILE not in text:
+def _users_body(name: str, routes: Path | None, settings: Json) -> str:
+    fastclick.require_click("the check of a chain file")
+    (chain,) = chains.load([name], settings, routes, "click")
+    frame = fastclick.source(installation.CONF / "metron/forwarding.click").strip()
+    text = re.sub(r"(?s)elementclass Chain \{.*\}", lambda _: chain.definition("Chain"), frame)
+    return f"{_COUNTERS_COMMENT}{json.dumps(drops.under('chain', chain.counters))}\n{text}"
+
+
+def counters_in(config: str) -> drops.Handlers:
+    if config.startswith(_COUNTERS_COMMENT):
+        return dict(limits.parse_json(config.partition("\n")[0].removeprefix(_COUNTERS_COMMENT)))
+    return _ROUTER_COUNTERS if has_router(config) else {}
+
+
+def body(name: str, routes: Path | None, settings: Json) -> str:
+    """The chain's configuration. That of a built-in chain names no file."""
+    if name.lower() not in chains.BUILT_IN:
+        return _users_body(name, routes, settings)
+    (chain,) = chains.load([name], settings, None, "embedded")
+    text = fastclick.source(installation.CONF / f"metron/{chains.BUILT_IN[chain.name]}.click").strip()
+    if chain.name != chains.ROUTER:
+        if routes:
+            raise InputError(f"the {name} chain has no router: leave out --routes")
         return text
-    defined = {name.lower(): value for name, value in fastclick.parameters_in(text).items()}
-    native_text("check-chain", defined | {"routes": None})
-    lines = native_text(
-        "routes", {"routes": routes, "route_count": defined["route_count"]}
-    ).splitlines()
+    chosen = {"STEER": "false"} | chain.parameters  # under Metron, only the agent installs rules
+    for parameter, value in chosen.items():
+        text = re.sub(rf"(\${parameter}) [^,)]+", rf"\g<1> {value}", text, count=1)
+    arguments = {"routes": routes, "route_count": chains.router_parameters(chosen)["route_count"]}
+    lines = native_text("routes", arguments).splitlines()
     if stray := next((one for one in lines if not re.match(r"blackhole .*|.* 0$", one)), None):
         raise InputError(f"route {stray!r} needs another output: the chain has only output 0")
     return text.replace(_ROUTES_FILE, ",\n".join(lines))
 
 
 def has_router(config: str) -> bool:
-    return bool(_LISTED_ROUTES.search(config))
+    return not config.startswith(_COUNTERS_COMMENT) and bool(_LISTED_ROUTES.search(config))
 
 
 def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], method: str) -> Json:
@@ -71,14 +82,14 @@ def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], m
 
 
 def rules(routes: Path | None, queues: Sequence[int], trace: Path | None, limit: int) -> list[Json]:
-    arguments = routes_arguments(routes) | {"trace": trace, "queues": queues, "max_rules": limit}
+    arguments = chains.routes_arguments(routes) | {"trace": trace, "queues": queues, "max_rules": limit}
     return list(native_json("rules", arguments)["rules"])
 
 
 def rules_for(config: str, queues: Sequence[int], trace: Path | None, limit: int) -> list[Json]:
     """The rules for the routes that a body lists. A body with no router has none."""
     listed = _LISTED_ROUTES.search(config)
-    if not listed:
+    if not listed or not has_router(config):
         return []
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         routes = Path(scratch) / "routes"

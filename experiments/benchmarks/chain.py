@@ -8,7 +8,7 @@ from statistics import median
 
 from cli import Json, machine
 from cli.errors import CommandError
-from cli.hosts.fastclick import FLOW_ELEMENTS, Router, library, missing_flow_elements, require_click
+from cli.hosts.fastclick import FLOW_ELEMENTS, Router, library, missing_flow_elements, require_click, upper_case
 from cli.outcome import Outcome
 from cli.process import nearslice
 from cli.runner import Runner, control_of
@@ -68,7 +68,7 @@ class Case:
         sizes = [f"chain/{name}/table.{what}" for name in tables for what in ("bytes", "flows")]
         values = Router(
             list(map(library, files)),
-            parameters | self.parameters,
+            upper_case(parameters | self.parameters),
             machine.allowed_cpus()[-len(self.traces) :],
             [device],
             environment=_ENVIRONMENT,
@@ -141,7 +141,7 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
     def tail(timeout: str, _: int) -> Json:
         parameters = _LARGE_TABLES | {"trace": trace, "tables": timeout, "steer": False}
         files = [library(_CHAINS[OURS]), library("bench/tail.click")]
-        values = Router(files, parameters, [machine.last_cpu()]).run(
+        values = Router(files, upper_case(parameters), [machine.last_cpu()]).run(
             ["meter.summary", "meter.count"]
         )
         return dict(json.loads(values["meter.summary"])["scheduled_latency_ns"])

@@ -8,7 +8,7 @@ from statistics import median
 
 from cli import Json, machine
 from cli.errors import CommandError
-from cli.hosts.fastclick import Router, library, require_click
+from cli.hosts.fastclick import Router, library, require_click, upper_case
 from cli.outcome import Outcome
 from cli.process import nearslice
 from cli.runner import Runner, control_of, repeated_by, with_control
@@ -37,7 +37,7 @@ def take_turns(trace: Path, keys: int, turns: list[str], seconds: float) -> tupl
         "settle": 2 * seconds,
         "seconds": seconds,
     }
-    router = Router([library("bench/kvs-turns.click")], parameters, [machine.last_cpu()], [], 384)
+    router = Router([library("bench/kvs-turns.click")], upper_case(parameters), [machine.last_cpu()], [], 384)
     values = router.run(["check.summary", "turns.log"], 120 + 10 * len(turns))
     answers = json.loads(values["check.summary"])
     if answers["wrong"] or answers["refused"] or answers["foreign"]:

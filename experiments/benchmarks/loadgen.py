@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from cli import Json, machine
-from cli.hosts.fastclick import Router, library, require_click
+from cli.hosts.fastclick import Router, library, require_click, upper_case
 from cli.outcome import Outcome
 from cli.process import nearslice
 from cli.runner import Runner, control_of
@@ -36,7 +36,7 @@ _HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_PERTURB_": "255"}
 
 
 def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -> Router:
-    return Router(statements, parameters, [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP)
+    return Router(statements, upper_case(parameters), [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP)
 
 
 def _flat_out(arm: str, trace: Path) -> Json:

@@ -1,0 +1,184 @@
+"""Answers the question of a run: is an arm faster than the baseline, and by how much?
+
+Each round gives one ratio to the baseline for each arm and measure. The rounds are independent,
+being separate processes, so the interval over them includes the luck of each process. A problem
+that could make a verdict false withholds it.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean
+
+from . import Json
+from .runner import control_of
+from .statistics import robust_ratio
+from .units import percent
+
+# Each measure's margin, as a multiple of the job's. Tails are noisier than the middle.
+MEASURES = {"service": 1, "p50": 1, "p99": 5, "p99.9": 5}
+LATENCIES = ("p50", "p99", "p99.9")
+DEFAULT_PRECISION = 0.005
+
+_FAMILY_ERROR = 0.05  # the chance that any of a job's intervals is wrong
+_MIN_SAMPLES_BEYOND = 10
+_MAX_PREEMPTED = 0.05
+
+
+@dataclass(frozen=True)
+class _Problem:
+    sentence: str
+    measures: tuple[str, ...] = tuple(MEASURES)
+    arm: str | None = None  # None if it concerns all
+
+
+def has_enough(samples: int, percentile: str) -> bool:
+    """Whether enough samples lie beyond a percentile, such as p99, for it to mean anything."""
+    return samples * (100 - float(percentile[1:])) >= 100 * _MIN_SAMPLES_BEYOND - 1e-6
+
+
+def value(run: Json, measure: str) -> float | None:
+    """In nanoseconds. Latency is that of the packets that met no stall, where stalls were watched."""
+    if measure == "service":
+        return run["service_ns"] and float(run["service_ns"])
+    kind = "stall_free_" if run["stalls"] else ""
+    enough = has_enough(run[f"{kind}samples"], measure)
+    return float(run[f"{kind}latency_ns"][measure]) if enough else None
+
+
+def runs_by_arm(result: Json, rate: str) -> dict[str, list[Json]]:
+    """The baseline comes first, and its control second."""
+    baseline, *others = result["settings"]["arms"]
+    runs = [run for run in result["runs"] + result["control"] if run["rate"] == rate]
+    arms = (baseline, control_of(baseline), *others)
+    return {arm: own for arm in arms if (own := [run for run in runs if run["arm"] == arm])}
+
+
+def _machine_problems(result: Json, runs: list[Json]) -> Iterator[_Problem]:
+    if result["settings"]["cpus_share_a_core"]:
+        yield _Problem("The generator and the chain ran on one core: give --cpus two cores.")
+    watched = [run["stalls"] for run in runs if run["stalls"]]
+    for core, cpu in zip(("generator", "chain"), result["settings"]["cpus"], strict=True):
+        shares = [one[core]["preempted_ns"] / max(one[core]["watched_ns"], 1) for one in watched]
+        if shares and (share := fmean(shares)) > _MAX_PREEMPTED:
+            yield _Problem(
+                f"The {core}'s core was shared: other work had CPU {cpu} for {share:.0%} of the "
+                "time. Stop that work, or choose other --cpus."
+            )
+
+
+def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[_Problem]:
+    sent, received = (sum(run[name] for run in runs) for name in ("sent", "received"))
+    if received < sent / 2:
+        yield _Problem(
+            f"Only {percent(received / sent)} of the packets of {arm} came back, so its latency is "
+            "not that of the traffic. See the drops.",
+            LATENCIES,
+            arm,
+        )
+    short = sum(run["achieved_pps"] < 0.99 * (run["requested_pps"] or 0) for run in runs)
+    if short > len(runs) / 4:
+        yield _Problem(
+            f"The generator fell over 1% short of the rate in {short} of the {len(runs)} runs of "
+            f"{arm}. Lower --rate.",
+            arm=arm,
+        )
+    if (samples := sum(run["samples"] for run in runs)) and runs[0]["stalls"]:
+        clean = sum(run["stall_free_samples"] for run in runs) / samples
+        if clean < 0.5:
+            yield _Problem(
+                f"Only {percent(clean)} of the packets of {arm} met no stall. Lower --rate, or use "
+                "quieter cores.",
+                LATENCIES,
+                arm,
+            )
+    for measure in MEASURES:
+        if sum(value(run, measure) is None for run in runs) <= len(runs) / 2:
+            continue
+        if measure != "service":
+            cause = f"The runs of {arm} have too few samples for {measure}. Make them longer."
+            yield _Problem(cause, (measure,), arm)
+        elif runs[0]["stalls"] and received:
+            cause = f"The chain of {arm} sends from a task or a timer, so it has no service time."
+            yield _Problem(cause, (measure,), arm)
+    first, base = runs[0], baseline[0]
+    is_twin = first["chain"] == base["chain"] and first["placement"] != base["placement"]
+    if is_twin and {run["layout"] for run in runs} == {run["layout"] for run in baseline}:
+        cause = first["layout_reason"] and f", because {first['layout_reason']}"
+        yield _Problem(f"{arm} had the same layout as the baseline{cause}.", arm=arm)
+
+
+def verdict(interval: tuple[float, float] | None, margin: float) -> str:
+    """Judges an interval of the change in time, in the same unit as `margin`."""
+    if interval is None:
+        return "inconclusive"
+    low, high = interval
+    if -margin <= low and high <= margin:
+        return "same"
+    return "slower" if low > 0 else "faster" if high < 0 else "inconclusive"
+
+
+def _compare(runs: list[Json], baseline: list[Json], measure: str, error: float) -> Json:
+    base = {run["round"]: value(run, measure) for run in baseline}
+    pairs = ((value(run, measure), base.get(run["round"])) for run in runs)
+    if not (ratios := [own / other for own, other in pairs if own and other]):
+        return {"percent": None, "interval": None, "rounds": 0}
+    ratio = robust_ratio(ratios, error)
+    interval = ratio.interval and [100 * (end - 1) for end in ratio.interval]
+    return {"percent": 100 * (ratio.value - 1), "interval": interval, "rounds": len(ratios)}
+
+
+def _judge_rate(result: Json, rate: str, error: float) -> tuple[list[Json], list[str]]:
+    arms = runs_by_arm(result, rate)
+    baseline, precision = result["settings"]["arms"][0], result["settings"]["precision"]
+    if baseline not in arms:
+        return [], []
+    problems = list(_machine_problems(result, arms[baseline]))
+    comparisons = []
+    for arm, runs in arms.items():
+        is_control = arm == control_of(baseline)
+        problems += [] if is_control else _arm_problems(arm, runs, arms[baseline])
+        for measure, scale in MEASURES.items() if arm != baseline else ():
+            one = {"arm": arm, "baseline": baseline, "control": is_control, "rate": rate}
+            one |= {"measure": measure, **_compare(runs, arms[baseline], measure, error)}
+            one["margin"] = 200 * precision * scale
+            one["verdict"] = verdict(one["interval"], one["margin"])
+            comparisons.append(one)
+            if is_control and one["verdict"] in ("faster", "slower"):
+                sentence = f"The control's {measure} differs from the baseline's, which it repeats."
+                problems.append(_Problem(f"{sentence} Run the job again.", (measure,)))
+    for one in comparisons:
+        concerned = (None, baseline, one["arm"])
+        one["withheld"] = any(p.arm in concerned and one["measure"] in p.measures for p in problems)
+        if one["withheld"]:
+            one["verdict"] = "inconclusive"
+    return comparisons, [problem.sentence for problem in problems]
+
+
+def judge(result: Json) -> Json:
+    """Returns the result's `comparisons` and `problems`. Intervals have Bonferroni's correction."""
+    rates, arms = result["settings"]["rates"], result["settings"]["arms"]
+    error = _FAMILY_ERROR / (len(rates) * max(len(arms) - 1, 1) * len(MEASURES))
+    comparisons, problems = [], []
+    for rate in rates:
+        own, sentences = _judge_rate(result, rate, error)
+        comparisons += own
+        problems += [f"At {rate}: {one}" if len(rates) > 1 else one for one in sentences]
+    return {"comparisons": comparisons, "problems": problems, "confidence": 1 - error}
+
+
+def precision_reached(comparisons: list[Json]) -> float:
+    """The widest half of an interval, as a fraction, with each measure scaled as its margin is.
+
+    The 99.9th percentile would take too long, and withheld verdicts cannot be improved.
+    """
+    return max(
+        (
+            (one["interval"][1] - one["interval"][0]) / 200 / MEASURES[one["measure"]]
+            if one["interval"]
+            else math.inf
+            for one in comparisons
+            if one["measure"] != "p99.9" and one["percent"] is not None and not one["withheld"]
+        ),
+        default=0,
+    )
