@@ -116,19 +116,36 @@ inline constexpr uint8_t tcp_rst = 0x04;
 inline constexpr uint8_t tcp_psh = 0x08;
 inline constexpr uint8_t tcp_ack = 0x10;
 
-/// What an Ethernet frame carries after any VLAN tags, and where that starts.
+/// What an Ethernet frame carries behind any VLAN tags, SNAP and PPPoE headers and MPLS labels, and
+/// where that starts, which is at an even offset. PPPoE and MPLS are seen through only to IP.
 struct EtherPayload {
-    uint16_t type = 0; // host order; 0 if the frame is too short to say
+    uint16_t type = 0; // an EtherType, in host order; 0 if the frame is too short to say
     unsigned offset = 0;
 };
 
-inline EtherPayload ether_payload(const uint8_t *frame, unsigned bytes) {
-    for (unsigned offset = ethernet_header_bytes; offset <= bytes; offset += 4) {
-        const uint16_t type = net16(load<uint16_t>(frame + offset - 2));
-        if (type != 0x8100 && type != 0x88a8 && type != 0x9100)
-            return {type, offset};
+/// Is the part of ether_payload() that is not inlined.
+EtherPayload encapsulated_payload(const uint8_t *frame, unsigned bytes);
+
+[[gnu::always_inline]] inline EtherPayload ether_payload(const uint8_t *frame, unsigned bytes) {
+    if (__builtin_expect(bytes >= ethernet_header_bytes, 1)) {
+        const uint16_t type = net16(load<uint16_t>(frame + ethernet_header_bytes - 2));
+        if (__builtin_expect(type == ethertype_ipv4, 1) || type == ethertype_ipv6)
+            return {type, ethernet_header_bytes};
     }
-    return {};
+    return encapsulated_payload(frame, bytes);
 }
+
+/// Where a frame's link headers state the length of what follows them. Each such field counts the
+/// bytes from its own end to the end of the packet. An offset is 0 if there is no such field.
+struct EnclosingLengths {
+    unsigned ieee_802_3_at = 0;
+    unsigned pppoe_at = 0;
+};
+
+EnclosingLengths enclosing_lengths(const uint8_t *frame, unsigned bytes);
+
+/// Sets those fields for a packet that now ends `end` bytes into the frame, before any padding. An
+/// 802.3 length cannot exceed 1,500, and beyond that gives way to the EtherType of jumbo LLC.
+void set_enclosing_lengths(uint8_t *frame, unsigned end);
 
 } // namespace nearslice
