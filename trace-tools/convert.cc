@@ -8,7 +8,7 @@
 namespace nearslice {
 
 void trace_convert_command(const Arguments &arguments) {
-    const std::string in = arguments.get("file");
+    const CaptureFiles in = arguments.list("file");
     const std::string out = arguments.get("out");
     const std::string key = arguments.text("key");
     const NormaliserConfig config = read_normaliser_config(arguments);
@@ -17,7 +17,8 @@ void trace_convert_command(const Arguments &arguments) {
     const bool pad = arguments.get<bool>("pad");
     if (const std::string fault = fault_in_name(out); !fault.empty())
         throw InputError(fault);
-    refuse_to_overwrite(out, {in, key});
+    refuse_to_overwrite(out, in.paths());
+    refuse_to_overwrite(out, {key});
     std::optional<Anonymiser> anonymiser;
     if (arguments.get<bool>("anonymise")) {
         if (config.keep_checksums)
@@ -31,7 +32,7 @@ void trace_convert_command(const Arguments &arguments) {
     Normaliser frames(in, config);
     PcapWriter writer(out);
     for (TraceFrame frame{}; job.packets() != packets && frames.next(frame);
-         job.step(frames.reader().file())) {
+         job.step(frames.reader())) {
         unsigned captured = frame.captured;
         if (anonymiser)
             captured = std::min(captured, anonymiser->apply(frame.data, frame.bytes));

@@ -60,9 +60,9 @@ void write_detail(const std::string &path, const TraceStats &stats,
 } // namespace
 
 void trace_info_command(const Arguments &arguments) {
-    const std::string in = arguments.get("file");
+    const CaptureFiles in = arguments.list("file");
     const std::string detail = arguments.text("detail");
-    refuse_to_overwrite(detail, {in});
+    refuse_to_overwrite(arguments.text("plot"), in.paths());
     const TraceStats stats = read_trace_stats(in, arguments);
     const std::vector<uint64_t> flows = stats.flow_sizes();
     if (!detail.empty())

@@ -59,20 +59,20 @@ std::string fault_in_name(const std::string &path) {
 
 void report_losses(const CaptureReader &reader, const UnreadableRecords &unreadable,
                    uint64_t records) {
-    if (reader.cut_short())
-        warn(reader.cut_short_warning());
+    for (const std::string &warning : reader.warnings())
+        warn(warning);
     if (unreadable.records() == 0)
         return;
     if (unreadable.records() == records)
-        throw InputError(unreadable.describe(reader.file().name()));
-    warn(unreadable.describe(reader.file().name()));
+        throw InputError(unreadable.describe(reader.files().name()));
+    warn(unreadable.describe(reader.files().name()));
 }
 
-TraceStats read_trace_stats(const std::string &path, const Arguments &arguments) {
+TraceStats read_trace_stats(const CaptureFiles &files, const Arguments &arguments) {
     TraceJob job;
-    CaptureReader reader(path, TraceJob::input_limits(arguments));
+    CaptureReader reader(files, TraceJob::input_limits(arguments));
     TraceStats stats;
-    for (Record record{}; reader.next(record); job.step(reader.file()))
+    for (Record record{}; reader.next(record); job.step(reader))
         stats.add(record);
     report_losses(reader, stats.unreadable, stats.packets);
     return stats;

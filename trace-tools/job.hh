@@ -16,9 +16,9 @@ public:
     static InputLimits input_limits(const Arguments &arguments);
 
     /// Call it for each packet. After two seconds it shows the progress on standard error.
-    void step(const InputFile &file) {
+    void step(const CaptureReader &reader) {
         if (++_packets % packets_per_check == 0)
-            check_progress(file.fraction_read());
+            check_progress(reader.fraction_read());
     }
     void step(uint64_t total) {
         if (++_packets % packets_per_check == 0)
@@ -43,12 +43,12 @@ NormaliserConfig read_normaliser_config(const Arguments &arguments);
 /// Returns why `path` is a misleading name for plain pcap, or an empty text if it is not.
 std::string fault_in_name(const std::string &path);
 
-/// Warns if a capture was cut short or some of its `records` were unreadable. Throws InputError if
-/// all were.
+/// Gives the reader's warnings, and one if some of its `records` were unreadable. Throws InputError
+/// if all were.
 void report_losses(const CaptureReader &reader, const UnreadableRecords &unreadable,
                    uint64_t records);
 
 /// Reads a whole capture, and warns if it is cut short or partly unreadable.
-TraceStats read_trace_stats(const std::string &path, const Arguments &arguments);
+TraceStats read_trace_stats(const CaptureFiles &files, const Arguments &arguments);
 
 } // namespace nearslice

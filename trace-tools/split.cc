@@ -38,7 +38,7 @@ private:
 } // namespace
 
 void trace_split_command(const Arguments &arguments) {
-    const std::string in = arguments.get("file");
+    const CaptureFiles in = arguments.list("file");
     const auto parts = arguments.get<unsigned>("parts");
     TraceJob job;
     CaptureReader reader(in, TraceJob::input_limits(arguments));
@@ -48,7 +48,7 @@ void trace_split_command(const Arguments &arguments) {
                                              "remove those, or name another folder");
     std::deque<PcapWriter> writers;
     for (unsigned part = 0; part < parts; ++part) {
-        refuse_to_overwrite(folder.part(part), {in});
+        refuse_to_overwrite(folder.part(part), in.paths());
         writers.emplace_back(folder.part(part));
     }
 
@@ -56,7 +56,7 @@ void trace_split_command(const Arguments &arguments) {
     UnreadableRecords unreadable;
     FlowIdentifier flow_ids;
     FrameBytes frame(pcap_snap_bytes);
-    for (Record record{}; reader.next(record); job.step(reader.file()))
+    for (Record record{}; reader.next(record); job.step(reader))
         if (const std::optional<FrameSize> size = to_ethernet(record, frame.data(), frame.size())) {
             const unsigned part = flow_ids.part(frame.data(), size->captured, parts);
             writers[part].write(frame.data(), std::min<uint64_t>(size->original, UINT32_MAX),

@@ -29,16 +29,16 @@ void write_trace(const Arguments &arguments, uint64_t packets,
 
 void trace_synth_command(const Arguments &arguments) {
     const std::string out = arguments.get("out");
-    const std::string fit = arguments.text("fit");
-    refuse_to_overwrite(out, {fit});
     SynthConfig config;
     std::optional<TraceStats> model;
-    if (!fit.empty()) {
+    if (const std::vector<std::string> names = arguments.list("fit"); !names.empty()) {
+        const CaptureFiles fit = names;
+        refuse_to_overwrite(out, fit.paths());
         config.model = &model.emplace(read_trace_stats(fit, arguments));
         config.packets = model->packets;
         config.flows = model->flow_sizes().size();
         if (config.flows == 0)
-            throw InputError("trace ", fit, " has no IP flows to fit: give another");
+            throw InputError("trace ", fit.name(), " has no IP flows to fit: give another");
     }
     config.frame_bytes = arguments.find<unsigned>("size").value_or(0);
     config.mix = model                         ? SizeMix::fitted

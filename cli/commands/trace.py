@@ -8,18 +8,42 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from .. import files, installation, native
+from .. import installation, native
 from ..options import CAPTURE
 from ..parser import Parser
 from ..values import whole
 
-_CAPTURE = "pcap or pcapng, plain or compressed; - for standard input"
+_CAPTURE = "pcap, pcapng or ERF files, plain or compressed, or their folder; - for standard input"
 _OUTPUT = "the pcap file to write; - for standard output"
 _SNAPLEN = {"type": whole(14), "metavar": "N", "help": "keep only N bytes of each frame"}
 
 
 def _count(parser: Parser, name: str, help: str, default: int | None = None, low: int = 1) -> None:
     parser.option(name, type=whole(low), metavar="N", help=help, default=default)
+
+
+def _define_files(parser: Parser, metavar: str, help: str) -> None:
+    """Adds the files of a capture, and then the output, which `--out` may give instead."""
+    parser.add_argument("file", metavar="FILE", nargs="+", help=_CAPTURE)
+    parser.add_argument("last", metavar=metavar, help=help).required = False
+    parser.option("-o", "--out", metavar=metavar, help=f"the same as {metavar}")
+
+
+def _settle_output(parser: Parser, options: Namespace) -> None:
+    """The last name is the output, unless `--out` has given that."""
+    last = vars(options).pop("last")
+    if options.out is not None:
+        options.file += [] if last is None else [last]
+    elif last is None:
+        parser.error("the output is not named")
+    elif len(options.file) > 1 and last != "-" and Path(last).is_file():
+        # A pattern like *.pcap, with no output after it, ends in one of the capture's own files.
+        parser.error(
+            f"writing {last} would overwrite what may be one of the capture's files: "
+            "add the output's name, or give it with --out"
+        )
+    else:
+        options.out = last
 
 
 def _define_synth(parser: Parser) -> None:
@@ -29,7 +53,8 @@ def _define_synth(parser: Parser) -> None:
     sizes = parser.add_mutually_exclusive_group().add_argument
     sizes("--size", type=whole(0), metavar="BYTES", help="UDP frames of one size, in equal flows")
     sizes("--imix", action="store_true", help="UDP frames in the IMIX sizes, in equal flows")
-    sizes("--fit", metavar="CAPTURE", help="take the sizes, flows and rate from this capture")
+    fit = "take the sizes, flows and rate from this file or folder; repeat it for several files"
+    sizes("--fit", metavar="CAPTURE", action="append", help=fit)
     parser.option("--skew", type=float, help="the Zipf exponent of the flows' sizes; 0 for equal")
     parser.option("--snaplen", **_SNAPLEN)
     parser.shared("--seed", default=1)
@@ -37,8 +62,7 @@ def _define_synth(parser: Parser) -> None:
 
 
 def _define_convert(parser: Parser) -> None:
-    parser.positional("file", "FILE", _CAPTURE)
-    parser.positional("out", "OUT", _OUTPUT, "-o", "--out")
+    _define_files(parser, "OUT", _OUTPUT)
     _count(parser, "--packets", "keep only the first N packets")
     parser.option("--snaplen", **_SNAPLEN)
     parser.flag("--pad", help="fill out truncated packets with zeros")
@@ -51,9 +75,22 @@ def _define_convert(parser: Parser) -> None:
     def convert(options: Namespace) -> None:
         if options.key and not options.anonymise:
             parser.error("--key requires --anonymise")
+        _settle_output(parser, options)
         _become("convert", options)
 
     parser.set_defaults(main=convert)
+
+
+def _define_split(parser: Parser) -> None:
+    _define_files(parser, "DIR", "the folder for part-0.pcap and the rest")
+    parser.option("--parts", type=whole(1, 256), default=2, metavar="N", help="how many parts")
+    parser.shared("--max-decompressed")
+
+    def split(options: Namespace) -> None:
+        _settle_output(parser, options)
+        _become("split", options)
+
+    parser.set_defaults(main=split)
 
 
 def _define_kvs(parser: Parser) -> None:
@@ -73,15 +110,11 @@ def define(parser: Parser) -> None:
         return parser.subcommand(name, about, partial(_become, name))
 
     summary = parser.subcommand("info", "Summarise a capture.", info)
-    summary.positional("file", "FILE", _CAPTURE)
+    summary.add_argument("file", metavar="FILE", nargs="+", help=_CAPTURE)
     summary.shared("--json", "--plot", "--max-decompressed")
     _define_synth(subcommand("synth", "Make a trace, by default like that of a campus."))
     _define_convert(subcommand("convert", "Normalise, truncate or anonymise a capture."))
-    split = subcommand("split", "Divide a capture by flow.")
-    split.positional("file", "FILE", _CAPTURE)
-    split.positional("out", "DIR", "the folder for part-0.pcap and the rest", "-o", "--out")
-    split.option("--parts", type=whole(1, 256), default=2, metavar="N", help="how many parts")
-    split.shared("--max-decompressed")
+    _define_split(subcommand("split", "Divide a capture by flow."))
     _define_kvs(subcommand("kvs", "Make requests for SliceKVS."))
 
 
@@ -90,11 +123,10 @@ def _become(name: str, options: Namespace) -> None:
 
 
 def info(options: Namespace) -> None:
-    if not (plot := vars(options).pop("plot")):
+    if not (plot := options.plot):
         native.become("trace-info", vars(options))
     from ..reports import plots, trace_plot
 
-    files.protect(options.file)
     plots.check_path(plot)
     with tempfile.TemporaryDirectory(prefix="nearslice-") as scratch:
         detail = Path(scratch) / "detail"

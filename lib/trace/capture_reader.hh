@@ -1,80 +1,61 @@
-// Reads pcap and pcapng files, plain or compressed, told apart by content.
+// Reads the files of a capture as one sequence of records.
 //
-// It is written by hand because libpcap refuses a pcapng file whose interfaces differ in link type
-// or whose sections differ in byte order, and cannot tell a file cut short from a damaged one.
+// A file is open only from its first packet to its last. So rotated files take the memory of one,
+// and those of a folder that overlap in time, such as a tap's two directions, are merged by time.
 #pragma once
 
-#include "base/input_file.hh"
-#include "net/headers.hh"
-
-#include <cstdint>
-#include <vector>
+#include "trace/capture_files.hh"
+#include "trace/file_reader.hh"
 
 namespace nearslice {
 
-struct Record {
-    const uint8_t *data; ///< valid until the next record is read
-    uint32_t captured_bytes;
-    uint32_t original_bytes;
-    uint64_t time_ns;
-    uint16_t link_type;
-    bool had_fcs; ///< the capture declared a frame check sequence, which the lengths leave out
-};
-
 class CaptureReader {
 public:
-    /// Throws InputError if the file is missing or is no capture.
-    explicit CaptureReader(const std::string &path, const InputLimits &limits = {});
+    /// Throws InputError if a file is missing or is no capture. The limits apply to each file.
+    explicit CaptureReader(CaptureFiles files, const InputLimits &limits = {});
 
-    /// Reads the next record. Returns false at the end of the file, or of what is whole in it.
+    /// Reads the next record. Returns false at the end of the last file, or of what is whole in it.
     /// Throws InputError on damage.
     bool next(Record &record);
 
-    /// Returns whether the file ended inside a record.
-    bool cut_short() const { return _cut_short || _file.cut_short(); }
-    std::string cut_short_warning() const;
+    /// Returns sentences on the files so far that were left out, cut short or out of order.
+    const std::vector<std::string> &warnings() const { return _warnings; }
 
-    const InputFile &file() const { return _file; }
+    /// Returns how much has been read, taking the files to be of one size. A pipe gives nothing.
+    std::optional<double> fraction_read() const;
+
+    const CaptureFiles &files() const { return _files; }
+
+    /// Returns the file of the last record.
+    const InputFile &file() const { return _current->reader.file(); }
 
 private:
-    struct Interface {
-        uint16_t link_type;
-        uint32_t snap_bytes;
-        uint64_t ticks_per_second;
-        uint64_t offset_seconds = 0; ///< two's complement
-        unsigned fcs_bytes = 0;
+    struct OpenFile {
+        OpenFile(size_t index, const std::string &path, const InputLimits &limits)
+            : index(index), reader(path, limits) {}
+
+        size_t index;
+        FileReader reader;
+        Record record{};
     };
+    using Pointer = std::unique_ptr<OpenFile>;
 
-    bool next_pcap(Record &record);
-    bool next_pcapng(Record &record);
-    bool read_block(uint32_t type);
-    template <typename Visit>
-    void for_each_option(size_t at, Visit visit) const;
-    void add_interface();
-    void take_packet(uint32_t type, Record &record);
+    static bool comes_later(const Pointer &first, const Pointer &second);
+    bool next_file_is_due(const OpenFile *earliest) const;
+    bool read_ahead(OpenFile &file);
+    void open_next_file();
+    void wait_turn(Pointer file);
+    bool change_file(bool has_record);
 
-    /// Reads into the buffer from `offset` on. False, and cut short, if the file ends first.
-    bool fill(size_t offset, size_t bytes);
-    bool at_end(size_t bytes);
-    /// Returns a field of the buffer in the host's byte order.
-    template <typename Word>
-    Word field(size_t offset) const {
-        const auto value = load<Word>(&_buffer[offset]);
-        return _swapped ? __builtin_bswap64(value) >> (64 - 8 * sizeof value) : value;
-    }
-    uint16_t u16(size_t offset) const { return field<uint16_t>(offset); }
-    uint32_t u32(size_t offset) const { return field<uint32_t>(offset); }
-    [[noreturn]] void damaged(const std::string &cause) const;
-
-    InputFile _file;
-    std::vector<uint8_t> _buffer;
-    std::vector<Interface> _interfaces;
-    size_t _block_bytes = 0; ///< of the pcapng block body in the buffer
-    uint64_t _records = 0;
+    CaptureFiles _files;
+    InputLimits _limits;
+    Pointer _current;
+    std::vector<Pointer> _waiting; ///< a heap, by the time of each one's next record
+    size_t _opened = 1;
+    size_t _closed = 0;
     uint64_t _last_time_ns = 0;
-    bool _pcapng = false;
-    bool _swapped = false;
-    bool _cut_short = false;
+    bool _warned_of_order = false;
+    std::vector<std::string> _warnings;
 };
 
 } // namespace nearslice

@@ -14,12 +14,12 @@ inline constexpr std::array<uint8_t, 12> placeholder_macs = {2, 0, 0, 0, 0, 2, 2
 
 struct FrameSize {
     uint32_t captured;
-    uint64_t original; ///< never below `captured`
+    uint64_t original;    ///< never below `captured`
+    bool had_fcs = false; ///< the record ended in a frame check sequence, which these leave out
 };
 
 /// Writes the captured part of `record` to `frame` as Ethernet, or as much as fits in `room`.
-/// Gives nothing for a link type other than Ethernet, raw IP, Linux SLL and SLL2, BSD loopback,
-/// Cisco HDLC and PPP, or for a record that ends inside its link header.
+/// Gives nothing for an unknown link type, or for a record that ends inside its link header.
 std::optional<FrameSize> to_ethernet(const Record &record, uint8_t *frame, size_t room);
 
 /// Counts the records for which to_ethernet() gave nothing.
@@ -33,7 +33,8 @@ public:
 
 private:
     uint64_t _records = 0;
-    std::optional<uint16_t> _unknown_link_type; ///< the first
+    std::string _unknown_type;      ///< the first, as "link type 147"
+    std::optional<unsigned> _ip_at; ///< in the first record of that type that shows it
 };
 
 } // namespace nearslice

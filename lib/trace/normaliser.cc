@@ -21,8 +21,8 @@ unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned 
     return bytes;
 }
 
-Normaliser::Normaliser(const std::string &path, const NormaliserConfig &config)
-    : _config(config), _reader(path, config.limits), _timeline(config.max_gap_ns),
+Normaliser::Normaliser(const CaptureFiles &files, const NormaliserConfig &config)
+    : _config(config), _reader(files, config.limits), _timeline(config.max_gap_ns),
       _buffer(pcap_snap_bytes) {
     constexpr uint64_t day_ns = 86'400 * ns_per_second;
     if (config.max_gap_ns > day_ns)
@@ -60,7 +60,7 @@ bool Normaliser::take(const Record &record, TraceFrame &frame) {
         ++_counts.skipped_truncated;
         return false;
     }
-    _counts.fcs_removed += record.had_fcs;
+    _counts.fcs_removed += size->had_fcs;
     _recorded_ns = record.time_ns;
     if (bytes > max_frame_bytes) {
         divide(size->captured, bytes);
@@ -129,10 +129,8 @@ NormaliserCounts Normaliser::counts() const {
 }
 
 std::vector<std::string> Normaliser::warnings() const {
-    std::vector<std::string> sentences;
-    const std::string has = concat("trace ", _reader.file().name(), " has ");
-    if (_reader.cut_short())
-        sentences.push_back(_reader.cut_short_warning());
+    std::vector<std::string> sentences = _reader.warnings();
+    const std::string has = concat("trace ", _reader.files().name(), " has ");
     if (_counts.skipped_oversized)
         sentences.push_back(
             concat(has, _counts.skipped_oversized, " frames over ", max_frame_bytes, " bytes",
@@ -143,7 +141,7 @@ std::vector<std::string> Normaliser::warnings() const {
                                    " frames that were cut inside their IP headers, which are "
                                    "skipped; capture at least 64 bytes of each"));
     if (_unreadable.records())
-        sentences.push_back(_unreadable.describe(_reader.file().name()));
+        sentences.push_back(_unreadable.describe(_reader.files().name()));
     return sentences;
 }
 

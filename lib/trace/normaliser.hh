@@ -59,7 +59,7 @@ unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned 
 
 class Normaliser {
 public:
-    Normaliser(const std::string &path, const NormaliserConfig &config);
+    Normaliser(const CaptureFiles &files, const NormaliserConfig &config);
 
     /// Reads the next frame. Returns false at the end of the capture. Throws InputError on damage.
     bool next(TraceFrame &frame);

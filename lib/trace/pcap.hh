@@ -4,6 +4,7 @@
 
 #include "base/clock.hh"
 #include "base/output_file.hh"
+#include "trace/record.hh"
 
 #include <algorithm>
 #include <cstdint>
@@ -13,8 +14,6 @@ namespace nearslice {
 inline constexpr uint32_t pcap_magic_us = 0xa1b2c3d4;
 inline constexpr uint32_t pcap_magic_ns = 0xa1b23c4d;
 inline constexpr uint32_t pcap_snap_bytes = 262144;
-
-inline constexpr uint16_t link_ethernet = 1;
 
 struct PcapFileHeader {
     uint32_t magic = pcap_magic_ns;

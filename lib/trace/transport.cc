@@ -1,6 +1,6 @@
 #include "trace/transport.hh"
 
-#include "net/headers.hh"
+#include "net/ipv6.hh"
 
 #include <cstddef>
 
@@ -62,34 +62,26 @@ void read_routing_header(const uint8_t *frame, unsigned at, unsigned end, Transp
 }
 
 std::optional<Transport> behind_ipv6(const uint8_t *frame, unsigned ip_at, unsigned bytes) {
-    enum Extension { hop_by_hop = 0, routing = 43, fragment = 44, destination = 60 };
+    const auto *ip = reinterpret_cast<const Ipv6Header *>(frame + ip_at);
+    if (!is_whole_ipv6(ip, bytes - ip_at))
+        return std::nullopt;
     Transport found;
-    found.offset = ip_at + ipv6_header_bytes;
-    if (found.offset > bytes || frame[ip_at] >> 4 != 6)
+    found.source_at = ip_at + offsetof(Ipv6Header, source);
+    found.destination_at = ip_at + offsetof(Ipv6Header, destination);
+    const std::optional<Ipv6Payload> payload =
+        ipv6_payload(ip, ip->total_bytes(), [&](uint8_t type, unsigned offset, unsigned length) {
+            if (type == ipv6_destination_options)
+                read_home_address(frame, ip_at + offset, ip_at + offset + length, found);
+            if (type == ipv6_routing)
+                read_routing_header(frame, ip_at + offset, ip_at + offset + length, found);
+        });
+    if (!payload)
         return std::nullopt;
-    const unsigned end = found.offset + net16(load<uint16_t>(frame + ip_at + ipv6_length_at));
-    if (end > bytes)
-        return std::nullopt;
-    found.source_at = ip_at + ipv6_addresses_at;
-    found.destination_at = found.source_at + ipv6_address_bytes;
-    for (uint8_t &next = found.protocol = frame[ip_at + ipv6_protocol_at];
-         !found.later_fragment &&
-         (next == hop_by_hop || next == routing || next == fragment || next == destination);) {
-        const unsigned at = found.offset;
-        if (at + 8 > end || (found.offset += next == fragment ? 8 : 8 * (frame[at + 1] + 1)) > end)
-            return std::nullopt;
-        if (next == destination)
-            read_home_address(frame, at, found.offset, found);
-        if (next == routing)
-            read_routing_header(frame, at, found.offset, found);
-        if (next == fragment) {
-            const uint16_t offset_and_more = net16(load<uint16_t>(frame + at + 2));
-            found.later_fragment = offset_and_more >> 3;
-            found.fragment = found.later_fragment || offset_and_more & 1;
-        }
-        next = frame[at];
-    }
-    found.bytes = end - found.offset;
+    found.protocol = payload->protocol;
+    found.offset = ip_at + payload->offset;
+    found.bytes = ip->total_bytes() - payload->offset;
+    found.fragment = payload->fragment;
+    found.later_fragment = payload->later_fragment;
     return found;
 }
 
@@ -100,6 +92,17 @@ std::optional<Transport> find_transport(const uint8_t *frame, unsigned bytes) {
     if (type == ethertype_ipv4)
         return behind_ipv4(frame, ip_at, bytes);
     return type == ethertype_ipv6 ? behind_ipv6(frame, ip_at, bytes) : std::nullopt;
+}
+
+unsigned ip_packet_end(const uint8_t *frame, unsigned bytes) {
+    const auto [type, ip_at] = ether_payload(frame, bytes);
+    const auto *ipv4 = reinterpret_cast<const Ipv4Header *>(frame + ip_at);
+    const auto *ipv6 = reinterpret_cast<const Ipv6Header *>(frame + ip_at);
+    if (type == ethertype_ipv4 && ip_at + sizeof *ipv4 <= bytes && ipv4->version() == 4)
+        return ipv4->total_length ? ip_at + ipv4->total_bytes() : 0;
+    if (type == ethertype_ipv6 && ip_at + sizeof *ipv6 <= bytes && ipv6->version() == 6)
+        return ipv6->payload_length ? ip_at + ipv6->total_bytes() : 0;
+    return 0;
 }
 
 unsigned option_bytes(const uint8_t *option, const uint8_t *end) {

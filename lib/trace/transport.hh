@@ -26,6 +26,10 @@ struct Transport {
 /// Returns nothing unless the frame holds a whole IPv4 or IPv6 packet whose lengths agree.
 std::optional<Transport> find_transport(const uint8_t *frame, unsigned bytes);
 
+/// Returns where the IP packet ends by its own length, which may be beyond the `bytes` that were
+/// captured. That is 0 for a frame with no IP header, or if segmentation offload left no length.
+unsigned ip_packet_end(const uint8_t *frame, unsigned bytes);
+
 /// Returns the length of the IPv4 or TCP option that starts at `option`, or 0 if it is malformed.
 unsigned option_bytes(const uint8_t *option, const uint8_t *end);
 
