@@ -16,9 +16,7 @@ CaptureReader::CaptureReader(CaptureFiles files, const InputLimits &limits)
 bool CaptureReader::next(Record &record) {
     if (_closed == _files.size())
         return false;
-    const bool has_record = read_ahead(*_current);
-    const bool is_alone = _waiting.empty() && !next_file_is_due(_current.get());
-    if (!(has_record && is_alone) && !change_file(has_record))
+    if (!choose_file(read_ahead(*_current)))
         return false;
     record = _current->record;
     _last_time_ns = record.time_ns;
@@ -78,16 +76,21 @@ void CaptureReader::wait_turn(Pointer file) {
 }
 
 /// Makes the file with the earliest record the current one. Returns false if no record is left.
-bool CaptureReader::change_file(bool has_record) {
-    if (has_record)
-        wait_turn(std::move(_current));
-    while (next_file_is_due(_waiting.empty() ? nullptr : _waiting.front().get()))
+bool CaptureReader::choose_file(bool has_record) {
+    const auto waiting_is_first = [&] {
+        return !_waiting.empty() && (!has_record || comes_later(_current, _waiting.front()));
+    };
+    while (next_file_is_due(waiting_is_first() ? _waiting.front().get()
+                            : has_record       ? _current.get()
+                                               : nullptr))
         open_next_file();
-    if (_waiting.empty())
-        return false;
+    if (!waiting_is_first())
+        return has_record;
     std::pop_heap(_waiting.begin(), _waiting.end(), comes_later);
-    _current = std::move(_waiting.back());
+    Pointer previous = std::exchange(_current, std::move(_waiting.back()));
     _waiting.pop_back();
+    if (has_record)
+        wait_turn(std::move(previous));
     return true;
 }
 

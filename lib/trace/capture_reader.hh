@@ -45,7 +45,7 @@ private:
     bool read_ahead(OpenFile &file);
     void open_next_file();
     void wait_turn(Pointer file);
-    bool change_file(bool has_record);
+    bool choose_file(bool has_record);
 
     CaptureFiles _files;
     InputLimits _limits;
