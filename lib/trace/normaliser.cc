@@ -3,9 +3,15 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "net/headers.hh"
-#include "trace/pcap.hh"
+#include "trace/oversized.hh"
 
 namespace nearslice {
+namespace {
+
+/// The most that Linux hands a NIC to segment. A record holds the start of such a frame.
+constexpr unsigned max_offloaded_bytes = 512 << 10;
+
+} // namespace
 
 Oversized parse_oversized(std::string_view text) {
     if (const auto index = find_name(text, {"segment", "cut", "skip"}))
@@ -23,7 +29,7 @@ unsigned length_before_zeros(const uint8_t *frame, unsigned min_bytes, unsigned 
 
 Normaliser::Normaliser(const CaptureFiles &files, const NormaliserConfig &config)
     : _config(config), _reader(files, config.limits), _timeline(config.max_gap_ns),
-      _buffer(pcap_snap_bytes) {
+      _buffer(max_offloaded_bytes) {
     constexpr uint64_t day_ns = 86'400 * ns_per_second;
     if (config.max_gap_ns > day_ns)
         throw InputError("the longest gap is over a day: give at most 86400 seconds");
@@ -96,11 +102,11 @@ std::optional<unsigned> Normaliser::repair(unsigned captured, unsigned bytes) {
 /// whatever the configuration says.
 void Normaliser::divide(unsigned captured, unsigned bytes) {
     constexpr unsigned mtu = 1500;
-    const FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
+    FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
     const bool cutting = _config.oversized == Oversized::cut;
-    _pieces = cutting ? std::vector(1, shorten(whole, mtu)) : segment(whole, mtu);
-    if (!_pieces.empty() && _pieces.front().size() > max_frame_bytes) // a tower of VLAN tags
-        _pieces.clear();
+    if (ether_payload(whole.data(), bytes).offset + mtu <= max_frame_bytes) // no tower of tags
+        _pieces = cutting ? std::vector(1, shorten(std::move(whole), mtu))
+                          : segment(std::move(whole), mtu, _counts.segmented + 1);
     std::reverse(_pieces.begin(), _pieces.end());
     _pieces_captured = captured == bytes;
     ++(_pieces.empty() ? _counts.skipped_oversized : cutting ? _counts.cut : _counts.segmented);

@@ -23,12 +23,15 @@ void read_source_route(const uint8_t *frame, unsigned at, Transport &found) {
 
 std::optional<Transport> behind_ipv4(const uint8_t *frame, unsigned ip_at, unsigned bytes) {
     const auto *ip = reinterpret_cast<const Ipv4Header *>(frame + ip_at);
-    if (!is_whole_ipv4(ip, bytes - ip_at))
+    const bool big_tcp = bytes - ip_at > UINT16_MAX && ip->total_length == 0 &&
+                         ip->version() == 4 && ip->header_bytes() >= sizeof *ip && ip->is_tcp() &&
+                         !ip->is_fragment();
+    if (!big_tcp && !is_whole_ipv4(ip, bytes - ip_at))
         return std::nullopt;
     Transport found;
     found.protocol = ip->protocol;
     found.offset = ip_at + ip->header_bytes();
-    found.bytes = ip->total_bytes() - ip->header_bytes();
+    found.bytes = (big_tcp ? bytes : ip_at + ip->total_bytes()) - found.offset;
     found.over_ipv4 = true;
     found.fragment = ip->is_fragment();
     found.later_fragment = ip->is_later_fragment();
@@ -65,21 +68,23 @@ std::optional<Transport> behind_ipv6(const uint8_t *frame, unsigned ip_at, unsig
     const auto *ip = reinterpret_cast<const Ipv6Header *>(frame + ip_at);
     if (!is_whole_ipv6(ip, bytes - ip_at))
         return std::nullopt;
+    const bool big_tcp = bytes - ip_at > UINT16_MAX && ip->payload_length == 0;
+    const unsigned total_bytes = big_tcp ? bytes - ip_at : ip->total_bytes();
     Transport found;
     found.source_at = ip_at + offsetof(Ipv6Header, source);
     found.destination_at = ip_at + offsetof(Ipv6Header, destination);
     const std::optional<Ipv6Payload> payload =
-        ipv6_payload(ip, ip->total_bytes(), [&](uint8_t type, unsigned offset, unsigned length) {
+        ipv6_payload(ip, total_bytes, [&](uint8_t type, unsigned offset, unsigned length) {
             if (type == ipv6_destination_options)
                 read_home_address(frame, ip_at + offset, ip_at + offset + length, found);
             if (type == ipv6_routing)
                 read_routing_header(frame, ip_at + offset, ip_at + offset + length, found);
         });
-    if (!payload)
+    if (!payload || (big_tcp && (payload->protocol != protocol_tcp || payload->fragment)))
         return std::nullopt;
     found.protocol = payload->protocol;
     found.offset = ip_at + payload->offset;
-    found.bytes = ip->total_bytes() - payload->offset;
+    found.bytes = total_bytes - payload->offset;
     found.fragment = payload->fragment;
     found.later_fragment = payload->later_fragment;
     return found;

@@ -23,7 +23,8 @@ struct Transport {
     unsigned destination_at = 0;
 };
 
-/// Returns nothing unless the frame holds a whole IPv4 or IPv6 packet whose lengths agree.
+/// Returns nothing unless the frame holds a whole IPv4 or IPv6 packet whose lengths agree. A TCP
+/// packet over 64 KiB, as Linux's BIG TCP makes, has an IP length of 0 and ends with the frame.
 std::optional<Transport> find_transport(const uint8_t *frame, unsigned bytes);
 
 /// Returns where the IP packet ends by its own length, which may be beyond the `bytes` that were
