@@ -75,6 +75,11 @@ TraceStats read_trace_stats(const CaptureFiles &files, const Arguments &argument
     for (Record record{}; reader.next(record); job.step(reader))
         stats.add(record);
     report_losses(reader, stats.unreadable, stats.packets);
+    if (stats.lengths_lost)
+        warn(concat("trace ", files.name(), " has ", stats.lengths_lost,
+                    " records that are shorter than their IP packets but claim to be whole, so its "
+                    "sizes and bit rates are too low; `nearslice trace convert` restores their "
+                    "lengths, and so does a replay"));
     return stats;
 }
 

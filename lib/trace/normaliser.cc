@@ -49,12 +49,16 @@ bool Normaliser::next(TraceFrame &frame) {
 
 /// Returns whether the record is one frame. Otherwise it is skipped, or leaves pieces.
 bool Normaliser::take(const Record &record, TraceFrame &frame) {
-    const std::optional<FrameSize> size = to_ethernet(record, _buffer.data(), _buffer.size());
+    std::optional<FrameSize> size = to_ethernet(record, _buffer.data(), _buffer.size());
     if (!size) {
         _unreadable.add(record);
         return false;
     }
-    _counts.lengths_clamped += record.captured_bytes > record.original_bytes;
+    const unsigned lost =
+        size->captured == size->original ? lost_frame_length(_buffer.data(), size->captured) : 0;
+    size->original = lost ?: size->original;
+    _counts.lengths_restored += lost > 0;
+    _counts.lengths_clamped += !lost && record.captured_bytes > record.original_bytes;
     if (size->original >
         (_config.oversized == Oversized::skip ? max_frame_bytes : _buffer.size())) {
         ++_counts.skipped_oversized;
@@ -155,6 +159,7 @@ Json summary(const NormaliserCounts &counts) {
     return {{"checksums_repaired", counts.checksums_repaired},
             {"padded", counts.padded},
             {"lengths_clamped", counts.lengths_clamped},
+            {"lengths_restored", counts.lengths_restored},
             {"fcs_removed", counts.fcs_removed},
             {"headers_made_up", counts.headers_made_up},
             {"segmented", counts.segmented},

@@ -32,8 +32,9 @@ struct NormaliserConfig {
 /// What normalising has done to a capture, in records.
 struct NormaliserCounts {
     uint64_t checksums_repaired = 0;
-    uint64_t padded = 0;          ///< captured in part, and filled out with zeros
-    uint64_t lengths_clamped = 0; ///< claimed to be shorter than what was captured of them
+    uint64_t padded = 0;           ///< captured in part, and filled out with zeros
+    uint64_t lengths_clamped = 0;  ///< claimed to be shorter than what was captured of them
+    uint64_t lengths_restored = 0; ///< header-only, and given the length of their IP packet
     uint64_t fcs_removed = 0;
     uint64_t headers_made_up = 0; ///< cut before the end of their transport header
     uint64_t segmented = 0;

@@ -1,7 +1,7 @@
 #include "trace/repair.hh"
 
 #include "net/checksum.hh"
-#include "net/headers.hh"
+#include "net/ipv6.hh"
 #include "trace/transport.hh"
 
 #include <algorithm>
@@ -119,6 +119,22 @@ void fill_in_ip_length(uint8_t *frame, unsigned bytes) {
     if (type == ethertype_ipv6 && length >= ipv6_header_bytes + tcp_header_bytes &&
         load<uint16_t>(packet + ipv6_length_at) == 0 && packet[ipv6_protocol_at] == protocol_tcp)
         store(packet + ipv6_length_at, net16(length - ipv6_header_bytes));
+}
+
+unsigned lost_frame_length(const uint8_t *frame, unsigned bytes) {
+    constexpr unsigned max_header_only_bytes = 256;
+    const unsigned end = bytes <= max_header_only_bytes ? ip_packet_end(frame, bytes) : 0;
+    if (end <= bytes)
+        return 0;
+    const auto [type, ip_at] = ether_payload(frame, bytes);
+    if (type == ethertype_ipv6) {
+        const auto *ip = reinterpret_cast<const Ipv6Header *>(frame + ip_at);
+        return !follows_labels(frame, ip_at) && ipv6_payload(ip, bytes - ip_at) ? end : 0;
+    }
+    const auto *ip = reinterpret_cast<const Ipv4Header *>(frame + ip_at);
+    const bool sound = ip->header_bytes() >= sizeof *ip && ip_at + ip->header_bytes() <= bytes &&
+                       fold(sum_words(ip, ip->header_bytes())) == 0xffff;
+    return sound ? end : 0;
 }
 
 std::optional<unsigned> complete_headers(uint8_t *frame, unsigned captured, unsigned bytes) {

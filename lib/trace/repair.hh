@@ -17,6 +17,11 @@ bool repair_checksums(uint8_t *frame, unsigned bytes);
 /// TCP packet.
 void fill_in_ip_length(uint8_t *frame, unsigned bytes);
 
+/// Some tools cut a packet to its headers, and record what is left as its original length. Given a
+/// record that claims to be whole, this returns the length that a sound IP header says it had, or 0
+/// if none was lost. A record over 256 bytes is no header-only one, and so is left as it is.
+unsigned lost_frame_length(const uint8_t *frame, unsigned bytes);
+
 /// Completes a frame of which only `captured` bytes are real and the rest are zeros. It makes up
 /// the fields of its TCP, UDP or ICMP header that were cut off and that may not be zero, and ends
 /// an option list where it was cut. Returns how many bytes are now real or made up, or nothing if

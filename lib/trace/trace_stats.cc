@@ -1,6 +1,7 @@
 #include "trace/trace_stats.hh"
 
 #include "net/headers.hh"
+#include "trace/repair.hh"
 #include "trace/synth.hh"
 
 #include <algorithm>
@@ -14,10 +15,12 @@ void TraceStats::add(const Record &record) {
     ++by_size[std::min(record.original_bytes, largest_size)];
     add_in_time(record);
 
-    std::array<uint8_t, 192> head;
+    std::array<uint8_t, 320> head;
     const std::optional<FrameSize> size = to_ethernet(record, head.data(), head.size());
     if (!size)
         return unreadable.add(record);
+    lengths_lost +=
+        size->captured == size->original && lost_frame_length(head.data(), size->captured);
     _labelled += is_synthetic(head.data());
     const EtherPayload payload = ether_payload(head.data(), size->captured);
     const size_t protocol_at = payload.offset + offsetof(Ipv4Header, protocol);

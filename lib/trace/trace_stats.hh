@@ -26,7 +26,8 @@ public:
     uint64_t ipv4_tcp = 0; ///< by the outermost IP header; every fragment counts
     uint64_t ipv4_udp = 0;
     uint64_t ipv6 = 0;
-    uint64_t not_ip = 0; ///< by the EtherType behind any VLAN tags
+    uint64_t not_ip = 0;       ///< by the EtherType behind any VLAN tags, SNAP, PPPoE and MPLS
+    uint64_t lengths_lost = 0; ///< header-only records that claim to be whole
     UnreadableRecords unreadable;
     std::vector<uint64_t> by_size = std::vector<uint64_t>(largest_size + 1); ///< original lengths
     Timeline timeline;

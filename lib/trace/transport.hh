@@ -31,6 +31,12 @@ std::optional<Transport> find_transport(const uint8_t *frame, unsigned bytes);
 /// captured. That is 0 for a frame with no IP header, or if segmentation offload left no length.
 unsigned ip_packet_end(const uint8_t *frame, unsigned bytes);
 
+/// Returns whether what ether_payload() found at `ip_at` follows MPLS labels. Only the IP version
+/// then says that it is IP, and a pseudowire's MAC address may start with the same bits.
+inline bool follows_labels(const uint8_t *frame, unsigned ip_at) {
+    return frame[ip_at - 2] & 1; // the bottom of the stack; no EtherType of IP has that bit
+}
+
 /// Returns the length of the IPv4 or TCP option that starts at `option`, or 0 if it is malformed.
 unsigned option_bytes(const uint8_t *option, const uint8_t *end);
 
