@@ -1,6 +1,6 @@
 #include "trace/flows.hh"
 
-#include "net/headers.hh"
+#include "net/ipv6.hh"
 
 #include <array>
 #include <cstddef>
@@ -23,27 +23,6 @@ uint64_t hash_of_end(const uint8_t *frame, const FlowFields &fields, unsigned en
     return scramble(scramble(scramble(port << 8 | fields.protocol) ^ address[0]) ^ address[1]);
 }
 
-/// Passes the extension headers, and returns where what follows them starts; 0 in a later fragment.
-unsigned walk_ipv6(const uint8_t *frame, unsigned ip_at, unsigned bytes, FlowFields &fields) {
-    enum Extension { hop_by_hop = 0, routing = 43, fragment = 44, destination = 60 };
-    unsigned at = ip_at + ipv6_header_bytes;
-    for (uint8_t &next = fields.protocol = frame[ip_at + ipv6_protocol_at]; at + 8 <= bytes;) {
-        const uint8_t *header = frame + at;
-        if (next != hop_by_hop && next != routing && next != fragment && next != destination)
-            break;
-        const bool is_fragment = next == fragment;
-        next = header[0];
-        at += is_fragment ? 8 : 8 * (header[1] + 1);
-        if (is_fragment) {
-            fields.fragment = true;
-            fields.identification = load<uint32_t>(header + 4);
-            if (net16(load<uint16_t>(header + 2)) >> 3)
-                return 0;
-        }
-    }
-    return at;
-}
-
 } // namespace
 
 FlowFields FlowFields::find(const uint8_t *frame, unsigned bytes) {
@@ -61,8 +40,14 @@ FlowFields FlowFields::find(const uint8_t *frame, unsigned bytes) {
         if (!ip->is_later_fragment() && ip->header_bytes() >= sizeof(Ipv4Header))
             transport_at = ip_at + ip->header_bytes();
     } else if (type == ethertype_ipv6 && ip_at + ipv6_header_bytes <= bytes) {
-        fields = {ip_at + ipv6_addresses_at, ipv6_address_bytes};
-        transport_at = walk_ipv6(frame, ip_at, bytes, fields);
+        const auto *ip = reinterpret_cast<const Ipv6Header *>(frame + ip_at);
+        fields = {ip_at + ipv6_addresses_at, ipv6_address_bytes, 0, ip->next_header};
+        if (const std::optional<Ipv6Payload> payload = ipv6_payload(ip, bytes - ip_at)) {
+            fields.protocol = payload->protocol;
+            fields.fragment = payload->fragment;
+            fields.identification = payload->identification;
+            transport_at = payload->later_fragment ? 0 : ip_at + payload->offset;
+        }
     }
     if ((fields.protocol == protocol_tcp || fields.protocol == protocol_udp) &&
         transport_at + 4 <= bytes)
@@ -84,6 +69,8 @@ FlowId FlowIdentifier::identify(const uint8_t *frame, unsigned bytes) {
     constexpr size_t remembered = 1 << 16;
     _datagrams.resize(remembered);
     fields.ports_at = 0;
+    if (fields.address_bytes == ipv6_address_bytes) // only its first fragment need show that
+        fields.protocol = 0;
     const uint64_t key = scramble(id_of(fields).one_way ^ fields.identification);
     Datagram &datagram = _datagrams[key % remembered];
     if (datagram.key != key)
