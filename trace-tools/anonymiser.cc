@@ -95,6 +95,29 @@ bool are_well_formed(const uint8_t *option, const uint8_t *end) {
     return true;
 }
 
+/// A PPPoE session stands for a subscriber, and an entropy label is a hash of the addresses (RFC
+/// 6790), so all get the same number. The frame is zeros from `payload_at` on, which makes
+/// ether_payload() stop at any labels.
+void replace_link_numbers(uint8_t *frame, unsigned payload_at, unsigned bytes) {
+    constexpr uint32_t first_unreserved_label = net32(16 << 12);
+    constexpr uint32_t class_bottom_and_ttl = net32(0xfff);
+    constexpr uint32_t pppoe_session_1 = net32(0x1100'0001);
+    const EtherPayload stack = ether_payload(frame, bytes);
+    for (unsigned at = stack.offset ?: payload_at; at < payload_at; at += sizeof(uint32_t))
+        store(frame + at,
+              first_unreserved_label | (load<uint32_t>(frame + at) & class_bottom_and_ttl));
+    if (const unsigned length_at = enclosing_lengths(frame, bytes).pppoe_at)
+        store(frame + length_at - sizeof pppoe_session_1, pppoe_session_1);
+}
+
+/// Behind labels, only a length that agrees with the frame's tells IP from a MAC address.
+bool may_be_pseudowire(const uint8_t *frame, unsigned ip_at, unsigned bytes) {
+    constexpr unsigned max_padding_and_fcs = 30;
+    const unsigned end = ip_packet_end(frame, bytes);
+    return follows_labels(frame, ip_at) &&
+           (!end || end > bytes || end + max_padding_and_fcs < bytes);
+}
+
 } // namespace
 
 Anonymiser::Key Anonymiser::random_key() {
@@ -186,13 +209,16 @@ unsigned Anonymiser::copy_ipv6(const uint8_t *from, uint8_t *to, unsigned bytes)
 unsigned Anonymiser::apply(uint8_t *frame, unsigned bytes) {
     _original.assign(frame, frame + bytes);
     const auto [type, ip_at] = ether_payload(frame, bytes);
-    unsigned kept = std::max(ip_at, ethernet_header_bytes); // VLAN tags and the EtherType stay
+    unsigned kept = std::max(ip_at, ethernet_header_bytes);
     std::copy_n(placeholder_macs.begin(), is_synthetic(frame) ? 6 : 12, frame);
     std::fill(frame + kept, frame + bytes, 0);
-    if (type == ethertype_ipv4)
-        kept += copy_ipv4(_original.data() + ip_at, frame + ip_at, bytes - ip_at);
-    else if (type == ethertype_ipv6)
-        kept += copy_ipv6(_original.data() + ip_at, frame + ip_at, bytes - ip_at);
+    replace_link_numbers(frame, kept, bytes);
+    if ((type != ethertype_ipv4 && type != ethertype_ipv6) ||
+        may_be_pseudowire(_original.data(), ip_at, bytes))
+        return kept;
+    kept += type == ethertype_ipv4
+                ? copy_ipv4(_original.data() + ip_at, frame + ip_at, bytes - ip_at)
+                : copy_ipv6(_original.data() + ip_at, frame + ip_at, bytes - ip_at);
     repair_checksums(frame, bytes);
     return kept;
 }
