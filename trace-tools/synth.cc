@@ -30,13 +30,16 @@ void write_trace(const Arguments &arguments, uint64_t packets,
 void trace_synth_command(const Arguments &arguments) {
     const std::string out = arguments.get("out");
     SynthConfig config;
+    config.two_way = arguments.get<bool>("two-way");
+    config.ipv6_share = arguments.find<double>("ipv6").value_or(0);
     std::optional<TraceStats> model;
     if (const std::vector<std::string> names = arguments.list("fit"); !names.empty()) {
         const CaptureFiles fit = names;
         refuse_to_overwrite(out, fit.paths());
         config.model = &model.emplace(read_trace_stats(fit, arguments));
         config.packets = model->packets;
-        config.flows = model->flow_sizes().size();
+        const size_t directions = model->flow_sizes().size();
+        config.flows = config.two_way ? (directions + 1) / 2 : directions;
         if (config.flows == 0)
             throw InputError("trace ", fit.name(), " has no IP flows to fit: give another");
     }

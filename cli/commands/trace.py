@@ -1,10 +1,11 @@
 """Summarise, make or reshape a capture."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,14 @@ _SNAPLEN = {"type": whole(14), "metavar": "N", "help": "keep only N bytes of eac
 
 def _count(parser: Parser, name: str, help: str, default: int | None = None, low: int = 1) -> None:
     parser.option(name, type=whole(low), metavar="N", help=help, default=default)
+
+
+def _share(text: str) -> float:
+    """Returns a fraction. A bare 0.4 is refused, as it could mean 40% or 0.4%."""
+    match = re.fullmatch(r"(\d{1,3})|(\d+\.?\d*|\.\d+)\s*%", text.strip(), re.ASCII)
+    if match and (percent := float(match[1] or match[2])) <= 100:
+        return percent / 100
+    raise ArgumentTypeError(f"{text!r} is not a percentage from 0 to 100, like 40%")
 
 
 def _define_files(parser: Parser, metavar: str, help: str) -> None:
@@ -56,6 +65,8 @@ def _define_synth(parser: Parser) -> None:
     fit = "take the sizes, flows and rate from this file or folder; repeat it for several files"
     sizes("--fit", metavar="CAPTURE", action="append", help=fit)
     parser.option("--skew", type=float, help="the Zipf exponent of the flows' sizes; 0 for equal")
+    parser.option("--ipv6", type=_share, metavar="PERCENT", help="IPv6's share of the packets")
+    parser.flag("--two-way", help="give each flow an opening, and its server's packets too")
     parser.option("--snaplen", **_SNAPLEN)
     parser.shared("--seed", default=1)
     parser.shared("--max-decompressed")

@@ -4,7 +4,7 @@
 #include "base/statistics.hh"
 #include "net/address.hh"
 #include "net/headers.hh"
-#include "trace/repair.hh"
+#include "trace/synth_flow.hh"
 #include "trace/trace_stats.hh"
 
 #include <cmath>
@@ -17,15 +17,6 @@ namespace {
 constexpr unsigned full_frame_bytes = 1514;
 constexpr uint64_t max_packets = 200'000'000;
 constexpr uint32_t max_flows = 16'000'000;
-
-struct Flow {
-    uint32_t client;
-    uint32_t server;
-    uint16_t client_port;
-    uint16_t server_port;
-    uint8_t protocol;
-    uint32_t sequence;
-};
 
 /// The shares are those of the trace in Farshin et al., EuroSys 2019, section 5. The spread within
 /// each class is our own choice.
@@ -94,49 +85,68 @@ std::vector<double> flow_weights(const SynthConfig &config, uint32_t flows) {
     return weights;
 }
 
-std::vector<Flow> make_flows(uint32_t count, bool all_udp, Random &random) {
+std::vector<SynthFlow> make_flows(uint32_t count, const SynthConfig &config, Random &random) {
     constexpr uint32_t flows_per_client = 8;
     constexpr uint32_t ports_per_flow = 4000; // apart, so that no two flows are the same
-    std::vector<Flow> flows;
+    const bool all_udp = config.mix == SizeMix::fixed || config.mix == SizeMix::imix;
+    std::vector<SynthFlow> flows;
+    flows.reserve(count);
     for (uint32_t i = 0; i < count; ++i) {
         const bool udp = all_udp || random.below(100) < 15;
-        const uint32_t first_port = 32768 + i % flows_per_client * ports_per_flow;
-        flows.push_back({0x0a000001 + i / flows_per_client, random_public_address(random),
-                         static_cast<uint16_t>(first_port + random.below(ports_per_flow)),
-                         static_cast<uint16_t>(random.below(5) ? 443 : 80),
-                         udp ? protocol_udp : protocol_tcp, random.between(0, UINT32_MAX)});
+        SynthFlow::End client = {0x0a000001 + i / flows_per_client, 0, 0};
+        SynthFlow::End server = {random_public_address(random), 0, 1};
+        client.port = 32768 + i % flows_per_client * ports_per_flow + random.below(ports_per_flow);
+        server.port = random.below(5) ? 443 : 80;
+        client.sequence = random.between(0, UINT32_MAX);
+        flows.emplace_back(client, server, udp ? protocol_udp : protocol_tcp);
+        if (config.two_way)
+            flows.back().open(random.between(0, UINT32_MAX));
     }
     return flows;
 }
 
-/// Returns the flow of each packet. Every flow has one; the rest go by weight.
-std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows,
+/// Returns the flow of each packet. Every flow has `least` of them; the rest go by weight.
+std::vector<uint32_t> make_order(uint64_t packets, uint32_t flows, uint64_t least,
                                  const std::vector<double> &weights, Random &random) {
     if (flows == 0)
         return {};
     const WeightedDraw draw(weights);
     std::vector<uint32_t> order(packets);
     for (uint64_t i = 0; i < packets; ++i)
-        order[i] = i < flows || weights.empty() ? i % flows : draw(random);
+        order[i] = i < least * flows || weights.empty() ? i % flows : draw(random);
     random.shuffle(order);
     return order;
 }
 
-/// Makes UDP carry as nearly as may be the same share of the packets as in `model`.
-void fit_protocols(std::vector<Flow> &flows, const std::vector<uint32_t> &order,
-                   const TraceStats &model) {
-    const double share =
-        static_cast<double>(model.ipv4_udp) /
-        static_cast<double>(std::max<uint64_t>(model.ipv4_tcp + model.ipv4_udp, 1));
-    std::vector<uint32_t> packets(flows.size());
+/// Chooses the flows that together have as nearly as may be `share` of the packets.
+std::vector<bool> choose_flows(uint32_t flows, const std::vector<uint32_t> &order, double share) {
+    std::vector<uint32_t> packets(flows);
     for (const uint32_t flow : order)
         ++packets[flow];
+    std::vector<bool> chosen(flows);
     double owed = 0;
-    for (size_t flow = 0; flow < flows.size(); ++flow) {
+    for (uint32_t flow = 0; flow < flows; ++flow) {
         owed += share * packets[flow];
-        const bool udp = owed > packets[flow] / 2.0;
-        owed -= udp ? packets[flow] : 0;
-        flows[flow].protocol = udp ? protocol_udp : protocol_tcp;
+        chosen[flow] = owed > packets[flow] / 2.0;
+        owed -= chosen[flow] ? packets[flow] : 0;
+    }
+    return chosen;
+}
+
+void choose_protocols(std::vector<SynthFlow> &flows, const std::vector<uint32_t> &order,
+                      const SynthConfig &config) {
+    if (const TraceStats *model = config.model) {
+        const double udp_share =
+            static_cast<double>(model->ipv4_udp) /
+            static_cast<double>(std::max<uint64_t>(model->ipv4_tcp + model->ipv4_udp, 1));
+        const std::vector<bool> udp = choose_flows(flows.size(), order, udp_share);
+        for (size_t flow = 0; flow < flows.size(); ++flow)
+            flows[flow].protocol = udp[flow] ? protocol_udp : protocol_tcp;
+    }
+    if (config.ipv6_share > 0) {
+        const std::vector<bool> ipv6 = choose_flows(flows.size(), order, config.ipv6_share);
+        for (size_t flow = 0; flow < flows.size(); ++flow)
+            flows[flow].over_ipv6 = ipv6[flow];
     }
 }
 
@@ -147,40 +157,9 @@ double mean_gap_ns(const TraceStats *model) {
            static_cast<double>(model->packets - 1);
 }
 
-/// Writes the headers into a frame whose payload is zeros.
-void write_frame(uint8_t *frame, unsigned bytes, Flow &flow, uint16_t identification) {
-    constexpr std::array<uint8_t, 6> router_mac = {2, 0, 0, 0, 0, 2};
-    std::copy(router_mac.begin(), router_mac.end(), frame);
-    std::copy(synthetic_source_mac.begin(), synthetic_source_mac.end(), frame + 6);
-    store(frame + 12, net16(ethertype_ipv4));
-
-    const unsigned ip_bytes = bytes - ethernet_header_bytes;
-    auto *ip = reinterpret_cast<Ipv4Header *>(frame + ethernet_header_bytes);
-    *ip = {0x45,          0, net16(ip_bytes),    net16(identification), 0, 64,
-           flow.protocol, 0, net32(flow.client), net32(flow.server)};
-
-    uint8_t *transport = ip->payload();
-    const unsigned transport_bytes = ip_bytes - sizeof(Ipv4Header);
-    std::fill_n(transport, tcp_header_bytes, 0);
-    store(transport + source_port_at, net16(flow.client_port));
-    store(transport + destination_port_at, net16(flow.server_port));
-    if (ip->is_tcp()) {
-        store(transport + tcp_sequence_at, net32(flow.sequence));
-        store(transport + tcp_acknowledgement_at, net32(1));
-        transport[tcp_words_at] = tcp_header_bytes / 4 << 4;
-        transport[tcp_flags_at] = tcp_ack;
-        store(transport + tcp_window_at, net16(65535));
-        flow.sequence += transport_bytes - tcp_header_bytes;
-    } else {
-        store(transport + udp_length_at, net16(transport_bytes));
-        store<uint16_t>(transport + udp_checksum_at, 1); // any but zero, which means none
-    }
-    repair_checksums(frame, bytes);
-}
-
-} // namespace
-
-void synthesise(const SynthConfig &config, const FrameSink &sink) {
+void check(const SynthConfig &config) {
+    constexpr unsigned min_ipv6_bytes =
+        ethernet_header_bytes + ipv6_header_bytes + udp_header_bytes;
     const bool fixed = config.mix == SizeMix::fixed;
     if (config.packets == 0 || config.packets > max_packets)
         throw InputError("cannot make ", config.packets, " packets: give 1 to ", max_packets);
@@ -191,23 +170,37 @@ void synthesise(const SynthConfig &config, const FrameSink &sink) {
                          min_frame_bytes, " to ", full_frame_bytes, ", without the FCS");
     if (config.skew && !(*config.skew >= 0 && *config.skew <= 10))
         throw InputError("cannot make a skew of ", *config.skew, ": give 0 to 10, like 0.99");
+    if (fixed && config.ipv6_share > 0 && config.frame_bytes < min_ipv6_bytes)
+        throw InputError("cannot make IPv6 frames of ", config.frame_bytes,
+                         " bytes: give at least ", min_ipv6_bytes);
+    if (config.two_way && config.packets < 2)
+        throw InputError("cannot make two-way traffic of 1 packet: give at least 2");
+}
 
+} // namespace
+
+void synthesise(const SynthConfig &config, const FrameSink &sink) {
+    check(config);
     Random random(config.seed);
-    const auto count = static_cast<uint32_t>(std::min<uint64_t>(config.flows, config.packets));
-    std::vector<Flow> flows = make_flows(count, fixed || config.mix == SizeMix::imix, random);
+    const uint64_t least_packets = config.two_way ? 2 : 1;
+    const auto count =
+        static_cast<uint32_t>(std::min<uint64_t>(config.flows, config.packets / least_packets));
+    std::vector<SynthFlow> flows = make_flows(count, config, random);
     const std::vector<uint32_t> order =
-        make_order(config.packets, count, flow_weights(config, count), random);
-    if (config.model)
-        fit_protocols(flows, order, *config.model);
+        make_order(config.packets, count, least_packets, flow_weights(config, count), random);
+    choose_protocols(flows, order, config);
     const auto next_size = size_law(config);
     const double gap_ns = mean_gap_ns(config.model);
 
     std::array<uint8_t, full_frame_bytes> frame{};
     uint64_t time_ns = 0;
     uint16_t identification = 0;
-    for (const uint32_t flow : order) {
-        const unsigned bytes = next_size(random);
-        write_frame(frame.data(), bytes, flows[flow], identification++);
+    for (const uint32_t number : order) {
+        SynthFlow &flow = flows[number];
+        const Sender sender =
+            flow.next_sender(config.two_way && random.below(2) ? Sender::server : Sender::client);
+        const unsigned bytes =
+            flow.write(frame.data(), next_size(random), sender, identification++);
         sink(frame.data(), bytes, time_ns);
         time_ns += std::llround(random.exponential() * gap_ns);
     }

@@ -27,7 +27,7 @@ enum class SizeMix {
 
 struct SynthConfig {
     uint64_t packets = 100'000;
-    uint32_t flows = 5000; ///< at most one for each packet
+    uint32_t flows = 5000; ///< at most one for each packet, or each two if `two_way`
     uint64_t seed = 1;
     SizeMix mix = SizeMix::campus;
     unsigned frame_bytes = 0;          ///< for `fixed`
@@ -35,11 +35,13 @@ struct SynthConfig {
     /// If set, this replaces the mix's flow sizes: the nth largest flow has 1 / n^skew of the
     /// largest's weight.
     std::optional<double> skew;
+    double ipv6_share = 0; ///< of the packets, from 0 to 1
+    bool two_way = false;  ///< each flow opens, and then either end sends, with equal chances
 };
 
 using FrameSink = std::function<void(const uint8_t *frame, uint32_t bytes, uint64_t time_ns)>;
 
-/// Makes valid IPv4 frames from clients in 10.0.0.0/8, the flows in random order.
+/// Makes valid frames, with the flows in random order. Clients are in 10.0.0.0/8 and 2001:db8::/64.
 void synthesise(const SynthConfig &config, const FrameSink &sink);
 
 } // namespace nearslice
