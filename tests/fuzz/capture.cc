@@ -24,6 +24,20 @@ static void check_frames(const std::string &path, const NormaliserConfig &normal
     }
 }
 
+/// Several files give the records of each.
+static void check_records(const std::string &path, const InputLimits &limits) {
+    TraceStats stats;
+    CaptureReader reader(path, limits);
+    for (Record record{}; reader.next(record);)
+        stats.add(record);
+    require(stats.unreadable.records() == 0 || !stats.unreadable.describe(path).empty());
+    uint64_t records = 0;
+    CaptureReader twice(std::vector{path, path}, limits);
+    for (Record record{}; twice.next(record);)
+        ++records;
+    require(records == 2 * stats.packets);
+}
+
 static void fuzz_capture(std::string_view input) {
     const std::string &path = as_file(input);
     ReplayPlan plan;
@@ -32,10 +46,7 @@ static void fuzz_capture(std::string_view input) {
     plan.normaliser.oversized = static_cast<Oversized>(input.size() % 3);
     plan.normaliser.limits.decompressed_bytes = 1 << 16;
     check_frames(path, plan.normaliser);
-    CaptureReader reader(path, plan.normaliser.limits);
-    TraceStats stats;
-    for (Record record{}; reader.next(record);)
-        stats.add(record);
+    check_records(path, plan.normaliser.limits);
     static Block block;
     BlockLoader loader(path, plan);
     do

@@ -4,7 +4,7 @@ import struct
 import sys
 from pathlib import Path
 
-from captures import TCP, UDP, ethernet, of_every_kind, packet, pcap
+from captures import ENCAPSULATIONS, TCP, UDP, big_tcp, ethernet, of_every_kind, packet, pcap
 
 SOURCE = Path(__file__).resolve().parents[2]
 
@@ -14,10 +14,16 @@ def pieces(packets):
 
 
 def captures():
-    large = [ethernet(packet(bytes(9000), protocol)) for protocol in (TCP, UDP)]
-    large.append(ethernet(packet(bytes(9000), TCP, ("2001:db8::1", "2001:db8::2"))))
-    headers = pcap([frame[:80] for frame in large], lengths=map(len, large))
-    return [*of_every_kind().values(), headers]
+    """Beside every format, the headers of oversized packets, with and without their lengths."""
+    pairs = [("10.0.0.1", "192.0.2.1"), ("2001:db8::1", "2001:db8::2")]
+    jumbo = [packet(bytes(4000), protocol, ends) for protocol in (TCP, UDP) for ends in pairs]
+    big = [big_tcp(bytes(66000), ends, jumbo_header=True) for ends in pairs]
+    files = [*of_every_kind().values(), pcap([b"head" + packet()], link=147)]
+    for wrap in (ethernet, *ENCAPSULATIONS.values()):
+        for large in ([wrap(ip) for ip in jumbo], [wrap(ip) for ip in big]):
+            files.append(pcap([frame[:110] for frame in large], lengths=map(len, large)))
+        files.append(pcap([wrap(ip)[:110] for ip in jumbo]))
+    return files
 
 
 def frames():

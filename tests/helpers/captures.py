@@ -1,5 +1,6 @@
 """Packets and capture files built byte by byte from their specifications."""
 
+import bz2
 import gzip
 import lzma
 import struct
@@ -30,6 +31,17 @@ def packet(payload=b"x" * 30, protocol=UDP, ends=("10.0.0.1", "192.0.2.1"), port
     return header + checksum(header + addresses) + addresses + segment + after
 
 
+def big_tcp(payload, ends, jumbo_header=False):
+    """A segment over 64 KiB as Linux offloads it, with an IP length of 0."""
+    ip = packet(b"", TCP, ends)
+    if ip[0] >> 4 == 4:
+        start = ip[:2] + bytes(2) + ip[4:10]
+        return start + checksum(start + ip[12:20]) + ip[12:] + payload
+    extension = struct.pack("!4BI", TCP, 0, 0xC2, 4, 28 + len(payload)) * jumbo_header
+    next_header = 0 if jumbo_header else TCP
+    return ip[:4] + bytes([0, 0, next_header]) + ip[7:40] + extension + ip[40:] + payload
+
+
 def _ethertype(ip):
     return b"\x86\xdd" if ip[0] >> 4 == 6 else b"\x08\x00"
 
@@ -38,15 +50,55 @@ def ethernet(ip, tags=b""):
     return MACS + tags + _ethertype(ip) + ip
 
 
+def _ppp(ip):
+    return (b"\0\x57" if ip[0] >> 4 == 6 else b"\0\x21") + ip
+
+
+def _labels(ip):
+    return struct.pack("!II", 100 << 12 | 64, 200 << 12 | 1 << 8 | 64) + ip
+
+
+def _pppoe(ppp):
+    return b"\x88\x64\x11\0\0\x2a" + struct.pack("!H", min(len(ppp), 65535)) + ppp
+
+
+def _snap(ip):
+    length = 8 + len(ip) if len(ip) <= 1492 else 0x8870
+    return struct.pack("!H", length) + b"\xaa\xaa\3\0\0\0" + _ethertype(ip) + ip
+
+
+def _nflog(ip, order="<"):
+    """The packet follows a log prefix, and each attribute is padded to four bytes."""
+    attributes = [(1, _ethertype(ip) + b"\3\0"), (10, b"drop\0"), (9, ip)]
+    return bytes([10 if ip[0] >> 4 == 6 else 2, 0, 0, 1]) + b"".join(
+        struct.pack(order + "HH", 4 + len(value), kind) + value + bytes(-len(value) % 4)
+        for kind, value in attributes
+    )
+
+
+# What puts an IP packet in an Ethernet frame whose EtherType is not IP's.
+ENCAPSULATIONS = {
+    "vlan": lambda ip: ethernet(ip, b"\x81\x00\x00\x05"),
+    "qinq": lambda ip: ethernet(ip, b"\x88\xa8\x00\x07\x81\x00\x00\x05"),
+    "mpls": lambda ip: MACS + b"\x88\x47" + _labels(ip),
+    "pppoe": lambda ip: MACS + _pppoe(_ppp(ip)),
+    "snap": lambda ip: MACS + _snap(ip),
+    "vlan-pppoe-mpls": lambda ip: MACS + b"\x81\0\0\5" + _pppoe(b"\2\x81" + _labels(ip)),
+}
+
 # The link type's number, and what puts its header on an IP packet.
 LINKS = {
     "ethernet": (1, ethernet),
-    "vlan": (1, lambda ip: ethernet(ip, b"\x81\x00\x00\x05")),
-    "qinq": (1, lambda ip: ethernet(ip, b"\x88\xa8\x00\x07\x81\x00\x00\x05")),
+    **{name: (1, wrap) for name, wrap in ENCAPSULATIONS.items()},
     "raw": (101, lambda ip: ip),
     "sll": (113, lambda ip: struct.pack("!HHH8x", 0, 1, 6) + _ethertype(ip) + ip),
     "sll2": (276, lambda ip: _ethertype(ip) + struct.pack("!2xIHBB8x", 1, 1, 0, 6) + ip),
     "loopback": (0, lambda ip: struct.pack("<I", 2 if ip[0] >> 4 == 4 else 24) + ip),
+    "cisco-hdlc": (104, lambda ip: b"\x0f\0" + _ethertype(ip) + ip),
+    "ppp": (9, _ppp),
+    "ppp-in-hdlc": (50, lambda ip: b"\xff\3" + _ppp(ip)),
+    "nflog": (239, _nflog),
+    "big-endian-nflog": (239, lambda ip: _nflog(ip, ">")),
 }
 
 
@@ -77,10 +129,28 @@ def pcapng_section(links, packets, order="<"):
     )
 
 
-def zstd(data):
-    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+def modified_pcap(frames, times_ns, order="<"):
+    return struct.pack(order + "IHHQII", 0xA1B2CD34, 2, 4, 0, 65535, 1) + b"".join(
+        struct.pack(order + "5IHBx", *divmod(time // 1000, 10**6), *[len(frame)] * 2, 3, 8, 4)
+        + frame
+        for frame, time in zip(frames, times_ns, strict=True)
+    )
 
 
+def erf_record(kind, time_ns, frame, wire_bytes=None, extensions=0):
+    """Ethernet, which is kind 2, has two bytes before its frame. Records are padded to 8 bytes."""
+    body = b"".join(bytes([16 | 0x80 * (n > 1)]) + bytes(7) for n in range(extensions, 0, -1))
+    body += bytes(2 * (kind == 2)) + frame
+    body += b"\xee" * (-len(body) % 8)
+    fields = (kind | 0x80 * bool(extensions), 4, 16 + len(body), 0, wire_bytes or len(frame))
+    return struct.pack("<Q", (time_ns << 32) // 10**9) + struct.pack("!BBHHH", *fields) + body
+
+
+def _piped(*command):
+    return lambda data: subprocess.run(command, input=data, capture_output=True, check=True).stdout
+
+
+zstd, lz4 = _piped("zstd", "-c"), _piped("lz4", "-c")
 COMPRESSORS = {"gzip": gzip.compress, "zstd": zstd, "xz": lzma.compress}
 
 PACKETS = [
@@ -105,7 +175,28 @@ def of_every_kind():
     first = [(0, TIMES_NS[0], frames[0]), (1, TIMES_NS[1], PACKETS[1])]
     second = [(0, TIMES_NS[2], LINKS["sll"][1](PACKETS[2])), (1, TIMES_NS[3], frames[3])]
     files["pcapng"] = pcapng_section([1, 101], first) + pcapng_section([113, 1], second, ">")
-    for name, compress in COMPRESSORS.items():
+    files["modified"] = modified_pcap(frames, TIMES_NS)
+    files["big-endian-modified"] = modified_pcap(frames, TIMES_NS, ">")
+
+    def erf(kind, link, fcs=b"FCS!", **options):
+        return b"".join(
+            erf_record(kind, time, LINKS[link][1](ip) + fcs, **options)
+            for ip, time in zip(PACKETS, TIMES_NS, strict=True)
+        )
+
+    files["erf"] = erf(2, "ethernet")
+    files["erf-without-fcs"] = erf(2, "ethernet", b"")
+    files["erf-with-extensions"] = erf(2, "ethernet", extensions=2)
+    files["erf-sonet"] = erf(1, "cisco-hdlc")
+    files["erf-sonet-ppp"] = erf(1, "ppp-in-hdlc", b"CS")
+    files["joined"] = (
+        pcap(frames[:1], TIMES_NS[:1], nano=False)
+        + pcap([])
+        + pcapng_section([1], [(0, TIMES_NS[1], frames[1])])
+        + pcap(PACKETS[2:3], TIMES_NS[2:3], link=101, order=">")
+        + modified_pcap(frames[3:], TIMES_NS[3:])
+    )
+    for name, compress in (COMPRESSORS | {"bzip2": bz2.compress, "lz4": lz4}).items():
         files[name] = compress(files["pcapng"])
         files[f"two-{name}"] = compress(files["raw"][:50]) + compress(files["raw"][50:])
     return files

@@ -4,8 +4,8 @@ import random
 import struct
 
 import pytest
-from captures import MACS, TCP, UDP, ethernet, packet, pcap
-from support import nearslice, needs_tshark, read_frames, tshark_fields
+from captures import ENCAPSULATIONS, MACS, TCP, UDP, ethernet, packet, pcap
+from support import bad_checksums, nearslice, needs_tshark, read_frames, tshark_fields
 
 ICMP, ICMPV6 = 1, 58
 HARMLESS_OPTIONS = {2: 4, 3: 3, 4: 2, 5: 10, 8: 10}
@@ -80,11 +80,28 @@ class Planter:
         start = struct.pack("!IHBB", 6 << 28, len(body), protocol, 9)
         return b"\x86\xdd" + start + self.secret(32) + body
 
+    def encapsulated(self, ethertype, ip):
+        """Labels and PPPoE's fields are secrets too. So are a pseudowire's MAC addresses."""
+        upper = [secret for secret in self.secrets if not secret[2] & 1][:2]
+        bottom = [secret for secret in self.secrets if secret[2] & 1][:1] or [b"\0\1\1\1"]
+        labels = b"\x88\x47" + b"".join(upper + bottom)
+        ppp = (b"\0\x57" if ip[0] >> 4 == 6 else b"\0\x21") + ip
+        return self.dice.choice(
+            [
+                labels + ip,
+                labels + self.dice.choice([b"\x45", b"\x60"]) + self.field(3) + self.secret(60),
+                b"\x88\x64" + self.secret(4) + struct.pack("!H", len(ppp)) + ppp,
+                struct.pack("!H", 8 + len(ip)) + b"\xaa\xaa\3\0\0\0" + ethertype + ip,
+            ]
+        )
+
     def frame(self):
         dice = self.dice
         other = dice.choice([b"\x08\x06", b"\x88\x47", b"\x88\x64", b"\x00\x30"]) + self.secret()
         tags = b"\x81\x00\x00\x05" * dice.choice([0, 0, 1, 2])
         inner = dice.choice([self.ipv4(), self.ipv4(), self.ipv6(), other])
+        if inner is not other and dice.random() < 0.4:
+            inner = self.encapsulated(inner[:2], inner[2:])
         return self.secret(12) + tags + inner + self.secret(dice.choice([0, 8]))
 
 
@@ -117,6 +134,18 @@ def test_harmless_options_stay_and_the_others_become_no_operations(tmp_path):
     assert frame[54:] == size + b"\1" * 6 + scale + times + b"\1" + bytes(7)
     fields = ("tcp.srcport", "tcp.seq_raw", "tcp.options.mss_val", "tcp.checksum.status")
     assert tshark_fields(tmp_path / "out", *fields) == [("40000", "1", "1460", "1")]
+
+
+@needs_tshark
+def test_an_encapsulated_packet_is_anonymised_as_a_plain_one_is(tmp_path):
+    packets = [packet(), packet(b"secret", TCP, ("2001:db8::1", "2001:db8::2"))]
+    frames = [wrap(ip) for wrap in (ethernet, *ENCAPSULATIONS.values()) for ip in packets]
+    (tmp_path / "in").write_bytes(pcap(frames))
+    nearslice("trace", "convert", "in", "out", "--anonymise", "--pad", cwd=tmp_path)
+    rows = tshark_fields(tmp_path / "out", "ip.src", "ipv6.src", "udp.srcport", "tcp.srcport")
+    assert rows == rows[:2] * (1 + len(ENCAPSULATIONS))
+    assert [row[2:] for row in rows[:2]] == [("40000", ""), ("", "40000")]
+    assert bad_checksums(tmp_path / "out") == 0
 
 
 def test_the_ipv6_flow_label_is_removed(tmp_path):

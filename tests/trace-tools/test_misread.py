@@ -6,7 +6,15 @@ from ipaddress import ip_address
 
 import pytest
 from captures import LINKS, TCP, UDP, checksum, ethernet, packet, pcap, pcapng_section
-from support import bad_checksums, nearslice, needs_tshark, read_frames, tshark, tshark_fields
+from support import (
+    bad_checksums,
+    execute,
+    nearslice,
+    needs_tshark,
+    read_frames,
+    tshark,
+    tshark_fields,
+)
 
 HOME, CARE_OF, HOP, FINAL = (f"2001:db8::{n}" for n in range(1, 5))
 
@@ -151,6 +159,14 @@ def test_an_unknown_link_type_is_named(tmp_path):
     counts = json.loads(done.stdout)
     assert [counts[name] for name in ("ipv4_udp", "not_ip", "skipped_link_type")] == [1, 1, 1]
     assert "link type 147" in done.stderr
+
+
+@needs_tshark
+def test_the_editcap_command_for_an_unknown_link_type_works(tmp_path):
+    (tmp_path / "IN").write_bytes(pcap([b"seven.." + packet()] * 2, link=147))
+    said = nearslice("trace", "info", "IN", cwd=tmp_path, status=2).stderr
+    execute(*said.split("`")[1].split(), cwd=tmp_path)
+    assert convert(tmp_path, (tmp_path / "OUT").read_bytes())[0] == [ethernet(packet())] * 2
 
 
 def routes(folder, text, status=0):

@@ -4,8 +4,17 @@ import json
 import subprocess
 
 import pytest
-from captures import COMPRESSORS, PACKETS, TIMES_NS, ethernet, of_every_kind, packet, pcap
-from support import COMMAND, nearslice, read_frames
+from captures import (
+    COMPRESSORS,
+    ENCAPSULATIONS,
+    PACKETS,
+    TIMES_NS,
+    ethernet,
+    of_every_kind,
+    packet,
+    pcap,
+)
+from support import COMMAND, nearslice, needs_tshark, read_frames, tshark_fields
 
 FILES = of_every_kind()
 
@@ -15,7 +24,28 @@ def test_every_kind_of_file_gives_the_same_packets_from_a_pipe(kind):
     command = [COMMAND, "trace", "convert", "-", "-"]
     output = subprocess.run(command, input=FILES[kind], capture_output=True, check=True).stdout
     expected = pcap([ethernet(ip) for ip in PACKETS], TIMES_NS)
-    assert output == (FILES[kind] if kind in ("vlan", "qinq") else expected)
+    assert output == (FILES[kind] if kind in ENCAPSULATIONS else expected)
+
+
+@needs_tshark
+@pytest.mark.parametrize(
+    "kind",
+    ["erf-with-extensions", "erf-sonet", "modified", "nflog", "snap", "vlan-pppoe-mpls"],
+)
+def test_info_counts_as_tshark_does(kind, tmp_path):
+    (tmp_path / "t").write_bytes(FILES[kind])
+    found = json.loads(nearslice("trace", "info", tmp_path / "t", "--json").stdout)
+    rows = tshark_fields(tmp_path / "t", "frame.len", "frame.cap_len", "ip.proto", "ipv6.nxt")
+    lengths, captured, ipv4, ipv6 = zip(*rows, strict=True)
+    expected = {
+        "original_bytes": sum(map(int, lengths)),
+        "captured_bytes": sum(map(int, captured)),
+        "ipv4_tcp": ipv4.count("6"),
+        "ipv4_udp": ipv4.count("17"),
+        "ipv6": ipv6.count("6"),
+        "flows": len(PACKETS),
+    }
+    assert {name: found[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize("name", COMPRESSORS)
