@@ -12,8 +12,9 @@ FileReader::FileReader(const std::string &path, const InputLimits &limits) : _in
     if (!_format && file().cut_short())
         damaged("it is cut short before its header");
     if (!_format)
-        throw NotACapture(file().name(), " is not a capture: give a pcap, pcapng or ERF file, plain "
-                                         "or compressed with gzip, zstd, xz, bzip2 or lz4");
+        throw NotACapture(file().name(),
+                          " is not a capture: give a pcap, pcapng or ERF file, plain "
+                          "or compressed with gzip, zstd, xz, bzip2 or lz4");
     try {
         if (!_format->read_header(_input))
             damaged("it ends inside its header");

@@ -76,8 +76,8 @@ std::vector<FrameBytes> fragment_ipv4(const FrameBytes &frame, Cutting where, un
 }
 
 /// The fragment header follows those that routers read (RFC 8200, section 4.5).
-std::vector<FrameBytes> fragment_ipv6(FrameBytes &frame, unsigned ip_at, unsigned end,
-                                      unsigned mtu, uint32_t identification) {
+std::vector<FrameBytes> fragment_ipv6(FrameBytes &frame, unsigned ip_at, unsigned end, unsigned mtu,
+                                      uint32_t identification) {
     constexpr uint16_t more_fragments = 1;
     unsigned next_header_at = ip_at + ipv6_protocol_at;
     unsigned fragment_at = ip_at + ipv6_header_bytes;
@@ -99,7 +99,8 @@ std::vector<FrameBytes> fragment_ipv6(FrameBytes &frame, unsigned ip_at, unsigne
     const Cutting where = {ip_at, fragment_at + extension_unit_bytes, end};
     return cut(frame, where, mtu, 8, [&](uint8_t *piece, unsigned offset, bool is_last) {
         uint8_t *field = piece + fragment_at + 2;
-        store(field, net16((net16(load<uint16_t>(field)) + offset) | (is_last ? 0 : more_fragments)));
+        store(field,
+              net16((net16(load<uint16_t>(field)) + offset) | (is_last ? 0 : more_fragments)));
     });
 }
 
@@ -142,8 +143,8 @@ FrameBytes shorten(FrameBytes frame, unsigned mtu) {
     if (end >= frame.size())
         return frame;
     const std::optional<Transport> found = find_transport(frame.data(), frame.size());
-    const bool cuts_packet = (found ? found->offset + found->bytes
-                                    : ip_packet_end(frame.data(), frame.size())) > end;
+    const bool cuts_packet =
+        (found ? found->offset + found->bytes : ip_packet_end(frame.data(), frame.size())) > end;
     frame.resize(end);
     if (!cuts_packet)
         return frame;

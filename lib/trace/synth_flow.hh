@@ -16,7 +16,8 @@ public:
         uint32_t sequence; ///< the next that it sends
     };
 
-    SynthFlow(End client, End server, uint8_t protocol) : protocol(protocol), _ends{client, server} {}
+    SynthFlow(End client, End server, uint8_t protocol)
+        : protocol(protocol), _ends{client, server} {}
 
     /// Makes the flow start with its opening: a packet each way, and for TCP the handshake.
     void open(uint32_t server_sequence);
