@@ -42,8 +42,9 @@ void LatencyMeter::check_files() const {
     for (const LatencyMeter *other : elements_of_class<LatencyMeter>(router()))
         if (other != this)
             taken.insert(taken.end(), {other->_files.capture, other->_files.samples});
+    const std::vector<std::string> inputs = input_files(router());
     for (const std::string &path : {_files.capture, _files.samples}) {
-        refuse_to_overwrite(path, input_files(router()));
+        refuse_to_overwrite(path, inputs);
         for (const std::string &other : taken)
             if (is_same_file(path, other) || (path == "-" && other == "-"))
                 throw InputError(path, " is one file for two outputs: give each SAMPLES and "
@@ -56,7 +57,7 @@ int LatencyMeter::initialize(ErrorHandler *) {
     _meter->prepare_for(0, 1);
     for (const LoadGen *generator : elements_of_class<LoadGen>(router())) {
         const ReplayPlan &plan = generator->plan();
-        if (std::count(_sources.begin(), _sources.end(), generator))
+        if (has_source(generator))
             _meter->expect(plan.first_stream, plan.shards);
         else
             _meter->prepare_for(plan.first_stream, plan.shards);
@@ -128,8 +129,11 @@ void LatencyMeter::add_handlers() {
         const Histogram samples = self.measurements().latency_ns;
         return samples.count() ? concat(samples.quantile(percent / 100)) : "";
     });
+    handlers.read("directions",
+                  [](LatencyMeter &self) { return summary_by_direction(self.measurements()); });
     handlers.read("series", [](LatencyMeter &self) { return series_csv(self.measurements()); });
     handlers.read("summary", [](LatencyMeter &self) { return summary(self.measurements()); });
+    handlers.button("reset", [](LatencyMeter &self) { self._meter->reset(); });
 }
 
 CLICK_ENDDECLS

@@ -79,8 +79,8 @@ thread, as in RFC 4737.
 
 =h foreign read-only
 
-The number of frames that the generator did not send. Without SOURCE, only IPv4 TCP and UDP can be
-told to be foreign.
+The number of frames that the generator did not send. Without SOURCE, only TCP, UDP and ICMP echo
+can be told to be foreign.
 
 =h min, mean, max read-only
 
@@ -90,6 +90,11 @@ The least, mean and greatest latency, in nanoseconds. They are empty if there ar
 
 Takes a number from 0 to 100, and returns that percentile of the latency in nanoseconds.
 
+=h directions read-only
+
+As JSON, the samples and the latency of the requests and of the replies. It is C<null> unless
+LoadGen has TWO_WAY.
+
 =h series read-only
 
 As CSV, the packets and the latency of each second from the first arrival.
@@ -97,7 +102,12 @@ As CSV, the packets and the latency of each second from the first arrival.
 =h summary read-only
 
 As JSON: the counts, the throughput, the latency from both the actual and the scheduled send time,
-points of its distribution, and the series.
+that of each direction, points of its distribution, and the series.
+
+=h reset write-only
+
+Starts the counts, the latencies and the series again. Packets that are on their way count when they
+arrive, or as lost if they never do. The SAMPLES and CAPTURE files go on.
 
 =e
 
@@ -119,6 +129,13 @@ public:
 
     void push(int port, Packet *packet) override;
     void push_batch(int port, PacketBatch *batch) override;
+
+    bool has_source(const Element *generator) const {
+        return std::count(_sources.begin(), _sources.end(), generator);
+    }
+
+    /// Call it once this element is configured, and before packets come.
+    void report_to(nearslice::Returns *returns) { _meter->report_to(returns); }
 
     uint64_t received_but_foreign() const {
         const nearslice::ArrivalCounts all = _meter->counts();

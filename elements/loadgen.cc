@@ -33,19 +33,21 @@ LoadGen::~LoadGen() {
 }
 
 int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
+    std::vector<std::string> files;
     ReplayArguments replay;
+    bool active = true;
     unsigned threads = 1;
     int stream = -1;
     Element *pool = nullptr;
     TestLink *link = nullptr;
     Args args(conf, this, errh);
-    args.read_mp("FILE", FilenameArg(), _file)
+    args.read_mp("FILE", TraceArg(), files)
         .read("THREADS", BoundedIntArg(1, master()->nthreads()), threads)
         .read("STREAM", BoundedIntArg(0U, Stamp::streams - 1), stream)
         .read("CLOCK", ElementCastArg("TestLink"), link)
         .read("POOL", pool)
         .read("QUEUE", _queue)
-        .read("ACTIVE", _active)
+        .read("ACTIVE", active)
         .read("STOP", _stop)
         .read("DRAIN", _drain)
         .read("QUIET", _quiet);
@@ -55,17 +57,19 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
     if (link)
         _clock = link->clock();
+    _active = active;
 
     return report_errors(errh, [&] {
         _plan = replay.plan();
         _plan.shards = threads;
+        _rate_text = from_click(replay.rate());
         choose_streams(stream);
         require_dpdk();
         if (pool) {
             _owner = &PoolOwner::of(pool);
             _owner->add_source(this);
         }
-        _trace.emplace(from_click(_file), _plan, spare_cpus());
+        _trace.emplace(files, _plan, spare_cpus());
         for (const std::string &warning : _trace->totals().warnings) {
             errh->warning("%s", warning.c_str());
             _warnings_given += !_trace->streams(); // else the final counts are still to come
@@ -110,7 +114,7 @@ rte_mempool *LoadGen::pool_for(unsigned shard, ErrorHandler *errh) {
 }
 
 int LoadGen::initialize(ErrorHandler *errh) {
-    _meters = elements_of_class<const LatencyMeter>(router());
+    _meters = elements_of_class<LatencyMeter>(router());
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shards; ++number) {
             Shard &shard = _shards.emplace_back(this);
@@ -120,7 +124,23 @@ int LoadGen::initialize(ErrorHandler *errh) {
             if (number > 0)
                 shard.move_thread((home_thread_id() + number) % master()->nthreads());
         }
+        if (_plan.two_way)
+            listen_to_meters();
     });
+}
+
+/// Meters that name this element as their SOURCE are at the end of its packets' way. Others may
+/// only be taps.
+void LoadGen::listen_to_meters() {
+    if (_meters.empty())
+        throw InputError("TWO_WAY learns from the packets that come back: lead them to a "
+                         "LatencyMeter in this router");
+    const auto is_ours = [&](const LatencyMeter *meter) { return meter->has_source(this); };
+    const bool any_is_ours = std::any_of(_meters.begin(), _meters.end(), is_ours);
+    for (LatencyMeter *meter : _meters)
+        if (is_ours(meter) || !any_is_ours)
+            for (const Shard &shard : _shards)
+                meter->report_to(shard.source->replayer().returns());
 }
 
 void LoadGen::cleanup(CleanupStage stage) {
@@ -132,12 +152,18 @@ void LoadGen::cleanup(CleanupStage stage) {
     const ReplayCounts all = counts();
     if (all.sent > 0 && (!_quiet || all.bottleneck()))
         click_chatter("%s: %s", name().c_str(), all.describe().c_str());
+    if (all.two_way && all.two_way->replies_skipped > 0 && !_quiet)
+        click_chatter("%s: warning: skipped %s replies whose requests did not come back; if they "
+                      "were only slow, raise MAX_HOLD",
+                      name().c_str(), String(all.two_way->replies_skipped).c_str());
 }
 
 bool LoadGen::run_task(Task *task) {
     Shard &shard = *static_cast<Shard *>(task);
+    if (unlikely(shard.has_orders.load(std::memory_order_relaxed)) && !take_orders(shard))
+        return false;
     MbufSource::Mbufs mbufs;
-    const unsigned count = shard.source->poll(mbufs);
+    const unsigned count = shard.source->poll(mbufs, shard.paused_ns);
     if (count > 0)
         send(shard, mbufs, count);
     if (unlikely(shard.source->replayer().done()))
@@ -145,6 +171,24 @@ bool LoadGen::run_task(Task *task) {
     else
         shard.fast_reschedule();
     return count > 0;
+}
+
+/// Acts on what the handlers have asked for. Returns false if the shard is to sleep, during which
+/// its replay's clock stands still.
+bool LoadGen::take_orders(Shard &shard) {
+    const std::lock_guard hold(_orders_lock);
+    const uint64_t now_ns = _clock.now_ns();
+    if (shard.paused_at_ns)
+        shard.paused_ns += now_ns - *shard.paused_at_ns;
+    if (!_active && !shard.done) {
+        shard.paused_at_ns = now_ns;
+        return false;
+    }
+    shard.paused_at_ns.reset();
+    if (shard.new_rate && shard.source->set_rate(*shard.new_rate, shard.paused_ns))
+        shard.new_rate.reset();
+    shard.has_orders = shard.new_rate.has_value();
+    return true;
 }
 
 /// The last shard to finish waits for the packets in flight, and stops the driver.
@@ -195,11 +239,48 @@ void LoadGen::send(Shard &shard, const MbufSource::Mbufs &mbufs, unsigned count)
         output_push_batch(0, batch);
 }
 
+/// Each thread takes up the rate at its next poll.
+void LoadGen::change_rate(const std::string &text) {
+    const Rate rate = parse_rate(text);
+    Pacer::check_change(_plan.rate, rate);
+    if (_shards_done == _shards.size())
+        throw InputError("the replay is not running: for one that goes on, give LOOPS 0");
+    const std::lock_guard hold(_orders_lock);
+    _rate_text = text;
+    for (Shard &shard : _shards) {
+        shard.new_rate = rate;
+        shard.has_orders = true;
+    }
+}
+
+void LoadGen::set_active(bool active) {
+    {
+        const std::lock_guard hold(_orders_lock);
+        _active = active;
+        for (Shard &shard : _shards)
+            shard.has_orders = true;
+    }
+    if (active)
+        for (Shard &shard : _shards)
+            shard.reschedule();
+}
+
 void LoadGen::add_handlers() {
     const Handlers<LoadGen> handlers{this};
-    handlers.button("start", [](LoadGen &self) {
-        for (Shard &shard : self._shards)
-            shard.reschedule();
+    handlers.button("start", [](LoadGen &self) { self.set_active(true); });
+    handlers.read("active", [](LoadGen &self) { return self._active.load(); });
+    handlers.write("active", [](LoadGen &self, const String &text) {
+        bool active = false;
+        if (!BoolArg::parse(text, active))
+            throw InputError(quote(from_click(text)), " is no choice: give true or false");
+        self.set_active(active);
+    });
+    handlers.read("rate", [](LoadGen &self) {
+        const std::lock_guard hold(self._orders_lock);
+        return self._rate_text;
+    });
+    handlers.write("rate", [](LoadGen &self, const String &text) {
+        self.change_rate(from_click(cp_unquote(text)));
     });
     handlers.read("done", [](LoadGen &self) { return self._shards_done == self._shards.size(); });
     handlers.read("count", [](LoadGen &self) { return self.counts().sent; });
@@ -216,6 +297,10 @@ void LoadGen::add_handlers() {
     handlers.read("bottleneck", [](LoadGen &self) {
         const char *cause = self.counts().bottleneck();
         return cause ? cause : "none";
+    });
+    handlers.read("two_way", [](LoadGen &self) {
+        const std::optional<TwoWayCounts> counts = self.counts().two_way;
+        return counts ? summary(*counts) : Json();
     });
     handlers.read("summary", [](LoadGen &self) { return summary(self.counts()); });
     handlers.read("trace", [](LoadGen &self) { return summary(*self._trace); });

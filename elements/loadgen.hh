@@ -22,15 +22,18 @@ replays a capture at a set rate, with a timestamp in each packet
 
 =d
 
-Loads FILE, and pushes its packets as Ethernet frames in DPDK buffers. FILE is a pcap or pcapng
-capture, plain or compressed with gzip, zstd, xz, bzip2 or lz4; C<-> is standard input. Click must
-run with B<--dpdk>. LoadGen polls the clock, so it keeps its threads busy.
+Loads FILE, and pushes its packets as Ethernet frames in DPDK buffers. FILE is a pcap, pcapng or ERF
+capture, plain or compressed with gzip, zstd, xz, bzip2 or lz4; C<-> is standard input. Several
+files, with spaces between them, are replayed as one capture, and a folder stands for the captures
+in it, in time order. Click must run with B<--dpdk>. LoadGen polls the clock, so it keeps its
+threads busy.
 
 Loading repairs wrong checksums, fills out truncated packets with zeros, and divides frames over
 2,048 bytes. Each is counted in the C<trace> handler.
 
-The last 18 bytes of each IPv4 TCP or UDP payload are replaced by a stamp for LatencyMeter, which
-leaves every checksum valid. A shorter payload is lengthened first. Other frames go unstamped.
+The last 18 bytes of each TCP, UDP or ICMP echo payload are replaced by a stamp for LatencyMeter,
+which leaves every checksum valid. That goes for IPv4 and IPv6, in fragments, and behind VLAN tags,
+MPLS, PPPoE and SNAP. A shorter payload is lengthened first. Other frames go unstamped.
 
 Every packet is scheduled against the start. After a stall, the packets that are overdue go out in
 bursts of up to 32, and their stamps record how late they were. When the router stops, LoadGen
@@ -64,6 +67,27 @@ and DURATION count from the end of the warm-up. Default is 0.
 
 Boolean. If true, each pass moves the higher port of every TCP and UDP packet, and so opens new
 flows. Default is false.
+
+=item TWO_WAY
+
+Boolean. If true, LoadGen tells each connection's client from its server, and learns from the
+requests that reach a LatencyMeter of this router how the chain has translated it. The server's
+packets are then sent as replies: from where the requests arrived, to where they came from. A reply
+that is due before its request has come back is held, and the connection's later packets wait behind
+it. A reply with no request before it in the capture gets one that is made up, and counted as
+warm-up. If some meters name this element as their SOURCE, it learns only from those. Default is
+false, which sends every packet as it was captured.
+
+=item INSIDE
+
+IPv4 and IPv6 prefixes, with spaces between them. With TWO_WAY, a connection that has just one end
+in these networks has its client there. By default, and for other connections, the client is the end
+that opens the flow.
+
+=item MAX_HOLD
+
+Seconds. With TWO_WAY, a reply that has been held for this long is skipped, and so are its
+connection's later replies until a request does come back. Default is 0.1.
 
 =item SEED
 
@@ -119,7 +143,7 @@ following queues. Default is 0.
 
 =item ACTIVE
 
-Boolean. If false, wait for the C<start> handler. Default is true.
+Boolean. If false, wait for the C<start> or C<active> handler. Default is true.
 
 =item STOP
 
@@ -138,7 +162,21 @@ Boolean. If true, print the rates only if the generator was the bottleneck. Defa
 
 =h start write-only
 
-Starts the replay.
+Starts the replay, as writing true to C<active> does.
+
+=h active read/write
+
+Whether the replay may run. Writing false pauses it and frees its threads, and true resumes it. The
+replay's clock stands still meanwhile, so no packets become overdue, and the pause counts towards
+neither DURATION nor the rates. Another thread may send one more burst after the write.
+
+=h rate read/write
+
+The sending rate, as for RATE. A new rate applies from the next packet, and packets that were
+overdue are not made up for. The rates and the bottleneck that other handlers give are from the last
+change. The gaps keep the pattern that the trace was loaded with: a replay that started at a
+multiple like C<1x> takes only multiples and C<max>, and no other replay takes a multiple. One that
+started at an even bit rate does not take C<poisson>.
 
 =h done read-only
 
@@ -160,6 +198,11 @@ The packet rate that the schedule asked for, and the rate at which the packets r
 
 What held the achieved rate over 0.1% below the request: C<core>, C<buffers> or C<trace>. Otherwise
 C<none>.
+
+=h two_way read-only
+
+As JSON, the number of replies that were sent, held and skipped, the number of requests that were
+held and made up, and the longest hold. It is C<null> without TWO_WAY.
 
 =h summary read-only
 
@@ -206,32 +249,42 @@ private:
 
         std::optional<nearslice::MbufSource> source;
         uint64_t no_buffer = 0;
+        uint64_t paused_ns = 0; ///< how far its replay's clock is behind the machine's
+        std::optional<uint64_t> paused_at_ns;
+        std::optional<nearslice::Rate> new_rate;
+        std::atomic<bool> has_orders{false};
         bool done = false;
         bool drains = false;
     };
 
     void choose_streams(int wanted);
     rte_mempool *pool_for(unsigned shard, ErrorHandler *errh);
+    void listen_to_meters();
+    void change_rate(const std::string &text);
+    void set_active(bool active);
+    bool take_orders(Shard &shard);
     void send(Shard &shard, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
     void finish(Shard &shard);
     bool drained();
 
-    String _file;
     nearslice::ReplayPlan _plan;
     nearslice::Clock _clock;
     nearslice::PoolOwner *_owner = nullptr;
     unsigned _queue = 0;
-    bool _active = true;
     bool _stop = false;
     bool _quiet = false;
     Timestamp _drain = Timestamp::make_msec(100);
+
+    nearslice::SpinLock _orders_lock; ///< for the next two, and each shard's new rate
+    std::atomic<bool> _active{true};
+    std::string _rate_text;
 
     std::optional<nearslice::ReplayTrace> _trace;
     size_t _warnings_given = 0;
     std::vector<nearslice::MbufPool> _own_pools;
     std::deque<Shard> _shards;
     std::atomic<unsigned> _shards_done{0};
-    std::vector<const LatencyMeter *> _meters;
+    std::vector<LatencyMeter *> _meters;
     uint64_t _arrivals = 0;
     uint64_t _checked_ns = 0;
     uint64_t _quiet_since_ns = 0;

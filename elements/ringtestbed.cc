@@ -17,7 +17,6 @@ RingTestbed::RingTestbed() : _generator(this), _chains(this) {
 }
 
 int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
-    String file;
     String placement_list;
     String drift = "auto";
     String samples_list;
@@ -25,7 +24,7 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
     uint64_t held = SampleLog::default_capacity;
     ReplayArguments replay;
     Args args(conf, this, errh);
-    args.read_mp("FILE", FilenameArg(), file)
+    args.read_mp("FILE", TraceArg(), _config.trace)
         .read_mp("PLACEMENTS", AnyArg(), placement_list)
         .read("DRIFT", WordArg(), drift)
         .read("CLDEMOTE", _config.demote_headers)
@@ -48,16 +47,16 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
 
     return report_errors(errh, [&] {
         require_dpdk();
-        _config.trace = from_click(file);
         _config.plan = replay.plan();
         _config.seed = _config.plan.seed;
         _config.drift = parse_drift(from_click(drift));
+        const std::vector<std::string> inputs = input_files(router());
         for (int arm = 0; arm < noutputs(); ++arm) {
             const MeterFiles files = {from_click(capture),
                                       samples.size() ? from_click(cp_unquote(samples[arm])) : "",
                                       held};
             for (const std::string &path : {files.capture, files.samples})
-                refuse_to_overwrite(path, input_files(router()));
+                refuse_to_overwrite(path, inputs);
             _config.arms.push_back(
                 {Placement::parse(from_click(cp_unquote(placements[arm]))), files});
         }

@@ -39,10 +39,11 @@ Keyword arguments are:
 
 The placement of each arm's pool, as for CacheDirector, with spaces between them.
 
-=item RATE, LOOPS, DURATION, WARM_UP, FRESH_FLOWS, KEEP_CHECKSUMS, OVERSIZED, MAX_GAP, MEMORY,
-MAX_DECOMPRESSED
+=item FILE, RATE, LOOPS, DURATION, WARM_UP, FRESH_FLOWS, TWO_WAY, INSIDE, MAX_HOLD, KEEP_CHECKSUMS,
+OVERSIZED, MAX_GAP, MEMORY, MAX_DECOMPRESSED
 
-As for LoadGen. They hold for each arm.
+As for LoadGen. They hold for each arm. With TWO_WAY, each arm's replies follow the translations of
+its own chain.
 
 =item DRIFT
 

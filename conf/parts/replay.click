@@ -1,12 +1,15 @@
 // The parameters of a replay, and the meter at its end.
 // A library for the configurations that have a LoadGen.
 
-define($TRACE trace.pcap,
+define($TRACE trace.pcap,       // or several files, or a folder
        $RATE 200kpps,           // or 10Gbps, 10Gbps-L1, 1Mpps-poisson, 2x, max
        $LOOPS auto,             // one pass, or as many as DURATION takes
        $DURATION 0,             // seconds; 0 for no limit
        $WARM_UP 0,              // seconds of packets that are not timed
        $FRESH_FLOWS false,      // whether each pass opens new flows
+       $TWO_WAY false,          // whether servers' packets are sent as replies to what comes back
+       $INSIDE "",              // the clients' prefixes; without any, a client is who opens a flow
+       $MAX_HOLD 0.1,           // seconds for which a reply waits for its request to come back
        $KEEP_CHECKSUMS false,
        $OVERSIZED segment,      // or cut, skip
        $MAX_GAP 1,              // seconds; longer silences are shortened
@@ -35,4 +38,8 @@ report :: Script(TYPE PASSIVE,
     print "min_ns $(meter.min)",
     print "p50_ns $(meter.percentile 50)",
     print "p99_ns $(meter.percentile 99)",
-    print "p99.9_ns $(meter.percentile 99.9)");
+    print "p99.9_ns $(meter.percentile 99.9)",
+    print "two_way $TWO_WAY",
+    goto end $(not $TWO_WAY),
+    print "replies $(gen.two_way)",
+    print "directions $(meter.directions)");

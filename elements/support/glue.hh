@@ -82,6 +82,7 @@ struct Handlers {
     void query(const char *name, std::string (*get)(E &, const String &)) const {
         add(name, Handler::f_read | Handler::f_read_param, get);
     }
+    /// Adds a write handler, which may have the name of a read handler.
     void write(const char *name, void (*set)(E &, const String &)) const {
         add(name, Handler::f_write, set);
     }
@@ -102,14 +103,15 @@ private:
 
     template <typename Result, typename... Text>
     void add(const char *name, int flags, Result (*function)(E &, const Text &...)) const {
-        const auto call = [](int, String &text, Element *self, const Handler *handler,
+        const auto call = [](int operation, String &text, Element *self, const Handler *handler,
                              ErrorHandler *errh) {
             return report_errors(errh ? errh : ErrorHandler::default_handler(), [&] {
                 if (!self->router()->initialized()) // the engines do not exist yet
                     throw InputError(self->name().c_str(),
                                      " has not started: use its handlers once the router runs, not "
                                      "in init or export");
-                const auto work = reinterpret_cast<decltype(function)>(handler->read_user_data());
+                const auto work =
+                    reinterpret_cast<decltype(function)>(handler->user_data(operation));
                 if constexpr (std::is_void_v<Result>)
                     work(*static_cast<E *>(self), Text(cp_uncomment(text))...);
                 else
@@ -117,7 +119,8 @@ private:
                         text_of(work(*static_cast<E *>(self), Text(cp_uncomment(text))...)));
             });
         };
-        element->set_handler(name, flags, call, reinterpret_cast<void *>(function));
+        void *const data = reinterpret_cast<void *>(function);
+        element->set_handler(name, flags, call, data, data);
     }
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.hh"
 #include "support/click_compat.hh"
+#include "support/replay_arguments.hh"
 #include "support/stateful_element.hh"
 
 #include <click/args.hh>
@@ -20,6 +21,14 @@ Args arguments_of(Element *element) {
     Vector<String> conf;
     cp_argvec(element->configuration(), conf);
     return {conf, element, ErrorHandler::silent_handler()};
+}
+
+std::vector<std::string> replayed_files(Element *generator) try {
+    std::vector<std::string> names;
+    arguments_of(generator).read_p("FILE", TraceArg(), names).execute();
+    return CaptureFiles(names).paths();
+} catch (const InputError &) { // the generator reports it, and the router does not start
+    return {};
 }
 
 DPDKDevice *device_of(Element *from_device) {
@@ -216,10 +225,8 @@ std::vector<std::string> input_files(Router *router) {
         const char *keyword;
         bool positional;
     };
-    constexpr std::array<FileArgument, 8> readers = {
-        {{"LoadGen", "FILE", true},
-         {"RingTestbed", "FILE", true},
-         {"RouteLookup", "FILE", false},
+    constexpr std::array<FileArgument, 6> readers = {
+        {{"RouteLookup", "FILE", false},
          {"SliceInfo", "PROFILE", false},
          {"FromDump", "FILENAME", true},
          {"FromIPSummaryDump", "FILENAME", true},
@@ -229,6 +236,9 @@ std::vector<std::string> input_files(Router *router) {
     for (Element *element : router->elements()) {
         const std::string landmark = from_click(router->elandmark(element->eindex())); // FILE:LINE
         paths.push_back(landmark.substr(0, landmark.rfind(':')));
+        if (element->cast("LoadGen") || element->cast("RingTestbed"))
+            for (const std::string &path : replayed_files(element))
+                paths.push_back(path);
         for (const auto &[element_class, keyword, positional] : readers)
             if (String path; element->cast(element_class)) {
                 Args args = arguments_of(element);

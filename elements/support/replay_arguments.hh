@@ -9,6 +9,22 @@
 
 namespace nearslice {
 
+/// Parses the names of a capture's files and folders, with spaces between them.
+struct TraceArg {
+    static bool parse(const String &text, std::vector<std::string> &names, const ArgContext &args) {
+        Vector<String> words;
+        cp_spacevec(text, words);
+        names.clear();
+        for (const String &word : words) {
+            String name;
+            if (!FilenameArg::parse(word, name, args))
+                return false;
+            names.push_back(from_click(name));
+        }
+        return !names.empty();
+    }
+};
+
 class ReplayArguments {
 public:
     Args &read(Args &args) {
@@ -17,6 +33,9 @@ public:
             .read("DURATION", _duration)
             .read("WARM_UP", _warm_up)
             .read("FRESH_FLOWS", _plan.fresh_flows)
+            .read("TWO_WAY", _plan.two_way)
+            .read("INSIDE", AnyArg(), _inside)
+            .read("MAX_HOLD", _max_hold)
             .read("SEED", _plan.seed)
             .read("KEEP_CHECKSUMS", _plan.normaliser.keep_checksums)
             .read("OVERSIZED", WordArg(), _oversized)
@@ -35,13 +54,18 @@ public:
         else if (!IntArg().parse(_loops, plan.loops))
             throw InputError("LOOPS ", quote(from_click(_loops)),
                              " is not a count: give a whole number, or auto");
-        plan.rate = parse_rate(from_click(cp_unquote(_rate)));
+        plan.rate = parse_rate(from_click(rate()));
+        plan.inside = Networks(from_click(cp_unquote(_inside)));
+        plan.max_hold_ns = _max_hold.nsecval();
         plan.normaliser.max_gap_ns = _max_gap.nsecval();
         plan.normaliser.oversized = parse_oversized(from_click(_oversized));
         plan.normaliser.limits.decompressed_bytes = bytes_in(_decompressed);
         plan.memory_bytes = bytes_in(_memory);
         return plan;
     }
+
+    /// Returns RATE as it was given.
+    String rate() const { return cp_unquote(_rate); }
 
 private:
     /// Returns 0 for `auto`.
@@ -53,11 +77,13 @@ private:
     ReplayPlan _plan;
     String _rate = "1x";
     String _loops = "auto";
+    String _inside;
     String _oversized = "segment";
     String _memory = "auto";
     String _decompressed = "auto";
     Timestamp _duration;
     Timestamp _warm_up;
+    Timestamp _max_hold = Timestamp::make_nsec(_plan.max_hold_ns);
     Timestamp _max_gap = Timestamp::make_nsec(default_longest_gap_ns);
 };
 

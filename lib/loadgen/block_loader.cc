@@ -6,54 +6,40 @@
 #include "trace/synth.hh"
 
 namespace nearslice {
-namespace {
 
-/// Lengthens the payload with zeros until it holds a stamp. Checksums stay as right or as wrong as
-/// they were. A fragment cannot grow.
-bool grow(uint8_t *frame, PayloadSpan &payload) {
-    auto *ip = reinterpret_cast<Ipv4Header *>(frame + payload.ip_at);
-    const unsigned end = payload.start + sizeof(Stamp);
-    if (ip->is_fragment() || end > max_frame_bytes)
-        return false;
-    std::fill(frame + payload.end, frame + end, 0);
-    payload.end = end;
-    const uint16_t total = net16(end - payload.ip_at);
-    const uint64_t longer = change(ip->total_length, total);
-    ip->checksum = updated(ip->checksum, longer);
-    ip->total_length = total;
-
-    uint8_t *transport = ip->payload();
-    if (ip->is_tcp()) {
-        update_transport_checksum(transport + tcp_checksum_at, fold(longer), false);
-    } else { // the length is in the pseudo-header too
-        const uint16_t length = net16(ip->total_bytes() - ip->header_bytes());
-        const uint64_t twice = 2 * change(load<uint16_t>(transport + udp_length_at), length);
-        update_transport_checksum(transport + udp_checksum_at, fold(twice), true);
-        store(transport + udp_length_at, length);
-    }
-    return true;
+Measure spacing_for(const Rate &rate) {
+    if (rate.unit == Rate::Unit::times_capture)
+        return Measure::capture_ns;
+    if (!rate.in_bits() || rate.poisson)
+        return Measure::packets;
+    return rate.unit == Rate::Unit::bits_per_second ? Measure::bytes : Measure::wire_bytes;
 }
 
-} // namespace
-
-BlockLoader::BlockLoader(const std::string &path, const ReplayPlan &plan)
-    : _rate(plan.rate), _keep_checksums(plan.normaliser.keep_checksums),
-      _repeats(plan.loops != 1 || plan.warm_up_ns), _frames(path, plan.normaliser),
-      _more(_frames.next(_next)), _staged(plan.shards) {
+BlockLoader::BlockLoader(const CaptureFiles &files, const ReplayPlan &plan, Purpose purpose)
+    : _spacing(spacing_for(plan.rate)), _keep_checksums(plan.normaliser.keep_checksums),
+      _repeats(plan.loops != 1 || plan.warm_up_ns), _frames(files, plan.normaliser),
+      _more(_frames.next(_next)), _inside(plan.inside), _staged(plan.shards) {
+    if (!plan.inside.empty() && !plan.two_way)
+        throw InputError("inside networks name the clients of a two-way replay: make the replay "
+                         "two-way, or leave them out");
+    if (purpose == Purpose::survey)
+        _census.emplace(plan.two_way);
+    else if (plan.two_way)
+        _connections.emplace(plan.inside);
     if (!_more) {
         const std::vector<std::string> causes = _frames.warnings();
-        throw InputError(causes.empty() ? "trace " + file().name() + " has no packets" : causes[0],
+        throw InputError(causes.empty() ? "trace " + name() + " has no packets" : causes[0],
                          "; that leaves nothing to replay, so give another trace");
     }
 }
 
 /// Returns the position of the frame after those staged, given its time.
 uint64_t BlockLoader::position(uint64_t time_ns) const {
-    if (_rate.unit == Rate::Unit::times_capture)
+    if (_spacing == Measure::capture_ns)
         return time_ns;
-    if (!_rate.in_bits() || _rate.poisson)
+    if (_spacing == Measure::packets)
         return _totals.frames;
-    return _rate.unit == Rate::Unit::bits_per_second ? _totals.bytes : _totals.wire_bytes;
+    return _spacing == Measure::bytes ? _totals.bytes : _totals.wire_bytes;
 }
 
 void BlockLoader::fill(Block &block) {
@@ -91,7 +77,8 @@ size_t BlockLoader::stage(uint64_t position) {
     uint8_t *frame = _next.data;
     unsigned bytes = _next.bytes;
     std::optional<PayloadSpan> payload = find_payload(frame, bytes);
-    if (payload && !payload->holds_stamp() && grow(frame, *payload)) {
+    if (payload && !payload->holds_stamp() &&
+        grow_to_hold_stamp(frame, *payload, max_frame_bytes)) {
         bytes = std::max(bytes, payload->end);
         if (!_keep_checksums) // for a UDP length that disagreed with the IP length
             repair_checksums(frame, bytes);
@@ -100,13 +87,20 @@ size_t BlockLoader::stage(uint64_t position) {
     const unsigned stamp_at = payload && payload->holds_stamp() ? payload->stamp_at() : 0;
 
     const unsigned stored = length_before_zeros(frame, _next.captured, bytes);
+    const Role role = _connections || _census ? note_flow(frame, bytes) : Role{};
+    const unsigned role_bytes = _connections ? sizeof role : 0;
     const StoredFrame header = {
         position, stamp_at ? fold(sum_words(frame + stamp_at, sizeof(Stamp))) : uint16_t{0},
-        static_cast<uint16_t>(stored), static_cast<uint16_t>(bytes),
+        static_cast<uint16_t>(stored + role_bytes), static_cast<uint16_t>(bytes),
         static_cast<uint16_t>(stamp_at)};
-    std::vector<uint8_t> &shard = _staged[_flow_ids.part(frame, bytes, _staged.size())];
+    std::vector<uint8_t> &shard =
+        _staged[role.kind == Role::none ? _flow_ids.part(frame, bytes, _staged.size())
+                                        : role.connection % _staged.size()];
     shard.insert(shard.end(), reinterpret_cast<const uint8_t *>(&header), header.data());
     shard.insert(shard.end(), frame, frame + stored);
+    if (_connections)
+        std::copy_n(reinterpret_cast<const uint8_t *>(&role), role_bytes,
+                    std::back_inserter(shard));
 
     constexpr unsigned fcs_preamble_and_gap = 4 + 8 + 12;
     ++_totals.frames;
@@ -115,15 +109,34 @@ size_t BlockLoader::stage(uint64_t position) {
     _totals.unstampable += stamp_at == 0;
     _totals.synthetic += is_synthetic(frame);
     _totals.max_bytes = std::max(_totals.max_bytes, bytes);
-    return sizeof header + stored;
+    return sizeof header + header.stored_bytes;
+}
+
+Role BlockLoader::note_flow(const uint8_t *frame, unsigned bytes) {
+    const std::optional<FlowHeaders> headers = FlowHeaders::find(frame, bytes);
+    if (!headers)
+        return {};
+    const Endpoints ends = headers->endpoints(frame);
+    _inside_seen = _inside_seen || _inside.holds(ends.source.address, ends.is_ipv4) ||
+                   _inside.holds(ends.destination.address, ends.is_ipv4);
+    if (_census && headers->kind != FlowHeaders::later_fragment)
+        _census->add(ends);
+    return _connections ? _connections->role_of(frame, *headers) : Role{};
 }
 
 TraceTotals BlockLoader::totals() const {
     TraceTotals totals = _totals;
     totals.counts = _frames.counts();
     totals.warnings = _frames.warnings();
-    if (_rate.unit == Rate::Unit::times_capture && _totals.pass_length == 1 && _repeats)
-        totals.warnings.push_back("trace " + file().name() +
+    totals.connections = _connections ? _connections->count() : 0;
+    if (_census)
+        totals.flows = _census->counts();
+    if (!_inside.empty() && !_inside_seen && !_more)
+        totals.warnings.push_back("trace " + name() +
+                                  " has no address in the inside networks, so whoever opens a "
+                                  "flow is its client: check the prefixes");
+    if (_spacing == Measure::capture_ns && _totals.pass_length == 1 && _repeats)
+        totals.warnings.push_back("trace " + name() +
                                   " spans no time, so its own timing is "
                                   "flat out: give a rate like 200kpps");
     return totals;

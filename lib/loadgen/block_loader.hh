@@ -1,10 +1,12 @@
 // Loads one pass over a capture into blocks of memory that are ready to send. Each frame gets room
-// for a stamp, a shard and its position in the schedule.
+// for a stamp, a shard, its position in the schedule and, in a two-way replay, its role.
 #pragma once
 
 #include "base/cpu.hh"
 #include "base/json.hh"
 #include "base/pages.hh"
+#include "loadgen/connections.hh"
+#include "loadgen/flow_census.hh"
 #include "loadgen/plan.hh"
 #include "trace/flows.hh"
 
@@ -33,6 +35,14 @@ struct [[gnu::packed, gnu::may_alias]] StoredFrame {
     const StoredFrame *next() const {
         return reinterpret_cast<const StoredFrame *>(data() + stored_bytes);
     }
+
+    /// In a two-way replay, and only there, the stored bytes end with the frame's role.
+    unsigned bytes_before_role() const {
+        return stored_bytes - sizeof(Role);
+    }
+    Role role() const {
+        return load<Role>(data() + bytes_before_role());
+    }
 };
 static_assert(sizeof(StoredFrame) == 14);
 
@@ -50,6 +60,12 @@ struct Block {
     const StoredFrame *end(unsigned shard) const { return begin(shard + 1); }
 };
 
+/// What a schedule counts.
+enum class Measure { packets, bytes, wire_bytes, capture_ns };
+
+/// Returns what frames are positioned by, when they are loaded for `rate`.
+Measure spacing_for(const Rate &rate);
+
 /// Totals of the frames read so far.
 struct TraceTotals {
     NormaliserCounts counts;
@@ -61,26 +77,33 @@ struct TraceTotals {
     uint64_t synthetic = 0;
     unsigned max_bytes = 0;
     uint64_t pass_length = 0; ///< in the unit of StoredFrame::position; 0 until the capture ends
+    uint64_t connections = 0; ///< of a two-way replay
+    std::optional<FlowCensus::Counts> flows; ///< of one pass, in a survey
     std::vector<std::string> warnings;
 };
 
 class BlockLoader {
 public:
-    /// Throws InputError if the file is unreadable or has nothing to replay.
-    BlockLoader(const std::string &path, const ReplayPlan &plan);
+    /// A survey counts the flows, in bounded memory, and its blocks are not for sending.
+    enum class Purpose { replay, survey };
+
+    /// Throws InputError if the capture is unreadable or has nothing to replay.
+    BlockLoader(const CaptureFiles &files, const ReplayPlan &plan,
+                Purpose purpose = Purpose::replay);
 
     /// Fills the next block. The pass has ended if the block has a `pass_length`. On damage it
     /// gives the frames before that, and the next call throws InputError.
     void fill(Block &block);
 
     TraceTotals totals() const;
-    const InputFile &file() const { return _frames.reader().file(); }
 
 private:
+    const std::string &name() const { return _frames.reader().files().name(); }
     uint64_t position(uint64_t time_ns) const;
     size_t stage(uint64_t position);
+    Role note_flow(const uint8_t *frame, unsigned bytes);
 
-    Rate _rate;
+    Measure _spacing;
     bool _keep_checksums;
     bool _repeats;
     Normaliser _frames;
@@ -88,6 +111,10 @@ private:
     bool _more;
     std::exception_ptr _damage;
     FlowIdentifier _flow_ids;
+    Networks _inside;
+    bool _inside_seen = false;
+    std::optional<Connections> _connections;
+    std::optional<FlowCensus> _census;
     TraceTotals _totals;
     std::vector<std::vector<uint8_t>> _staged; ///< by shard
 };

@@ -12,9 +12,11 @@ MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bo
       _buffers(pool, shares_pool ? PostedBuffers::capacity : PostedBuffers::step),
       _replayer(trace, shard) {
     const unsigned room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
+    // A request that is made up may be a stamp longer than its reply.
+    const unsigned longest = trace.totals().max_bytes + (trace.plan().two_way ? sizeof(Stamp) : 0);
     const unsigned max_bytes = trace.streams()
                                    ? max_frame_bytes
-                                   : std::max<unsigned>(trace.totals().max_bytes, line_bytes);
+                                   : std::clamp<unsigned>(longest, line_bytes, max_frame_bytes);
     if (max_bytes > room)
         throw InputError("the trace may have a frame of ", max_bytes, " bytes, and an mbuf holds ",
                          room, ": raise DPDKInfo's MBUF_SIZE");

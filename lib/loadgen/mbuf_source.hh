@@ -67,6 +67,11 @@ public:
     /// far.
     unsigned poll(Mbufs &mbufs, uint64_t paused_ns = 0);
 
+    /// See Timetable::set_rate().
+    bool set_rate(const Rate &rate, uint64_t paused_ns) {
+        return _replayer.set_rate(_clock.now_ns() - paused_ns, rate);
+    }
+
     const Replayer &replayer() const { return _replayer; }
 
 private:

@@ -94,6 +94,16 @@ Json summary(const Histogram &samples) {
             {"max", samples.max()}};
 }
 
+Json summary_by_direction(const Measurements &found) {
+    const auto &[requests, replies] = found.latency_by_leg_ns;
+    const auto of = [](const Histogram &samples) {
+        return Json{{"samples", samples.count()}, {"latency_ns", summary(samples)}};
+    };
+    if (requests.count() + replies.count() == 0)
+        return Json();
+    return {{"requests", of(requests)}, {"replies", of(replies)}};
+}
+
 Json summary(const Measurements &found) {
     std::vector<Json> series;
     series.reserve(found.series.size());
@@ -111,6 +121,7 @@ Json summary(const Measurements &found) {
             {"received_bps", round_rate(found.per_second(8 * found.bytes), 0)},
             {"latency_ns", summary(found.latency_ns)},
             {"scheduled_latency_ns", summary(found.scheduled_latency_ns)},
+            {"directions", summary_by_direction(found)},
             {"latency_cdf", distribution(found.latency_ns)},
             {"series", series},
             {"sample_log_pauses", found.sample_log_pauses}};

@@ -6,6 +6,7 @@
 #include "base/pages.hh"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -96,13 +97,16 @@ struct SecondStats {
 };
 
 struct Measurements : ArrivalCounts {
-    Histogram latency_ns;            ///< from the actual send time
-    Histogram scheduled_latency_ns;  ///< from the scheduled send time, so generator stalls count
+    Histogram latency_ns;           ///< from the actual send time
+    Histogram scheduled_latency_ns; ///< from the scheduled send time, so generator stalls count
+    std::array<Histogram, 2> latency_by_leg_ns; ///< of a two-way replay's requests and replies
     std::vector<SecondStats> series; ///< from the first arrival; the last second may be a part
     uint64_t sample_log_pauses = 0;
 };
 
 Json summary(const Measurements &found);
+/// Returns the summary's `directions`, which is null unless the replay was two-way.
+Json summary_by_direction(const Measurements &found);
 /// Returns the summary's `series` as CSV, with a line of names.
 std::string series_csv(const Measurements &found);
 

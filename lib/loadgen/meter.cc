@@ -1,6 +1,7 @@
 #include "loadgen/meter.hh"
 
 #include <mutex>
+#include <utility>
 
 namespace nearslice {
 namespace {
@@ -19,6 +20,16 @@ void add_counts(ArrivalCounts &sum, const ArrivalCounts &more) {
 
 uint64_t excess(uint64_t amount, uint64_t over) {
     return amount - std::min(amount, over);
+}
+
+/// Returns where a frame's stamp would be, or 0 if it has no room for one. The generator lengthens
+/// all but fragments, so any other short payload is foreign.
+[[gnu::noinline]] unsigned find_stamp(const Meter::Frame &frame, ArrivalCounts &counts) {
+    const std::optional<PayloadSpan> payload = find_payload(frame.data, frame.bytes);
+    if (payload && payload->holds_stamp())
+        return payload->stamp_at();
+    counts.foreign += payload && !payload->fragment;
+    return 0;
 }
 
 } // namespace
@@ -42,6 +53,11 @@ void Meter::expect(unsigned first_stream, unsigned streams) {
         _expected.set(stream);
 }
 
+void Meter::report_to(Returns *returns) {
+    if (returns)
+        _returns.at(returns->stream()) = returns;
+}
+
 Meter::Samples Meter::receive(unsigned thread_number, const Frame *frames, unsigned count,
                               uint64_t now_ns, uint64_t paused_ns) {
     const uint64_t replay_ns = now_ns - paused_ns;
@@ -53,11 +69,12 @@ Meter::Samples Meter::receive(unsigned thread_number, const Frame *frames, unsig
     thread.counts.first_ns = std::min(thread.counts.first_ns, replay_ns);
     thread.counts.last_ns = replay_ns;
 
+    const uint64_t arrived_ns = excess(replay_ns, _origin_ns);
     Samples samples;
     for (unsigned i = 0; i < count; ++i) {
         thread.counts.bytes += frames[i].bytes;
-        if (std::optional<Sample> sample = read_stamp(frames[i], now_ns, thread.counts)) {
-            sample->arrived_ns = excess(replay_ns, _origin_ns);
+        if (std::optional<Sample> sample = read_stamp(frames[i], now_ns, thread)) {
+            sample->arrived_ns = arrived_ns;
             thread.second_ns.add(sample->latency_ns);
             thread.scheduled_ns.add(sample->latency_ns + sample->lag_ns);
             samples.all[samples.count++] = *sample;
@@ -75,23 +92,24 @@ Meter::Samples Meter::receive(unsigned thread_number, const Frame *frames, unsig
 
 /// Counts the frames that are warm-up or plainly foreign.
 [[gnu::always_inline]] inline std::optional<Sample>
-Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) const {
-    const std::optional<PayloadSpan> payload = find_payload(frame.data, frame.bytes);
-    if (!payload)
+Meter::read_stamp(const Frame &frame, uint64_t now_ns, ThreadState &thread) {
+    ArrivalCounts &counts = thread.counts;
+    const std::optional<PayloadSpan> usual = find_ipv4_payload(frame.data, frame.bytes);
+    const unsigned at = __builtin_expect(usual && usual->holds_stamp(), 1)
+                            ? usual->stamp_at()
+                            : find_stamp(frame, counts);
+    if (at == 0)
         return std::nullopt;
-    if (!payload->holds_stamp()) { // the generator lengthens all but fragments
-        const auto *ip = reinterpret_cast<const Ipv4Header *>(frame.data + payload->ip_at);
-        counts.foreign += !ip->is_fragment();
-        return std::nullopt;
-    }
-    const auto stamp = load<Stamp>(frame.data + payload->stamp_at());
+    const Stamp &stamp = *reinterpret_cast<const Stamp *>(frame.data + at);
     const std::optional<uint64_t> age_ns = stamp.age_ns(now_ns);
-    if (age_ns && stamp.stream() == Stamp::warm_up_stream) {
-        ++counts.warm_up;
+    if (!age_ns || (!stamp.is_warm_up() && _expected.any() && !_expected[stamp.stream()])) {
+        ++counts.foreign;
         return std::nullopt;
     }
-    if (!age_ns || (_expected.any() && !_expected[stamp.stream()])) {
-        ++counts.foreign;
+    if (__builtin_expect(stamp.leg() != Leg::one_way, 0))
+        note_two_way(frame, stamp, *age_ns, thread);
+    if (stamp.is_warm_up()) {
+        ++counts.warm_up;
         return std::nullopt;
     }
     return Sample{0,
@@ -101,6 +119,18 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ArrivalCounts &counts) co
                   static_cast<uint16_t>(frame.bytes),
                   static_cast<uint8_t>(stamp.stream()),
                   Sample::in_order};
+}
+
+[[gnu::noinline]] void Meter::note_two_way(const Frame &frame, const Stamp &stamp, uint64_t age_ns,
+                                           ThreadState &thread) {
+    if (!stamp.is_warm_up())
+        thread.by_leg_ns[static_cast<size_t>(stamp.leg())].add(age_ns);
+    Returns *returns = stamp.leg() == Leg::request ? _returns[stamp.sender()] : nullptr;
+    if (!returns)
+        return;
+    const std::optional<FlowHeaders> headers = FlowHeaders::find(frame.data, frame.bytes);
+    if (headers && headers->kind != FlowHeaders::later_fragment)
+        returns->post({stamp, headers->endpoints(frame.data)});
 }
 
 /// Numbers each sample within its stream, and counts duplicated and reordered packets.
@@ -169,14 +199,23 @@ ArrivalCounts Meter::counts(const std::optional<ReplayCounts> &sent) const {
         const std::lock_guard hold(thread.lock);
         add_counts(sum, thread.counts);
     }
+    const std::lock_guard hold(_shared_lock);
     if (sent) {
-        sum.lost = excess(sent->timed, sum.timed - sum.duplicated);
-        sum.foreign += excess(sum.unstamped() - sum.foreign, sent->untimed);
+        const uint64_t first_copies = sum.timed - sum.duplicated + _forgotten.first_copies;
+        sum.lost = excess(sent->timed, first_copies + _forgotten.missing);
+        sum.foreign +=
+            excess(sum.unstamped() - sum.foreign, excess(sent->untimed, _forgotten.untimed));
     } else {
-        const std::lock_guard hold(_shared_lock);
-        for (const auto &window : _windows)
-            sum.lost += window ? window->missing() : 0;
+        sum.lost = excess(missing(), _forgotten.missing);
     }
+    return sum;
+}
+
+/// The caller holds the shared lock.
+uint64_t Meter::missing() const {
+    uint64_t sum = 0;
+    for (const auto &window : _windows)
+        sum += window ? window->missing() : 0;
     return sum;
 }
 
@@ -188,6 +227,8 @@ Measurements Meter::measurements(const std::optional<ReplayCounts> &sent) const 
         const std::lock_guard hold_thread(thread.lock);
         found.latency_ns += thread.second_ns;
         found.scheduled_latency_ns += thread.scheduled_ns;
+        for (size_t leg = 0; leg < thread.by_leg_ns.size(); ++leg)
+            found.latency_by_leg_ns[leg] += thread.by_leg_ns[leg];
     }
     found.series.assign(_series.begin(), _series.end());
     if (found.received > _closed.received)
@@ -195,6 +236,27 @@ Measurements Meter::measurements(const std::optional<ReplayCounts> &sent) const 
     found.latency_ns += _closed_ns;
     found.sample_log_pauses = _log ? _log->pauses() : 0;
     return found;
+}
+
+void Meter::reset() {
+    const std::lock_guard hold(_series_lock);
+    for (ThreadState &thread : _threads) {
+        const std::lock_guard hold_thread(thread.lock);
+        const ArrivalCounts before = std::exchange(thread.counts, {});
+        thread.second_ns.clear();
+        thread.scheduled_ns.clear();
+        for (Histogram &leg_ns : thread.by_leg_ns)
+            leg_ns.clear();
+
+        const std::lock_guard hold_shared(_shared_lock);
+        _forgotten.first_copies += before.timed - before.duplicated;
+        _forgotten.untimed += before.unstamped() - before.foreign;
+        _forgotten.missing = missing();
+    }
+    _series.clear();
+    _closed = {};
+    _closed_ns.clear();
+    _second_end_ns = 0;
 }
 
 void Meter::finish() {

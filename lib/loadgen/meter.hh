@@ -1,13 +1,15 @@
 // Measures latency and loss from the stamps of frames that have come back.
 //
 // Every frame is counted once, as timed, warm-up, foreign or untimed, and every timed one gives a
-// sample. The meter needs the generator's clock, and so its machine, but not its process.
+// sample. The meter needs the generator's clock, and so its machine, but not its process. Only a
+// two-way replay needs both in one process, because the meter shows it the requests that return.
 #pragma once
 
 #include "base/cpu.hh"
 #include "base/locks.hh"
 #include "loadgen/measurements.hh"
 #include "loadgen/replay_counts.hh"
+#include "loadgen/returns.hh"
 #include "loadgen/stamp.hh"
 #include "trace/pcap.hh"
 
@@ -110,6 +112,10 @@ public:
     /// receiving.
     void expect(unsigned first_stream, unsigned streams);
 
+    /// Posts a two-way replay's requests to `returns` as they come back. It does nothing for null,
+    /// which is what a one-way replay gives. Call it before receiving.
+    void report_to(Returns *returns);
+
     /// Takes at most `max_burst` frames, which arrived at `now_ns`, and returns their samples.
     /// Rates and the series leave out the `paused_ns` for which the replay has been stopped so far.
     Samples receive(unsigned thread, const Frame *frames, unsigned count, uint64_t now_ns,
@@ -120,6 +126,10 @@ public:
     ArrivalCounts counts(const std::optional<ReplayCounts> &sent = {}) const;
     Measurements measurements(const std::optional<ReplayCounts> &sent = {}) const;
 
+    /// Starts the counts, the latencies and the series again. Packets on their way count when they
+    /// arrive, or as lost if they never do. The files go on.
+    void reset();
+
     /// Completes the files.
     void finish();
 
@@ -129,19 +139,29 @@ private:
         ArrivalCounts counts;
         Histogram second_ns; ///< the latencies of the open second
         Histogram scheduled_ns;
+        std::array<Histogram, 2> by_leg_ns;
         std::array<uint64_t, Stamp::streams> latest{}; ///< packet numbers
     };
 
-    std::optional<Sample> read_stamp(const Frame &frame, uint64_t now_ns,
-                                     ArrivalCounts &counts) const;
+    /// The generators' packets that a reset has left out of account.
+    struct Forgotten {
+        uint64_t first_copies = 0;
+        uint64_t missing = 0;
+        uint64_t untimed = 0;
+    };
+
+    std::optional<Sample> read_stamp(const Frame &frame, uint64_t now_ns, ThreadState &thread);
+    void note_two_way(const Frame &frame, const Stamp &stamp, uint64_t age_ns, ThreadState &thread);
+    uint64_t missing() const;
     void track_sequence(ThreadState &thread, Sample *samples, unsigned count, uint64_t now_ns);
     void close_seconds(uint64_t now_ns);
     SecondStats second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const;
 
     std::vector<ThreadState> _threads;
     std::bitset<Stamp::streams> _expected;
+    std::array<Returns *, Stamp::streams + 1> _returns{}; ///< by stream
     std::atomic<uint64_t> _second_end_ns{0};
-    uint64_t _origin_ns = 0;
+    std::atomic<uint64_t> _origin_ns{0};
 
     // Locks are taken in this order: the series', a thread's, the shared one.
     alignas(line_bytes) mutable SpinLock _series_lock;
@@ -153,6 +173,7 @@ private:
     // A copy of a packet may come to any thread, so all share the windows.
     alignas(line_bytes) mutable SpinLock _shared_lock;
     std::array<std::unique_ptr<SequenceWindow>, Stamp::streams> _windows;
+    Forgotten _forgotten;
     std::optional<SampleLog> _log;
     std::optional<PcapWriter> _capture;
     uint64_t _unix_offset_ns = read_ns(CLOCK_REALTIME) - steady_ns();

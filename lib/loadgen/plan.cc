@@ -3,6 +3,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
+#include <arpa/inet.h>
 #include <cmath>
 
 namespace nearslice {
@@ -72,6 +73,33 @@ std::string format_rate(double value, const char *unit) {
             multiple = larger;
         }
     return concat(value, ' ', multiple, unit);
+}
+
+Networks::Networks(std::string_view text) {
+    for (const std::string_view word : split(text, ", \t\r\n")) {
+        const size_t slash = word.find('/');
+        const std::string address(word.substr(0, slash));
+        Prefix prefix{{}, 0, address.find(':') == address.npos};
+        const unsigned max_bits = prefix.is_ipv4 ? 32 : 128;
+        const std::optional<uint32_t> bits =
+            slash == word.npos ? max_bits : parse_unsigned(word.substr(slash + 1), max_bits);
+        const int family = prefix.is_ipv4 ? AF_INET : AF_INET6;
+        if (!bits || inet_pton(family, address.c_str(), prefix.address.data()) != 1)
+            throw InputError(quote(word), " is not a prefix: give the inside networks like "
+                                          "10.0.0.0/8 or 2001:db8::/32");
+        prefix.bits = *bits;
+        _prefixes.push_back(prefix);
+    }
+}
+
+bool Networks::holds(const Ipv6Address &address, bool is_ipv4) const {
+    return std::any_of(_prefixes.begin(), _prefixes.end(), [&](const Prefix &prefix) {
+        const unsigned whole = prefix.bits / 8;
+        const unsigned more = prefix.bits % 8;
+        return prefix.is_ipv4 == is_ipv4 &&
+               std::equal(address.begin(), address.begin() + whole, prefix.address.begin()) &&
+               (more == 0 || (address[whole] ^ prefix.address[whole]) >> (8 - more) == 0);
+    });
 }
 
 } // namespace nearslice

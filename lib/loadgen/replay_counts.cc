@@ -7,12 +7,24 @@
 
 namespace nearslice {
 
+TwoWayCounts &TwoWayCounts::operator+=(const TwoWayCounts &other) {
+    replies_sent += other.replies_sent;
+    replies_held += other.replies_held;
+    replies_skipped += other.replies_skipped;
+    requests_held += other.requests_held;
+    requests_made_up += other.requests_made_up;
+    longest_hold_ns = std::max(longest_hold_ns, other.longest_hold_ns);
+    return *this;
+}
+
 ReplayCounts &ReplayCounts::operator+=(const ReplayCounts &other) {
     rate = other.rate;
     sent += other.sent;
     bytes += other.bytes;
     timed += other.timed;
     untimed += other.untimed;
+    rate_set_ns = std::max(rate_set_ns, other.rate_set_ns);
+    scheduled += other.scheduled;
     last_due_ns = std::max(last_due_ns, other.last_due_ns);
     last_sent_ns = std::max(last_sent_ns, other.last_sent_ns);
     max_lag_ns = std::max(max_lag_ns, other.max_lag_ns);
@@ -20,17 +32,28 @@ ReplayCounts &ReplayCounts::operator+=(const ReplayCounts &other) {
     without_buffers_ns = std::max(without_buffers_ns, other.without_buffers_ns);
     cut_off |= other.cut_off;
     own_requested_pps += other.own_requested_pps;
+    if (other.two_way)
+        two_way = two_way.value_or(TwoWayCounts{}) += *other.two_way;
     return *this;
 }
 
-double ReplayCounts::per_second(uint64_t span_ns) const {
-    return span_ns && sent > 1
-               ? static_cast<double>(sent - 1) * ns_per_second / static_cast<double>(span_ns)
-               : 0;
+double ReplayCounts::per_second(uint64_t end_ns) const {
+    if (end_ns <= rate_set_ns || scheduled <= 1)
+        return 0;
+    return static_cast<double>(scheduled - 1) * ns_per_second /
+           static_cast<double>(end_ns - rate_set_ns);
+}
+
+double ReplayCounts::achieved_pps() const {
+    if (!two_way || two_way->replies_skipped == 0)
+        return per_second(last_sent_ns);
+    const auto of_trace = static_cast<double>(sent - two_way->requests_made_up);
+    return per_second(last_sent_ns) * of_trace /
+           (of_trace + static_cast<double>(two_way->replies_skipped));
 }
 
 double ReplayCounts::requested_pps() const {
-    const bool spans_no_time = last_due_ns == 0; // one packet, or all within a nanosecond
+    const bool spans_no_time = last_due_ns <= rate_set_ns; // one packet, or all within a nanosecond
     if (spans_no_time && rate.unit == Rate::Unit::packets_per_second)
         return rate.value;
     return cut_off ? own_requested_pps : per_second(last_due_ns);
@@ -45,7 +68,8 @@ const char *ReplayCounts::bottleneck() const {
         100'000; // one interrupt, which in a short replay is over 0.1%
     const bool flat_out = rate.unit == Rate::Unit::flat_out;
     const uint64_t late_ns = last_sent_ns - last_due_ns;
-    if (!flat_out && !cut_off && late_ns <= std::max(last_due_ns / 1000, tolerance_ns))
+    const uint64_t length_ns = last_due_ns - rate_set_ns;
+    if (!flat_out && !cut_off && late_ns <= std::max(length_ns / 1000, tolerance_ns))
         return nullptr;
     // Flat out, the core is the limit by request, unless it has had to wait.
     if (std::max(without_trace_ns, without_buffers_ns) > late_ns / (flat_out ? 10 : 2))
@@ -75,6 +99,13 @@ std::string ReplayCounts::describe() const {
                                    "lower the rate or add threads");
 }
 
+Json summary(const TwoWayCounts &counts) {
+    return {
+        {"replies_sent", counts.replies_sent},         {"replies_held", counts.replies_held},
+        {"replies_skipped", counts.replies_skipped},   {"requests_held", counts.requests_held},
+        {"requests_made_up", counts.requests_made_up}, {"longest_hold_ns", counts.longest_hold_ns}};
+}
+
 Json summary(const ReplayCounts &counts) {
     const auto in_bits = [&](double rate) {
         return counts.rate.in_bits() ? Json(round_rate(rate, 0)) : Json();
@@ -89,7 +120,8 @@ Json summary(const ReplayCounts &counts) {
             {"requested_bps", in_bits(counts.rate.value)},
             {"achieved_bps", in_bits(counts.achieved_bps())},
             {"longest_lag_ns", counts.max_lag_ns},
-            {"bottleneck", counts.bottleneck() ? Json(counts.bottleneck()) : Json()}};
+            {"bottleneck", counts.bottleneck() ? Json(counts.bottleneck()) : Json()},
+            {"two_way", counts.two_way ? summary(*counts.two_way) : Json()}};
 }
 
 } // namespace nearslice

@@ -18,19 +18,18 @@ uint64_t memory_budget(const ReplayPlan &plan) {
 
 } // namespace
 
-ReplayTrace::ReplayTrace(const std::string &path, const ReplayPlan &plan,
+ReplayTrace::ReplayTrace(const CaptureFiles &files, const ReplayPlan &plan,
                          const std::vector<unsigned> &reader_cpus)
-    : _path(path), _plan(plan), _wanted(plan.shards) {
+    : _files(files), _plan(plan), _wanted(plan.shards) {
     const uint64_t budget = memory_budget(plan);
     _plan.normaliser.limits.stop = &_stop;
-    _loader.emplace(path, _plan);
+    _loader.emplace(files, _plan);
     while (memory_bytes() + 2 * Block::bytes <= budget) // the filler holds a block's worth too
         if (!fill(_blocks.emplace_back()))
             return;
 
-    if (!_loader->file().repeatable() && (plan.loops != 1 || plan.warm_up_ns))
-        throw InputError("trace ", _loader->file().name(), " is over the memory budget of ",
-                         budget >> 20,
+    if (!_files.repeatable() && (plan.loops != 1 || plan.warm_up_ns))
+        throw InputError("trace ", _files.name(), " is over the memory budget of ", budget >> 20,
                          " MiB and cannot be read twice: replay it in one loop with no warm-up, "
                          "allow more memory, or give a file");
     _reader = std::thread([this, reader_cpus] {
@@ -58,9 +57,9 @@ ReplayTrace::~ReplayTrace() {
         _reader.join();
 }
 
-TraceTotals ReplayTrace::scan(const std::string &path, const ReplayPlan &plan) {
+TraceTotals ReplayTrace::scan(const CaptureFiles &files, const ReplayPlan &plan) {
     memory_budget(plan);
-    BlockLoader loader(path, plan);
+    BlockLoader loader(files, plan, BlockLoader::Purpose::survey);
     for (Block block; block.pass_length == 0;)
         loader.fill(block);
     return loader.totals();
@@ -90,9 +89,9 @@ void ReplayTrace::stream() {
         if (std::any_of(_wanted.begin(), _wanted.end(), in_use)) {
             std::this_thread::sleep_for(std::chrono::microseconds(500));
         } else if (!fill(_blocks[_filled % _blocks.size()])) {
-            if (!_loader->file().repeatable())
+            if (!_files.repeatable())
                 return;
-            _loader.emplace(_path, _plan);
+            _loader.emplace(_files, _plan);
         }
 }
 

@@ -16,13 +16,14 @@ public:
     static constexpr uint64_t min_bytes = 4 * Block::bytes;
 
     /// Loads as much as the plan's memory holds. If there is more, a thread on `reader_cpus` reads
-    /// it as the blocks are used up. Throws InputError if the file cannot be replayed as planned.
-    ReplayTrace(const std::string &path, const ReplayPlan &plan,
+    /// it as the blocks are used up. Throws InputError if it cannot be replayed as planned.
+    ReplayTrace(const CaptureFiles &files, const ReplayPlan &plan,
                 const std::vector<unsigned> &reader_cpus = {});
     ~ReplayTrace();
 
-    /// Checks the plan and reads a whole capture, keeping none of it.
-    static TraceTotals scan(const std::string &path, const ReplayPlan &plan);
+    /// Checks the plan and reads a whole capture, keeping none of it. Only these totals have the
+    /// flows.
+    static TraceTotals scan(const CaptureFiles &files, const ReplayPlan &plan);
 
     /// Returns block `number`, counted through all passes, or null if it is not read yet. By
     /// asking, a shard gives up the blocks before it.
@@ -52,7 +53,7 @@ private:
     bool fill(Block &block);
     void stream();
 
-    std::string _path;
+    CaptureFiles _files;
     ReplayPlan _plan;
     std::atomic<bool> _stop{false};
     std::optional<BlockLoader> _loader;

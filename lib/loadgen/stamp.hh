@@ -1,6 +1,6 @@
 // The timestamp that travels in a packet.
 //
-// It takes the last 18 bytes of an IPv4 TCP or UDP payload, from an even offset: all that a
+// It takes the last 18 bytes of a TCP, UDP or ICMP echo payload, from an even offset: all that a
 // 60-byte UDP frame has, and away from tunnel headers and whatever DPI reads first. One of its
 // words balances the others, so its bytes sum to the same as those that they replace, and every
 // checksum over them stays valid, those of tunnelled and fragmented packets too.
@@ -13,9 +13,12 @@
 
 namespace nearslice {
 
+/// A packet's direction, which only a two-way replay tells.
+enum class Leg : uint8_t { request, reply, one_way };
+
 /// The fields are in the generator's byte order.
 struct [[gnu::packed, gnu::may_alias]] Stamp {
-    static constexpr uint16_t expected_magic = 0xc59e;
+    static constexpr uint16_t first_marker = 0xc59c; ///< a stamp's marker is this plus its Leg
     static constexpr unsigned time_bits = 48;
     static constexpr unsigned sequence_bits = 25;
     static constexpr uint32_t sequence_mask = (1U << sequence_bits) - 1;
@@ -24,15 +27,21 @@ struct [[gnu::packed, gnu::may_alias]] Stamp {
     static constexpr unsigned streams = 127;
     static constexpr unsigned warm_up_stream = streams;
 
-    uint64_t magic_and_time; ///< the send time in nanoseconds, modulo 2^48, above the magic
+    /// The sequence number of a request of the warm-up has the sender's own stream above this many
+    /// bits.
+    static constexpr unsigned warm_up_sequence_bits = 18;
+
+    uint64_t marker_and_time; ///< the send time in nanoseconds, modulo 2^48, above the marker
     uint32_t stream_and_sequence;
     uint32_t lag; ///< from the scheduled to the actual send time; see pack_lag()
     uint16_t balance;
 
     /// `replaced_sum` is the folded sum of the bytes that the stamp overwrites.
     [[gnu::always_inline]] static Stamp make(unsigned stream, uint32_t sequence, uint64_t sent_ns,
-                                             uint64_t lag_ns, uint16_t replaced_sum) {
-        const uint64_t first = sent_ns << (64 - time_bits) | expected_magic;
+                                             uint64_t lag_ns, uint16_t replaced_sum,
+                                             Leg leg = Leg::one_way) {
+        const uint64_t first =
+            sent_ns << (64 - time_bits) | (first_marker + static_cast<unsigned>(leg));
         const uint32_t number = stream << sequence_bits | (sequence & sequence_mask);
         const uint32_t lag = pack_lag(lag_ns);
         const uint16_t sum = fold((first >> 32) + (first & UINT32_MAX) + number + lag);
@@ -44,10 +53,27 @@ struct [[gnu::packed, gnu::may_alias]] Stamp {
     std::optional<uint64_t> age_ns(uint64_t now_ns) const {
         constexpr uint64_t oldest_ns = 3'600'000'000'000;
         constexpr unsigned shift = 64 - time_bits;
-        const uint64_t age = (now_ns - (magic_and_time >> shift)) << shift >> shift;
-        if (static_cast<uint16_t>(magic_and_time) != expected_magic || age > oldest_ns)
+        const uint64_t age = (now_ns - sent_ns()) << shift >> shift;
+        const uint16_t leg_number = marker_and_time - first_marker;
+        if (leg_number > static_cast<uint16_t>(Leg::one_way) || age > oldest_ns)
             return std::nullopt;
         return age;
+    }
+
+    uint64_t sent_ns() const {
+        return marker_and_time >> (64 - time_bits);
+    }
+    Leg leg() const {
+        return static_cast<Leg>(marker_and_time - first_marker);
+    }
+
+    bool is_warm_up() const {
+        return stream() == warm_up_stream;
+    }
+
+    /// Returns the stream of the core that sent a request, in the warm-up too.
+    unsigned sender() const {
+        return is_warm_up() ? sequence() >> warm_up_sequence_bits : stream();
     }
 
     unsigned stream() const {
@@ -75,20 +101,23 @@ private:
 };
 static_assert(sizeof(Stamp) == 18);
 
-/// Where the payload of an IPv4 TCP or UDP packet lies in its frame.
+/// Where the payload of a packet lies in its frame.
 struct PayloadSpan {
-    unsigned ip_at;
     unsigned start;
     unsigned end;
+    bool fragment;
 
     bool holds_stamp() const { return end - start >= sizeof(Stamp); }
     unsigned stamp_at() const { return (end - static_cast<unsigned>(sizeof(Stamp))) & ~1U; }
 };
 
-/// Finds the payload of an IPv4 TCP or UDP frame whose lengths agree. The IP length rules, so
-/// Ethernet padding is never taken for payload.
-[[gnu::always_inline]] inline std::optional<PayloadSpan> find_payload(const uint8_t *frame,
-                                                                      unsigned bytes) {
+/// Finds the payload of a TCP, UDP or ICMP echo packet, or of a fragment that may be of one, if its
+/// lengths agree. The IP length rules, so Ethernet padding is never taken for payload.
+std::optional<PayloadSpan> find_payload(const uint8_t *frame, unsigned bytes);
+
+/// Does the same in less time, but finds only TCP and UDP over IPv4.
+[[gnu::always_inline]] inline std::optional<PayloadSpan> find_ipv4_payload(const uint8_t *frame,
+                                                                           unsigned bytes) {
     const EtherPayload ether = ether_payload(frame, bytes);
     const auto *ip = reinterpret_cast<const Ipv4Header *>(frame + ether.offset);
     if (ether.type != ethertype_ipv4 || !is_whole_ipv4(ip, bytes - ether.offset) ||
@@ -103,8 +132,13 @@ struct PayloadSpan {
     }
     if (header > room)
         return std::nullopt;
-    return PayloadSpan{ether.offset, ether.offset + ip->header_bytes() + header,
-                       ether.offset + ip->total_bytes()};
+    return PayloadSpan{ether.offset + ip->header_bytes() + header, ether.offset + ip->total_bytes(),
+                       ip->is_fragment()};
 }
+
+/// Lengthens a short payload with zeros until it holds a stamp, and with it every length that
+/// encloses it. Checksums stay as right or as wrong as they were. Returns false for a fragment,
+/// which cannot grow, and if the frame would exceed `max_bytes`.
+bool grow_to_hold_stamp(uint8_t *frame, PayloadSpan &payload, unsigned max_bytes);
 
 } // namespace nearslice

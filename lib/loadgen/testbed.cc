@@ -54,6 +54,7 @@ Testbed::Arm::Arm(const TestbedConfig &config, unsigned number, SliceMap &map,
       meter(1, config.arms[number].files), follower(pools.follower(config.chain_cpu)),
       counter(map, config.chain_cpu, pools.target(config.chain_cpu)) {
     meter.expect(0, 1);
+    meter.report_to(source.replayer().returns());
 }
 
 Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
@@ -65,12 +66,13 @@ Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
 
     // A trace that streams has one place, so each arm needs its own, with a share of the memory.
     ReplayPlan plan = config.plan;
-    _traces.emplace_back(config.trace, plan, spare_cpus());
+    const CaptureFiles files(config.trace);
+    _traces.emplace_back(files, plan, spare_cpus());
     if (_traces.front().streams() && config.arms.size() > 1) {
         plan.memory_bytes =
             std::max(_traces.front().memory_bytes() / config.arms.size(), ReplayTrace::min_bytes);
         for (_traces.clear(); _traces.size() < config.arms.size();)
-            _traces.emplace_back(config.trace, plan, spare_cpus());
+            _traces.emplace_back(files, plan, spare_cpus());
     }
     for (unsigned number = 0; number < config.arms.size(); ++number)
         _arms.emplace_back(config, number, map, _traces[number % _traces.size()]);

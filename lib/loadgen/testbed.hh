@@ -3,7 +3,8 @@
 // Each arm has its own pool, replay and meter, and its host gives it a chain of its own. A turn
 // lasts a few milliseconds and ends when its packets are back, so the rings only ever carry one
 // arm's. An arm's clock stops while the others have their turns: it sends the packets that it would
-// send alone, at the same times. All arms pass through the same rings and the same code.
+// send alone, at the same times. All arms pass through the same rings and the same code. In a
+// two-way replay each arm learns its own chain's translations, from its own meter.
 #pragma once
 
 #include "base/statistics.hh"
@@ -27,7 +28,7 @@ struct TestbedConfig {
     static constexpr unsigned max_arms = 64;
 
     std::vector<Arm> arms;
-    std::string trace;
+    std::vector<std::string> trace; ///< files and folders
     ReplayPlan plan;
     Drift drift = Drift::off;
     MbufFormat format;

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 from collections import Counter
+from itertools import pairwise
 from statistics import fmean
 
 import pytest
@@ -126,3 +127,42 @@ def test_run_takes_a_pipe_and_saves_the_samples_behind_its_figures(engine, trace
     assert run["samples"] == len(latencies) == 4000 == run["sent"] - run["warm_up"]
     assert (run["latency_ns"]["min"], run["latency_ns"]["max"]) == (min(latencies), max(latencies))
     assert run["warm_up"] > 0 == run["lost"] == run["foreign"] == run["sample_log_pauses"]
+
+
+@needs_click
+def test_several_files_and_a_folder_are_one_capture_that_no_output_may_overwrite(tmp_path):
+    (tmp_path / "hours").mkdir()
+    for port, name in enumerate(["hours/z", "hours/a", "the last"], 1):
+        (tmp_path / name).write_bytes(pcap([ethernet(packet(ports=(port, 9)))], [port * 1000]))
+    replayed = replay(tmp_path, 'hours "the last"', "LOOPS 2")
+    assert [frame[35] for frame in replayed.frames] == [1, 2, 3] * 2
+
+    command = click_command(
+        'LoadGen("the last" hours, STOP true) -> LatencyMeter(CAPTURE hours/a);'
+    )
+    done = execute(*command, cwd=tmp_path, env=click_environment(tmp_path), status=1)
+    assert "would overwrite the input hours/a" in done.stderr
+
+
+@needs_click
+def test_a_pause_and_a_new_rate_leave_no_packet_overdue(trace, tmp_path):
+    """The link's clock runs on during the pause, in which a second generator sends for 50 ms."""
+    configuration = f"""gen :: LoadGen({trace}, RATE 1kpps, LOOPS 0, CLOCK link)
+            -> link :: TestLink(TICK 100us) -> LatencyMeter(CLOCK link, SAMPLES samples);
+        timer :: LoadGen({trace}, RATE 1kpps, DURATION 50ms, CLOCK link, ACTIVE false, STOP true,
+            DRAIN 0) -> Discard;
+        DriverManager(label first, wait 1ms, goto first $(lt $(gen.count) 5),
+            write gen.active false, set before $(gen.count), write timer.active true, pause,
+            print "$before $(gen.count) $(gen.active)",
+            write gen.rate 5kpps, write gen.active true,
+            label second, wait 1ms, goto second $(lt $(gen.count) $(add $before 9)),
+            print "$(gen.rate) $(gen.achieved_pps)", stop);"""
+    done = execute(*click_command(configuration), cwd=tmp_path, env=click_environment(tmp_path))
+    before, *printed = done.stdout.split()
+    assert printed[:3] == [before, "false", "5kpps"]
+    assert int(printed[3]) == pytest.approx(5000, rel=0.1)
+    with (tmp_path / "samples").open() as table:
+        times = [int(row["arrived_ns"]) for row in csv.DictReader(table)]
+    gaps, last = [later - earlier for earlier, later in pairwise(times)], int(before) - 1
+    assert (set(gaps[:last]), set(gaps[last + 1 :])) == ({1_000_000}, {200_000})
+    assert gaps[last] >= 49_000_000

@@ -20,6 +20,12 @@ static void check_frames(const std::string &path, const NormaliserConfig &normal
         if (const std::optional<PayloadSpan> payload = find_payload(exact.data(), exact.size()))
             require(payload->start <= payload->end && payload->end <= exact.size());
         shift_flow_port(exact.data(), exact.size(), 1);
+        if (const std::optional<FlowHeaders> headers =
+                FlowHeaders::find(exact.data(), exact.size())) {
+            FrameBytes request(max_frame_bytes);
+            make_up_request(exact.data(), *headers, sizeof(Stamp), request.data(), request.size());
+            headers->set_endpoints(exact.data(), headers->endpoints(exact.data()).reversed());
+        }
         require(anonymiser.apply(exact.data(), exact.size()) <= exact.size());
     }
 }
@@ -42,6 +48,7 @@ static void fuzz_capture(std::string_view input) {
     const std::string &path = as_file(input);
     ReplayPlan plan;
     plan.shards = 2;
+    plan.two_way = input.size() % 2;
     plan.normaliser.keep_checksums = input.size() % 5 == 0;
     plan.normaliser.oversized = static_cast<Oversized>(input.size() % 3);
     plan.normaliser.limits.decompressed_bytes = 1 << 16;

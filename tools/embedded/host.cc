@@ -3,7 +3,7 @@
 #include "command.hh"
 #include "embedded/chain.hh"
 #include "job.hh"
-#include "loadgen/pacer.hh"
+#include "loadgen/forecast.hh"
 #include "loadgen/testbed.hh"
 #include "net/forwarding.hh"
 #include "pool/dpdk_memory.hh"
@@ -85,6 +85,9 @@ ReplayPlan read_plan(const Arguments &arguments) {
     plan.loops = arguments.find<uint64_t>("loops").value_or(plan.duration_ns ? 0 : 1);
     plan.warm_up_ns = arguments.nanoseconds("warm-up").value_or(0);
     plan.fresh_flows = arguments.get<bool>("fresh-flows");
+    plan.two_way = arguments.find<bool>("two-way").value_or(false);
+    plan.inside = Networks(arguments.text("inside"));
+    plan.max_hold_ns = arguments.nanoseconds("max-hold").value_or(plan.max_hold_ns);
     plan.normaliser = read_normaliser_config(arguments);
     plan.memory_bytes = arguments.size("memory");
     return plan;
@@ -92,7 +95,7 @@ ReplayPlan read_plan(const Arguments &arguments) {
 
 TestbedConfig read_config(const Arguments &arguments) {
     TestbedConfig config;
-    config.trace = arguments.get("trace");
+    config.trace = arguments.list("trace");
     config.plan = read_plan(arguments);
     config.drift = parse_drift(arguments.get("drift"));
     config.chain_cpu = arguments.two_cpus()[1];
@@ -146,14 +149,15 @@ void plan_command(const Arguments &arguments) {
         load_profile_for(Machine::real(), profile);
     const RoutesFile routes = read_or_generate_routes(arguments.text("routes"),
                                                       arguments.get<unsigned>("route-count"), 1);
-    const TraceTotals totals = ReplayTrace::scan(arguments.get("trace"), plan);
-    const double pass_ns = Pacer(plan, totals).length_ns(totals.pass_length);
+    const TraceTotals totals = ReplayTrace::scan(arguments.list("trace"), plan);
+    const Forecast forecast(plan, totals);
     const Json result = {{"trace", summary(totals)},
+                         {"flows", flows_summary(forecast)},
                          {"placements", names},
                          {"routes", routes.routes.size()},
                          {"routes_warning", routes.warning},
                          {"flat_out", plan.rate.unit == Rate::Unit::flat_out},
-                         {"pass_seconds", pass_ns / ns_per_second}};
+                         {"pass_seconds", forecast.pass_ns / ns_per_second}};
     std::cout << result.dump() << '\n';
 }
 

@@ -68,6 +68,25 @@ TEST(Meter, OtherStreamsAndUnstampedFramesAreForeign) {
     EXPECT_EQ(meter.counts(sent).lost, 3U);
 }
 
+TEST(Meter, AResetForgetsSamplesAndLossButNotWhatIsOnItsWay) {
+    Meter meter;
+    for (const uint64_t number : {0, 2, 2, 5})
+        arrive(meter, 0, 0, number, 100 + number, 9000);
+    meter.reset();
+    for (const uint64_t number : {6, 8})
+        arrive(meter, 0, 0, number, 3 * ns_per_second + number, 3 * ns_per_second + number + 70);
+
+    ReplayCounts sent;
+    sent.timed = 10;
+    const Measurements found = meter.measurements(sent);
+    EXPECT_EQ(found.received, 2U);
+    EXPECT_EQ(found.duplicated, 0U);
+    EXPECT_EQ(found.latency_ns.max(), 70U);
+    EXPECT_EQ(found.series.size(), 1U);
+    EXPECT_EQ(found.lost, 2U); // numbers 7 and 9
+    EXPECT_EQ(meter.counts().lost, 1U);
+}
+
 TEST(Meter, ThreadsLoseNoSampleAsSecondsClose) {
     Meter meter(2);
     const auto work = [&](unsigned thread) {

@@ -1,8 +1,8 @@
 #include "base/statistics.hh"
+#include "loadgen/forecast.hh"
 #include "loadgen/meter.hh"
 #include "loadgen/replayer.hh"
-#include "support.hh"
-#include "trace/pcap.hh"
+#include "traces.hh"
 
 #include <map>
 #include <numeric>
@@ -12,34 +12,9 @@ namespace nearslice {
 namespace {
 
 constexpr Tuple udp_flow = {1, 2, 3, 4};
-constexpr uint64_t start_ns = (uint64_t{1} << 48) - 5000; // so that the stamp's time wraps
-
-struct Capture {
-    std::vector<Bytes> frames;
-    std::vector<uint64_t> times_ns{};
-};
-
-/// Also for a trace that streams: the file lives as long as it does.
-struct Loaded {
-    TempFile file;
-    std::optional<ReplayTrace> trace;
-
-    explicit Loaded(const Capture &capture, const ReplayPlan &plan = {}) {
-        PcapWriter writer(file.path);
-        for (size_t i = 0; i < capture.frames.size(); ++i)
-            writer.write(capture.frames[i].data(), capture.frames[i].size(),
-                         capture.times_ns.empty() ? 0 : capture.times_ns[i]);
-        writer.finish();
-        trace.emplace(file.path, plan);
-    }
-};
 
 Bytes frame_of(unsigned bytes, const Tuple &flow = udp_flow) {
     return TestPacket(flow, Bytes(bytes - 42)).frame();
-}
-
-TestPacket packet_in(const Bytes &frame) {
-    return TestPacket(Bytes(frame.begin() + 14, frame.end()));
 }
 
 struct Sent {
@@ -240,6 +215,57 @@ TEST(Replayer, NamesBuffersWhenItHadNone) {
                            [&](unsigned) { return buffer.data(); }))
             replayer.stamp(start_ns + ms * 1'000'000);
     EXPECT_STREQ(replayer.counts().bottleneck(), "buffers");
+}
+
+TEST(Replayer, ANewRateScalesTheWaitAndForgivesABacklog) {
+    Loaded loaded({{frame_of(125)}}, {parse_rate("1Mpps"), 8});
+    Replayer replayer(*loaded.trace);
+    const std::map<uint64_t, const char *> changes = {{1500, "250kpps"}, {20'000, "10Gbps"}};
+    Bytes buffer(125);
+    std::vector<uint64_t> times;
+    for (uint64_t time_ns = 0; !replayer.done(); time_ns = time_ns == 8000 ? 20'000 : time_ns + 1) {
+        if (changes.count(time_ns))
+            replayer.set_rate(start_ns + time_ns, parse_rate(changes.at(time_ns)));
+        while (replayer.write(start_ns + time_ns, 1, [&](unsigned) { return buffer.data(); })) {
+            replayer.stamp(start_ns + time_ns);
+            times.push_back(time_ns);
+        }
+    }
+    EXPECT_EQ(times, (std::vector<uint64_t>{0, 1000, 3500, 7500, 20'000, 20'100, 20'200, 20'300}));
+    EXPECT_DOUBLE_EQ(replayer.counts().achieved_pps(), 1e7);
+    EXPECT_EQ(replayer.counts().bottleneck(), nullptr);
+}
+
+TEST(Forecast, BoundsTheFlowsThatAReplayOpensToWithinAPass) {
+    const Capture capture = many_flows(100);
+    for (ReplayPlan plan : std::vector<ReplayPlan>{{parse_rate("1Mpps"), 3, 0, 0, false},
+                                                   {parse_rate("1Mpps"), 3, 0, 0, true},
+                                                   {parse_rate("1Mpps"), 3, 0, 150'000, true},
+                                                   {parse_rate("1Mpps"), 0, 420'000, 50'000, true},
+                                                   {parse_rate("1Gbps"), 9, 400'000, 0, true},
+                                                   {parse_rate("max"), 4, 0, 0, true}}) {
+        std::set<Tuple> opened;
+        for (const Sent &one : replay(capture, plan, 1000).sent)
+            opened.insert(packet_in(one.frame).tuple());
+        const Loaded loaded(capture);
+        const Forecast forecast(plan, ReplayTrace::scan(loaded.file.path, plan));
+        const uint64_t per_pass = forecast.flows_per_pass.ipv4;
+        EXPECT_GE(per_pass * forecast.opening_passes, opened.size());
+        EXPECT_LT(per_pass * (forecast.opening_passes - 1), opened.size());
+    }
+}
+
+TEST(FlowCensus, IsExactForFewFlowsAndALittleHighForMany) {
+    FlowCensus census(true);
+    for (uint32_t number = 0; number < 400'000; ++number) {
+        Endpoints ends = {{{}, 1}, {{}, 2}, protocol_udp, number >= 1000};
+        store(ends.source.address.data(), number);
+        census.add(ends);
+        census.add(ends.reversed());
+    }
+    EXPECT_EQ(census.counts().ipv6, 1000U);
+    EXPECT_GE(census.counts().ipv4, 399'000U);
+    EXPECT_LE(census.counts().ipv4, 412'000U);
 }
 
 TEST(ReplayTrace, EveryPacketIsRepairedStampedAndValid) {
