@@ -1,8 +1,8 @@
 #include "routelookup.hh"
 
 #include "base/text.hh"
-#include "net/address.hh"
 #include "router/offload.hh"
+#include "router/routes_file.hh"
 #include "support/host.hh"
 
 #include <click/args.hh>
@@ -14,7 +14,7 @@ namespace {
 
 std::optional<Route> parse_inline_route(const String &argument, unsigned outputs) {
     const std::string text = from_click(argument);
-    if (!text.empty() && isupper(static_cast<unsigned char>(text.front())))
+    if (has_keyword(argument))
         throw InputError("unknown keyword ", quote(split(text, " \t\n").front()),
                          ": the keywords are FILE, GENERATE, SPARE, UNROUTED and MARKS");
     try {
@@ -110,15 +110,30 @@ void RouteLookup::push_batch(int, PacketBatch *batch) {
             _table->lookup(burst, hops);
         }
         uint32_t differences = 0;
+        uint32_t any_ipv6 = 0;
         for (unsigned i = 0, size = burst.size; i < size; ++i) {
             packet_of(burst, i)->set_dst_ip_anno(IPAddress(hops[i].gateway));
             differences |= hops[i].output ^ hops[0].output;
+            any_ipv6 |= hops[i].is_ipv6;
         }
+        if (unlikely(any_ipv6))
+            annotate_ipv6_hops(burst, hops);
         if (differences)
             emit_by_output(burst, hops);
         else if (burst.size > 0)
             emit(hops[0].output, burst, links);
     });
+}
+
+void RouteLookup::annotate_ipv6_hops(const Burst &burst, const Hops &hops) const {
+    for (unsigned i = 0; i < burst.size; ++i) {
+        if (!hops[i].is_ipv6)
+            continue;
+        const IpAddress gateway = _table->gateway_of(hops[i]);
+        const bool on_link = gateway.is_unspecified() && burst.ip[i]->version() == 6;
+        annotate_ipv6_destination(packet_of(burst, i),
+                                  on_link ? burst.ipv6(i)->destination : gateway.ipv6());
+    }
 }
 
 /// Sends one batch to each output that the burst uses, keeping the order within each.
@@ -156,14 +171,15 @@ void RouteLookup::add_handlers() {
         return lines;
     });
     handlers.query("lookup", [](RouteLookup &self, const String &text) {
-        const std::optional<uint32_t> address = parse_address(from_click(text));
+        const std::optional<IpAddress> address = IpAddress::parse(from_click(text));
         if (!address)
             throw InputError(quote(from_click(text)),
                              " is not an address: write it like 192.0.2.1");
         const NextHop hop = self._table->lookup(*address);
         if (hop.output == Route::nowhere)
             return std::string("-1");
-        return concat(hop.output, hop.gateway ? " " + format_address(net32(hop.gateway)) : "");
+        const IpAddress gateway = self._table->gateway_of(hop);
+        return concat(hop.output, gateway.is_unspecified() ? "" : " " + gateway.text());
     });
     handlers.write("add", [](RouteLookup &self, const String &text) {
         self._table->add(self.parse_written(text), false);

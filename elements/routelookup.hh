@@ -12,22 +12,25 @@ RouteLookup([ROUTE, ...] [, I<keywords> FILE, GENERATE, SPARE, UNROUTED, MARKS])
 
 =s iproute
 
-IPv4 longest-prefix match, a burst at a time
+IPv4 and IPv6 longest-prefix match, a burst at a time
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set, and looks up the destination in the header. A
-packet leaves on its route's output, with the destination address annotation set to the route's
-gateway, or to the packet's destination if there is none. Packets are not changed, so follow this
-element with DecIPTTL.
+Takes IPv4 and IPv6 packets whose IP header annotation is set, and looks up the destination in the
+header. A packet leaves on its route's output, with the destination address annotation set to the
+route's gateway, or to the packet's destination if there is none. The annotation is of the gateway's
+IP version, which may differ from the packet's. Packets are not changed, so follow this element with
+DecTTL, or for IPv4 alone with DecIPTTL.
 
 A ROUTE is C<PREFIX [GATEWAY] [OUTPUT]>, with numeric addresses; OUTPUT defaults to 0. C<blackhole
 PREFIX> drops a prefix's packets. Of two routes for one prefix the later holds, and inline routes
 come after the file's.
 
-The table is DPDK's DIR-24-8 FIB. Click must run with B<--dpdk>, and the table takes 44 MiB plus
-about 400 bytes a route, or 32 MiB more with over 24,000 next hops. All threads share it, and
-handlers change it while they forward.
+The tables are DPDK's FIBs, so Click must run with B<--dpdk>. That of IPv4 takes 44 MiB plus about
+400 bytes a route, or 32 MiB more with over 24,000 next hops. That of IPv6 is made for the first
+route other than ::/0, and takes 52 MiB. With over about 3,000 routes, it takes 96 MiB plus 0.4 to
+3.4 KiB for each /48, the less the more they cluster. All threads share the tables, and handlers
+change them while they forward.
 
 Keyword arguments are:
 
@@ -35,18 +38,19 @@ Keyword arguments are:
 
 =item FILE
 
-A file with a route on each line, plain or compressed. It may have comments, netmasks, commas, or
-routes as C<ip route> prints them, of which those of the main table are used. A bad line is named by
-number.
+A file of routes, plain or compressed. It may have comments and netmasks, or be a CSV file, a
+prefix-to-AS table, or the output of C<ip route>, C<route -n> or C<bgpdump -m>. A bad line is named
+by number.
 
 =item GENERATE
 
-Integer. If there is no other route, make up this many and a default route, all to output 0. They
-are the same on every run.
+Integer. If there is no other route, make up this many for IPv4, a fifth as many for IPv6 but at
+most 2000, and a default route for each, all to output 0. They are the same on every run.
 
 =item SPARE
 
-Integer. How many routes can be added later, at 900 bytes each. Default is 8192.
+Integer. How many routes of each version can be added later, at 900 bytes each for IPv4 and 2 KiB
+for IPv6. An IPv6 route longer than /48 counts as more than one. Default is 8192.
 
 =item UNROUTED
 
@@ -55,10 +59,10 @@ An output for packets that have no route, such as one to an ICMPError. They coun
 =item MARKS
 
 C<true>, C<false> or C<auto>. Whether to take the next hop from the mark that a NIC gave the packet,
-under the rules of C<nearslice metron rules> for these routes. A packet with no such mark is looked
-up, and so is every packet once a handler has changed the routes. Turn it off if an element before
-this one changes the destination. C<true> warns if the port has no rte_flow. Default is C<auto>: on,
-unless no port upstream has rte_flow.
+under the rules of C<nearslice metron rules> for these IPv4 routes. A packet with no such mark is
+looked up, and so is every packet once a handler has changed the routes. Turn it off if an element
+before this one changes the destination. C<true> warns if the port has no rte_flow. Default is
+C<auto>: on, unless no port upstream has rte_flow.
 
 =back
 
@@ -112,9 +116,9 @@ Takes a PREFIX, and removes its route.
 
 =e
 
-  rt :: RouteLookup(10.0.0.0/8 0, 0.0.0.0/0 192.0.2.1 1);
+  rt :: RouteLookup(10.0.0.0/8 0, ::/0 fe80::1 1, 0.0.0.0/0 192.0.2.1 1);
 
-=a CheckFrame, NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecIPTTL
+=a CheckFrame, NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecTTL
 */
 class RouteLookup : public nearslice::ChainElement {
 public:
@@ -137,6 +141,7 @@ private:
 
     Offloaded offloaded() const;
     std::string offload_state() const;
+    void annotate_ipv6_hops(const nearslice::Burst &burst, const Hops &hops) const;
     void emit_by_output(nearslice::Burst &burst, const Hops &hops);
     nearslice::Route parse_written(const String &text) const;
 

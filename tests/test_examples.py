@@ -76,9 +76,15 @@ def test_probe_import(shell, tmp_path):
 
 
 def test_routes(tmp_path):
-    (tmp_path / "routes").write_text(*examples("docs/formats.md"))
+    (tmp_path / "routes").write_text(examples("docs/routes.md")[0])
     prefixes = re.findall(r"^\S+", nearslice("routes", tmp_path / "routes").stdout, re.MULTILINE)
-    assert sorted(prefixes) == ["0.0.0.0/0", "10.0.0.0/8", "10.1.0.0/16", "10.2.0.0/16"]
+    assert sorted(prefixes) == [
+        "0.0.0.0/0",
+        "10.0.0.0/8",
+        "10.1.0.0/16",
+        "10.2.0.0/16",
+        "2001:db8::/32",
+    ]
 
 
 @pytest.mark.skipif(SANITIZED, reason="ASan has a malloc of its own")

@@ -1,9 +1,9 @@
 // `nearslice routes`, and the NIC rules of `nearslice metron`.
-#include "router/routes.hh"
 #include "base/error.hh"
 #include "command.hh"
 #include "net/headers.hh"
 #include "router/offload.hh"
+#include "router/routes_file.hh"
 #include "trace/normaliser.hh"
 
 #include <iostream>

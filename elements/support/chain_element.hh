@@ -4,9 +4,11 @@
 #pragma once
 
 #include "net/burst.hh"
+#include "net/ipv6.hh"
 #include "support/glue.hh"
 
 #include <click/batchelement.hh>
+#include <click/packet_anno.hh>
 #include <click/sync.hh>
 
 namespace nearslice {
@@ -20,6 +22,11 @@ inline void add_packet(Burst &burst, Packet *packet) {
     burst.add(packet,
               reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header())),
               packet->network_length());
+}
+
+/// Sets the destination address annotation as IPv6 elements read it. It covers that of IPv4.
+inline void annotate_ipv6_destination(Packet *packet, const Ipv6Address &address) {
+    std::memcpy(packet->anno_u8() + DST_IP6_ANNO_OFFSET, address.data(), address.size());
 }
 
 class ChainElement : public BatchElement {

@@ -23,10 +23,17 @@ inline String to_click(const std::string &text) {
     return {text.data(), static_cast<int>(text.size())};
 }
 
+/// Returns whether an argument starts with a keyword, as opposed to an IPv6 address in capitals.
+inline bool has_keyword(const String &argument) {
+    const std::string text = from_click(argument);
+    const size_t end = text.find_first_of(": \t\r\n");
+    return isupper(static_cast<unsigned char>(text[0])) &&
+           (end == std::string::npos || text[end] != ':');
+}
+
 /// Lets the leading arguments leave out a `keyword` that may be repeated.
 inline void name_positional(Vector<String> &conf, const char *keyword) {
-    for (int i = 0; i < conf.size() && conf[i] && !isupper(static_cast<unsigned char>(conf[i][0]));
-         ++i)
+    for (int i = 0; i < conf.size() && conf[i] && !has_keyword(conf[i]); ++i)
         conf[i] = String(keyword) + " " + conf[i];
 }
 

@@ -157,7 +157,7 @@ def measure(runner: Runner) -> Outcome:
             "and C++17"
         )
     cases = _cases(runner.scratch, quick=runner.options.quick)
-    routes = ",".join(nearslice("routes").splitlines())
+    routes = ",".join(line for line in nearslice("routes").splitlines() if ":" not in line)
     runs = runner.compare(
         {name: case.arms for name, case in cases.items()},
         lambda case, arm: cases[case].run(arm, routes),

@@ -1,14 +1,14 @@
 // The unit of work of every chain engine.
 #pragma once
 
-#include "net/headers.hh"
+#include "net/ipv6.hh"
 #include "net/verdict.hh"
 
 namespace nearslice {
 
-/// The host fills in the packets, each with at least a whole fixed IP header. An engine changes
-/// them in place and sets the verdicts of those that do not simply pass, which the host then acts
-/// on.
+/// The host fills in the packets, each with at least the 20 bytes of a fixed IPv4 header. An engine
+/// changes them in place and sets the verdicts of those that do not simply pass, which the host
+/// then acts on.
 struct Burst {
     static constexpr unsigned capacity = 64;
 
@@ -17,11 +17,12 @@ struct Burst {
 
     unsigned size = 0;
     VerdictSet exceptions = 0; ///< the verdicts given, other than `pass`
+    bool met_ipv6 = false;     ///< a flow engine sets it, so that IPv4 needs no second look
     Column<Verdict> verdict{};
-    Column<void *> handle; ///< the host's own name for the packet
-    Column<Ipv4Header *> ip;
-    Column<uint32_t> bytes; ///< that the buffer holds from the IP header on
-    Column<uint16_t> owner; ///< with Verdict::handover
+    Column<void *> handle;   ///< the host's own name for the packet
+    Column<Ipv4Header *> ip; ///< or, where its version says so, see ipv6()
+    Column<uint32_t> bytes;  ///< that the buffer holds from the IP header on
+    Column<uint16_t> owner;  ///< with Verdict::handover
 
     void add(void *packet, Ipv4Header *header, uint32_t header_on_bytes) {
         handle[size] = packet;
@@ -29,6 +30,9 @@ struct Burst {
         verdict[size] = Verdict::pass;
         bytes[size++] = header_on_bytes;
     }
+
+    /// Returns the header of a packet whose version is 6.
+    Ipv6Header *ipv6(unsigned i) const { return reinterpret_cast<Ipv6Header *>(ip[i]); }
 
     void set_verdict(unsigned i, Verdict outcome) {
         verdict[i] = outcome;

@@ -22,6 +22,8 @@
 
 extern "C" { // which the old header does not say itself
 #include <rte_fib.h>
+#include <rte_fib6.h>
+#include <rte_rib6.h>
 }
 
 namespace nearslice {
@@ -47,6 +49,22 @@ inline const rte_devargs *devargs_of(const rte_device *device) {
     return device->devargs;
 #endif
 }
+
+#if RTE_VERSION >= RTE_VERSION_NUM(24, 11, 0, 0)
+inline rte_ipv6_addr *as_fib6_address(void *bytes) {
+    return static_cast<rte_ipv6_addr *>(bytes);
+}
+inline rte_ipv6_addr *as_fib6_addresses(void *bytes) {
+    return as_fib6_address(bytes);
+}
+#else
+inline uint8_t *as_fib6_address(void *bytes) {
+    return static_cast<uint8_t *>(bytes);
+}
+inline auto *as_fib6_addresses(void *bytes) {
+    return static_cast<uint8_t(*)[RTE_FIB6_IPV6_ADDR_SIZE]>(bytes); // NOLINT(*-avoid-c-arrays)
+}
+#endif
 
 inline int stop_port(uint16_t port) {
 #if RTE_VERSION >= RTE_VERSION_NUM(20, 11, 0, 0)

@@ -22,8 +22,9 @@ public:
         const std::vector<Route> table = sorted_routes(routes);
         const HopMarks marks(table);
         for (const Route &route : table)
-            _entries[{route.prefix, route.length}].rule = {route.prefix, route.length,
-                                                           marks.mark_of(route)};
+            if (const uint32_t prefix = route.prefix.ipv4(); !route.prefix.is_ipv6())
+                _entries[{prefix, route.length}].rule = {prefix, route.length,
+                                                         marks.mark_of(route)};
     }
 
     size_t size() const { return _entries.size(); }
@@ -128,10 +129,12 @@ void assign_queues(std::vector<NicRule> &rules, const std::vector<unsigned> &que
 
 HopMarks::HopMarks(const std::vector<Route> &routes) {
     uint32_t digest = 0;
-    std::set<std::pair<uint32_t, uint16_t>> distinct;
+    std::set<std::pair<IpAddress, uint16_t>> distinct;
     for (const Route &route : routes) {
+        if (route.prefix.is_ipv6())
+            continue;
         distinct.insert({route.gateway, route.output});
-        digest = fixed_hasher(uint64_t{route.prefix} << 32 | route.gateway,
+        digest = fixed_hasher(uint64_t{route.prefix.ipv4()} << 32 | route.gateway.ipv4(),
                               uint64_t{digest} << 32 | route.output << 8 | route.length);
     }
     hops.assign(distinct.begin(), distinct.end());

@@ -1,4 +1,5 @@
-// A routing table as NIC rules, which mark each packet with its next hop and choose its queue.
+// A table's IPv4 routes as NIC rules, which mark each packet with its next hop and choose its
+// queue. IPv6 matches no rule, and is looked up.
 #pragma once
 
 #include "router/routes.hh"
@@ -10,13 +11,13 @@ namespace nearslice {
 /// The marks that stand for a table's next hops. They start at a digest of the whole table, so
 /// another table's marks are very unlikely to be taken for these. All fit 24 bits.
 struct HopMarks {
-    /// `routes` has each prefix once, in order of prefix and then length.
+    /// `routes` has each prefix once, in the order of their keys.
     explicit HopMarks(const std::vector<Route> &routes);
 
     uint32_t mark_of(const Route &route) const;
 
     uint32_t first = 0;
-    std::vector<std::pair<uint32_t, uint16_t>> hops; ///< gateways and outputs, in order of mark
+    std::vector<std::pair<IpAddress, uint16_t>> hops; ///< gateways and outputs, in order of mark
 };
 
 struct NicRule {

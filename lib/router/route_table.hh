@@ -1,30 +1,26 @@
-// Longest-prefix match on DPDK's FIB (DIR-24-8), a burst at a time.
+// Longest-prefix match for IPv4 and IPv6 on DPDK's FIBs, a burst at a time.
 //
-// The FIB maps a prefix to the number of a next hop, which routes with the same gateway and output
+// A FIB maps a prefix to the number of a next hop, which routes with the same gateway and output
 // share. All threads use one table. A lookup takes no lock, and sees each change either whole or
 // not at all.
 #pragma once
 
 #include "base/locks.hh"
-#include "net/burst.hh"
 #include "pool/dpdk_memory.hh"
-#include "router/routes.hh"
+#include "router/fib.hh"
 
-#include <atomic>
-#include <map>
-#include <memory>
+#include <deque>
 #include <mutex>
-
-struct rte_fib;
 
 namespace nearslice {
 
 struct alignas(8) NextHop {
     uint32_t gateway; ///< network order; 0 if the destination is on the link
-    uint32_t output;  ///< Route::nowhere if there is no route
+    uint16_t output;  ///< Route::nowhere if there is no route
+    uint16_t is_ipv6; ///< if so, `gateway` only names an address that RouteTable::gateway_of() has
 
     bool operator==(const NextHop &other) const {
-        return gateway == other.gateway && output == other.output;
+        return gateway == other.gateway && output == other.output && is_ipv6 == other.is_ipv6;
     }
 };
 
@@ -34,10 +30,10 @@ public:
     static constexpr uint32_t default_spare = 8192;
 
     /// DPDK must be running. Of two routes for one prefix, the later holds. There is room to add
-    /// `spare` more.
+    /// `spare` more of each version.
     explicit RouteTable(const std::vector<Route> &routes, uint32_t spare = default_spare);
 
-    /// Looks up each packet's destination, which is given as the gateway if it is on the link.
+    /// Looks up each packet's destination. One of IPv4 that is on the link is given as the gateway.
     void lookup(Burst &burst, Burst::Column<NextHop> &hops) const;
 
     /// Does the same, except that a packet whose mark is one of make_rules() for this table takes
@@ -46,11 +42,15 @@ public:
     unsigned lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
                     Burst::Column<NextHop> &hops) const;
 
+    NextHop lookup(IpAddress address) const;
+
+    /// Returns the gateway of a hop that was just looked up. It is unspecified if there is none.
+    IpAddress gateway_of(NextHop hop) const {
+        return hop.is_ipv6 ? IpAddress(_ipv6_gateways[hop.gateway]) : net32(hop.gateway);
+    }
+
     /// Returns whether the routes are still those that it was made with.
     bool unchanged() const { return _seqlock.read_begin() == 0; }
-
-    /// Looks up one address, which is in host order.
-    NextHop lookup(uint32_t address) const;
 
     /// Throws InputError if the table is full, or if the prefix has a route and not `replace`.
     void add(const Route &route, bool replace);
@@ -58,7 +58,7 @@ public:
     /// Throws InputError if the prefix has no route.
     void remove(const Route &route);
 
-    /// Returns the routes that hold, by prefix and then by length.
+    /// Returns the routes that hold, in the order of their keys.
     std::vector<Route> routes() const;
     size_t size() const;
 
@@ -68,37 +68,42 @@ private:
         uint32_t routes;
     };
 
-    using Prefix = std::pair<uint32_t, uint8_t>;
-    using HopName = std::pair<uint32_t, uint16_t>;
+    using HopName = std::pair<IpAddress, uint16_t>;
 
-    void make_fib(size_t groups, bool wide);
+    static HopName hop_name(const Route &route);
+
+    int socket_with(size_t bytes);
+    void make_ipv6_fib(int socket);
     void lookup_once(const uint32_t *addresses, NextHop *hops, unsigned count) const;
     void lookup_consistent(const uint32_t *addresses, NextHop *hops, unsigned count) const;
-    void finish(Burst &burst, Burst::Column<NextHop> &hops) const;
+    void lookup_ipv6(Ipv6Fib::Addresses &addresses, NextHop *hops, unsigned count) const;
+    void lookup_ipv6(Burst &burst, Burst::Column<NextHop> &hops) const;
+    void finish(Burst &burst, Burst::Column<NextHop> &hops, uint8_t first_bytes) const;
     void install(const Route &route, bool is_new);
     uint32_t share_hop(const Route &route);
     void drop_hop(const Route &route);
 
-    std::optional<TransparentHeap>
-        _heap; ///< on small pages, nearly every lookup would miss the TLB
-    std::shared_ptr<rte_fib> _fib;
-    std::vector<std::atomic<NextHop>> _hops; ///< by the FIB's next-hop number
-    SeqLock _seqlock;
+    /// On small pages, nearly every lookup would miss the TLB.
+    std::deque<TransparentHeap> _heaps;
 
-    /// Bit n is set once a route other than the default has covered any of the nth /16. The rest
-    /// need no look into the FIB, whose 32 MiB seldom stay in the caches.
-    std::array<std::atomic<uint64_t>, 1024> _routed_blocks{};
+    std::optional<Ipv4Fib> _ipv4;
+    std::optional<Ipv6Fib> _ipv6; ///< made for the first IPv6 route other than the default
+    std::atomic<const Ipv6Fib *> _ipv6_if_made{nullptr};
+    FibSize _ipv6_size;
+
+    std::vector<std::atomic<NextHop>> _hops; ///< by the FIBs' numbers
+    std::vector<Ipv6Address> _ipv6_gateways; ///< likewise
+    SeqLock _seqlock;
 
     uint32_t _first_mark = 0;
     std::vector<NextHop> _marked_hops;
 
     mutable std::mutex _changing;
-    std::map<Prefix, Route> _routes;
-    size_t _max_routes;
+    std::map<Route::Key, Route> _routes;
     std::map<HopName, SharedHop> _shared_hops;
-    std::vector<uint32_t> _free_hops;
-    std::map<uint32_t, uint32_t> _split_blocks; ///< routes longer than /24, by their /24
-    size_t _max_split_blocks;
+
+    /// A number rests as long as it can, so that its gateway outlasts the lookups that found it.
+    std::deque<uint32_t> _free_hops;
 };
 
 } // namespace nearslice

@@ -37,7 +37,7 @@ def test_probe_names_a_cpu_that_it_cannot_use():
 
 def test_the_generated_routes_read_back_unchanged(tmp_path):
     generated = nearslice("routes").stdout
-    assert len({line.split()[0] for line in generated.splitlines()}) == 3121
+    assert len({line.split()[0] for line in generated.splitlines()}) == 3121 + 625
     assert generated.startswith("0.0.0.0/0 ")
     (tmp_path / "routes").write_text(generated.replace("\n", "\r\n"), encoding="utf-16")
     assert nearslice("routes", tmp_path / "routes").stdout == generated

@@ -23,13 +23,16 @@ struct Tuple {
     uint32_t destination;
     uint16_t destination_port;
     uint8_t protocol = 17;
+    bool ipv6 = false; ///< if so, the addresses stand for those of ipv6_address()
 
     auto fields() const {
-        return std::tie(source, source_port, destination, destination_port, protocol);
+        return std::tie(source, source_port, destination, destination_port, protocol, ipv6);
     }
     bool operator==(const Tuple &other) const { return fields() == other.fields(); }
     bool operator<(const Tuple &other) const { return fields() < other.fields(); }
-    Tuple reply() const { return {destination, destination_port, source, source_port, protocol}; }
+    Tuple reply() const {
+        return {destination, destination_port, source, source_port, protocol, ipv6};
+    }
 };
 
 struct TestPacket {
@@ -114,6 +117,13 @@ Verdict pass(TestPacket &packet, Engine engine) {
     engine(burst);
     packet = packets[0];
     return burst.verdict[0];
+}
+
+/// Frees this thread from the one CPU to which DPDK has pinned the tests.
+inline void run_on_any_cpu() {
+    cpu_set_t anywhere;
+    memset(&anywhere, 0xff, sizeof anywhere);
+    sched_setaffinity(0, sizeof anywhere, &anywhere);
 }
 
 /// The message of the Error that `work` throws.
