@@ -1,6 +1,6 @@
 #include "flowbalancer.hh"
 
-#include "net/address.hh"
+#include "base/text.hh"
 
 #include <click/args.hh>
 
@@ -18,28 +18,41 @@ int FlowBalancer::configure(Vector<String> &conf, ErrorHandler *errh) {
     name_positional(conf, "BACKEND");
     Vector<String> backends;
     String policy = "round-robin";
-    IPAddress vip;
-    bool has_vip = false;
+    Vector<String> vips;
     Args args(conf, this, errh);
     args.read_all("BACKEND", AnyArg(), backends)
         .read("POLICY", AnyArg(), policy)
         .read("BYPASS", _config.bypass)
-        .read("VIP", vip)
-        .read_status(has_vip);
+        .read("IPV6_CAPACITY", _config.ipv6_capacity)
+        .read_all("VIP", AnyArg(), vips);
     if (finish_configure(args, _config.capacity, _config.timeouts, errh) < 0)
         return -1;
-    if (has_vip)
-        _config.vip = vip.addr();
     _config.takes_replies = ninputs() == 2;
     return report_errors(errh, [&] {
         _config.policy = parse_policy(from_click(policy));
         for (const String &text : backends)
             _config.backends.push_back(parse_backend(text));
+        for (const String &text : vips) {
+            const std::string word = from_click(resolve_address(cp_unquote(text), this));
+            const std::optional<IpAddress> vip = IpAddress::parse(word);
+            if (!vip)
+                throw InputError("VIP ", quote(word),
+                                 " is not an address: write it like 192.0.2.80");
+            _config.vips.push_back(*vip);
+        }
     });
 }
 
 int FlowBalancer::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] { start(_engine.emplace(_config, assign_cores()), errh); });
+}
+
+void FlowBalancer::take_state(Element *old, ErrorHandler *errh) {
+    if (auto *other = dynamic_cast<FlowBalancer *>(old))
+        report_errors(errh, [&] {
+            report_lost_flows(_engine->take_flows(*other->_engine), "their backend or VIP has gone",
+                              errh);
+        });
 }
 
 void FlowBalancer::finish(unsigned, Direction direction, Burst &burst, Links links) {
@@ -50,7 +63,7 @@ void FlowBalancer::finish(unsigned, Direction direction, Burst &burst, Links lin
 
 std::vector<BackendReport> FlowBalancer::present_backends() {
     std::vector<BackendReport> present;
-    for (const BackendReport &report : _engine->backends().report())
+    for (const BackendReport &report : _engine->backends())
         if (report.backend.state != Backend::removed)
             present.push_back(report);
     return present;
@@ -60,19 +73,19 @@ void FlowBalancer::add_handlers() {
     StatefulElement::add_handlers();
     const Handlers<FlowBalancer> handlers{this};
     handlers.write("add", [](FlowBalancer &self, const String &text) {
-        self._engine->backends().add(self.parse_backend(text));
+        self._engine->add_backend(self.parse_backend(text));
     });
     handlers.write("drain", [](FlowBalancer &self, const String &text) {
-        self._engine->backends().set_state(self.parse_backend(text).address, Backend::draining);
+        self._engine->set_backend_state(self.parse_backend(text).address, Backend::draining);
     });
     handlers.write("remove", [](FlowBalancer &self, const String &text) {
-        self._engine->backends().set_state(self.parse_backend(text).address, Backend::removed);
+        self._engine->set_backend_state(self.parse_backend(text).address, Backend::removed);
     });
     handlers.read("backends", [](FlowBalancer &self) {
         std::string lines;
         for (const auto &[backend, flows, opened] : self.present_backends())
             lines +=
-                concat(format_address(net32(backend.address)), ' ', backend.weight,
+                concat(backend.address.text(), ' ', backend.weight,
                        backend.state == Backend::active ? " active " : " draining ", flows, '\n');
         return lines;
     });

@@ -12,15 +12,16 @@ FlowBalancer(BACKEND, ... [, I<keywords> POLICY, VIP, BYPASS, CAPACITY, ...])
 
 =s nat
 
-spreads IPv4 flows over backends
+spreads IPv4 and IPv6 flows over backends
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set. Each new flow on input 0 is given a backend
-and stays there: its packets leave on output 0 with the backend as their destination, in the header
-and in the destination address annotation. Replies pass from the optional input 1 to output 1 with
-the source that the client wrote to. It carries the same protocols as NAPT, ICMP and fragments
-included.
+Takes IPv4 and IPv6 packets whose IP header annotation is set. Each new flow on input 0 is given a
+backend of its own IP version and stays there: its packets leave on output 0 with the backend as
+their destination, in the header and in the destination address annotation. Replies pass from the
+optional input 1 to output 1 with the source that the client wrote to. It carries the same protocols
+as NAPT, ICMP and fragments included. Over IPv6 those are TCP, UDP, echoes and ICMPv6 errors, behind
+any hop-by-hop, routing, fragment and destination options headers.
 
 Each thread keeps its own flows without locks and goes round the backends on its own, so a flow's
 requests must stay on one thread, as RSS or a NAPT ensures. Fragments, ICMP errors and replies find
@@ -31,13 +32,18 @@ common backend. When input 1 is connected, the second flow therefore passes over
 turns. If that is not enough, it is forwarded but counted in C<ambiguous_flows>, and its replies get
 the older flow's source until that has gone.
 
+After a hot-swap, it keeps the flows of the FlowBalancer of the same name, on their backends. A
+warning counts those whose backend or VIP is not in the new configuration, or for which there is no
+room.
+
 Keyword arguments are:
 
 =over 8
 
 =item BACKEND
 
-An IP address, and perhaps a weight from 1 to 1000. Give it once for each backend, up to 4096.
+An IP address, and perhaps a weight from 1 to 1000. Give it once for each backend, up to 4096 of
+each IP version. Only a version that has a backend here gets a flow table.
 
 =item POLICY
 
@@ -48,7 +54,8 @@ C<round-robin>.
 
 =item VIP
 
-An IP address. Balance only packets sent to it. By default every flow is balanced.
+An IP address. Balance only packets sent to it. It may be given once for each IP version. By default
+every flow is balanced.
 
 =item BYPASS
 
@@ -58,8 +65,12 @@ went there through the VIP, gets its replies from the VIP. Default is false.
 
 =item CAPACITY
 
-Integer. The most flows that each thread holds. Each takes 41 bytes, or 74 when input 1 is
+Integer. The most IPv4 flows that each thread holds. Each takes 41 bytes, or 74 when input 1 is
 connected. Default is 131072.
+
+=item IPV6_CAPACITY
+
+Integer. The same for IPv6 flows, which take 73 bytes, or 146. Default is CAPACITY.
 
 =item TCP_TIMEOUT, TCP_OPENING_TIMEOUT, TCP_CLOSING_TIMEOUT, UDP_TIMEOUT, ICMP_TIMEOUT, PLACEMENT
 
@@ -88,7 +99,8 @@ Takes an address. Each flow of that backend gets another at its next packet.
 
 =h backends read-only
 
-A line for each backend: address, weight, C<active> or C<draining>, and its flows.
+A line for each backend, those of IPv4 first: address, weight, C<active> or C<draining>, and its
+flows.
 
 =h backend_flows read-only
 
@@ -126,6 +138,7 @@ public:
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void take_state(Element *old, ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
 private:

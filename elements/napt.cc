@@ -68,6 +68,18 @@ int NAPT::initialize(ErrorHandler *errh) {
     });
 }
 
+void NAPT::take_state(Element *old, ErrorHandler *errh) {
+    auto *other = dynamic_cast<NAPT *>(old);
+    if (!other)
+        return;
+    report_errors(errh, [&] {
+        report_lost_flows(_engine->take_flows(*other->_engine),
+                          "their public address or port has gone", errh);
+    });
+    if (_handover && other->_handover)
+        _handover->take_queued(*other->_handover);
+}
+
 std::string NAPT::steer_devices() {
     std::map<uint16_t, SteeredPort> ports;
     for (int input = 0; input < ninputs(); ++input) {

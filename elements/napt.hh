@@ -17,7 +17,7 @@ translates IPv4 addresses and ports
 
 =d
 
-Takes IPv4 packets whose IP header annotation is set. Outbound packets pass from input 0 to output 0
+Takes packets whose IP header annotation is set. Outbound IPv4 packets pass from input 0 to output 0
 with a public address and port as their source. Inbound packets pass from the optional input 1 to
 output 1 with their inside destination restored, in the header and in the destination address
 annotation. An outbound packet for a public address leaves on output 1, translated both ways
@@ -25,14 +25,18 @@ annotation. An outbound packet for a public address leaves on output 1, translat
 
 It carries TCP, UDP, ICMP queries, and ICMP errors about any of them, with IP options and in
 fragments. Checksums are updated, and a zero UDP checksum stays zero. An inside address and port
-keep one public port for all peers.
+keep one public port for all peers. IPv6 passes both ways untranslated and unfiltered, as it does
+through a dual-stack gateway.
 
 Packets that are refused for want of a port or of room leave on the optional output 2, for an
 ICMPError. They count as drops.
 
 Each thread that reaches an input owns some of the inside hosts and a range of ports, and keeps
 their flows without locks. A packet that arrives on another thread is handed over to its owner, so
-any of those threads may push to any output.
+any of those threads may push to any output. A thread whose ports have run out borrows the others'.
+
+After a hot-swap, it keeps the flows of the NAPT of the same name, with their public ports. A
+warning counts those whose address or port is no longer in the pool, or for which there is no room.
 
 Keyword arguments are:
 
@@ -152,6 +156,7 @@ public:
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     int initialize(ErrorHandler *errh) override CLICK_COLD;
+    void take_state(Element *old, ErrorHandler *errh) override CLICK_COLD;
     void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
     bool get_spawning_threads(Bitvector &threads, bool is_output, int port) override;

@@ -123,6 +123,16 @@ void StatefulElement::annotate_destinations(Burst &burst) {
     for (unsigned i = 0, size = burst.size; i < size; ++i)
         if (likely(burst.verdict[i] == Verdict::pass))
             packet_of(burst, i)->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
+    for (unsigned i = 0; unlikely(burst.met_ipv6) && i < burst.size; ++i)
+        if (burst.verdict[i] == Verdict::pass && burst.ip[i]->version() == 6)
+            annotate_ipv6_destination(packet_of(burst, i), burst.ipv6(i)->destination);
+}
+
+void StatefulElement::report_lost_flows(size_t lost, const char *cause, ErrorHandler *errh) {
+    if (lost > 0)
+        errh->warning("%s", concat(lost, " of the old flows are not kept: ", cause,
+                                   ", or CAPACITY is too small")
+                                .c_str());
 }
 
 void StatefulElement::cleanup(CleanupStage) {

@@ -54,6 +54,9 @@ protected:
     /// Copies the destination of each translated packet to its annotation, where ARPQuerier looks.
     static void annotate_destinations(Burst &burst);
 
+    /// Warns of the flows that a hot-swap could not keep, if there are any.
+    static void report_lost_flows(size_t lost, const char *cause, ErrorHandler *errh);
+
 private:
     struct alignas(line_bytes) Worker {
         Worker(StatefulElement *owner, unsigned number, int thread);

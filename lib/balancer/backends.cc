@@ -2,8 +2,6 @@
 
 #include "base/error.hh"
 #include "base/text.hh"
-#include "net/address.hh"
-#include "net/headers.hh"
 
 #include <algorithm>
 #include <numeric>
@@ -33,17 +31,25 @@ Numbers weighted_cycle(const std::vector<Backend> &backends, const Numbers &acti
     return cycle;
 }
 
+/// Returns the 32 bits by which Maglev knows a backend.
+uint32_t name_of(IpAddress address) {
+    return address.is_ipv6() ? Ipv6FlowKey::digest(address.ipv6(), fixed_hasher)
+                             : net32(address.ipv4());
+}
+
 /// In its turns, each backend claims the next free entry in an order that its address decides.
 Numbers maglev_table(const std::vector<Backend> &backends, Numbers active) {
     constexpr uint32_t size = 65537; // a prime, so that any stride visits every entry
     constexpr uint16_t unclaimed = UINT16_MAX;
-    std::sort(active.begin(), active.end(),
-              [&](uint16_t a, uint16_t b) { return backends[a].address < backends[b].address; });
+    std::sort(active.begin(), active.end(), [&](uint16_t a, uint16_t b) {
+        return std::pair(name_of(backends[a].address), backends[a].address) <
+               std::pair(name_of(backends[b].address), backends[b].address);
+    });
     std::vector<uint32_t> next(backends.size());
     std::vector<uint32_t> stride(backends.size());
     for (const uint16_t number : active) {
-        next[number] = fixed_hasher(backends[number].address, 1) % size;
-        stride[number] = fixed_hasher(backends[number].address, 2) % (size - 1) + 1;
+        next[number] = fixed_hasher(name_of(backends[number].address), 1) % size;
+        stride[number] = fixed_hasher(name_of(backends[number].address), 2) % (size - 1) + 1;
     }
 
     const Numbers turns = weighted_cycle(backends, active);
@@ -57,7 +63,7 @@ Numbers maglev_table(const std::vector<Backend> &backends, Numbers active) {
     return table;
 }
 
-auto find_address(std::vector<Backend> &backends, uint32_t address) {
+auto find_address(std::vector<Backend> &backends, IpAddress address) {
     return std::find_if(backends.begin(), backends.end(),
                         [&](const Backend &one) { return one.address == address; });
 }
@@ -72,14 +78,14 @@ Policy parse_policy(std::string_view text) {
 
 Backend Backend::parse(std::string_view text) {
     const std::vector<std::string_view> words = split(text, " \t\r\n\"");
-    const uint32_t address = words.empty() ? 0 : parse_address(words[0]).value_or(0);
+    const IpAddress address = words.empty() ? 0 : IpAddress::parse(words[0]).value_or(0);
     const uint32_t weight =
         words.size() == 2 ? parse_unsigned(words[1], max_weight).value_or(0) : words.size() == 1;
-    if (!address || !weight)
+    if (address.is_unspecified() || !weight)
         throw InputError(quote(text),
-                         " is not a backend: give an IPv4 address, and perhaps a weight from 1 to ",
+                         " is not a backend: give an IP address, and perhaps a weight from 1 to ",
                          max_weight);
-    return {net32(address), static_cast<uint16_t>(weight)};
+    return {address, static_cast<uint16_t>(weight)};
 }
 
 Schedule::Schedule(Policy policy, std::vector<Backend> backends, uint64_t version)
@@ -101,12 +107,10 @@ Schedule::Schedule(Policy policy, std::vector<Backend> backends, uint64_t versio
 
 BackendSet::BackendSet(Policy policy, const std::vector<Backend> &backends, size_t cores)
     : _policy(policy), _cores(cores) {
-    if (backends.empty())
-        throw InputError("there is no backend: give at least one BACKEND address");
-    std::set<uint32_t> addresses;
+    std::set<IpAddress> addresses;
     for (const Backend &backend : backends)
         if (!addresses.insert(backend.address).second)
-            throw InputError("backend ", format_address(net32(backend.address)),
+            throw InputError("backend ", backend.address.text(),
                              " is given twice: give it once, with a weight");
     _current = &_schedules.emplace_back(policy, backends, 0);
 }
@@ -149,13 +153,12 @@ void BackendSet::add(Backend backend) {
     publish(std::move(backends));
 }
 
-void BackendSet::set_state(uint32_t address, Backend::State state) {
+void BackendSet::set_state(IpAddress address, Backend::State state) {
     const std::lock_guard lock(_changing);
     std::vector<Backend> backends = _schedules.back().backends();
     const auto backend = find_address(backends, address);
     if (backend == backends.end() || backend->state == Backend::removed)
-        throw InputError(format_address(net32(address)),
-                         " is not a backend: the backends handler lists them");
+        throw InputError(address.text(), " is not a backend: the backends handler lists them");
     backend->state = state;
     publish(std::move(backends));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cpu.hh"
-#include "flow/flow_key.hh"
+#include "flow/ipv6_key.hh"
 
 #include <atomic>
 #include <deque>
@@ -25,7 +25,7 @@ struct Backend {
 
     static constexpr unsigned max_weight = 1000;
 
-    uint32_t address = 0; ///< network order
+    IpAddress address;
     uint16_t weight = 1;
     State state = active;
 
@@ -48,7 +48,8 @@ public:
     const std::vector<uint16_t> &cycle() const { return _cycle; }
 
     /// Returns where a new flow falls in the cycle. `turns` counts the core's earlier flows.
-    size_t position(const FlowKey &key, uint64_t turns) const {
+    template <typename Key>
+    size_t position(const Key &key, uint64_t turns) const {
         return _policy == Policy::maglev ? scale(key.hash(fixed_hasher), _cycle.size())
                                          : turns % _cycle.size();
     }
@@ -86,7 +87,7 @@ public:
 
     /// A draining backend keeps its flows and gets no new ones. A removed one loses each flow at
     /// its next packet.
-    void set_state(uint32_t address, Backend::State state);
+    void set_state(IpAddress address, Backend::State state);
 
     /// Reports on every backend in the order of their numbers, removed ones too.
     std::vector<BackendReport> report() const;

@@ -1,4 +1,4 @@
-// The fast path: whole TCP and UDP packets without IP options. FlowPacket takes all others.
+// The fast path: whole TCP and UDP packets over IPv4 without options. FlowPacket takes all others.
 #pragma once
 
 #include "flow/flow_key.hh"
@@ -24,6 +24,8 @@ struct ChecksumChange {
 
 class FastPathPacket {
 public:
+    using Header = Ipv4Header;
+
     /// This key matches no entry of any table.
     static constexpr FlowKey no_key = {0, UINT64_MAX};
 
@@ -47,7 +49,8 @@ public:
     /// Returns the SYN, FIN and RST flags. UDP has none.
     uint8_t state_flags() const { return transport()[_shape.flags_at] & _shape.state_flags; }
 
-    uint8_t tcp_flags() const { return _ip->is_tcp() ? transport()[tcp_flags_at] : 0; }
+    bool is_tcp() const { return _ip->is_tcp(); }
+    uint8_t tcp_flags() const { return is_tcp() ? transport()[tcp_flags_at] : 0; }
 
     [[gnu::always_inline]] void set_source(uint32_t address, ChecksumChange change) {
         update_checksums(change);
@@ -100,23 +103,23 @@ private:
 
 /// The first two passes of a burst's lookups: it hashes each key, and prefetches its likeliest
 /// entry. With `reversed`, each packet's flow is looked up as the other side would name it.
-template <typename Entry, bool reversed = false>
+template <typename Entry, bool reversed = false, typename Packet = FastPathPacket>
 struct BurstLookup {
     [[gnu::always_inline]] BurstLookup(const FlowTable<Entry> &table, const Burst &burst) {
         const auto prefetch = table.prefetcher();
         const unsigned size = burst.size;
         Burst::Column<uint32_t> hashes;
         for (unsigned i = 0; i < size; ++i) {
-            Ipv4Header *ip = burst.ip[i];
-            keys[i] = !FastPathPacket::is(ip, burst.bytes[i]) ? FastPathPacket::no_key
-                      : reversed                              ? FastPathPacket(ip).key().reversed()
-                                                              : FastPathPacket(ip).key();
+            auto *ip = reinterpret_cast<typename Packet::Header *>(burst.ip[i]);
+            keys[i] = !Packet::is(ip, burst.bytes[i]) ? Packet::no_key
+                      : reversed                      ? Packet(ip).key().reversed()
+                                                      : Packet(ip).key();
             hashes[i] = prefetch(keys[i]);
         }
         table.find_candidates(hashes.data(), candidates.data(), size);
     }
 
-    Burst::Column<FlowKey> keys; ///< FastPathPacket::no_key for a packet that is not plain
+    Burst::Column<decltype(Entry::key)> keys; ///< Packet::no_key for a packet that is not plain
     Burst::Column<Entry *> candidates;
 };
 

@@ -12,6 +12,15 @@ namespace nearslice {
 /// The numbers are those of the elements' ports.
 enum Direction : unsigned { requests, replies };
 
+/// Adds up `count(core)` over a list of pointers to each core's state.
+template <typename Cores, typename Count>
+size_t sum_over(const Cores &cores, Count count) {
+    size_t total = 0;
+    for (const auto &core : cores)
+        total += count(*core);
+    return total;
+}
+
 class FlowEngine {
 public:
     static constexpr uint32_t default_capacity = 131072;
@@ -71,19 +80,23 @@ public:
 
 protected:
     /// Throws InputError if `capacity`, the flows of each core, is out of range.
-    FlowEngine(size_t cores, uint32_t capacity) : _fragments(cores) {
+    FlowEngine(size_t cores, uint32_t capacity, bool translates_ipv6) {
+        check_capacity(capacity);
+        for (size_t core = 0; core < cores; ++core)
+            _fragments.push_back({{Fragments(translates_ipv6), Fragments(translates_ipv6)}});
+    }
+
+    static void check_capacity(uint32_t capacity) {
         if (capacity == 0 || capacity > max_capacity)
             throw InputError("a capacity of ", capacity, " flows is out of range: give 1 to ",
                              max_capacity);
     }
 
-    /// Adds up `count(core)` over a list of pointers to each core's state.
-    template <typename Cores, typename Count>
-    static size_t sum_over(const Cores &cores, Count count) {
-        size_t total = 0;
-        for (const auto &core : cores)
-            total += count(*core);
-        return total;
+    /// Takes over the datagrams in progress of an engine that has stopped, and the fragments that
+    /// it holds. With another number of cores, their other fragments would not meet them.
+    void take_fragments(FlowEngine &old) {
+        if (old._fragments.size() == _fragments.size())
+            _fragments.swap(old._fragments);
     }
 
     static uint32_t seconds(uint64_t ms) { return static_cast<uint32_t>(ms / 1000); }

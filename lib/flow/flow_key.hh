@@ -70,6 +70,7 @@ struct FlowKey {
     uint8_t protocol() const { return static_cast<uint8_t>(ports >> 32); }
     Endpoint source() const { return Endpoint::of(addresses, ports, protocol()); }
     Endpoint destination() const { return Endpoint::of(addresses >> 32, ports >> 16, protocol()); }
+    uint32_t destination_address() const { return static_cast<uint32_t>(addresses >> 32); }
     FlowKey reversed() const { return of(destination(), source()); }
     FlowKey to(uint32_t address) const { return of(source(), destination().at(address)); }
 
@@ -85,12 +86,14 @@ inline std::string format_endpoint(Endpoint endpoint) {
     return concat(format_address(net32(endpoint.address())), ':', net16(endpoint.port()));
 }
 
+inline const char *protocol_name(uint8_t protocol) {
+    return protocol == protocol_tcp ? "tcp" : protocol == protocol_udp ? "udp" : "icmp";
+}
+
 /// Formats a flow like tcp 10.0.0.1:5000 192.0.2.1:80.
 inline std::string format_flow(const FlowKey &key) {
-    const char *protocol = key.protocol() == protocol_tcp   ? "tcp "
-                           : key.protocol() == protocol_udp ? "udp "
-                                                            : "icmp ";
-    return protocol + format_endpoint(key.source()) + ' ' + format_endpoint(key.destination());
+    return concat(protocol_name(key.protocol()), ' ', format_endpoint(key.source()), ' ',
+                  format_endpoint(key.destination()));
 }
 
 } // namespace nearslice

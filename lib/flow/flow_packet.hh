@@ -1,4 +1,4 @@
-// The slow path's view of a packet. It takes any packet that names a flow: TCP, UDP or an ICMP
+// The slow path's view of a packet. It takes any IPv4 packet that names a flow: TCP, UDP or an ICMP
 // query, whole or as its first fragment, or an ICMP error that quotes one of those.
 #pragma once
 
@@ -35,6 +35,12 @@ public:
     /// An error that a router on the way sent keeps its own source, outside the quote.
     void set_source(Endpoint source);
     void set_destination(Endpoint destination);
+
+    /// These keep the port.
+    void set_source_address(uint32_t address) { set_source(_key.source().at(address)); }
+    void set_destination_address(uint32_t address) {
+        set_destination(_key.destination().at(address));
+    }
 
 private:
     Verdict read_quote();

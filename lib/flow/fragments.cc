@@ -1,6 +1,7 @@
 #include "flow/fragments.hh"
 
 #include "flow/flow_packet.hh"
+#include "flow/ipv6_packet.hh"
 #include "net/checksum.hh"
 
 #include <algorithm>
@@ -18,33 +19,25 @@ void set_identification(Ipv4Header *ip, uint16_t identification) {
     ip->identification = identification;
 }
 
+template <typename Entry>
+const Entry *find(RecentTable<Entry> &table, const decltype(Entry::key) &key, uint32_t now) {
+    const Entry *entry = table.find(key);
+    return entry && now <= entry->since + Fragments::memory_seconds ? entry : nullptr;
+}
+
 } // namespace
 
 FlowKey Fragments::datagram_of(const Ipv4Header *ip) {
     return {load<uint64_t>(&ip->source), ip->identification | uint64_t{ip->protocol} << 32};
 }
 
-Fragments::Fragments() : _entries(remembered_datagrams) {
+Ipv6FlowKey Fragments::datagram_of(const Ipv6Header *ip) {
+    return Ipv6FlowKey::of(ip, checked_payload(ip).identification, ipv6_fragment);
+}
+
+Fragments::Fragments(bool for_ipv6)
+    : _ipv4(remembered_datagrams), _ipv6(for_ipv6 ? remembered_datagrams : 0) {
     _held.reserve(max_held);
-}
-
-Fragments::Entry *Fragments::set_of(const FlowKey &key) {
-    return &_entries[scale(key.hash(_hasher), _entries.size() / ways) * ways];
-}
-
-const Fragments::Entry *Fragments::find(const FlowKey &key, uint32_t now) {
-    const Entry *set = set_of(key);
-    const Entry *entry =
-        std::find_if(set, set + ways, [&](const Entry &one) { return one.key == key; });
-    return entry != set + ways && now <= entry->since + memory_seconds ? entry : nullptr;
-}
-
-void Fragments::remember(const Entry &entry) {
-    Entry *set = set_of(entry.key);
-    Entry *replaced =
-        std::find_if(set, set + ways - 1, [&](const Entry &one) { return one.key == entry.key; });
-    std::copy_backward(set, replaced, replaced + 1);
-    *set = entry;
 }
 
 void Fragments::assign_identification(const FlowKey &datagram, Ipv4Header *first, unsigned core,
@@ -60,35 +53,55 @@ void Fragments::assign_identification(const FlowKey &datagram, Ipv4Header *first
         return FlowKey{key.addresses, key.ports | translated};
     };
 
-    if (const Entry *duplicate = find(datagram, now);
+    if (const Entry *duplicate = find(_ipv4, datagram, now);
         duplicate && duplicate->source == first->source)
         set_identification(first, duplicate->identification);
     else if (cores > 1)
         renumber();
     for (int tries = 0; tries < max_tries; ++tries) {
-        const Entry *holder = find(name(), now);
+        const Entry *holder = find(_ipv4, name(), now);
         if (!holder || (holder->source == sender && holder->identification == senders_number))
             break;
         renumber();
     }
-    remember({name(), sender, first->destination, now, senders_number, Verdict::pass});
+    _ipv4.remember({name(), sender, first->destination, now, senders_number, Verdict::pass});
 }
 
 void Fragments::record_first(const FlowKey &datagram, const Ipv4Header *first, Verdict verdict,
                              uint32_t now) {
-    remember({datagram, first->source, first->destination, now, first->identification, verdict});
+    _ipv4.remember(
+        {datagram, first->source, first->destination, now, first->identification, verdict});
     _first_arrived = !_held.empty();
 }
 
-Verdict Fragments::apply(const Entry &entry, Ipv4Header *ip) {
-    set_addresses(ip, entry.source, entry.destination);
-    set_identification(ip, entry.identification);
-    return entry.verdict;
+void Fragments::record_first(const Ipv6FlowKey &datagram, const Ipv6Header *first, Verdict verdict,
+                             uint32_t now) {
+    _ipv6.remember({datagram, first->source, first->destination, now, verdict});
+    _first_arrived = !_held.empty();
+}
+
+/// Translates a later fragment, and returns its first's verdict, if that is known.
+std::optional<Verdict> Fragments::follow_first(Ipv4Header *ip, uint32_t now) {
+    if (ip->version() == 6) {
+        auto *ipv6 = reinterpret_cast<Ipv6Header *>(ip);
+        const Ipv6Entry *entry = find(_ipv6, datagram_of(ipv6), now);
+        if (!entry)
+            return std::nullopt;
+        ipv6->source = entry->source;
+        ipv6->destination = entry->destination;
+        return entry->verdict;
+    }
+    const Entry *entry = find(_ipv4, datagram_of(ip), now);
+    if (!entry)
+        return std::nullopt;
+    set_addresses(ip, entry->source, entry->destination);
+    set_identification(ip, entry->identification);
+    return entry->verdict;
 }
 
 Verdict Fragments::translate_later(void *handle, Ipv4Header *ip, uint32_t bytes, uint32_t now) {
-    if (const Entry *entry = find(datagram_of(ip), now))
-        return apply(*entry, ip);
+    if (const std::optional<Verdict> verdict = follow_first(ip, now))
+        return *verdict;
     if (_held.size() == max_held)
         return Verdict::orphan_fragment;
     _held.push_back({handle, ip, bytes, now});
@@ -97,12 +110,14 @@ Verdict Fragments::translate_later(void *handle, Ipv4Header *ip, uint32_t bytes,
 
 void Fragments::release(Burst &burst, uint32_t now) {
     const auto released = [&](const Held &held) {
-        const Entry *entry = find(datagram_of(held.ip), now);
-        if (burst.size == Burst::capacity || (!entry && now <= held.since + hold_seconds))
+        if (burst.size == Burst::capacity)
+            return false;
+        const std::optional<Verdict> verdict = follow_first(held.ip, now);
+        if (!verdict && now <= held.since + hold_seconds)
             return false;
         burst.add(held.handle, held.ip, held.bytes);
-        burst.set_verdict(burst.size - 1,
-                          entry ? apply(*entry, held.ip) : Verdict::orphan_fragment);
+        burst.set_verdict(burst.size - 1, verdict.value_or(Verdict::orphan_fragment));
+        burst.met_ipv6 |= held.ip->version() == 6;
         return true;
     };
     _held.erase(std::remove_if(_held.begin(), _held.end(), released), _held.end());

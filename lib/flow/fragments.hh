@@ -3,7 +3,8 @@
 // Nothing is reassembled. A fragment that overtakes its first is held until that comes.
 #pragma once
 
-#include "flow/flow_key.hh"
+#include "flow/ipv6_key.hh"
+#include "flow/recent_table.hh"
 #include "net/burst.hh"
 
 #include <vector>
@@ -20,8 +21,11 @@ public:
 
     /// Returns the datagram that a fragment belongs to.
     static FlowKey datagram_of(const Ipv4Header *ip);
+    static Ipv6FlowKey datagram_of(const Ipv6Header *ip);
 
-    Fragments();
+    /// Only a table made `for_ipv6` may be given IPv6 fragments, which must have passed
+    /// check_protocol().
+    explicit Fragments(bool for_ipv6);
 
     /// Gives a translated first fragment an identification that no other recent datagram between
     /// its new addresses has, though several senders now share one (RFC 6864, section 5.3.1). The
@@ -32,8 +36,11 @@ public:
     /// Records how a first fragment was translated. `datagram` is its key from before that.
     void record_first(const FlowKey &datagram, const Ipv4Header *first, Verdict verdict,
                       uint32_t now);
+    void record_first(const Ipv6FlowKey &datagram, const Ipv6Header *first, Verdict verdict,
+                      uint32_t now);
 
-    /// Translates a later fragment as its first was, or holds it until that comes.
+    /// Translates a later fragment of either version as its first was, or holds it until that
+    /// comes.
     Verdict translate_later(void *handle, Ipv4Header *ip, uint32_t bytes, uint32_t now);
 
     /// Returns whether release() may have anything to give.
@@ -45,7 +52,7 @@ public:
     void release(Burst &burst, uint32_t now);
 
     size_t held() const { return _held.size(); }
-    size_t bytes() const { return _entries.size() * sizeof(Entry) + max_held * sizeof(Held); }
+    size_t bytes() const { return _ipv4.bytes() + _ipv6.bytes() + max_held * sizeof(Held); }
 
 private:
     struct Entry {
@@ -57,6 +64,14 @@ private:
         Verdict verdict;
     };
 
+    struct Ipv6Entry {
+        Ipv6FlowKey key;
+        Ipv6Address source;
+        Ipv6Address destination;
+        uint32_t since;
+        Verdict verdict;
+    };
+
     struct Held {
         void *handle;
         Ipv4Header *ip;
@@ -64,15 +79,10 @@ private:
         uint32_t since;
     };
 
-    static constexpr unsigned ways = 4;
+    std::optional<Verdict> follow_first(Ipv4Header *ip, uint32_t now);
 
-    static Verdict apply(const Entry &entry, Ipv4Header *ip);
-    Entry *set_of(const FlowKey &key);
-    const Entry *find(const FlowKey &key, uint32_t now);
-    void remember(const Entry &entry);
-
-    FlowHasher _hasher;
-    std::vector<Entry> _entries; ///< sets of `ways`, each with its newest first
+    RecentTable<Entry> _ipv4;
+    RecentTable<Ipv6Entry> _ipv6;
     std::vector<Held> _held;     ///< oldest first
     bool _first_arrived = false; ///< whether a first fragment has come since the last release
     uint32_t _numbers_used = 0;

@@ -67,6 +67,11 @@ bool Handover::keep_polling(unsigned core, bool received) {
            !rte_ring_empty(inbox.rings[replies].get());
 }
 
+void Handover::take_queued(Handover &old) {
+    for (size_t core = 0; old._inboxes.size() == _inboxes.size() && core < _inboxes.size(); ++core)
+        _inboxes[core].rings.swap(old._inboxes[core].rings);
+}
+
 size_t Handover::queued() const {
     size_t total = 0;
     for (const Inbox &inbox : _inboxes)

@@ -31,6 +31,9 @@ public:
     /// woken.
     bool keep_polling(unsigned core, bool received);
 
+    /// Takes over the packets that are queued in one that has stopped, if it has as many cores.
+    void take_queued(Handover &old);
+
     size_t queued() const;
 
 private:

@@ -23,12 +23,13 @@ void update_inbound(Session *session, uint8_t tcp_flags, uint32_t now) {
 } // namespace
 
 Napt::Napt(NaptConfig config, const std::vector<TableLocation> &locations)
-    : FlowEngine(locations.size(), config.capacity), _config(std::move(config)),
-      _ownership(_config, locations.size()) {
+    : FlowEngine(locations.size(), config.capacity, false), _config(std::move(config)),
+      _ownership(_config, locations.size()), _ports(_config, _ownership) {
     if (_config.addresses.empty())
         throw InputError("there is no public address: give at least one ADDRESS");
     for (unsigned core = 0; core < locations.size(); ++core)
-        _cores.push_back(std::make_unique<NaptTables>(_config, _ownership, core, locations[core]));
+        _cores.push_back(
+            std::make_unique<NaptTables>(_config, _ownership, _ports, core, locations[core]));
 }
 
 void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
@@ -123,6 +124,10 @@ void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
 [[gnu::noinline]] Verdict Napt::slow_path(unsigned core, Direction direction, Burst &burst,
                                           unsigned i, uint32_t now) {
     Ipv4Header *ip = burst.ip[i];
+    if (ip->version() == 6) {
+        burst.met_ipv6 = true;
+        return burst.bytes[i] < sizeof(Ipv6Header) ? Verdict::bad_ip_header : Verdict::pass;
+    }
     if (const Verdict verdict = check_protocol(ip, burst.bytes[i]); verdict != Verdict::pass)
         return verdict;
     // A datagram's fragments must meet, and only the addresses are in all of them.
@@ -138,11 +143,11 @@ void Napt::inbound(unsigned core, Burst &burst, uint32_t now) {
     if (verdict == Verdict::pass) {
         const unsigned owner = direction == requests
                                    ? _ownership.of_host(packet.key().source().address())
-                                   : _ownership.of_public(packet.key().destination());
+                                   : owner_of_public(packet.key().destination());
         if (owner != core && !ip->is_fragment())
             return hand_over(burst, i, owner);
         verdict = direction == requests ? translate_outbound(*_cores[core], packet, ip, now)
-                                        : translate_inbound(core, packet, now);
+                                        : translate_inbound(core, owner, packet, now);
     }
     if (ip->is_fragment()) {
         if (direction == requests && (verdict == Verdict::pass || verdict == Verdict::hairpin))
@@ -175,10 +180,18 @@ Verdict Napt::translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Hea
     return session->verdict;
 }
 
+unsigned Napt::owner_of_public(Endpoint outside) const {
+    const unsigned home = _ownership.of_public(outside);
+    for (unsigned step = 0; _ports.has_lent() && step < _cores.size(); ++step)
+        if (const unsigned core = (home + step) % _cores.size();
+            _cores[core]->reverse_mappings().find_concurrent(outside))
+            return core;
+    return home;
+}
+
 /// A first fragment may be on a core other than its mapping's. It then only reads.
-Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now) {
+Verdict Napt::translate_inbound(unsigned core, unsigned owner, FlowPacket &packet, uint32_t now) {
     const Endpoint peer = packet.key().source();
-    const unsigned owner = _ownership.of_public(packet.key().destination());
     const NaptTables &tables = *_cores[owner];
     const std::optional<ReverseMapping> reverse =
         tables.reverse_mappings().find_concurrent(packet.key().destination());
@@ -193,6 +206,19 @@ Verdict Napt::translate_inbound(unsigned core, FlowPacket &packet, uint32_t now)
     return Verdict::pass;
 }
 
+size_t Napt::take_flows(Napt &old) {
+    take_fragments(old);
+    std::vector<std::pair<Endpoint, unsigned>> taken;
+    size_t lost = 0;
+    for (const auto &old_core : old._cores)
+        old_core->sessions().for_each([&](const Session &session) {
+            const unsigned core = _ownership.of_host(session.key.source().address());
+            lost += !_cores[core]->adopt(session, taken);
+        });
+    _ports.withdraw(taken);
+    return lost;
+}
+
 size_t Napt::flows() const {
     return sum_over(_cores, [](const NaptTables &core) { return core.sessions().size(); });
 }
@@ -202,7 +228,7 @@ size_t Napt::mappings() const {
 }
 
 size_t Napt::table_bytes() const {
-    return sum_over(_cores, [](const NaptTables &core) { return core.bytes(); });
+    return sum_over(_cores, [](const NaptTables &core) { return core.bytes(); }) + _ports.bytes();
 }
 
 std::string Napt::table(uint64_t now_ms) const {

@@ -2,10 +2,12 @@
 // RFCs.
 //
 // A mapping ties an inside address and port to a public one, and no two mappings share either end.
-// Each core owns some of the inside hosts and a range of the public ports, so both directions of a
-// flow meet on one core, which changes its tables without a lock. Requests are outbound and replies
-// inbound. A packet that reaches a core other than its owner comes back untouched, with the verdict
-// `handover`.
+// Each core owns some of the inside hosts and their mappings, so both directions of a flow meet on
+// one core, which changes its tables without a lock. A public port tells its core by its range,
+// unless that core has borrowed it. Requests are outbound and replies inbound. A packet that
+// reaches a core other than its owner comes back untouched, with the verdict `handover`.
+//
+// IPv6 passes untranslated in both directions, on whichever core it arrives.
 #pragma once
 
 #include "napt/napt_tables.hh"
@@ -23,6 +25,10 @@ public:
 
     void process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) override;
     bool expire(unsigned core, uint64_t now_ms) override { return _cores[core]->expire(now_ms); }
+
+    /// Takes over the flows of a NAPT that has stopped, before this one's first packet. Returns how
+    /// many it could not, because their public endpoint has gone or there is no room.
+    size_t take_flows(Napt &old);
 
     size_t flows() const override;
     size_t table_bytes() const override;
@@ -43,10 +49,12 @@ private:
     Verdict slow_path(unsigned core, Direction direction, Burst &burst, unsigned i, uint32_t now);
     Verdict translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Header *ip,
                                uint32_t now);
-    Verdict translate_inbound(unsigned core, FlowPacket &packet, uint32_t now);
+    Verdict translate_inbound(unsigned core, unsigned owner, FlowPacket &packet, uint32_t now);
+    unsigned owner_of_public(Endpoint outside) const;
 
     NaptConfig _config;
     Ownership _ownership;
+    PortPool _ports;
     std::vector<std::unique_ptr<NaptTables>> _cores;
 };
 

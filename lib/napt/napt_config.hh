@@ -65,11 +65,18 @@ public:
 
     /// Returns the core whose range a public port is in. A forward belongs with its inside host.
     unsigned of_public(Endpoint endpoint) const {
-        const unsigned port = net16(endpoint.port());
-        if (__builtin_expect(_forwarded_ports[port], 0))
-            if (const auto forward = _forwards.find(endpoint.bits); forward != _forwards.end())
-                return forward->second;
+        return is_forwarded(endpoint) ? _forwards.at(endpoint.bits)
+                                      : of_port(net16(endpoint.port()));
+    }
+
+    /// `port` is in host order.
+    unsigned of_port(unsigned port) const {
         return std::min(port - _first_port, _ports - 1) * _cores / _ports;
+    }
+
+    bool is_forwarded(Endpoint outside) const {
+        return __builtin_expect(_forwarded_ports[net16(outside.port())], 0) &&
+               _forwards.count(outside.bits);
     }
 
     /// Returns where a core's range starts, and the range before it ends.

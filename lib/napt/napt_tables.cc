@@ -2,14 +2,14 @@
 
 namespace nearslice {
 
-NaptTables::NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
-                       const TableLocation &location)
+NaptTables::NaptTables(const NaptConfig &config, const Ownership &ownership, PortPool &ports,
+                       unsigned core, const TableLocation &location)
     : _config(config), _sorted_addresses(config.addresses), _sessions(config.capacity, location),
       _mappings(config.capacity + config.forwards.size(), {location.cpu}),
       _reverse_mappings(config.capacity + config.forwards.size(), {location.cpu}),
       _filter_entries(config.filtering == Filtering::address_dependent ? config.capacity : 0,
                       {location.cpu}),
-      _ports(config, ownership.first_port(core), ownership.first_port(core + 1)) {
+      _ports(ports), _core(core) {
     std::sort(_sorted_addresses.begin(), _sorted_addresses.end());
     for (const auto &[outside, inside] : config.forwards)
         if (ownership.of_host(inside.address()) == core) {
@@ -57,22 +57,39 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
     if (_sessions.full())
         return refuse(Verdict::table_full);
     if (!mapping) {
-        const std::optional<PortPool::Lease> lease = _ports.allocate(key.source());
+        const std::optional<PortPool::Lease> lease = _ports.allocate(_core, key.source());
         if (!lease)
             return refuse(Verdict::no_free_port);
         mapping = map(key.source(), *lease, false);
     }
+    return add_session(key, *mapping, first_state(key.protocol(), tcp_flags), now);
+}
 
-    ++mapping->users;
+bool NaptTables::adopt(const Session &old, std::vector<std::pair<Endpoint, unsigned>> &taken) {
+    Mapping *mapping = _mappings.find(old.key.source());
+    if (_sessions.full() || (mapping && !(outside_of(*mapping) == old.outside())))
+        return false;
+    if (!mapping) {
+        const std::optional<PortPool::Lease> lease = _ports.lease_of(old.outside());
+        if (!lease)
+            return false;
+        mapping = map(old.key.source(), *lease, false);
+        taken.emplace_back(old.outside(), _core);
+    }
+    return add_session(old.key, *mapping, old.state, old.seen());
+}
+
+Session *NaptTables::add_session(const FlowKey &key, Mapping &mapping, FlowState state,
+                                 uint32_t seen) {
+    ++mapping.users;
     if (_config.filtering == Filtering::address_dependent) {
         const FlowKey permitted = filter_key(key.source(), key.destination());
         FilterEntry *filter_entry = _filter_entries.find(permitted);
         ++(filter_entry ? filter_entry : _filter_entries.insert({permitted, 0}))->sessions;
     }
-    const Endpoint outside = outside_of(*mapping);
-    return _sessions.insert({key, outside.address(), now | Session::unstable,
-                             ChecksumChange::between(key.source(), outside), outside.port(),
-                             first_state(key.protocol(), tcp_flags),
+    const Endpoint outside = outside_of(mapping);
+    return _sessions.insert({key, outside.address(), seen | Session::unstable,
+                             ChecksumChange::between(key.source(), outside), outside.port(), state,
                              outbound_verdict(key.destination().address())});
 }
 
@@ -118,7 +135,7 @@ bool NaptTables::expire(uint64_t now_ms) {
 
 size_t NaptTables::bytes() const {
     return _sessions.bytes() + _mappings.bytes() + _reverse_mappings.bytes() +
-           _filter_entries.bytes() + _ports.bytes();
+           _filter_entries.bytes();
 }
 
 } // namespace nearslice

@@ -52,8 +52,8 @@ struct ReverseMapping {
 
 class alignas(line_bytes) NaptTables {
 public:
-    /// `config` must outlive the tables.
-    NaptTables(const NaptConfig &config, const Ownership &ownership, unsigned core,
+    /// `config` and `ports` must outlive the tables.
+    NaptTables(const NaptConfig &config, const Ownership &ownership, PortPool &ports, unsigned core,
                const TableLocation &location);
 
     const FlowTable<Session> &sessions() const { return _sessions; }
@@ -65,6 +65,10 @@ public:
     /// Opens a session for a new key. Returns null, and sets `refusal`, if there can be no such
     /// session.
     Session *open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
+
+    /// Takes over a session of another NAPT's, if it can keep its public endpoint. It adds the
+    /// endpoint of a new mapping to `taken`, for PortPool::withdraw().
+    bool adopt(const Session &old, std::vector<std::pair<Endpoint, unsigned>> &taken);
 
     /// Returns the public endpoint of a mapping, if there is one.
     std::optional<Endpoint> outside_of(Endpoint inside) const;
@@ -99,6 +103,7 @@ private:
 
     Endpoint outside_of(const Mapping &mapping) const;
     Session *try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
+    Session *add_session(const FlowKey &key, Mapping &mapping, FlowState state, uint32_t seen);
     Mapping *map(Endpoint inside, PortPool::Lease lease, bool forwarded);
     bool reclaim(const Session &session, uint32_t now);
 
@@ -108,7 +113,8 @@ private:
     FlowTable<Mapping> _mappings;
     FlowTable<ReverseMapping> _reverse_mappings;
     FlowTable<FilterEntry> _filter_entries;
-    PortPool _ports;
+    PortPool &_ports;
+    unsigned _core;
 };
 
 } // namespace nearslice

@@ -1,7 +1,9 @@
-// Frames through the frame check, the NAPT and the balancer. Every packet must get a verdict.
+// Frames through the frame check, the NAPT and the balancer. Every packet must get a verdict, and
+// only the balancer may change one of IPv6.
 // A frame's first byte chooses its direction, the seconds before it, and whether to mend its
 // header.
 #include "balancer/balancer.hh"
+#include "balancer/reply_matcher.hh"
 #include "fuzz.hh"
 #include "napt/napt.hh"
 #include "net/forwarding.hh"
@@ -10,7 +12,9 @@
 
 namespace nearslice {
 
-static void pass_frames(std::string_view input, FlowEngine &&engine) {
+static void pass_frames(std::string_view input, FlowEngine &&engine, bool changes_ipv6) {
+    ReplyMatcher matcher({net32(0xcb007101)});
+    matcher.add_backends("2001:db8::2");
     std::deque<std::vector<uint8_t>> frames;
     size_t unjudged = 0;
     const auto count = [&](const Burst &burst) {
@@ -21,22 +25,30 @@ static void pass_frames(std::string_view input, FlowEngine &&engine) {
     while (!input.empty()) {
         std::vector<uint8_t> &frame = frames.emplace_back(take_piece(input));
         unsigned ip_at = ethernet_header_bytes;
-        const bool sound = check_frame(frame.data(), frame.size(), ip_at) == Verdict::pass;
+        Verdict verdict = check_frame(frame.data(), frame.size(), ip_at);
+        if (verdict == Verdict::ipv6)
+            verdict = check_ipv6(reinterpret_cast<Ipv6Header *>(frame.data() + ip_at),
+                                 frame.size() - ip_at);
+        const bool sound = verdict == Verdict::pass;
         const bool has_header = frame.size() >= ip_at + sizeof(Ipv4Header);
         require(has_header || !sound);
         if (!has_header)
             continue;
         auto *ip = reinterpret_cast<Ipv4Header *>(&frame[ip_at]);
-        if (frame[0] & 2) {
+        if (frame[0] & 2 && ip->version() != 6) {
             ip->checksum = 0;
             ip->checksum = ~fold(sum_words(ip, sizeof(Ipv4Header)));
         }
-        const Direction direction = frame[0] & 1 ? replies : requests;
+        const Direction direction =
+            frame[0] & 1 || matcher.is_reply(ip, frame.size() - ip_at) ? replies : requests;
+        decrement_ttl(ip);
+        const std::vector<uint8_t> before = frame;
         now_ms += uint64_t{1000} * (frame[0] >> 2);
         Burst burst;
         burst.add(&frame, ip, frame.size() - ip_at);
         ++unjudged;
         engine.process(0, direction, burst, now_ms);
+        require(changes_ipv6 || ip->version() != 6 || frame == before);
         count(burst);
         engine.release(0, direction, now_ms, count);
         engine.expire(0, now_ms);
@@ -50,12 +62,12 @@ static void fuzz_packets(std::string_view input) {
     napt.capacity = 8;
     napt.set_ports("1024-1029"); // quick to set up, and to use up
     napt.seed = 1;
-    pass_frames(input, Napt(napt, {{}}));
+    pass_frames(input, Napt(napt, {{}}), false);
     BalancerConfig balancer;
-    balancer.backends = {{net32(0xc6336401)}, {net32(0xc6336402)}};
+    balancer.backends = {{0xc6336401}, {0xc6336402}, Backend::parse("2001:db8::2")};
     balancer.capacity = 8;
     balancer.takes_replies = true;
-    pass_frames(input, Balancer(balancer, {{}}));
+    pass_frames(input, Balancer(balancer, {{}}), true);
 }
 
 } // namespace nearslice

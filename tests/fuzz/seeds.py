@@ -4,7 +4,17 @@ import struct
 import sys
 from pathlib import Path
 
-from captures import ENCAPSULATIONS, TCP, UDP, big_tcp, ethernet, of_every_kind, packet, pcap
+from captures import (
+    ENCAPSULATIONS,
+    TCP,
+    UDP,
+    big_tcp,
+    checksum,
+    ethernet,
+    of_every_kind,
+    packet,
+    pcap,
+)
 
 SOURCE = Path(__file__).resolve().parents[2]
 
@@ -32,7 +42,28 @@ def frames():
     icmp = kinds[1][:9] + b"\1" + kinds[1][10:20]
     kinds += [icmp + b"\10" + bytes(47), icmp + b"\3\3" + bytes(6) + kinds[1][:40]]
     kinds += [kinds[1][:6] + offset + kinds[1][8:] for offset in (b"\0\6", b"\x20\0")]
-    return [pieces(first + ethernet(ip)[1:] for ip in kinds) for first in (b"\2", b"\3")]
+    plain = [ethernet(ip) for ip in kinds]
+    wrapped = [wrap(kinds[1]) for wrap in ENCAPSULATIONS.values()]
+    groups = [plain, wrapped, [ethernet(ip) for ip in ipv6_packets()]]
+    return [
+        pieces(first + one[1:] for one in group) for group in groups for first in (b"\2", b"\3")
+    ]
+
+
+def ipv6_packets():
+    def behind(next_header, header, rest):
+        length = struct.pack("!H", len(header + rest))
+        return udp[:4] + length + bytes([next_header]) + udp[7:40] + header + rest
+
+    ends = ("2001:db8::1", "2001:db8::9")
+    udp, tcp = (packet(bytes(40), protocol, ends) for protocol in (UDP, TCP))
+    reply = packet(ends=("2001:db8::2", ends[0]), ports=(80, 40000))
+    error = b"\3" + bytes(7) + packet(ends=ends[::-1], ports=(80, 40000))
+    total = checksum(udp[8:40] + struct.pack("!HH", 58, len(error)) + error)
+    options = [behind(kind, b"\x11" + bytes(7), udp[40:]) for kind in (0, 43, 60)]
+    fragments = [behind(44, b"\x11\0\0" + at + bytes(4), udp[40:]) for at in (b"\x30", b"\1")]
+    icmp = [behind(58, b"\x80" + bytes(7), b""), behind(58, b"\3\0" + total, error[4:])]
+    return [udp, tcp, reply, *options, *fragments, *icmp]
 
 
 def request(operation):
@@ -47,6 +78,12 @@ SEEDS = {
     "routes": [
         b"10.0.0.0/8\n10.1.0.0/16 192.0.2.1 3 # a\n10.2.0.0 255.255.0.0, 192.0.2.2\n",
         b"default via 192.0.2.254 dev eth0 metric 5\nblackhole 10.0.0.0/8\n",
+        b"2001:db8::/32 fe80::1%a 1, ::/0 ; up\n10.0.0.0/8\n\tnexthop via inet6 fe80::1 dev a\n",
+        b"TABLE_DUMP2|1|B|192.0.2.1|7|10.0.0.0/8|7 {8,9}|IGP|192.0.2.1|0|0||NAG||\n",
+        b"10.0.0.0\t8\t64496_7\n2001:db8::\t32\t8,64497\n11.0.0.0/8 AS3\n",
+        b"Kernel\n0.0.0.0 192.0.2.1 0.0.0.0 UG 1 0 0 a\n[::]/0 [::] !n -1 1 0 lo\n",
+        b'Routes\nsite;network;mask;next hop;port;metric\n"a;b";10.0.0.0;8;192.0.2.1;3;5\n',
+        b"rt :: RadixIPLookup(10/8 1,\n 0/0 192.0.2.1 2);\n",
     ],
     "profiles": [
         (SOURCE / "tests/formats/profile-1.json").read_bytes(),

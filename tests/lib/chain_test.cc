@@ -1,4 +1,5 @@
-// The whole chain beside the model, over random packets, cores and clocks.
+// The whole chain beside the model, over random packets of both IP versions, cores, clocks and
+// hot-swaps.
 #include "balancer/balancer.hh"
 #include "base/statistics.hh"
 #include "model.hh"
@@ -32,6 +33,15 @@ struct Message {
                                        request.source_port, payload)
                             : tuple.protocol == 6 ? with_flags(tuple, flags, payload, option_words)
                                                   : TestPacket(tuple, payload, option_words);
+        if (tuple.ipv6) {
+            packet = as_ipv6(packet, option_words);
+            if (tuple.protocol == 17 && zero_checksum)
+                packet.put(ipv6_headers(packet) + 6, 2, 0);
+            if (quoted)
+                packet = icmpv6_error(reporter ? reporter : tuple.destination, packet, quoted);
+            packet.bytes[7] -= hops;
+            return packet;
+        }
         if (tuple.protocol == 17 && zero_checksum)
             packet.put(packet.checksum_at(), 2, 0);
         if (quoted)
@@ -40,12 +50,19 @@ struct Message {
         seal_header(packet);
         return packet;
     }
+
+    std::vector<TestPacket> pieces_of(const TestPacket &whole, uint16_t identification) const {
+        return !fragmented                ? std::vector{whole}
+               : whole.bytes[0] >> 4 == 6 ? ipv6_fragments_of(whole, identification)
+                                          : fragments_of(whole, identification);
+    }
 };
 
 struct Journey {
     Tuple flow;
     Message message;
     uint32_t reporter;
+    uint16_t identification;
     std::deque<Traveller> pieces{};
 };
 
@@ -55,11 +72,15 @@ public:
         : _random(seed), _cores(seed % 4 + 1),
           _routes(routes), _model_nat{static_cast<Filtering>(seed % 3)}, _model_lb{vip,
                                                                                    {101, 102, 103}},
-          _nat(napt(seed), _cores), _lb(balancer(), _cores) {}
+          _napt_config(napt(seed)), _nat(std::make_unique<Rig<Napt>>(_napt_config, _cores)),
+          _lb(std::make_unique<Rig<Balancer>>(balancer(), _cores)) {}
 
     void step() {
         if (_random.below(8) == 0)
             wait(std::array{10, 10, 50, 60, 230, 290, 7430}[_random.below(7)]);
+        if (_random.below(50) == 0)
+            hot_swap();
+        _arrival_core = _random.below(_cores);
         const Direction direction = _answerable.empty() || _random.below(2) ? requests : replies;
         std::deque<Journey> journeys;
         for (unsigned left = _random.between(1, 40); left > 0; --left)
@@ -67,12 +88,13 @@ public:
         travel(direction, journeys);
         for (const Journey &journey : journeys)
             direction == requests ? judge_request(journey) : judge_reply(journey);
-        ASSERT_EQ(_nat.engine.flows(), _model_nat.flows.size());
-        ASSERT_EQ(_nat.engine.mappings(), _model_nat.mappings.size());
-        ASSERT_EQ(_lb.engine.flows(), _model_lb.flows.size());
+        ASSERT_EQ(_nat->engine.flows(), _model_nat.flows.size());
+        ASSERT_EQ(_nat->engine.mappings(), _model_nat.mappings.size());
+        ASSERT_EQ(_lb->engine.flows(), _model_lb.flows.size());
     }
 
     std::map<Verdict, int> outcomes;
+    int ipv6_delivered = 0;
 
 private:
     NaptConfig napt(unsigned seed) const {
@@ -86,20 +108,30 @@ private:
     }
 
     static BalancerConfig balancer() {
-        return {{{net32(101)}, {net32(102)}, {net32(103)}},
-                Policy::round_robin,
-                net32(vip),
-                true,
-                3000,
-                {},
-                true};
+        BalancerConfig config;
+        for (const uint32_t backend : {101, 102, 103})
+            config.backends.insert(config.backends.end(), {{backend}, {ipv6_address(backend)}});
+        config.vips = {vip, ipv6_address(vip)};
+        config.bypass = config.takes_replies = true;
+        config.capacity = 3000;
+        return config;
     }
 
-    uint32_t now() const { return _nat.now_ms / 1000; }
+    /// The model knows nothing of it.
+    void hot_swap() {
+        auto nat = std::make_unique<Rig<Napt>>(_napt_config, _cores);
+        auto lb = std::make_unique<Rig<Balancer>>(balancer(), _cores);
+        nat->now_ms = lb->now_ms = _nat->now_ms;
+        EXPECT_EQ(nat->engine.take_flows(_nat->engine) + lb->engine.take_flows(_lb->engine), 0U);
+        _nat = std::move(nat);
+        _lb = std::move(lb);
+    }
+
+    uint32_t now() const { return _nat->now_ms / 1000; }
 
     void wait(unsigned seconds) {
-        _nat.wait(seconds);
-        _lb.wait(seconds);
+        _nat->wait(seconds);
+        _lb->wait(seconds);
         _model_nat.expire(now());
         _model_lb.expire(now());
     }
@@ -109,6 +141,8 @@ private:
         Tuple flow = {0x0a000000 + _random.between(1, 6), static_cast<uint16_t>(_random.below(3)),
                       std::array{vip, vip, 8U, 9U, unrouted}[_random.below(5)],
                       static_cast<uint16_t>(80 + _random.below(2)), protocol};
+        if ((flow.ipv6 = _random.below(3) == 0)) // a device keeps each of its flows on one core
+            flow.source = _random.between(1, 2) * _cores + _arrival_core;
         if (direction == replies) {
             flow = _answerable[_answerable.size() - 1 -
                                _random.below(std::min<size_t>(_answerable.size(), 200))];
@@ -127,7 +161,8 @@ private:
         // An inbound fragment need not keep a connection alive.
         message.fragmented = !message.quoted && _random.below(5) == 0 &&
                              (direction == requests || flow.protocol != 6);
-        return {flow, message, direction == replies && _random.below(2) ? router_on_the_way : 0};
+        return {flow, message, direction == replies && _random.below(2) ? router_on_the_way : 0,
+                ++_identification};
     }
 
     /// Sends the journeys' packets through the chain as one batch, with fragments in any order.
@@ -136,9 +171,7 @@ private:
         for (Journey &journey : journeys) {
             const TestPacket whole =
                 journey.message.build(journey.flow, direction, journey.reporter, 0);
-            for (const TestPacket &piece : journey.message.fragmented
-                                               ? fragments_of(whole, ++_identification)
-                                               : std::vector{whole})
+            for (const TestPacket &piece : journey.message.pieces_of(whole, journey.identification))
                 journey.pieces.emplace_back(piece);
             Travellers pieces;
             for (Traveller &piece : journey.pieces)
@@ -149,13 +182,13 @@ private:
                     batch.push_back(piece);
         }
         FlowEngine &first =
-            direction == requests ? static_cast<FlowEngine &>(_nat.engine) : _lb.engine;
+            direction == requests ? static_cast<FlowEngine &>(_nat->engine) : _lb->engine;
         FlowEngine &second =
-            direction == replies ? static_cast<FlowEngine &>(_nat.engine) : _lb.engine;
+            direction == replies ? static_cast<FlowEngine &>(_nat->engine) : _lb->engine;
         const std::vector<Travellers> between =
-            drive(first, _cores, _random.below(_cores), direction, batch, _nat.now_ms);
+            drive(first, _cores, _arrival_core, direction, batch, _nat->now_ms);
         for (unsigned core = 0; core < _cores; ++core)
-            drive(second, _cores, core, direction, between[core], _nat.now_ms);
+            drive(second, _cores, core, direction, between[core], _nat->now_ms);
     }
 
     bool route(Direction direction, Traveller &packet) const {
@@ -174,9 +207,9 @@ private:
         if (flow.destination == unrouted)
             return expect_dropped(journey, Verdict::no_route);
         if (journey.message.quoted) {
-            if (!_model_nat.mappings.count(source_of(flow)))
+            if (!flow.ipv6 && !_model_nat.mappings.count(source_of(flow)))
                 return expect_dropped(journey, Verdict::no_mapping);
-            Tuple out = with_source(flow, _model_nat.mappings[source_of(flow)]);
+            Tuple out = flow.ipv6 ? flow : with_source(flow, _model_nat.mappings[source_of(flow)]);
             if (out.destination == vip && !_model_lb.flows.count(out))
                 return expect_dropped(journey, Verdict::no_flow);
             out.destination = out.destination == vip ? _model_lb.flows[out].first : out.destination;
@@ -187,8 +220,8 @@ private:
             first.get(12, 4),
             static_cast<uint16_t>(first.get(first.header() + (flow.protocol == 1 ? 4 : 0), 2)), 0,
             0, flow.protocol};
-        ASSERT_TRUE((offered.source == 0xcb007101 || offered.source == 0xcb007107) &&
-                    offered.source_port >= 3000 && offered.source_port < 3500);
+        ASSERT_TRUE(flow.ipv6 || ((offered.source == 0xcb007101 || offered.source == 0xcb007107) &&
+                                  offered.source_port >= 3000 && offered.source_port < 3500));
         const uint8_t flags = journey.message.flags;
         _answerable.push_back(_model_lb.forward(_model_nat.outbound(flow, flags, now(), offered),
                                                 flags, now(), flow.source % 256 % _cores));
@@ -215,10 +248,10 @@ private:
     /// Every byte must be that of the same message built afresh, and so every checksum valid.
     void expect_delivered(const Journey &journey, const Tuple &flow, Direction direction) {
         ++outcomes[Verdict::pass];
+        ipv6_delivered += flow.ipv6;
         const TestPacket whole = journey.message.build(flow, direction, journey.reporter, 1);
-        const std::vector<TestPacket> expected =
-            journey.message.fragmented ? fragments_of(whole, journey.pieces[0].get(4, 2))
-                                       : std::vector{whole};
+        const std::vector<TestPacket> expected = journey.message.pieces_of(
+            whole, flow.ipv6 ? journey.identification : journey.pieces[0].get(4, 2));
         for (size_t i = 0; i < expected.size(); ++i) {
             ASSERT_LE(journey.pieces.at(i).verdict, Verdict::bypass);
             ASSERT_EQ(journey.pieces.at(i).bytes, expected[i].bytes);
@@ -230,14 +263,19 @@ private:
     const RouteTable &_routes;
     ModelNapt _model_nat;
     ModelBalancer _model_lb;
-    Rig<Napt> _nat;
-    Rig<Balancer> _lb;
+    NaptConfig _napt_config;
+    std::unique_ptr<Rig<Napt>> _nat;
+    std::unique_ptr<Rig<Balancer>> _lb;
+    unsigned _arrival_core = 0;
     std::vector<Tuple> _answerable; ///< requests as they left
     uint16_t _identification = 0;
 };
 
 TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilter) {
-    const RouteTable routes({{0, 0}, {unrouted, 32, 0, Route::nowhere}});
+    const RouteTable routes({{0, 0},
+                             {unrouted, 32, 0, Route::nowhere},
+                             {Ipv6Address{}, 0},
+                             {ipv6_address(unrouted), 128, 0, Route::nowhere}});
     for (unsigned seed = 0; seed < 12; ++seed) {
         ChainTrial trial(routes, seed);
         for (int step = 0; step < 200; ++step) {
@@ -245,7 +283,8 @@ TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilter) {
             ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
         }
         EXPECT_GT(trial.outcomes[Verdict::pass], 2000);
-        EXPECT_GT(trial.outcomes[Verdict::no_mapping], 100);
+        EXPECT_GT(trial.outcomes[Verdict::no_mapping], 50);
+        EXPECT_GT(trial.ipv6_delivered, 700);
         EXPECT_EQ(trial.outcomes[Verdict::filtered] > 0, seed % 3 > 0);
     }
 }

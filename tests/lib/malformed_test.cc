@@ -46,10 +46,10 @@ public:
         for (; times > 0; --times) {
             Bytes copy = frame;
             for (unsigned bytes = _random.below(3); bytes > 0 && !copy.empty(); --bytes)
-                copy[_random.below(std::min<size_t>(copy.size(), 72))] ^=
+                copy[_random.below(std::min<size_t>(copy.size(), 112))] ^=
                     _random.below(2) ? 1 << _random.below(8) : _random.below(256);
             copy.resize(_random.below(2) ? copy.size()
-                                         : _random.below(std::min<size_t>(copy.size(), 100) + 1));
+                                         : _random.below(std::min<size_t>(copy.size(), 140) + 1));
             run(copy);
         }
     }
@@ -75,7 +75,8 @@ private:
 
     Random _random{1};
     Rig<Napt> _nat{napt(), 3};
-    Rig<Balancer> _lb{BalancerConfig{{{1}, {2}}, Policy::maglev, {}, false, 500, {}, true}, 3};
+    Rig<Balancer> _lb{
+        BalancerConfig{{{1}, {2}, {ipv6_address(1)}}, Policy::maglev, {}, false, 500, {}, true}, 3};
 };
 
 TEST(Malformed, PacketsOfEveryKindAreCounted) {
@@ -89,6 +90,14 @@ TEST(Malformed, PacketsOfEveryKindAreCounted) {
         gauntlet.damage(frame, 3000);
         frame.insert(frame.begin() + 12, {0x88, 0xa8, 0, 1, 0x81, 0, 0, 2});
         gauntlet.damage(frame, 500);
+    }
+    const TestPacket udp6 = as_ipv6(udp, 1);
+    for (const TestPacket &packet :
+         {udp6, as_ipv6(tcp), as_ipv6(icmp(1, 9, 8, 1, {})), icmpv6_error(5, udp6, 8),
+          ipv6_fragments_of(udp6, 1)[0], ipv6_fragments_of(udp6, 1)[1]}) {
+        Bytes frame = packet.frame();
+        store(&frame[12], net16(0x86dd));
+        gauntlet.damage(frame, 1000);
     }
     // With a right ICMP checksum, so that the damage is reached.
     Random random(2);

@@ -61,6 +61,7 @@ inline Tuple with_source(Tuple tuple, const Tuple &source) {
     return tuple;
 }
 
+/// IPv6 passes untranslated and unfiltered.
 struct ModelNapt {
     Filtering filtering;
     std::map<Tuple, ModelFlow> flows{};
@@ -68,6 +69,8 @@ struct ModelNapt {
 
     /// A new mapping may have any free public endpoint, so the model takes the one `offered`.
     Tuple outbound(const Tuple &tuple, uint8_t flags, uint32_t now, const Tuple &offered) {
+        if (tuple.ipv6)
+            return tuple;
         if (!mappings.count(source_of(tuple))) {
             EXPECT_FALSE(inside_of(offered)) << "a public port was given out twice";
             mappings[source_of(tuple)] = source_of(offered);
@@ -78,6 +81,8 @@ struct ModelNapt {
     }
 
     std::optional<Tuple> inside_of(const Tuple &translated) const {
+        if (translated.ipv6)
+            return translated;
         for (const auto &[inside, outside] : mappings)
             if (outside == source_of(translated))
                 return with_source(translated, inside);
@@ -85,14 +90,14 @@ struct ModelNapt {
     }
 
     bool passes_filter(const Tuple &inside) const {
-        return std::any_of(flows.begin(), flows.end(), [&](const auto &flow) {
-            const Tuple &known = flow.first;
-            return source_of(known) == source_of(inside) &&
-                   (filtering == Filtering::endpoint_independent ||
-                    (known.destination == inside.destination &&
-                     (filtering == Filtering::address_dependent ||
-                      known.destination_port == inside.destination_port)));
-        });
+        return inside.ipv6 || std::any_of(flows.begin(), flows.end(), [&](const auto &flow) {
+                   const Tuple &known = flow.first;
+                   return source_of(known) == source_of(inside) &&
+                          (filtering == Filtering::endpoint_independent ||
+                           (known.destination == inside.destination &&
+                            (filtering == Filtering::address_dependent ||
+                             known.destination_port == inside.destination_port)));
+               });
     }
 
     void update_inbound(const Tuple &inside, uint8_t flags, uint32_t now) {
@@ -112,17 +117,19 @@ struct ModelNapt {
     }
 };
 
+/// Each IP version has a VIP and backends of its own, with the same numbers.
 struct ModelBalancer {
     uint32_t vip;
     std::vector<uint32_t> backends;
-    std::map<unsigned, unsigned> turns{}; ///< by core
+    std::map<std::pair<unsigned, bool>, unsigned> turns{}; ///< by core and IP version
     std::map<Tuple, std::pair<uint32_t, ModelFlow>> flows{};
 
     Tuple forward(Tuple tuple, uint8_t flags, uint32_t now, unsigned core) {
         if (tuple.destination != vip)
             return tuple;
         if (!flows.count(tuple) || (flags == 2 && flows[tuple].second.ended()))
-            flows[tuple] = {backends[(core + turns[core]++) % backends.size()], {tuple.protocol}};
+            flows[tuple] = {backends[(core + turns[{core, tuple.ipv6}]++) % backends.size()],
+                            {tuple.protocol}};
         flows[tuple].second.note(flags, {true}, now, !flows[tuple].second.seen);
         tuple.destination = flows[tuple].first;
         return tuple;

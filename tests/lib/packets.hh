@@ -3,7 +3,7 @@
 
 #include "flow/flow_engine.hh"
 #include "flow/table_memory.hh"
-#include "support.hh"
+#include "ipv6_packets.hh"
 
 #include <deque>
 

@@ -1,4 +1,5 @@
 #include "balancer/balancer.hh"
+#include "balancer/reply_matcher.hh"
 #include "packets.hh"
 
 #include <map>
@@ -11,7 +12,7 @@ namespace {
 BalancerConfig balancer_config(uint32_t backends, Policy policy = Policy::round_robin) {
     BalancerConfig config;
     for (uint32_t i = 0; i < backends; ++i)
-        config.backends.push_back({net32(101 + i)});
+        config.backends.push_back({101 + i});
     config.policy = policy;
     config.capacity = 20'000;
     config.takes_replies = true;
@@ -28,7 +29,7 @@ std::vector<uint32_t> backends_of(Rig<Balancer> &lb, uint32_t flows, uint32_t fi
 
 TEST(Balancer, AVipSelectsTheFlows) {
     BalancerConfig config = balancer_config(2);
-    config.vip = net32(50);
+    config.vips = {50};
     Rig<Balancer> lb(config);
     EXPECT_EQ(lb.request({1, 1, 51, 80}).verdict, Verdict::not_vip);
     EXPECT_EQ(lb.request({1, 1, 50, 80}).tuple().destination, 101U);
@@ -68,25 +69,25 @@ TEST(Balancer, ChangesMoveOnlyARemovedBackendsFlows) {
     for (const Policy policy : {Policy::round_robin, Policy::weighted, Policy::maglev}) {
         Rig<Balancer> lb(balancer_config(3, policy));
         const std::vector<uint32_t> before = backends_of(lb, 300);
-        lb.engine.backends().add({net32(104)});
-        lb.engine.backends().set_state(net32(101), Backend::draining);
-        lb.engine.backends().set_state(net32(102), Backend::removed);
+        lb.engine.add_backend({104});
+        lb.engine.set_backend_state(101, Backend::draining);
+        lb.engine.set_backend_state(102, Backend::removed);
         const std::vector<uint32_t> after = backends_of(lb, 600);
         for (size_t i = 0; i < after.size(); ++i)
             if (i < before.size() && before[i] != 102)
                 ASSERT_EQ(after[i], before[i]);
             else
                 ASSERT_GE(after[i], 103U);
-        for (const BackendReport &report : lb.engine.backends().report())
+        for (const BackendReport &report : lb.engine.backends())
             EXPECT_EQ(report.flows,
-                      std::count(after.begin(), after.end(), net32(report.backend.address)));
+                      std::count(after.begin(), after.end(), report.backend.address.ipv4()));
     }
 }
 
 TEST(Balancer, WithNoActiveBackendOnlyOldFlowsPass) {
     Rig<Balancer> lb(balancer_config(1));
     backends_of(lb, 1);
-    lb.engine.backends().set_state(net32(101), Backend::draining);
+    lb.engine.set_backend_state(101, Backend::draining);
     EXPECT_EQ(lb.request({1, 1, 50, 80}).verdict, Verdict::pass);
     EXPECT_EQ(lb.request({2, 1, 50, 80}).verdict, Verdict::no_backend);
 }
@@ -97,10 +98,9 @@ TEST(Balancer, BackendsChangeForEverWhileAnotherThreadForwards) {
     std::atomic<bool> done{false};
     std::thread changer([&] {
         for (uint32_t address = 10'000; address < 10'040; ++address) {
-            while (
-                mentions(error_of([&] { lb.engine.backends().add({net32(address)}); }), "too many"))
+            while (mentions(error_of([&] { lb.engine.add_backend({address}); }), "too many"))
                 std::this_thread::yield(); // until the other thread has seen a removal
-            lb.engine.backends().set_state(net32(address), Backend::removed);
+            lb.engine.set_backend_state(address, Backend::removed);
         }
         done = true;
     });
@@ -176,12 +176,12 @@ TEST(Balancer, ANewConnectionOnAClosedFiveTupleLeavesADrainedBackend) {
     for (const unsigned cores : {1, 2})
         for (const auto end : endings) {
             Connection connection(cores);
-            connection.lb.engine.backends().set_state(net32(101), Backend::draining);
+            connection.lb.engine.set_backend_state(101, Backend::draining);
             EXPECT_EQ(connection.request(syn), 101U) << "a stray SYN must not move a live flow";
             end(connection);
             EXPECT_EQ(connection.request(syn), 102U);
             EXPECT_EQ(connection.request(syn), 102U);
-            EXPECT_EQ(connection.lb.engine.backends().report()[0].flows, 0U);
+            EXPECT_EQ(connection.lb.engine.backends()[0].flows, 0U);
         }
 }
 
@@ -218,6 +218,70 @@ TEST(Balancer, AFullTableRefusesNewFlowsUntilOldOnesExpire) {
     lb.now_ms += 1000;
     EXPECT_EQ(lb.request({3, 1, 50, 80}).tuple().destination, 101U);
     EXPECT_EQ(lb.reply({101, 80, 1, 1}).verdict, Verdict::no_flow);
+}
+
+TEST(Balancer, AVersionWithoutBackendsHasNoFlows) {
+    Rig<Balancer> lb(balancer_config(2));
+    EXPECT_EQ(lb.send(requests, as_ipv6(TestPacket(Tuple{1, 1, 50, 80}))).verdict,
+              Verdict::no_backend);
+    EXPECT_TRUE(
+        mentions(error_of([&] { lb.engine.add_backend({ipv6_address(1)}); }), "IP version"));
+}
+
+/// RFC 8200, section 8.1: the checksum covers the last address of the route, not the header's.
+TEST(Balancer, AChecksumThatARoutingHeaderDecidesIsLeftAlone) {
+    BalancerConfig config = balancer_config(0);
+    config.backends = {{ipv6_address(101)}};
+    Rig<Balancer> lb(config);
+    for (const uint8_t segments_left : {0, 1}) {
+        const auto with_routing_header = [&](uint32_t destination, uint32_t summed) {
+            TestPacket packet = as_ipv6(TestPacket(Tuple{1, 1, summed, 80}), 3);
+            packet.bytes[6] = 43;
+            packet.bytes[43] = segments_left;
+            store(&packet.bytes[24], ipv6_address(destination));
+            return packet;
+        };
+        EXPECT_EQ(lb.send(requests, with_routing_header(50, segments_left ? 7 : 50)).bytes,
+                  with_routing_header(101, segments_left ? 7 : 101).bytes);
+    }
+}
+
+TEST(Balancer, AHotSwapKeepsTheFlowsOfTheBackendsThatRemainOnAnyNumberOfCores) {
+    Rig<Balancer> old(balancer_config(3), 2);
+    std::vector<uint32_t> before;
+    for (uint32_t client = 0; client < 60; ++client)
+        before.push_back(
+            old.send(requests, TestPacket(Tuple{client, 1, 50, 80}), client % 2).get(16, 4));
+    BalancerConfig config = balancer_config(0);
+    config.backends = {{104}, {103}, {101}};
+    Rig<Balancer> lb(config, 3);
+    EXPECT_EQ(lb.engine.take_flows(old.engine), 20U);
+    for (uint32_t client = 0; client < 60; ++client) {
+        if (before[client] == 102)
+            continue;
+        EXPECT_EQ(lb.reply({before[client], 80, client, 1}).tuple().source, 50U);
+        EXPECT_EQ(lb.send(requests, TestPacket(Tuple{client, 1, 50, 80}), client % 3).get(16, 4),
+                  before[client]);
+    }
+}
+
+TEST(ReplyMatcher, KnowsRepliesByTheirPublicAddressOrTheirBackend) {
+    for (const uint32_t last : {12, 14}) {
+        ReplyMatcher matcher({net32(11), net32(last), net32(10)});
+        matcher.add_backends("2001:db8:0:64::/63 3");
+        const auto is_reply = [&](const TestPacket &packet) {
+            return matcher.is_reply(reinterpret_cast<const Ipv4Header *>(packet.bytes.data()),
+                                    packet.bytes.size());
+        };
+        for (uint32_t address = 0; address < 200; ++address) {
+            const TestPacket to(Tuple{1, 1, address, 1});
+            const bool is_backend = address == 100 || address == 101;
+            EXPECT_EQ(is_reply(to), address == 10 || address == 11 || address == last);
+            EXPECT_FALSE(is_reply(as_ipv6(to)));
+            EXPECT_EQ(is_reply(as_ipv6(TestPacket(to.tuple().reply()))), is_backend);
+            EXPECT_EQ(is_reply(icmpv6_error(5, as_ipv6(to), 8)), is_backend);
+        }
+    }
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <thread>
 
 namespace nearslice {
 namespace {
@@ -51,6 +52,73 @@ TEST(Napt, ExhaustedPortsMoveToTheNextAddressThenDropThenExpire) {
         EXPECT_EQ(nat.reply(live[port - 1].reply()).tuple(), (Tuple{9, 9, 1, port}));
     nat.now_ms += 301'000; // with no housekeeping
     EXPECT_EQ(nat.request({1, 7, 9, 9}).verdict, Verdict::pass);
+}
+
+TEST(Napt, OneHostCanUseEveryCoresPortsAndGivesThemBack) {
+    Rig<Napt> nat(napt_config("2000-2049", "203.0.113.0/31"), 4);
+    for (const uint32_t host : {1, 2}) {
+        std::vector<Tuple> live;
+        for (uint16_t port = 0; port < 100; ++port) {
+            live.push_back(nat.request({host, port, 9, 9}).tuple());
+            ASSERT_EQ(live.back().source == live.front().source, port < 50);
+        }
+        EXPECT_EQ(nat.request({3, 1, 9, 9}).verdict, Verdict::no_free_port);
+        for (uint16_t port = 0; port < 100; ++port)
+            ASSERT_EQ(nat.send(replies, TestPacket(live[port].reply()), port % 4).tuple(),
+                      (Tuple{9, 9, host, port}));
+        nat.wait(301);
+    }
+}
+
+TEST(Napt, CoresThatBorrowAtOnceNeverHoldTheSamePort) {
+    const NaptConfig config = napt_config("2000-2005");
+    const Ownership ownership(config, 2);
+    PortPool pool(config, ownership);
+    std::array<std::atomic<int>, 6> holders{};
+    const auto churn = [&](unsigned core) {
+        const Endpoint inside = Endpoint::of(1, 0, protocol_udp);
+        for (int round = 0; round < 5000; ++round) {
+            std::vector<PortPool::Lease> leases;
+            for (std::optional<PortPool::Lease> lease; (lease = pool.allocate(core, inside));) {
+                ASSERT_EQ(++holders.at(net16(lease->port) - 2000), 1);
+                leases.push_back(*lease);
+            }
+            for (const PortPool::Lease lease : leases) {
+                --holders.at(net16(lease.port) - 2000);
+                pool.release(lease, protocol_udp);
+            }
+        }
+    };
+    std::thread other([&] {
+        run_on_any_cpu();
+        churn(1);
+    });
+    churn(0);
+    other.join();
+}
+
+TEST(Napt, AHotSwapKeepsTheMappingsThatTheNewPoolHasOnAnyNumberOfCores) {
+    Rig<Napt> old(napt_config("2000-2029", "203.0.113.1-203.0.113.2"), 2);
+    std::vector<Tuple> live;
+    for (uint32_t host = 0; host < 60; ++host)
+        live.push_back(old.request({host, 1, 9, 9}).tuple());
+    Rig<Napt> nat(napt_config("2010-2039", "203.0.113.2"), 3);
+    EXPECT_EQ(nat.engine.take_flows(old.engine), 40U);
+
+    std::set<uint16_t> new_ports;
+    for (uint32_t host = 100; host < 110; ++host)
+        new_ports.insert(nat.request({host, 1, 9, 9}).tuple().source_port);
+    EXPECT_EQ(new_ports.size(), 10U);
+    EXPECT_EQ(*new_ports.begin(), 2030);
+    EXPECT_EQ(nat.request({110, 1, 9, 9}).verdict, Verdict::no_free_port);
+    for (uint32_t host = 0; host < 60; ++host)
+        if (live[host].source == public_address + 1 && live[host].source_port >= 2010) {
+            EXPECT_EQ(nat.reply(live[host].reply()).tuple(), (Tuple{9, 9, host, 1}));
+            EXPECT_EQ(nat.request({host, 1, 9, 9}).tuple(), live[host]);
+        }
+    nat.wait(301);
+    for (uint32_t host = 200; host < 230; ++host)
+        ASSERT_EQ(nat.request({host, 1, 9, 9}).verdict, Verdict::pass);
 }
 
 TEST(Napt, APairedHostIsRefusedRatherThanMoved) {
@@ -103,12 +171,13 @@ TEST(Napt, AForwardIsOpenKeepsItsPortAndHairpins) {
     nat.wait(10'000);
     EXPECT_EQ(nat.reply({9, 9, public_address, 2001}).tuple(), (Tuple{9, 9, 2, 53}));
     EXPECT_EQ(nat.request({2, 53, 9, 9}).tuple(), (Tuple{public_address, 2001, 9, 9}));
-    EXPECT_EQ(nat.request({1, 5, 9, 9}).verdict, Verdict::no_free_port); // its core has only 2001
 
     const Traveller &turning = nat.request({3, 7, public_address, 2001});
     EXPECT_EQ(turning.verdict, Verdict::hairpin);
     const Traveller &turned = nat.send(replies, turning);
     EXPECT_EQ(turned.bytes, TestPacket(Tuple{public_address, 2000, 2, 53}).bytes);
+    EXPECT_EQ(nat.request({1, 5, 9, 9}).tuple().source_port, 2002);
+    EXPECT_EQ(nat.request({1, 6, 9, 9}).verdict, Verdict::no_free_port);
     const Traveller &error = nat.send(requests, icmp_error(2, turned, 8));
     EXPECT_EQ(error.verdict, Verdict::hairpin);
     EXPECT_EQ(nat.send(replies, error).bytes,
