@@ -27,6 +27,19 @@ namespace {
     return verdict;
 }
 
+Verdict check_and_annotate_ipv6(Packet *packet) {
+    const unsigned ip_at = ether_payload(packet->data(), packet->length()).offset;
+    const unsigned bytes = packet->length() - ip_at;
+    const auto *ip = reinterpret_cast<const Ipv6Header *>(packet->data() + ip_at);
+    const Verdict verdict = check_ipv6(ip, bytes);
+    if (verdict == Verdict::pass) {
+        packet->set_network_header(packet->data() + ip_at, sizeof *ip);
+        annotate_ipv6_destination(packet, ip->destination);
+        packet->take(bytes - ip->total_bytes());
+    }
+    return verdict;
+}
+
 } // namespace
 
 CheckFrame::~CheckFrame() {
@@ -36,8 +49,16 @@ CheckFrame::~CheckFrame() {
 int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
     constexpr unsigned max_bytes = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
     _bypass = noutputs() == 2;
-    if (Args(conf, this, errh).read("BYPASS", _bypass).read("JUMBO", _jumbo_bytes).complete() < 0)
+    String ipv6 = "false";
+    if (Args(conf, this, errh)
+            .read("IPV6", WordArg(), ipv6)
+            .read("BYPASS", _bypass)
+            .read("JUMBO", _jumbo_bytes)
+            .complete() < 0)
         return -1;
+    _carries_ipv6 = !_bypass;
+    if (ipv6.lower() != "auto" && !BoolArg().parse(ipv6.lower(), _carries_ipv6))
+        return errh->error("IPV6 %<%s%> is no choice: give true, false or auto", ipv6.c_str());
     if (_bypass && noutputs() < 2)
         return errh->error("BYPASS sends frames to output 1: connect it");
     if (_jumbo_bytes > max_bytes)
@@ -82,8 +103,14 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
     }
 }
 
-/// A frame that did not pass may be only the start of a chain, and is then replaced by the whole.
+/// Takes a frame that is no sound IPv4. It may be only the start of a chain, and is then replaced
+/// by the whole.
 [[gnu::noinline]] Verdict CheckFrame::slow_path(Packet *&packet, Verdict verdict) {
+    const auto with_ipv6 = [&](Verdict so_far) {
+        return so_far == Verdict::ipv6 && _carries_ipv6 ? check_and_annotate_ipv6(packet) : so_far;
+    };
+    if ((verdict = with_ipv6(verdict)) == Verdict::pass)
+        return verdict;
     if (const rte_mbuf *chain = mbuf_of(packet);
         chain && chain->nb_segs > 1 && (verdict == Verdict::bad_ip_header || _bypass)) {
         if (!_jumbo_pool || chain->pkt_len > _jumbo_bytes)
@@ -97,7 +124,7 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
         whole->copy_annotations(packet);
         whole->set_mac_header(whole->data());
         std::exchange(packet, whole)->kill();
-        verdict = check_and_annotate(packet);
+        verdict = with_ipv6(check_and_annotate(packet));
     }
     return _bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip) ? Verdict::bypass
                                                                                : verdict;

@@ -8,18 +8,19 @@ CLICK_DECLS
 /*
 =c
 
-CheckFrame([I<keywords> BYPASS, JUMBO])
+CheckFrame([I<keywords> IPV6, BYPASS, JUMBO])
 
 =s ip
 
-finds and checks the IPv4 header of Ethernet frames
+finds and checks the IP header of Ethernet frames
 
 =d
 
-Takes Ethernet frames, with any number of VLAN tags. One that holds IPv4 with a right version,
-lengths and checksum (RFC 1812, section 5.2.2) leaves on output 0 without its padding, with its
-Ethernet header and tags in place, and with the IP header and destination address annotations set.
-It does the work of a Classifier and CheckIPHeader for each depth of tags, in one pass.
+Takes Ethernet frames, whose IP header may be behind VLAN tags, SNAP and PPPoE headers and MPLS
+labels. One that holds IPv4 with a right version, lengths and checksum (RFC 1812, section 5.2.2)
+leaves on output 0 without its padding, with all those headers in place, and with the IP header and
+destination address annotations set. It does the work of a Classifier and CheckIPHeader for each
+encapsulation, in one pass.
 
 FastClick sees only the first segment of a chained mbuf. CheckFrame copies such a frame into one
 large mbuf, so that all later elements and ToDPDKDevice see all of it. On a NIC, give DPDKInfo an
@@ -29,10 +30,16 @@ Keyword arguments are:
 
 =over 8
 
+=item IPV6
+
+C<true>, C<false> or C<auto>. If true, IPv6 with a right version and length leaves on output 0 too,
+annotated likewise. Every element after this one must then know both versions: DecTTL does, and
+DecIPTTL does not. C<auto> is true unless BYPASS is. Default is false.
+
 =item BYPASS
 
-Boolean. If true, IPv6 and non-IP frames leave unchanged on output 1. Default is true if that output
-is connected.
+Boolean. If true, non-IP frames leave unchanged on output 1, and so does IPv6 unless it is carried.
+Default is true if that output is connected.
 
 =item JUMBO
 
@@ -58,10 +65,10 @@ How many of C<count> left on output 1.
 
 =e
 
-  FromDPDKDevice(0) -> frames :: CheckFrame -> RouteLookup(FILE routes.txt) -> ...;
+  FromDPDKDevice(0) -> frames :: CheckFrame(IPV6 true) -> RouteLookup(FILE routes.txt) -> ...;
   frames [1] -> ToDPDKDevice(0);
 
-=a CheckIPHeader, RouteLookup
+=a CheckIPHeader, RouteLookup, DecTTL
 */
 class CheckFrame : public nearslice::ChainElement {
 public:
@@ -79,6 +86,7 @@ public:
 private:
     nearslice::Verdict slow_path(Packet *&packet, nearslice::Verdict verdict);
 
+    bool _carries_ipv6 = false;
     bool _bypass = false;
     uint16_t _jumbo_bytes = 9216;
     nearslice::MbufPool _jumbo_pool;

@@ -12,21 +12,24 @@ elementclass Link { $port, $numa, $address, $mac, $mtu |
 
     // Every thread polls every port, so that a NIC can steer packets to the NAPT's owner of them.
     rx :: FromDPDKDevice($port, MTU $mtu, SCALE parallel, NUMA $numa) -> ours :: HostEtherFilter($mac)
-        -> kind :: Classifier(12/0806 20/0001, 12/0806 20/0002, 12/8100, 12/88a8, -);
+        -> kind :: Classifier(12/0806 20/0001, 12/0806 20/0002, 12/8100, 12/88a8, 12/9100,
+                              12/8847, 12/8848, 12/8864, 14/aaaa03, -);
     ours [1] -> other_host :: Discard;
     kind [0] -> ARPResponder($address $mac) -> tx;
     kind [1] -> [1] arp;
-    kind [2, 3] => [0, 0] other_vlan :: Discard;
+    kind [2, 3, 4] => [0, 0, 0] other_vlan :: Discard;
+    // CheckFrame would find IP behind MPLS, PPPoE and SNAP, but this link ends none of them.
+    kind [5, 6, 7, 8] => [0, 0, 0, 0] encapsulated :: Discard;
 
     // RFC 1812, sections 5.3.4 and 5.3.7.
-    kind [4] -> frames :: CheckFrame -> Strip(14) -> broadcasts :: DropBroadcasts
+    kind [9] -> frames :: CheckFrame -> Strip(14) -> broadcasts :: DropBroadcasts
         -> sane :: IPClassifier(net 0.0.0.0/8 or net 127.0.0.0/8 or net 224.0.0.0/3, -);
     sane [0] -> martian :: Discard;
     sane [1] -> output;
 
     print_drops :: Script(TYPE PASSIVE,
         print "port $port missed $(rx.hw_dropped) errors $(rx.hw_errors) tx_queue_full $(tx.dropped)",
-        print "port $port other_host $(other_host.count) other_vlan $(other_vlan.count) broadcast $(broadcasts.drops) martian $(martian.count) too_big $(fragmenter.drops) no_arp $(arp.drops) $(frames.drop_reasons)");
+        print "port $port other_host $(other_host.count) other_vlan $(other_vlan.count) encapsulated $(encapsulated.count) broadcast $(broadcasts.drops) martian $(martian.count) too_big $(fragmenter.drops) no_arp $(arp.drops) $(frames.drop_reasons)");
 }
 
 // Answers a packet with an error, at most 1,000 times a second (RFC 1812, section 4.3.2.8).

@@ -132,6 +132,7 @@ def test_tagged_jumbo_and_foreign_frames(bypass, tmp_path):
         SOURCE / "conf/router-napt-lb.click",
         "PLACEMENT=stock",
         "DURATION=0.3",
+        "IPV6=false",
         f"BYPASS={str(bypass).lower()}",
         folder=tmp_path,
     )

@@ -3,7 +3,6 @@
 #include "base/clock.hh"
 #include "base/error.hh"
 #include "base/text.hh"
-#include "net/address.hh"
 #include "net/forwarding.hh"
 
 #include <algorithm>
@@ -33,18 +32,32 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
         }
     };
     set("PUBLIC", [&](Text text) {
-        if (parse_address(text).value_or(0) == 0) // the chain's classifier takes only one
-            throw InputError(quote(text), " is not a public address: write it like 203.0.113.1");
         napt.add_addresses(text);
+        if (napt.addresses.empty() || text.find(',') != std::string::npos) // as in Click
+            throw InputError(quote(text), " is not a pool: put spaces between its addresses");
+        reply_matcher = ReplyMatcher(napt.addresses);
     });
     set("POLICY", [&](Text text) { balancer.policy = parse_policy(text); });
+    const auto add_backend = [&](Text text) {
+        balancer.backends.push_back(Backend::parse(text));
+        const BackendSet checked(balancer.policy, balancer.backends, 1);
+    };
     for (const char *parameter : {"BACKEND1", "BACKEND2"})
         set(parameter, [&](Text text) {
-            balancer.backends.push_back(Backend::parse(text));
-            const BackendSet checked(balancer.policy, balancer.backends, 1);
+            add_backend(text);
+            if (balancer.backends.back().address.is_ipv6())
+                throw InputError(quote(text), " is of IPv6: give it as IPV6_", parameter);
+        });
+    for (const char *parameter : {"IPV6_BACKEND1", "IPV6_BACKEND2"})
+        set(parameter, [&](Text text) {
+            reply_matcher.add_backends(text);
+            add_backend(text);
         });
     set("FLOWS", [&](Text text) {
         napt.capacity = balancer.capacity = parse_count(text, 1, FlowEngine::max_capacity);
+    });
+    set("IPV6_FLOWS", [&](Text text) {
+        balancer.ipv6_capacity = parse_count(text, 1, FlowEngine::max_capacity);
     });
     const auto choice = [](Text text) {
         if (const std::optional<bool> chosen = parse_boolean(text))
@@ -53,6 +66,8 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
     };
     set("STEER", choice); // there is no NIC to steer by
     set("BYPASS", [&](Text text) { bypass = choice(text); });
+    set("IPV6",
+        [&](Text text) { carries_ipv6 = lower_case(text) == "auto" ? !bypass : choice(text); });
     set("ROUTE_COUNT",
         [&](Text text) { generated_routes = parse_count(text, 0, max_generated_routes); });
     set("NAPT_SEED", [&](Text) { napt.seed = arguments.get<uint64_t>("napt-seed"); });
@@ -65,38 +80,51 @@ void check_chain_command(const Arguments &arguments) {
 }
 
 RouterNaptLb::RouterNaptLb(const ChainConfig &config, const std::vector<Route> &routes, Sink sink)
-    : _routes(routes), _napt(config.napt, {{}}), _balancer(config.balancer, {{}}),
-      _sink(std::move(sink)), _bypass(config.bypass) {}
+    : _reply_matcher(config.reply_matcher), _routes(routes), _napt(config.napt, {{}}),
+      _balancer(config.balancer, {{}}), _sink(std::move(sink)), _bypass(config.bypass),
+      _carries_ipv6(config.carries_ipv6) {}
 
 void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
-    const uint32_t public_address = _napt.config().addresses.front();
     std::array<Burst, 2> bursts; // by Direction
     for (unsigned i = 0; i < count; ++i) {
         rte_mbuf *mbuf = mbufs[i];
         auto *frame = rte_pktmbuf_mtod(mbuf, uint8_t *);
         unsigned ip_at = 0;
-        if (const Verdict verdict = check_frame(frame, mbuf->data_len, ip_at);
-            verdict != Verdict::pass) {
-            if (_bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip)) {
-                _sink(&mbuf, 1);
-            } else {
-                ++_verdicts[verdict];
-                rte_pktmbuf_free(mbuf);
-            }
-            continue;
-        }
+        const Verdict verdict = check_frame(frame, mbuf->data_len, ip_at);
         auto *ip = reinterpret_cast<Ipv4Header *>(frame + ip_at);
-        mbuf->pkt_len = mbuf->data_len = ip_at + ip->total_bytes(); // no padding
-        bursts[ip->destination == public_address].add(mbuf, ip, ip->total_bytes());
+        const unsigned bytes = __builtin_expect(verdict == Verdict::pass, 1)
+                                   ? ip->total_bytes()
+                                   : take_other_frame(mbuf, ip_at, verdict);
+        if (bytes == 0)
+            continue;
+        mbuf->pkt_len = mbuf->data_len = ip_at + bytes; // no padding
+        bursts[_reply_matcher.is_reply(ip, bytes)].add(mbuf, ip, bytes);
     }
 
     Burst::Column<NextHop> hops;
     _routes.lookup(bursts[requests], hops);
     drop_rejected(bursts[requests]);
-    for (const Direction direction : {replies, requests}) {
+    for (const Direction direction : {requests, replies}) {
         decrement_ttl(bursts[direction]);
         advance(direction, 0, bursts[direction], coarse_ms());
     }
+}
+
+/// Takes a frame that is no sound IPv4. Returns the length of an IPv6 packet that is to go on, or 0
+/// once the frame has been sent back or dropped.
+unsigned RouterNaptLb::take_other_frame(rte_mbuf *mbuf, unsigned ip_at, Verdict verdict) {
+    if (verdict == Verdict::ipv6 && _carries_ipv6) {
+        const auto *ip = rte_pktmbuf_mtod_offset(mbuf, const Ipv6Header *, ip_at);
+        if ((verdict = check_ipv6(ip, mbuf->data_len - ip_at)) == Verdict::pass)
+            return ip->total_bytes();
+    }
+    if (_bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip)) {
+        _sink(&mbuf, 1);
+    } else {
+        ++_verdicts[verdict];
+        rte_pktmbuf_free(mbuf);
+    }
+    return 0;
 }
 
 FlowEngine &RouterNaptLb::engine(Direction direction, unsigned stage) {

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "balancer/balancer.hh"
+#include "balancer/reply_matcher.hh"
 #include "command.hh"
 #include "napt/napt.hh"
 #include "router/route_table.hh"
+#include "router/routes_file.hh"
 
 #include <functional>
 
@@ -20,8 +22,10 @@ struct ChainConfig {
 
     NaptConfig napt;
     BalancerConfig balancer;
+    ReplyMatcher reply_matcher;
     unsigned generated_routes = 0;
     bool bypass = false;
+    bool carries_ipv6 = false;
 };
 
 class RouterNaptLb {
@@ -43,16 +47,19 @@ public:
 private:
     static constexpr unsigned stages = 2;
 
+    unsigned take_other_frame(rte_mbuf *mbuf, unsigned ip_at, Verdict verdict);
     FlowEngine &engine(Direction direction, unsigned stage);
     void advance(Direction direction, unsigned stage, Burst &burst, uint64_t now_ms);
 
     void drop_rejected(Burst &burst);
 
+    ReplyMatcher _reply_matcher;
     RouteTable _routes;
     Napt _napt;
     Balancer _balancer;
     Sink _sink;
     bool _bypass;
+    bool _carries_ipv6;
     VerdictCounts _verdicts;
     uint64_t _housekeeping_due_ms = 0;
 };

@@ -1,0 +1,44 @@
+#include "replyclassifier.hh"
+
+#include "napt/napt_config.hh"
+
+#include <click/args.hh>
+
+CLICK_DECLS
+using namespace nearslice;
+
+int ReplyClassifier::configure(Vector<String> &conf, ErrorHandler *errh) {
+    name_positional(conf, "PUBLIC");
+    Vector<String> addresses;
+    Vector<String> backends;
+    if (Args(conf, this, errh)
+            .read_all("PUBLIC", AnyArg(), addresses)
+            .read_all("BACKEND", AnyArg(), backends)
+            .complete() < 0)
+        return -1;
+    if (addresses.empty() && backends.empty())
+        return errh->error("nothing would be a reply: give a PUBLIC address or a BACKEND");
+    divert(bit(Verdict::bypass), replies);
+    return report_errors(errh, [&] {
+        NaptConfig pool;
+        for (const String &text : addresses)
+            pool.add_addresses(from_click(resolve_address(text, this)));
+        _matcher = ReplyMatcher(pool.addresses);
+        for (const String &text : backends)
+            _matcher.add_backends(from_click(text));
+    });
+}
+
+void ReplyClassifier::push_batch(int, PacketBatch *batch) {
+    for_each_burst<false>(batch, [&](Burst &burst, Links links) {
+        for (unsigned i = 0, size = burst.size; i < size; ++i)
+            if (_matcher.is_reply(burst.ip[i], burst.bytes[i]))
+                burst.set_verdict(i, Verdict::bypass);
+        emit(requests, burst, links);
+    });
+}
+
+CLICK_ENDDECLS
+ELEMENT_REQUIRES(userlevel dpdk)
+EXPORT_ELEMENT(ReplyClassifier)
+ELEMENT_MT_SAFE(ReplyClassifier)
