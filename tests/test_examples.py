@@ -28,6 +28,7 @@ pytestmark = needs_two_cpus
 RUN_BY = {
     "README.md": ["test_install", "test_examples", "test_install"],
     "docs/commands.md": ["test_examples"] * 3,
+    "docs/control.md": ["test_control"] * 4,
     "docs/experiments.md": ["test_papers"],
     "docs/formats.md": ["test_examples"],
     "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],

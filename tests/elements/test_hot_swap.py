@@ -1,15 +1,13 @@
 """Hot-swapping a configuration keeps the old one's flows, and gives back its memory."""
 
 import re
-import socket
-import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from captures import TCP, ethernet, packet, pcap
-from support import SANITIZED, click_command, click_environment, needs_click
+from control import router
+from support import SANITIZED, needs_click
 
 pytestmark = needs_click
 
@@ -28,33 +26,6 @@ CONFIGURATIONS = {
     + " -> CheckFrame -> RouteLookup(GENERATE 10) -> NAPT(203.0.113.1, CAPACITY 20000)"
     + " -> FlowBalancer(198.51.100.1, CAPACITY 20000) -> LatencyMeter;",
 }
-
-
-@contextmanager
-def router(configuration, folder):
-    """Yields the process, and a function that sends it a command of ControlSocket's."""
-    command = [*click_command(configuration), "--allow-reconfigure", "--unix-socket=control"]
-    with (
-        subprocess.Popen(command, cwd=folder, env=click_environment(folder)) as click,
-        socket.socket(socket.AF_UNIX) as stream,
-    ):
-        try:
-            while stream.connect_ex(str(folder / "control")):
-                assert click.poll() is None
-                time.sleep(0.02)
-            stream.settimeout(60)
-            lines = stream.makefile()
-            lines.readline()
-
-            def ask(request):
-                stream.sendall(request.encode())
-                answer = lines.readline()
-                assert answer.startswith("200"), answer + "".join(lines.readline() for _ in "ab")
-                return lines.read(int(lines.readline().split()[1])) if "READ" in request else ""
-
-            yield click, ask
-        finally:
-            click.kill()
 
 
 def resident_mebibytes(process):
