@@ -37,7 +37,7 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
     Vector<String> samples;
     cp_spacevec(placement_list, placements);
     cp_spacevec(samples_list, samples);
-    if (placements.size() != noutputs() || (samples.size() && samples.size() != noutputs()))
+    if (placements.size() != noutputs() || (!samples.empty() && samples.size() != noutputs()))
         return errh->error(
             "there are %d arms: give each a placement, and a file if any has SAMPLES", noutputs());
     if (capture && noutputs() > 1)
@@ -53,7 +53,7 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
         const std::vector<std::string> inputs = input_files(router());
         for (int arm = 0; arm < noutputs(); ++arm) {
             const MeterFiles files = {from_click(capture),
-                                      samples.size() ? from_click(cp_unquote(samples[arm])) : "",
+                                      samples.empty() ? "" : from_click(cp_unquote(samples[arm])),
                                       held};
             for (const std::string &path : {files.capture, files.samples})
                 refuse_to_overwrite(path, inputs);

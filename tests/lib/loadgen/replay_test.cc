@@ -238,12 +238,13 @@ TEST(Replayer, ANewRateScalesTheWaitAndForgivesABacklog) {
 
 TEST(Forecast, BoundsTheFlowsThatAReplayOpensToWithinAPass) {
     const Capture capture = many_flows(100);
-    for (ReplayPlan plan : std::vector<ReplayPlan>{{parse_rate("1Mpps"), 3, 0, 0, false},
-                                                   {parse_rate("1Mpps"), 3, 0, 0, true},
-                                                   {parse_rate("1Mpps"), 3, 0, 150'000, true},
-                                                   {parse_rate("1Mpps"), 0, 420'000, 50'000, true},
-                                                   {parse_rate("1Gbps"), 9, 400'000, 0, true},
-                                                   {parse_rate("max"), 4, 0, 0, true}}) {
+    for (const ReplayPlan &plan :
+         std::vector<ReplayPlan>{{parse_rate("1Mpps"), 3, 0, 0, false},
+                                 {parse_rate("1Mpps"), 3, 0, 0, true},
+                                 {parse_rate("1Mpps"), 3, 0, 150'000, true},
+                                 {parse_rate("1Mpps"), 0, 420'000, 50'000, true},
+                                 {parse_rate("1Gbps"), 9, 400'000, 0, true},
+                                 {parse_rate("max"), 4, 0, 0, true}}) {
         std::set<Tuple> opened;
         for (const Sent &one : replay(capture, plan, 1000).sent)
             opened.insert(packet_in(one.frame).tuple());
