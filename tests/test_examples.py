@@ -158,5 +158,6 @@ def test_the_click_examples_start(text, trace, tmp_path):
         "192.0.2.1 1);", "192.0.2.1 1); Idle -> rt => Discard, Discard;"
     )
     eal = ["--no-huge", "-m512", "--no-shconf", "--vdev=net_ring0"]
-    command = click_command(f'{text} Script(print "running", stop);', eal=eal)
+    threads = 2 if "RingTestbed(" in text else 1
+    command = click_command(f'{text} Script(print "running", stop);', threads=threads, eal=eal)
     assert "running" in execute(*command, cwd=tmp_path, env=click_environment(tmp_path)).stdout
