@@ -38,9 +38,9 @@ def through(chain, capture, options, folder):
     return handler_values(execute(*command, cwd=folder, env=click_environment(folder)).stdout)
 
 
-def ipv4_tcp(capture):
-    fields = ("ip.src", "tcp.srcport", "ip.dst", "tcp.dstport", "tcp.seq_raw")
-    return [row for row in tshark_fields(capture, *fields) if all(row)]
+def segments(capture):
+    ends = ("_ws.col.Source", "tcp.srcport", "_ws.col.Destination", "tcp.dstport")
+    return tshark_fields(capture, *ends, "tcp.seq_raw")
 
 
 @needs_data
@@ -49,11 +49,11 @@ def ipv4_tcp(capture):
 def test_the_replies_of_a_real_capture_reach_their_clients(chain, tmp_path):
     capture = DATA / "captures/pcpp-tls2.pcap"
     sent, meter = through(CHAINS[chain], capture, "LOOPS 2", tmp_path).values()
-    from_servers = Counter(row for row in ipv4_tcp(capture) if row[1] == "443")
-    back = ipv4_tcp(tmp_path / "back")
-    assert from_servers.total() > 1000
+    from_servers = Counter(row for row in segments(capture) if row[1] == "443")
+    back = segments(tmp_path / "back")
+    assert from_servers.total() > 3000
     assert Counter(row for row in back if row[1] == "443") == from_servers + from_servers
-    assert {row[0] for row in back if row[3] == "443"} == {PUBLIC}
+    assert {row[0] for row in back if row[3] == "443" and "." in row[0]} == {PUBLIC}
     assert bad_checksums(tmp_path / "back") == 0
     assert sent["two_way"]["replies_held"] > 0
     assert meter["directions"]["replies"]["latency_ns"]["max"] == 200_000
