@@ -30,10 +30,10 @@ RUN_BY = {
     "docs/commands.md": ["test_examples"] * 3,
     "docs/control.md": ["test_control"] * 4,
     "docs/experiments.md": ["test_papers"],
-    "docs/formats.md": ["test_examples"],
     "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],
     "docs/metron.md": ["test_metron"],
     "docs/partitioning.md": ["test_examples", "test_partition"],
+    "docs/routes.md": ["test_examples"],
     "docs/testbed.md": ["test_npf"],
 }
 VIRTUAL = "--no-huge -m 512 --no-pci"
