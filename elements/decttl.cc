@@ -14,7 +14,11 @@ int DecTTL::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 void DecTTL::push_batch(int, PacketBatch *batch) {
-    for_each_burst<true>(batch, [&](Burst &burst, Links links) {
+    PacketBatch *rest =
+        pass_while(0, batch, [](Ipv4Header *ip) { return decrement_ttl(ip) == Verdict::pass; });
+    if (likely(!rest))
+        return;
+    for_each_burst<true>(rest, [&](Burst &burst, Links links) {
         decrement_ttl(burst);
         emit(0, burst, links);
     });

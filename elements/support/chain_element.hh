@@ -17,11 +17,14 @@ inline Packet *packet_of(const Burst &burst, unsigned i) {
     return static_cast<Packet *>(burst.handle[i]);
 }
 
+/// The packet must have an IP header annotation.
+inline Ipv4Header *header_of(const Packet *packet) {
+    return reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header()));
+}
+
 /// Adds a packet, which must have an IP header annotation, to a burst.
 inline void add_packet(Burst &burst, Packet *packet) {
-    burst.add(packet,
-              reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header())),
-              packet->network_length());
+    burst.add(packet, header_of(packet), packet->network_length());
 }
 
 /// Sets the destination address annotation as IPv6 elements read it. It covers that of IPv4.
@@ -57,13 +60,34 @@ protected:
                         continue;
                 }
                 burst.handle[size] = packet;
-                burst.ip[size] =
-                    reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->network_header()));
+                burst.ip[size] = header_of(packet);
                 burst.bytes[size++] = packet->network_length();
             }
             burst.size = size;
             process(burst, links);
         }
+    }
+
+    /// Is a quicker way for an element that takes one short step for each packet. It calls
+    /// `rewrite(ip)` for the batch's packets until that returns false, and sends on those before.
+    /// Returns the rest for for_each_burst(), or null.
+    template <typename Rewrite>
+    [[gnu::always_inline]] PacketBatch *pass_while(int port, PacketBatch *batch, Rewrite rewrite) {
+        if (unlikely(in_batch_mode != BATCH_MODE_YES))
+            return batch;
+        Packet *last = nullptr;
+        Packet *next = batch->first();
+        unsigned count = 0;
+        for (; next && likely(has_ip_header(next) && !next->shared() && rewrite(header_of(next)));
+             ++count) {
+            last = next;
+            next = next->next();
+        }
+        if (count > 0) {
+            verdicts()[Verdict::pass] += count;
+            output_push_batch(port, batch->make_tail(last, count));
+        }
+        return next ? PacketBatch::start_head(next) : nullptr;
     }
 
     /// Sends the packets that passed to one output, and drops the others.
