@@ -197,7 +197,7 @@ def test_a_real_capture_passes_a_chain_under_the_real_agent(tmp_path):
     result = json.loads(done.stdout)
     for run in (result["runs"][0], result["capture"]):
         counts = [run[name] for name in ("sent", "received", "dropped", "lost")]
-        assert counts == [7451, 3011, {"ipv6": 4440}, 0]
+        assert counts == [7451, 7451, {}, 0]
     assert (
         result["runs"][0]["placed_fraction"] >= 0.99 or not result["runs"][0]["slice_map"]["slices"]
     )
