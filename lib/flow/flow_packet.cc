@@ -10,7 +10,6 @@ namespace {
 
 constexpr unsigned icmp_header_bytes = 8;
 constexpr unsigned icmp_identifier_at = 4;
-constexpr unsigned min_quoted_bytes = 8; // RFC 792
 
 enum class IcmpKind { request, reply, error, other };
 

@@ -6,7 +6,6 @@ namespace nearslice {
 namespace {
 
 constexpr unsigned echo_identifier_at = 4;
-constexpr unsigned min_quoted_bytes = 8;
 
 bool has_flows(uint8_t protocol) {
     return protocol == protocol_tcp || protocol == protocol_udp || protocol == protocol_icmpv6;

@@ -96,6 +96,7 @@ inline constexpr unsigned ipv6_addresses_at = 8;
 inline constexpr unsigned ipv6_address_bytes = 16;
 
 inline constexpr unsigned icmp_checksum_at = 2;
+inline constexpr unsigned min_quoted_bytes = 8; // of a transport header in an error (RFC 792)
 
 // Sizes of the TCP and UDP headers, and offsets into them.
 inline constexpr unsigned tcp_header_bytes = 20;

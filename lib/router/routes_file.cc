@@ -12,7 +12,6 @@
 namespace nearslice {
 namespace {
 
-constexpr size_t absent = std::string_view::npos;
 constexpr size_t max_routes = 8'000'000;
 constexpr TextKind routes_kind = {"routes file", 256 << 20, 1 << 20, max_routes};
 
@@ -25,20 +24,20 @@ bool is_prose(std::string_view line) {
     };
     return words.empty() || (std::none_of(words.begin(), words.end(), is_address) &&
                              !(isdigit(static_cast<unsigned char>(words[0][0])) &&
-                               words[0].find_first_of(".:") != absent));
+                               words[0].find_first_of(".:") != std::string_view::npos));
 }
 
 /// Returns how much of a line its first route takes. In Click's lists, a comma ends a route, and
 /// elsewhere a field, so it is the start of another prefix that tells.
 size_t first_route_bytes(std::string_view line) {
     const size_t start = line.find_first_not_of(" \t,;\"");
-    for (size_t at = line.find_first_of(",;", start); at != absent;) {
+    for (size_t at = line.find_first_of(",;", start); at != std::string_view::npos;) {
         const size_t word_at = line.find_first_not_of(" \t,;\"", at);
-        if (word_at == absent)
+        if (word_at == std::string_view::npos)
             break;
         const size_t end = line.find_first_of(" \t,;\"", word_at);
         const std::string_view word = line.substr(word_at, end - word_at);
-        if (word.find('/') != absent || word == "default" || word == "blackhole")
+        if (word.find('/') != std::string_view::npos || word == "default" || word == "blackhole")
             return at;
         at = line.find_first_of(",;", end);
     }
@@ -49,10 +48,10 @@ size_t first_route_bytes(std::string_view line) {
 /// may have either end. Any other line comes back as it is.
 std::string_view without_declaration(std::string_view line) {
     constexpr std::string_view opening = "lookup(";
-    if (const size_t at = line.find(opening); at != absent)
+    if (const size_t at = line.find(opening); at != std::string_view::npos)
         line.remove_prefix(at + opening.size());
     const size_t last = line.find_last_not_of(" \t;");
-    return last != absent && line[last] == ')' ? line.substr(0, last) : line;
+    return last != std::string_view::npos && line[last] == ')' ? line.substr(0, last) : line;
 }
 
 /// Of the routes for one prefix, keeps the last of those with the lowest metric, in the place of
