@@ -79,6 +79,7 @@ int RingTestbed::initialize(ErrorHandler *errh) {
         _config.held_by_chain = mbufs_held_downstream(this) / noutputs();
         _testbed = new Testbed(_config, SliceInfo::map());
         _passed.reserve(1024);
+        _stopwatches = elements_of_class<Stopwatch>(router());
         ScheduleInfo::initialize_task(this, &_generator, true, errh);
         ScheduleInfo::initialize_task(this, &_chains, true, errh);
         _chains.move_thread(chain_thread());
@@ -105,7 +106,11 @@ bool RingTestbed::run_task(Task *task) {
         _testbed->serve(
             chain_has_work() ? 0 : patience_ns,
             [this](unsigned arm, rte_mbuf **mbufs, unsigned count) { process(arm, mbufs, count); },
-            [this](unsigned arm) { send_back(arm); });
+            [this](unsigned arm, bool is_timed) {
+                send_back(arm);
+                for (Stopwatch *stopwatch : _stopwatches)
+                    stopwatch->end_burst(is_timed);
+            });
     } else if (!_testbed->generate()) {
         router()->please_stop_driver();
         return false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loadgen/testbed.hh"
+#include "stopwatch.hh"
 #include "support/glue.hh"
 
 #include <click/batchelement.hh>
@@ -75,7 +76,7 @@ The measurements of each arm, as JSON. Read it once the driver has stopped.
   testbed [0] -> EtherMirror -> [0] testbed;
   testbed [1] -> EtherMirror -> [1] testbed;
 
-=a LoadGen, LatencyMeter, CacheDirector
+=a LoadGen, LatencyMeter, CacheDirector, Stopwatch
 */
 class RingTestbed : public BatchElement {
 public:
@@ -104,6 +105,7 @@ private:
 
     nearslice::TestbedConfig _config;
     nearslice::Testbed *_testbed = nullptr; ///< the chains may hold its mbufs after it has gone
+    std::vector<Stopwatch *> _stopwatches;
     Task _generator;
     Task _chains;
     alignas(nearslice::line_bytes) std::vector<Packet *> _passed;

@@ -3,7 +3,7 @@
 
 define($TWO_WAY false, $INSIDE "", $MAX_HOLD 0.1);
 define($PROFILE "", $MEMORY auto, $MAX_DECOMPRESSED auto, $WARM_UP 0,
-       $SAMPLES, $SAMPLES_HELD 1, $CAPTURE "");
+       $SAMPLES_HELD 1, $CAPTURE "");
 
 SliceInfo(PROFILE $PROFILE);
 testbed :: RingTestbed($TRACE, $PLACEMENTS, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION,

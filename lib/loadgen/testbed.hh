@@ -53,7 +53,7 @@ public:
 
     /// Call this on the chain's core, with the host's own work between the calls. It waits up to
     /// `patience_ns` for a burst. Then it times `process(arm, mbufs, count)`, and calls
-    /// `finish(arm)`, which must give all that the chain has passed to send_back().
+    /// `finish(arm, is_timed)`, which must give all that the chain has passed to send_back().
     template <typename Process, typename Finish>
     void serve(uint64_t patience_ns, Process process, Finish finish);
 
@@ -181,11 +181,12 @@ void Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
     const uint64_t start_ns = steady_ns();
     process(number, mbufs.data(), count);
     const uint64_t end_ns = steady_ns();
-    if (!_chain_watch.after_chain(end_ns) && is_warm) {
+    const bool is_timed = !_chain_watch.after_chain(end_ns) && is_warm;
+    if (is_timed) {
         arm.service_ns += end_ns - start_ns;
         arm.timed_packets += count;
     }
-    finish(number);
+    finish(number, is_timed);
     _in_burst = false;
     arm.arrived += count;
     _served.store(_served.load(std::memory_order_relaxed) + count, std::memory_order_release);

@@ -51,7 +51,7 @@ private:
                 __builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], void *));
             _chains[arm] ? _chains[arm]->process(mbufs, count) : pass(mbufs, count);
         };
-        _testbed.serve(patience_ns, process, [this](unsigned arm) { send_back(arm); });
+        _testbed.serve(patience_ns, process, [this](unsigned arm, bool) { send_back(arm); });
         for (unsigned arm = 0; arm < _chains.size(); ++arm)
             if (_chains[arm]) {
                 _chains[arm]->housekeeping();
