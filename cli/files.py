@@ -17,7 +17,8 @@ from .errors import InputError
 PAGE = re.compile(rb"<title>nearslice: ")
 RESULT = re.compile(rb'"nearslice":\s*"|"experiment":\s*"|\A\s*\{\s*"format":\s*\d+,\s*"kind"')
 STEPS = re.compile(rb'\A\{"format": \d+, ')
-SAMPLES = re.compile(rb"\Aarrived_ns,stream,sequence,")
+SAMPLES = re.compile(rb'\A(\xef\xbb\xbf)?"?arrived_ns"?,"?stream"?,"?sequence"?,')
+FIGURE = re.compile(rb"/Creator \(nearslice\)|\Aseries,.*,(round|percent),")
 
 _MARK_BYTES = 16 << 20
 _inputs: list[Path] = []

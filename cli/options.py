@@ -47,7 +47,8 @@ SHARED = {
     "--trace": _value("FILE", Path, "the traffic, as a capture"),
     "--engine": _choice("the host; auto is FastClick if it was found", "auto", "click", "embedded"),
     "--chain": _value("CHAIN", str, CHAINS, "router-napt-lb"),
-    "--set": _value("NAME=VALUE", values.setting, "a parameter of the chain", []) | {"action": "append"},
+    "--set": _value("NAME=VALUE", values.setting, "a parameter of the chain")
+    | {"action": "append"},
     "--placement": _value("LIST", values.names, f"placements to compare: {PLACEMENTS}"),
     "--cpus": _value("LIST", values.cpu_list, "the CPUs to use, like 0-3,8"),
     "--duration": _value("SECONDS", values.seconds, "the length of each run"),

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from . import Json
+from .findings import MARGIN_PERCENT
 from .statistics import Estimate
 from .terminal import Table
+from .verdicts import verdict
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,21 @@ class Outcome:
     details: Json
     tables: list[Table]
 
+    def verdict(self) -> str:
+        """The ratio is of speeds, and verdicts are of times."""
+        interval = self.ratio and self.ratio.interval
+        return verdict(
+            [100 / end - 100 for end in interval[::-1]] if interval else None, MARGIN_PERCENT
+        )
+
     def fields(self) -> Json:
         ratio = self.ratio.fields() if self.ratio else {"ratio": None, "interval": None}
-        return {"baseline": self.baseline, **ratio, "control": self.control.fields()} | self.details
+        judged = {"verdict": self.verdict(), "control": self.control.fields()}
+        return {"baseline": self.baseline, **ratio, **judged} | self.details
 
     def headline(self) -> str:
-        if not (ratio := self.ratio):
+        if not self.ratio:
             return f"no ratio: {self.baseline}"
-        tie = "" if ratio.excludes(1) or not ratio.interval else ": no measurable difference"
+        words = self.verdict().replace("same", f"the same to within {MARGIN_PERCENT}%")
         control = f"control, the baseline against itself: {self.control}"
-        return f"ratio {ratio}{tie}\nbaseline: {self.baseline}\n{control}"
+        return f"ratio {self.ratio}: {words}\nbaseline: {self.baseline}\n{control}"

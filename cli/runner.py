@@ -11,7 +11,7 @@ import random
 import tempfile
 import zlib
 from argparse import Namespace
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -113,23 +113,6 @@ class Runner:
         listed = list(arms)
         values = self.execute(self.schedule(listed), lambda step: measure(step.arm, step.seed))
         return {arm: values[arm] for arm in listed}
-
-    def compare(
-        self, cases: Mapping[str, Sequence[str]], measure: Callable[[str, str], Json]
-    ) -> dict[str, dict[str, list[Json]]]:
-        """Runs all rounds of several comparisons, each with a control that `measure` never sees.
-
-        Within a round the arms of one case run one after another, as they are to be paired.
-        """
-        arms = {case: with_control(*listed) for case, listed in cases.items()}
-        groups: dict[tuple[int, str], list[Step[tuple[str, str]]]] = {}
-        for step in self.schedule((case, arm) for case in arms for arm in arms[case]):
-            groups.setdefault((step.round, step.arm[0]), []).append(step)
-        values = self.execute(
-            [step for group in groups.values() for step in group],
-            lambda step: measure(step.arm[0], repeated_by(step.arm[1])),
-        )
-        return {case: {arm: values[case, arm] for arm in arms[case]} for case in arms}
 
 
 def settings_of(options: Namespace) -> Json:

@@ -1,8 +1,8 @@
-"""Compares arms round by round. Intervals are Student's t, at 95% unless a caller says otherwise."""
+"""Compares arms round by round, with Student's t intervals, by default at 95%."""
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import Json
@@ -12,9 +12,6 @@ from . import Json
 class Estimate:
     value: float
     interval: tuple[float, float] | None  # None for a single round
-
-    def excludes(self, value: float) -> bool:
-        return self.interval is not None and not self.interval[0] <= value <= self.interval[1]
 
     def fields(self) -> Json:
         return {"ratio": self.value, "interval": self.interval}
@@ -43,7 +40,9 @@ def _exponential(logs: Estimate) -> Estimate:
     def exp(value: float) -> float:
         return math.exp(min(value, 700))
 
-    return Estimate(exp(logs.value), logs.interval and (exp(logs.interval[0]), exp(logs.interval[1])))
+    return Estimate(
+        exp(logs.value), logs.interval and (exp(logs.interval[0]), exp(logs.interval[1]))
+    )
 
 
 def geometric_mean(ratios: Iterable[float]) -> Estimate:
@@ -59,6 +58,19 @@ def robust_ratio(ratios: Sequence[float], error: float) -> Estimate:
 def paired_ratio(first: Iterable[float], second: Iterable[float]) -> Estimate:
     """The geometric mean over the rounds of first divided by second."""
     return geometric_mean(one / other for one, other in zip(first, second, strict=True))
+
+
+def paired_medians(passes: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Each arm's median over passes of one turn each, less what the arms of a pass share."""
+    levels = [statistics.fmean(one.values()) for one in passes]
+    shares = {
+        arm: [one[arm] / level for one, level in zip(passes, levels, strict=True) if level]
+        for arm in passes[0]
+    }
+    return {
+        arm: statistics.median(own or [0]) * statistics.median(levels)
+        for arm, own in shares.items()
+    }
 
 
 def speedups(baseline: Iterable[float], times: Iterable[float]) -> list[float]:

@@ -50,6 +50,12 @@ def percentage(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a percentage under 100, like 0.1%")
 
 
+def percentages(text: str) -> list[float]:
+    if re.search(r"\d,\d+%", text):
+        raise ArgumentTypeError(f"{text!r} is not a list like 0%,0.5%: write a decimal point as .")
+    return list(dict.fromkeys(map(percentage, text.split(","))))
+
+
 def cpu_list(text: str) -> list[int]:
     """Reads a list like 0-3,8, and keeps its order."""
     cpus: list[int] = []

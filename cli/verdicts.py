@@ -6,7 +6,7 @@ that could make a verdict false withholds it.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -38,7 +38,7 @@ def has_enough(samples: int, percentile: str) -> bool:
 
 
 def value(run: Json, measure: str) -> float | None:
-    """In nanoseconds. Latency is that of the packets that met no stall, where stalls were watched."""
+    """In nanoseconds. Where stalls were watched, latency is of the packets that met none."""
     if measure == "service":
         return run["service_ns"] and float(run["service_ns"])
     kind = "stall_free_" if run["stalls"] else ""
@@ -108,7 +108,7 @@ def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[
         yield _Problem(f"{arm} had the same layout as the baseline{cause}.", arm=arm)
 
 
-def verdict(interval: tuple[float, float] | None, margin: float) -> str:
+def verdict(interval: Sequence[float] | None, margin: float) -> str:
     """Judges an interval of the change in time, in the same unit as `margin`."""
     if interval is None:
         return "inconclusive"
@@ -118,17 +118,43 @@ def verdict(interval: tuple[float, float] | None, margin: float) -> str:
     return "slower" if low > 0 else "faster" if high < 0 else "inconclusive"
 
 
-def _compare(runs: list[Json], baseline: list[Json], measure: str, error: float) -> Json:
+def compare(ratios: Sequence[float], margin: float, comparisons: int = 1) -> Json:
+    """Judges each round's time over the baseline's. `margin` is in percent.
+
+    The interval has Bonferroni's correction for the number of `comparisons`.
+    """
+    change, interval = None, None
+    if ratios:
+        ratio = robust_ratio(ratios, _FAMILY_ERROR / comparisons)
+        change = 100 * (ratio.value - 1)
+        interval = ratio.interval and [100 * (end - 1) for end in ratio.interval]
+    judged = {"margin": margin, "verdict": verdict(interval, margin), "withheld": False}
+    return {"percent": change, "interval": interval, "rounds": len(ratios)} | judged
+
+
+def interval_text(interval: Sequence[float] | None, decimals: int = 1) -> str:
+    return " to ".join(f"{end:+.{decimals}f}%" for end in interval or ()) or "none"
+
+
+def in_words(one: Json) -> str:
+    """A comparison, as it would follow "is"."""
+    if one["withheld"] or one["percent"] is None:
+        return "not judged"
+    interval = interval_text(one["interval"]) if one["interval"] else "one round gives no interval"
+    if one["verdict"] in ("faster", "slower"):
+        return f"{abs(one['percent']):.1f}% {one['verdict']} ({interval})"
+    if one["verdict"] == "same":
+        return f"the same to within {one['margin']:g}%"
+    return f"inconclusive ({interval})"
+
+
+def _ratios(runs: list[Json], baseline: list[Json], measure: str) -> list[float]:
     base = {run["round"]: value(run, measure) for run in baseline}
     pairs = ((value(run, measure), base.get(run["round"])) for run in runs)
-    if not (ratios := [own / other for own, other in pairs if own and other]):
-        return {"percent": None, "interval": None, "rounds": 0}
-    ratio = robust_ratio(ratios, error)
-    interval = ratio.interval and [100 * (end - 1) for end in ratio.interval]
-    return {"percent": 100 * (ratio.value - 1), "interval": interval, "rounds": len(ratios)}
+    return [own / other for own, other in pairs if own and other]
 
 
-def _judge_rate(result: Json, rate: str, error: float) -> tuple[list[Json], list[str]]:
+def _judge_rate(result: Json, rate: str, count: int) -> tuple[list[Json], list[str]]:
     arms = runs_by_arm(result, rate)
     baseline, precision = result["settings"]["arms"][0], result["settings"]["precision"]
     if baseline not in arms:
@@ -140,9 +166,8 @@ def _judge_rate(result: Json, rate: str, error: float) -> tuple[list[Json], list
         problems += [] if is_control else _arm_problems(arm, runs, arms[baseline])
         for measure, scale in MEASURES.items() if arm != baseline else ():
             one = {"arm": arm, "baseline": baseline, "control": is_control, "rate": rate}
-            one |= {"measure": measure, **_compare(runs, arms[baseline], measure, error)}
-            one["margin"] = 200 * precision * scale
-            one["verdict"] = verdict(one["interval"], one["margin"])
+            ratios = _ratios(runs, arms[baseline], measure)
+            one |= {"measure": measure, **compare(ratios, 200 * precision * scale, count)}
             comparisons.append(one)
             if is_control and one["verdict"] in ("faster", "slower"):
                 sentence = f"The control's {measure} differs from the baseline's, which it repeats."
@@ -156,15 +181,19 @@ def _judge_rate(result: Json, rate: str, error: float) -> tuple[list[Json], list
 
 
 def judge(result: Json) -> Json:
-    """Returns the result's `comparisons` and `problems`. Intervals have Bonferroni's correction."""
+    """Returns the result's `comparisons` and `problems`, and the `confidence` of each interval."""
     rates, arms = result["settings"]["rates"], result["settings"]["arms"]
-    error = _FAMILY_ERROR / (len(rates) * max(len(arms) - 1, 1) * len(MEASURES))
+    count = len(rates) * max(len(arms) - 1, 1) * len(MEASURES)
     comparisons, problems = [], []
     for rate in rates:
-        own, sentences = _judge_rate(result, rate, error)
+        own, sentences = _judge_rate(result, rate, count)
         comparisons += own
         problems += [f"At {rate}: {one}" if len(rates) > 1 else one for one in sentences]
-    return {"comparisons": comparisons, "problems": problems, "confidence": 1 - error}
+    return {
+        "comparisons": comparisons,
+        "problems": problems,
+        "confidence": 1 - _FAMILY_ERROR / count,
+    }
 
 
 def precision_reached(comparisons: list[Json]) -> float:

@@ -7,7 +7,8 @@ from .. import catalogue, files, machine
 from ..catalogue import EXPERIMENTS
 from ..errors import CommandError, InputError
 from ..findings import Findings, UnavailableError
-from ..hosts import replay
+from ..hosts import chains, replay
+from ..options import CHAINS
 from ..parser import Parser
 from ..process import native_json
 from ..reports import index
@@ -15,6 +16,7 @@ from ..runner import open_runner, settings_of
 from ..terminal import note
 
 _STEPS_FILE = "steps.jsonl"
+_WITH_CHAIN = [name for name, entry in EXPERIMENTS.items() if entry.get("takes_chain")]
 
 
 def define(parser: Parser) -> None:
@@ -27,18 +29,21 @@ def define(parser: Parser) -> None:
     parser.shared("--runs", help="how many times to run each arm (default: 9, or 3 with --quick)")
     parser.shared("--quick", "--fresh")
     parser.shared("--seed", default=1)
-    parser.shared("--engine", "--trace")
+    parser.shared("--engine", "--trace", "--set")
+    parser.shared("--chain", default=None, help=f"{CHAINS}, for {' and '.join(_WITH_CHAIN)}")
     parser.option(
         "--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads"
     )
 
 
 def _run_one(name: str, options: Namespace) -> None:
+    if name not in _WITH_CHAIN:
+        options = Namespace(**vars(options) | {"chain": None, "set": None})
     with open_runner(options, f"{name}/{_STEPS_FILE}", keep=True) as runner:
         try:
             findings: Findings = catalogue.definition(EXPERIMENTS[name])(runner)
         except UnavailableError as reason:
-            findings = Findings([], [f"Skipped: {reason}."], kind="skipped")
+            findings = Findings("", [], [f"Skipped: {reason}."], kind="skipped")
             runner.log.restart()
         settings = {"runs": options.runs} | settings_of(options)
         result = findings.result(name, runner.log.started, machine.describe(), settings)
@@ -55,14 +60,20 @@ def _check_inputs(options: Namespace) -> None:
         replay.check(["stock"], trace=options.trace, rate="max")
     if options.hardware:
         native_json("a4-workloads", {"config": options.hardware})
-    replay.choose_engine(options.engine)
+    engine = replay.choose_engine(options.engine)
+    if options.chain or options.set:
+        if options.name not in ("all", *_WITH_CHAIN):
+            raise InputError(
+                f"--chain and --set are for {' and '.join(_WITH_CHAIN)}: leave them out"
+            )
+        chains.load([options.chain or chains.ROUTER], dict(options.set or []), None, engine)
 
 
 def main(options: Namespace) -> None:
     options.runs = options.runs or (3 if options.quick else 9)
     names = list(EXPERIMENTS) if options.name == "all" else [options.name]
     _check_inputs(options)
-    files.protect(options.trace, options.hardware)
+    files.protect(options.trace, options.hardware, options.chain)
     index.check_outputs(options.out, [options.out / name for name in names])
     for name in names:
         files.check_output(options.out / name / _STEPS_FILE, files.STEPS)

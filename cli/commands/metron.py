@@ -56,7 +56,7 @@ def define(parser: Parser) -> None:
 
 def print_request(options: Namespace) -> None:
     cpus = (options.cpus, deployment.max_cpus_of(options))
-    config = request.body(options.chain, options.routes, dict(options.set))
+    config = request.body(options.chain, options.routes, dict(options.set or []))
     posted = request.chain_request(options.id, config, options.nic, cpus, options.method)
     print(json.dumps(posted, indent=1))
 

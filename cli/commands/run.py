@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import shlex
-import sys
 import time
 from argparse import Namespace
 from pathlib import Path
+from statistics import median
 
 from .. import Json, files, machine, results, values, verdicts
 from ..errors import InputError
@@ -31,14 +30,26 @@ _MAX_SAMPLES_HELD = 32_000_000  # which take 1 GB
 _MIN_ROUNDS = 5
 _MIN_ROUNDS_FOR_PRECISION = 10  # fewer may agree by chance
 _MAX_ROUNDS = 10_000
+_ELEMENT_ROUNDS = (1, 2, 3)
 
 
 def define(parser: Parser) -> None:
     def main(options: Namespace) -> None:
-        for name in ("engine", "chain", "set", "routes", "placement", "drift", "profile"):
+        for name in (
+            "engine",
+            "chain",
+            "set",
+            "routes",
+            "placement",
+            "drift",
+            "profile",
+            "per_element",
+        ):
             default = parser.get_default(name)
             if options.agent and getattr(options, name) not in (default, str(default).split(",")):
-                parser.error(f"a deployed chain has its own --{name}: leave that or --agent out")
+                parser.error(
+                    f"--{name.replace('_', '-')} is the deployed chain's: leave that or --agent out"
+                )
         run(options)
 
     parser.set_defaults(main=main)
@@ -61,7 +72,10 @@ def define(parser: Parser) -> None:
     parser.option("--time-limit", type=values.seconds, default=50, metavar="SECONDS", help=limit)
     parser.shared("--seed", "--fresh", "--json", "--agent", "--id")
     parser.option("--device", help="the DPDK device that leads to the agent: a vdev or PCI address")
-    parser.option("--capture", type=Path, metavar="FILE", help="save what comes back in one more run")
+    parser.option(
+        "--capture", type=Path, metavar="FILE", help="save what comes back in one more run"
+    )
+    parser.flag("--per-element", help="also find each element's service time, in runs of its own")
     parser.flag("--samples", help="save the latencies of every run as CSV, in DIR/samples")
 
 
@@ -73,7 +87,7 @@ def _sample_files(out: Path) -> list[Path]:
 def _check_outputs(options: Namespace) -> None:
     out, capture = options.out, options.capture
     marks = {out / results.FILE_NAME: files.RESULT, out / _STEPS_FILE: files.STEPS}
-    marks |= run_page.outputs(out)
+    marks |= run_page.PAGE.outputs(out)
     marks |= dict.fromkeys(_sample_files(out) if options.samples else [], files.SAMPLES)
     for path, mark in marks.items():
         files.check_output(path, mark)
@@ -82,7 +96,9 @@ def _check_outputs(options: Namespace) -> None:
     if str(capture) == "-" or (capture.exists() and not capture.is_file()):
         raise InputError(f"{capture} is not a file: give --capture the name of one")
     files.check_output(capture)
-    as_samples = [out / _SAMPLES_FOLDER / capture.name] if _SAMPLES_NAME.fullmatch(capture.name) else []
+    as_samples = (
+        [out / _SAMPLES_FOLDER / capture.name] if _SAMPLES_NAME.fullmatch(capture.name) else []
+    )
     if any(files.is_same(capture, path) for path in [*marks, *as_samples]):
         raise InputError(f"--capture would overwrite {capture}: give another name")
 
@@ -90,7 +106,9 @@ def _check_outputs(options: Namespace) -> None:
 class _Job:
     """Fills in a result, and saves it after each step. A step runs all arms at one rate."""
 
-    def __init__(self, runner: Runner, replays: dict[str, Replay], driver: Driver | None, drafts: Path) -> None:
+    def __init__(
+        self, runner: Runner, replays: dict[str, Replay], driver: Driver | None, drafts: Path
+    ) -> None:
         self._runner, self._replays, self._driver, self._drafts = runner, replays, driver, drafts
         self._options, self._began = runner.options, time.monotonic()
         self._base = base = next(iter(replays.values()))
@@ -98,7 +116,6 @@ class _Job:
         self._arms = base.arms | {control_of(baseline): base.arms[baseline]}
         self.result = {"format": results.FORMAT, **base.description(self._options.trace)}
         self.result |= {"complete": False, "started": runner.log.started}
-        self.result |= {"command": shlex.join(["nearslice", *sys.argv[1:]])}
         self.result |= {LOOPBACK: [], "runs": [], "control": []}
         self.result["settings"] |= {
             "placements": base.placements,
@@ -116,7 +133,9 @@ class _Job:
         chains, rates = [chain.name for chain in self._base.chains], list(self._replays)
         parts = [name if name == LOOPBACK else "control"]
         if arm := self._base.arms.get(name):
-            parts = [f"chain{chains.index(arm.chain.name) + 1}"] * (len(chains) > 1) + [arm.placement]
+            parts = [f"chain{chains.index(arm.chain.name) + 1}"] * (len(chains) > 1) + [
+                arm.placement
+            ]
         parts += [f"rate{rates.index(step.arm) + 1}"] * (len(rates) > 1)
         return f"{'-'.join(parts)}-{step.round}.csv"
 
@@ -125,11 +144,16 @@ class _Job:
         names = [*self._arms, *[LOOPBACK] * is_first]
         samples = {}
         if self._options.samples:
-            one = one.changed(samples_held=min(one.max_packets, _MAX_SAMPLES_HELD // len(self._arms)))
+            one = one.changed(
+                samples_held=min(one.max_packets, _MAX_SAMPLES_HELD // len(self._arms))
+            )
             samples = {name: self._drafts / self._samples_name(name, step) for name in names}
         if self._driver:
             order = self._runner.schedule(self._arms, [step.round])
-            runs = {turn.arm: self._driver.run(one.changed(samples=samples.get(turn.arm))) for turn in order}
+            runs = {
+                turn.arm: self._driver.run(one.changed(samples=samples.get(turn.arm)))
+                for turn in order
+            }
         else:
             runs = engines.take_turns(one, self._arms, step.seed, samples)
         if is_first:
@@ -137,7 +161,13 @@ class _Job:
         for name, entry in runs.items():
             chain = self._arms[name].chain.name if name in self._arms else name
             saved = f"{_SAMPLES_FOLDER}/{samples[name].name}" if samples else None
-            entry |= {"round": step.round, "arm": name, "chain": chain, "rate": step.arm, "samples_file": saved}
+            runs[name] = entry | {
+                "round": step.round,
+                "arm": name,
+                "chain": chain,
+                "rate": step.arm,
+                "samples_file": saved,
+            }
         return runs
 
     def _finish(self, step: Step[str], runs: Json) -> str:
@@ -165,14 +195,18 @@ class _Job:
         results.save(self.result, out / results.FILE_NAME)
         for draft in self._drafts.glob("*.csv"):
             files.commit(draft, out / _SAMPLES_FOLDER / draft.name)
-        own = {run["samples_file"] for step in self._runner.log.steps.values() for run in step.values()}
+        own = {
+            run.get("samples_file")
+            for step in self._runner.log.steps.values()
+            for run in step.values()
+        }
         for path in _sample_files(out):
             if str(path.relative_to(out)) not in own and files.is_ours(path, files.SAMPLES):
                 files.remove(path)
-        run_page.withdraw(out)
+        run_page.PAGE.withdraw(out)
 
     def _capture(self, path: Path) -> None:
-        """It has a run of its own, of the last arm, because writing the file disturbs the timing."""
+        """The last arm has one more run for it, because writing the file disturbs the timing."""
         with files.replacing(path) as draft:
             one, arm = self._base.changed(capture=draft), list(self._base.arms.values())[-1]
             entry = self._driver.run(one) if self._driver else engines.run_alone(one, arm)
@@ -180,10 +214,32 @@ class _Job:
         self.result["capture"] = {"path": str(path), **counts}
         note(f"Captured {entry['received']:,} packets to {path}.")
 
+    def _time_elements(self) -> None:
+        """They have runs of their own, because timing them slows the chain."""
+        rounds = self._runner.execute(
+            self._runner.schedule([("elements", rate) for rate in self._replays], _ELEMENT_ROUNDS),
+            lambda step: engines.element_cycles(
+                self._replays[step.arm[1]], self._base.arms, step.seed
+            ),
+        )
+        self.result["elements"] = [
+            {
+                "arm": arm,
+                "rate": rate,
+                "element": name,
+                "cycles": median(run[arm][name] for run in runs),
+            }
+            for (_, rate), runs in rounds.items()
+            for arm, elements in runs[0].items()
+            for name in elements
+        ]
+
     def complete(self) -> None:
         fixed = self._options.runs
         steps = self._runner.schedule(self._replays, range(1, (fixed or _MAX_ROUNDS) + 1))
         self._runner.execute(steps, self._measure, self._finish, None if fixed else self._is_enough)
+        if self._options.per_element:
+            self._time_elements()
         if self._options.capture:
             self._capture(self._options.capture)
         self.result["complete"] = True
@@ -210,13 +266,17 @@ def run(options: Namespace) -> None:
     _check_outputs(options)
     driver = _driver(options)
     length = {"loops": options.loops or 0, "duration": options.duration or 0}
-    with replay.from_options(options, rate=options.rate[0], **length) as base:
+    with replay.from_options(options, _PLACEMENTS, rate=options.rate[0], **length) as base:
+        if options.per_element and base.engine != "click":
+            raise InputError("--per-element needs FastClick, as the embedded host has no elements")
         replays = {rate: base.at(rate) for rate in options.rate}
         with open_runner(options, _STEPS_FILE) as runner, files.drafts(options.out) as drafts:
             if options.samples:
                 files.make_folder(options.out / _SAMPLES_FOLDER)
             if (capture := options.capture) and not os.access(capture.parent, os.W_OK):
-                raise InputError(f"cannot write {capture}: give --capture a file in a writable folder")
+                raise InputError(
+                    f"cannot write {capture}: give --capture a file in a writable folder"
+                )
             base.announce()
             job = _Job(runner, replays, driver, drafts)
             try:

@@ -7,8 +7,8 @@ number of them can share a router.
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import Json, installation, machine
@@ -29,9 +29,23 @@ class Chain:
     parameters: Json = field(default_factory=dict)  # the user's
     graph: str = ""  # flat, from `input` to `output`; empty in the embedded host
     counters: drops.Handlers = field(default_factory=dict)
+    stopwatches: Mapping[str, str] = field(default_factory=dict)  # the element that each one times
 
     def definition(self, class_name: str) -> str:
         return f"elementclass {class_name} {{\n{self.graph}\n}}"
+
+    def with_stopwatches(self) -> "Chain":
+        """The same chain with a Stopwatch on each connection, which FastClick lists last."""
+        declarations, _, connections = self.graph.rstrip().rpartition("\n\n")
+        timed: dict[str, str] = {}
+
+        def watched(connection: re.Match[str]) -> str:
+            timed[name := f"stopwatch@{len(timed)}"] = connection[1].removeprefix("chain/")
+            return f"-> {name} :: Stopwatch {connection[0]}"
+
+        connections = re.sub(r"-> (?:\[\d+\] )?([^\s;]+)", watched, connections)
+        own = {name: element for name, element in timed.items() if element != "output"}
+        return replace(self, graph=f"{declarations}\n\n{connections}", stopwatches=own)
 
 
 def built_in_file(name: str) -> Path:
@@ -66,7 +80,8 @@ def _variables(path: Path, depth: int = 0) -> set[str]:
     return set(re.findall(r"\$\{?([A-Za-z]\w*)", text)).union(*nested)
 
 
-def _flatten(name: str, path: Path, parameters: Json) -> Chain:
+def flatten(name: str, path: Path, parameters: Json, environment: Mapping[str, str] = {}) -> Chain:
+    """`parameters` are given as FastClick is to read them."""
     text = _read(path)
     code = _COMMENT.sub("", text)
     is_bare = re.search(r"\binput\b", code) and not re.search(r"elementclass\s+Chain\b", code)
@@ -78,14 +93,13 @@ def _flatten(name: str, path: Path, parameters: Json) -> Chain:
         text,
         "" if is_bare else f"# 1 {fastclick.quoted(path)}\n; input -> chain :: Chain -> output;",
     ]
-    values = {name: fastclick.as_argument(value) for name, value in parameters.items()}
-    router = fastclick.Router(statements, values, [machine.last_cpu()])
+    router = fastclick.Router(statements, parameters, [machine.last_cpu()], environment=environment)
     try:
         flat, elements = router.inspect()
     except CommandError as error:
         raise InputError(f"chain {name} does not load. {error}") from None
     graph = re.sub(r"^(input|output) :: .*;$", "", flat, count=2, flags=re.MULTILINE)
-    return Chain(name, parameters, graph, drops.counters_of(elements))
+    return Chain(name, {}, graph, drops.counters_of(elements))
 
 
 def load(names: Sequence[str], settings: Json, routes: Path | None, engine: str) -> list[Chain]:
@@ -111,7 +125,9 @@ def load(names: Sequence[str], settings: Json, routes: Path | None, engine: str)
                 raise InputError(f"the chain {name} is given twice: the control already repeats it")
             name = f"{name} #{repeats + 1}"
         if engine == "click":
-            chains.append(_flatten(name, path, own | ({"ROUTES": routes} if routes else {})))
+            arguments: Json = {one: fastclick.as_argument(value) for one, value in own.items()}
+            flat = flatten(name, path, {"ROUTES": routes} | arguments)
+            chains.append(replace(flat, parameters=own))
         elif built_in:
             chains.append(Chain(name, own))
         else:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from .. import limits
+from .. import Json, limits
 
 # The reason for the drops that each handler counts, or None if it gives counts by reason.
 Handlers = Mapping[str, str | None]
@@ -30,6 +30,12 @@ def is_loss(reason: str) -> bool:
     return reason not in _INHERENT and not reason.startswith(_DISCARDED)
 
 
+def loss(run: Json) -> int:
+    """The packets of a run that vanished, or were dropped for a reason that is loss."""
+    dropped = (count for reason, count in run["dropped"].items() if is_loss(reason))
+    return int(max(run["lost"], 0) + sum(dropped))
+
+
 def by_the_chain(dropped: Mapping[str, int]) -> int:
     """The packets that the chain handled and chose not to send."""
     return sum(count for reason, count in dropped.items() if reason not in _OVERLOAD)
@@ -50,7 +56,9 @@ def counters_of(elements: Mapping[str, Mapping[str, str]]) -> Handlers:
         elif element["class"] == "Discard":
             discards[f"{name}.count"] = _DISCARDED + own_name
         elif "drops" in handlers and has_one_output:
-            counters[f"{name}.drops"] = _STOCK_REASONS.get(element["class"], f"dropped by {own_name}")
+            counters[f"{name}.drops"] = _STOCK_REASONS.get(
+                element["class"], f"dropped by {own_name}"
+            )
     return counters | discards
 
 

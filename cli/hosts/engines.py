@@ -23,27 +23,41 @@ _SAME_LATENCY = 0.03
 
 
 def _as_parameters(settings: Json) -> Json:
-    return {name.upper(): quoted(one) if isinstance(one, str) else one for name, one in settings.items()}
+    return {
+        name.upper(): quoted(one) if isinstance(one, str) else one for name, one in settings.items()
+    }
 
 
 def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
     statements, counters = [library("parts/turns.click")], []
     for number, arm in enumerate(arms):
         statements.append(arm.chain.definition(f"Arm{number}"))
-        statements.append(f"testbed [{number}] -> arm{number} :: Arm{number} -> [{number}] testbed;")
+        statements.append(
+            f"testbed [{number}] -> arm{number} :: Arm{number} -> [{number}] testbed;"
+        )
         counters.append(drops.under(f"arm{number}", arm.chain.counters))
     parameters = _as_parameters(replay.settings) | {
         "PLACEMENTS": " ".join(quoted(arm.placement) for arm in arms),
-        "SAMPLES": " ".join(map(quoted, samples)),
+        "SAMPLES": " ".join(map(quoted, samples)) or '"" ' * len(arms),
     }
     router = Router(statements, parameters, replay.cpus, [], replay.mebibytes(len(arms)))
-    handlers = ["testbed.summary", *(name for own in counters for name in own)]
-    values = router.run(handlers, replay.timeout(len(arms)))
-    records = json.loads(values["testbed.summary"])["arms"]
-    return [
-        record | {"chain_drops": drops.total(own, values)}
-        for record, own in zip(records, counters, strict=True)
+    watches = [
+        {f"arm{number}/{name}.cycles": element for name, element in arm.chain.stopwatches.items()}
+        for number, arm in enumerate(arms)
     ]
+    handlers = ["testbed.summary", *(name for own in counters + watches for name in own)]
+    values = router.run(handlers, replay.timeout(len(arms)))
+    records: list[Json] = json.loads(values["testbed.summary"])["arms"]
+    for record, own_counters, own_watches in zip(records, counters, watches, strict=True):
+        record["chain_drops"], record["element_cycles"] = (
+            drops.total(own_counters, values),
+            Counter(),
+        )
+        for handler, element in own_watches.items():
+            record["element_cycles"][element] += int(values[handler]) / max(
+                record["chain"]["timed"], 1
+            )
+    return records
 
 
 def _turns_embedded(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
@@ -75,6 +89,15 @@ def take_turns(
     return {name: as_run(records[order.index(name)]) for name in arms}
 
 
+def element_cycles(replay: Replay, arms: Mapping[str, Arm], seed: int) -> dict[str, Json]:
+    """Gives each element's cycles for each packet that enters its chain."""
+    watched = {name: Arm(arm.chain.with_stopwatches(), arm.placement) for name, arm in arms.items()}
+    return {
+        name: run.get("element_cycles", {})
+        for name, run in take_turns(replay, watched, seed).items()
+    }
+
+
 def run_alone(replay: Replay, arm: Arm, samples: Path | None = None) -> Json:
     return take_turns(replay, {"": arm}, 1, {"": samples} if samples else {})[""]
 
@@ -83,7 +106,9 @@ def loopback(replay: Replay, samples: Path | None = None) -> Json:
     return run_alone(replay, Arm(Chain(LOOPBACK), "stock"), samples)
 
 
-def _with_loadgen(replay: Replay, chain: Chain | None, devices: Sequence[str], **own: object) -> Json:
+def _with_loadgen(
+    replay: Replay, chain: Chain | None, devices: Sequence[str], **own: object
+) -> Json:
     # A full device's drops are the packets that it was given, less those that it sent.
     queues = {"rx_queue_full": ("gen.count", "send.count")}
     statements, parts, counters, cpus = [library("loadgen.click")], _GENERATOR, {}, replay.cpus[:1]
@@ -92,7 +117,10 @@ def _with_loadgen(replay: Replay, chain: Chain | None, devices: Sequence[str], *
         statements = [f"elementclass Chain {{ {silent}\n{chain.graph}\n}}"]
         statements += [library("parts/replay.click"), library("parts/ring-testbed.click")]
         parts, counters, cpus = parts | _POOLS, drops.under("chain", chain.counters), replay.cpus
-        queues |= {"tx_queue_full": ("forwarded.count", "tx.count"), "": ("rx.count", "forwarded.count")}
+        queues |= {
+            "tx_queue_full": ("forwarded.count", "tx.count"),
+            "": ("rx.count", "forwarded.count"),
+        }
     handlers = [*parts.values(), *counters, *(name for pair in queues.values() for name in pair)]
     parameters = _as_parameters(replay.settings | own)
     router = Router(statements, parameters, cpus, devices, replay.mebibytes(len(cpus)))
@@ -167,4 +195,5 @@ def as_run(record: Json) -> Json:
             name: record.get(name)
             for name in ("stall_free_latency_ns", "stall_free_samples", "stalls", "offload")
         },
+        **({"element_cycles": record["element_cycles"]} if record.get("element_cycles") else {}),
     }

@@ -64,7 +64,9 @@ def require_click(what: str) -> Path:
 @dataclass(frozen=True)
 class Router:
     statements: Sequence[str]  # usually from library()
-    parameters: Mapping[str, object]  # by their names in Click. A Path is quoted, and other text goes in as it is
+    parameters: Mapping[
+        str, object
+    ]  # by their names in Click. A Path is quoted, and other text goes in as it is
     cpus: Sequence[int]  # by Click thread
     devices: Sequence[str] = ()
     mebibytes: int = 512
@@ -110,6 +112,8 @@ class Router:
         output = self._click(["--quit", *(f"--handler={name}" for name in handlers)], 120)
         listings, _, flat = output.partition("\nflatconfig:\n")
         elements: dict[str, dict[str, str]] = {}
-        for name, handler, text in re.findall(r"^(\S+)\.(\w+):\n(.*?)$(?=\n\n|\n?\Z)", listings, re.M | re.S):
+        for name, handler, text in re.findall(
+            r"^(\S+)\.(\w+):\n(.*?)$(?=\n\n|\n?\Z)", listings, re.M | re.S
+        ):
             elements.setdefault(name, {})[handler] = text
         return flat, elements

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -56,7 +57,10 @@ class Replay:
         if not self.plan["flat_out"]:
             loops = min(loops, math.ceil(_DEFAULT_SECONDS / self.plan["pass_seconds"]))
         warm_up = self.given["warm_up"]
-        return self.given | {"loops": loops, "warm_up": _DEFAULT_WARM_UP_SECONDS if warm_up is None else warm_up}
+        return self.given | {
+            "loops": loops,
+            "warm_up": _DEFAULT_WARM_UP_SECONDS if warm_up is None else warm_up,
+        }
 
     def changed(self, **settings: object) -> "Replay":
         return replace(self, given=self.given | settings)
@@ -74,7 +78,10 @@ class Replay:
         placements = sorted(self.placements, key=lambda name: name != "stock")
         arms: dict[str, Arm] = {}
         for chain, placement in itertools.product(self.chains, placements):
-            has_chain, has_placement = len(self.chains) > 1, len(placements) > 1 or len(self.chains) == 1
+            has_chain, has_placement = (
+                len(self.chains) > 1,
+                len(placements) > 1 or len(self.chains) == 1,
+            )
             name = " + ".join([chain.name] * has_chain + [placement] * has_placement)
             arms[name] = Arm(chain, placement)
         return arms
@@ -91,7 +98,9 @@ class Replay:
         handling = self.plan["trace"]["frames"] / _SLOWEST_PPS
         passes = self.settings["loops"] * (self.plan["pass_seconds"] + handling)
         seconds = min(self.settings["duration"] or math.inf, passes or math.inf)
-        return float(min(120 + handling + arms * (2 * seconds + (self.settings["warm_up"] or 0)), 2e6))
+        return float(
+            min(120 + handling + arms * (2 * seconds + (self.settings["warm_up"] or 0)), 2e6)
+        )
 
     @property
     def max_packets(self) -> int:
@@ -107,9 +116,18 @@ class Replay:
         routes = own["routes"] and str(own["routes"])
         return {
             "kind": "measured",
+            "command": shlex.join(["nearslice", *sys.argv[1:]]),
             "engine": self.engine,
             "machine": machine.describe(),
-            "settings": {"chain": ",".join(chain.name for chain in self.chains), "set": {name: value for chain in self.chains for name, value in chain.parameters.items() if name != "ROUTES"}, **own, "routes": routes, "cpus": self.cpus},
+            "settings": {
+                "chain": ",".join(chain.name for chain in self.chains),
+                "set": {
+                    name: value for chain in self.chains for name, value in chain.parameters.items()
+                },
+                **own,
+                "routes": routes,
+                "cpus": self.cpus,
+            },
             "trace": {"path": str(trace), **self.plan["trace"]},
         }
 
@@ -152,7 +170,10 @@ def check(placements: list[str], **given: object) -> Json:
             raise InputError(f"{path} is not a file: every run reads it again, so give a file")
         if path.exists() and (mebibytes := path.stat().st_size >> 20) > 200:
             note(f"Checking {mebibytes:,} MiB of {path}")
-    settings |= chains.routes_arguments(settings["routes"]) | {"placement": placements, "drift": None}
+    settings |= chains.routes_arguments(settings["routes"]) | {
+        "placement": placements,
+        "drift": None,
+    }
     return native_json("plan", settings)
 
 
@@ -175,8 +196,16 @@ def prepare(
 def add_options(parser: Parser, placements: str) -> None:
     """Adds the options that `from_options` reads."""
     parser.shared("--trace", required=True)
-    parser.shared("--placement", default=placements)
-    parser.shared("--chain", type=values.names, metavar="LIST", help=f"{options.CHAINS}; the first of several is the baseline")
+    usual = (
+        f"{options.SHARED['--placement']['help']} (default: {placements}; stock for several chains)"
+    )
+    parser.shared("--placement", help=usual)
+    parser.shared(
+        "--chain",
+        type=values.names,
+        metavar="LIST",
+        help=f"{options.CHAINS}; the first of several is the baseline",
+    )
     parser.shared("--set", "--engine", *options.REPLAY)
     parser.shared(
         "--cpus", help="the generator's CPU and the chain's (default: the last two cores)"
@@ -200,8 +229,19 @@ def _as_file(trace: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def from_options(given: Namespace, **settings: object) -> Iterator[Replay]:
+def from_options(given: Namespace, placements: str, **settings: object) -> Iterator[Replay]:
+    given.placement = given.placement or (
+        placements.split(",") if len(given.chain) == 1 else ["stock"]
+    )
     own = {name: getattr(given, name) for name in options.defaults(options.REPLAY)} | settings
     with _as_file(given.trace) as trace:
         given.fresh |= trace != given.trace  # nothing shows that a pipe brought the same trace
-        yield prepare(given.engine, given.chain, given.placement, given.cpus, dict(given.set), trace=trace, **own)
+        yield prepare(
+            given.engine,
+            given.chain,
+            given.placement,
+            given.cpus,
+            dict(given.set or []),
+            trace=trace,
+            **own,
+        )

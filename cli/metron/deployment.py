@@ -66,7 +66,7 @@ def _undo(agent: Agent, chain_id: str) -> None:
 
 def deploy(agent: Agent, options: Namespace) -> Deployed:
     max_cpus = max_cpus_of(options)
-    config = request.body(options.chain, options.routes, dict(options.set))
+    config = request.body(options.chain, options.routes, dict(options.set or []))
     nic = _free_nic(agent, options, max_cpus)
     method = nic["rxFilter"][0].lower()
     offloads = method == "flow" and not options.no_offload

@@ -63,10 +63,13 @@ class Driver:
                 f"no packet reached chain {self._chain.id}: check that --device is the other end "
                 "of the agent's port"
             )
-        return engines.as_run(record | {
-            "pools": self._pools(),
-            "headers": {"placed_fraction": placed / seen, "stale": 0},
-            "map_after": None,
-            "dropped": dict(Counter(record["dropped"]) + (self._chain.dropped() - dropped)),
-            "offload": self._chain.statistics()["offload"],
-        })
+        return engines.as_run(
+            record
+            | {
+                "pools": self._pools(),
+                "headers": {"placed_fraction": placed / seen, "stale": 0},
+                "map_after": None,
+                "dropped": dict(Counter(record["dropped"]) + (self._chain.dropped() - dropped)),
+                "offload": self._chain.statistics()["offload"],
+            }
+        )

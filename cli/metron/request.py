@@ -47,7 +47,9 @@ def body(name: str, routes: Path | None, settings: Json) -> str:
     if name.lower() not in chains.BUILT_IN:
         return _users_body(name, routes, settings)
     (chain,) = chains.load([name], settings, None, "embedded")
-    text = fastclick.source(installation.CONF / f"metron/{chains.BUILT_IN[chain.name]}.click").strip()
+    text = fastclick.source(
+        installation.CONF / f"metron/{chains.BUILT_IN[chain.name]}.click"
+    ).strip()
     if chain.name != chains.ROUTER:
         if routes:
             raise InputError(f"the {name} chain has no router: leave out --routes")
@@ -82,7 +84,11 @@ def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], m
 
 
 def rules(routes: Path | None, queues: Sequence[int], trace: Path | None, limit: int) -> list[Json]:
-    arguments = chains.routes_arguments(routes) | {"trace": trace, "queues": queues, "max_rules": limit}
+    arguments = chains.routes_arguments(routes) | {
+        "trace": trace,
+        "queues": queues,
+        "max_rules": limit,
+    }
     return list(native_json("rules", arguments)["rules"])
 
 

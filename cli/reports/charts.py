@@ -3,6 +3,7 @@
 import csv
 import io
 import textwrap
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 
 from .. import Json
 from ..terminal import Table
-from . import knee, plots
+from . import differences, knee, plots
 
 _HATCHES = ("", "///", "...", "\\\\\\", "xxx", "---", "ooo")
 _MARKERS = "osD^vPX"
+_LINES = ("--", ":", "-", "-.")  # so that the arms stay apart in print
+_DISTRIBUTIONS = {"cdf": "Packets at or below (%)", "tail": "Packets above (%)"}
 
 
 def _x_values(chart: Json) -> list[str]:
@@ -39,6 +42,8 @@ def table(chart: Json, kind: str) -> Table:
         low, middle, high = map(_number, np.percentile(values, [25, 50, 75]).tolist())
         return f"{middle} ({low} to {high})"
 
+    if chart["style"] == "differences":
+        return differences.table(chart, f"{chart['title']} ({kind}). {chart['y_label']}")
     series = chart["samples"]
     rows = [
         [x_value, *(cell(one.get(x_value)) for one in series.values())]
@@ -48,19 +53,22 @@ def table(chart: Json, kind: str) -> Table:
     return Table(title, [chart["x_label"], *series], rows)
 
 
-def _inert(text: str) -> str:
+def _inert(cell: object) -> object:
     """A spreadsheet would take some names for formulas."""
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+
+
+def _sample_rows(chart: Json) -> Iterator[list[object]]:
+    yield ["series", chart["x_label"], "round", chart["y_label"]]
+    for name, series in chart["samples"].items():
+        for x_value, values in series.items():
+            yield from ([name, x_value, *row] for row in enumerate(map(float, values), 1))
 
 
 def as_csv(chart: Json) -> str:
+    rows = differences.rows(chart) if chart["style"] == "differences" else _sample_rows(chart)
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["series", _inert(chart["x_label"]), "round", _inert(chart["y_label"])])
-    for name, series in chart["samples"].items():
-        for x_value, values in series.items():
-            rows = enumerate(map(float, values), 1)
-            writer.writerows([_inert(name), _inert(x_value), *row] for row in rows)
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 
@@ -85,12 +93,15 @@ def _draw_line(axes: Axes, chart: Json, number: int, series: Json, colour: str) 
     low, middle, high = _quartiles(series)
     look: Json = {"color": colour, "marker": _MARKERS[number % len(_MARKERS)], "markersize": 4}
     band: Json = {"color": colour, "alpha": 0.18, "linewidth": 0}
-    if chart["style"] == "cdf":
-        axes.plot(middle, xs, label=str(number), **look)
-        axes.fill_betweenx(xs, low, high, **band)
+    if len(xs) > 20:
+        look |= {"marker": "", "linestyle": _LINES[number % len(_LINES)]}
+    if chart["style"] in _DISTRIBUTIONS:
+        shares = xs if chart["style"] == "cdf" else 100 - xs
+        axes.plot(middle, shares, label=str(number), **look)
+        axes.fill_betweenx(shares, low, high, **band)
         return
     fitted = chart["fits"].get(list(chart["samples"])[number])
-    axes.plot(xs, middle, linestyle="" if fitted else "-", label=str(number), **look)
+    axes.plot(xs, middle, label=str(number), **look | ({"linestyle": ""} if fitted else {}))
     axes.fill_between(xs, low, high, **band)
     if fitted:
         smooth = np.linspace(xs[0], xs[-1], 200)
@@ -107,14 +118,14 @@ def _label_logarithms(axis: Axis) -> None:
 
 
 def _scale(axes: Axes, chart: Json) -> None:
-    across = chart["style"] == "cdf"
+    across = chart["style"] in _DISTRIBUTIONS
     for name in chart["logarithmic"]:
         horizontal = (name == "x") != across
         (axes.set_xscale if horizontal else axes.set_yscale)("log")
         _label_logarithms(axes.xaxis if horizontal else axes.yaxis)
     if across:
-        plots.label(axes, chart["y_label"], "Packets at or below (%)")
-        axes.set_ylim(0, 100)
+        plots.label(axes, chart["y_label"], _DISTRIBUTIONS[chart["style"]])
+        axes.set_ylim(0 if chart["style"] == "cdf" else None, 100)
         return
     plots.label(axes, chart["x_label"], chart["y_label"])
     if axes.get_ylim()[0] < -200:  # a loss has no bound, and would flatten the gains
@@ -133,12 +144,14 @@ def _scale(axes: Axes, chart: Json) -> None:
             )
             for x_value in x_values
         ]
-        axes.set_xticks(range(len(x_values)), labels, fontsize=10 if len(x_values) < 9 else 8)
+        axes.set_xticks(
+            range(len(x_values)), labels, fontsize="medium" if len(x_values) < 9 else "small"
+        )
         axes.xaxis.grid(visible=False)
 
 
-def figure(chart: Json, kind: str) -> Figure:
-    drawing = Figure(figsize=(6.8, 4), layout="constrained")
+def _figure_of_samples(chart: Json) -> Figure:
+    drawing = Figure(layout="constrained")
     axes = drawing.add_subplot(axisbelow=True)
     names, bars = list(chart["samples"]), chart["style"] == "bars"
     for number, (name, colour) in enumerate(zip(names, plots.colours(names), strict=True)):
@@ -150,14 +163,17 @@ def figure(chart: Json, kind: str) -> Figure:
         axes.text(x, 0.95, words, transform=axes.get_xaxis_transform(), ha="center")
         if not bars:
             axes.axvline(x, 0, 0.92, color="black", linestyle=":", linewidth=0.8)
-    drawing.suptitle(f"{chart['title']} ({kind})", fontsize=11, wrap=True)
     axes.legend(
         axes.get_legend_handles_labels()[0],
         [f" {name}" for name in names],  # a leading underscore would hide it
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
         ncols=len(names) if sum(len(name) + 8 for name in names) < 85 else 3,
-        frameon=False,
-        fontsize=9,
     )
+    return drawing
+
+
+def figure(chart: Json, kind: str) -> Figure:
+    drawing = (differences.figure if chart["style"] == "differences" else _figure_of_samples)(chart)
+    drawing.suptitle(f"{chart['title']} ({kind})", fontsize="medium", wrap=True)
     return drawing

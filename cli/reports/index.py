@@ -75,10 +75,10 @@ def publish(folder: Path) -> None:
             for suffix in ("png", "pdf"):
                 plots.save(drawing, folder / f"{stem}.{suffix}")
             files.write_whole(folder / f"{stem}.csv", charts.as_csv(chart))
-            if chart["style"] != "cdf":
+            if chart["style"] not in ("cdf", "tail"):
                 tables.append(charts.table(chart, result["kind"]))
         notes = "\n".join([*result["notes"], f"Saved in {folder.resolve()}\n"])
-        show(*tables, _placement_table(result), notes)
+        show(result.get("conclusion", ""), *tables, _placement_table(result), notes)
 
 
 def _facts(result: Json) -> dict[str, str]:
@@ -87,7 +87,9 @@ def _facts(result: Json) -> dict[str, str]:
         paper = PAPERS[entry["paper"]]
         facts["The paper"] = f"{entry['figure']} of {paper['citation']}. {entry['published']}"
         facts["Its hardware"] = paper["hardware"]
-    facts["Here"] = f"{result['kind'].capitalize()}. {' '.join(result['notes'])}"
+    facts["Here"] = " ".join(
+        [f"{result['kind'].capitalize()}.", result.get("conclusion", ""), *result["notes"]]
+    )
     if described := result["machine"]:
         facts["This hardware"] = (
             f"{machine.one_line(described)}, Linux {described['kernel']}, "
@@ -109,8 +111,10 @@ def _section(link: str, result: Json) -> Json:
         "name": name,
         "kind": result["kind"],
         "title": EXPERIMENTS[name]["title"] if name in EXPERIMENTS else name,
+        "conclusion": result.get("conclusion") or " ".join(result["notes"][:1]),
+        "published": EXPERIMENTS[name]["published"] if name in EXPERIMENTS else "",
         "facts": _facts(result),
-        "figures": {f"{link}/{_file_stem(chart)}": chart["title"] for chart in result["charts"]},
+        "figures": {f"{link}/{_file_stem(chart)}": chart for chart in result["charts"]},
         "tables": list(filter(None, [_placement_table(result), *tables])),
     }
 

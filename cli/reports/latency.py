@@ -5,6 +5,7 @@ from statistics import median
 
 from ..findings import PERCENTILES, Chart, Findings
 from . import knee
+from .answer import listed
 
 _GAINS = ("p75", "p90", "p95", "p99", "mean")
 
@@ -12,27 +13,28 @@ _GAINS = ("p75", "p90", "p95", "p99", "mean")
 Rounds = Mapping[str, Sequence[Mapping[str, float]]]
 
 
-def charts(name: str, title: str, rounds: Rounds, label: str) -> list[Chart]:
-    """The CDF, and each arm's gain over stock in the same round."""
-    cdf = {
+def cdf(name: str, title: str, rounds: Rounds, label: str) -> Chart:
+    samples = {
         arm: {str(one): [run[f"p{one}"] for run in own] for one in PERCENTILES}
         for arm, own in rounds.items()
     }
-    drawn = [Chart(f"{name}-cdf", title, "Percentile", label, cdf, "cdf", "y")]
-    if "stock" in rounds and len(rounds) > 1:
-        gains = {
-            arm: {
-                metric: [
-                    100 * (1 - run[metric] / stock[metric])
-                    for run, stock in zip(own, rounds["stock"], strict=True)
-                ]
-                for metric in _GAINS
-            }
-            for arm, own in rounds.items()
-            if arm != "stock"
+    return Chart(f"{name}-cdf", title, "Percentile", label, samples, "cdf", "y")
+
+
+def gains(name: str, title: str, rounds: Rounds) -> Chart:
+    """Each arm's gain over stock in the same round."""
+    samples = {
+        arm: {
+            metric: [
+                100 * (1 - run[metric] / stock[metric])
+                for run, stock in zip(own, rounds["stock"], strict=True)
+            ]
+            for metric in _GAINS
         }
-        drawn.append(Chart(f"{name}-gains", title, "Statistic", "Gain over stock (%)", gains))
-    return drawn
+        for arm, own in rounds.items()
+        if arm != "stock"
+    }
+    return Chart(f"{name}-gains", title, "Statistic", "Gain over stock (%)", samples)
 
 
 def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: str) -> Findings:
@@ -49,15 +51,14 @@ def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: st
         arm: dict(sorted(points.items(), key=lambda point: float(point[0])))
         for arm, points in by_arm.items()
     }
-    fits, notes = {}, []
+    fits, parts = {}, []
     for arm, points in samples.items():
         if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):
             fits[arm] = found
-            notes.append(
-                f"Knee of {arm}: {found['knee']:.3g} Gbit/s, "
-                f"with an RMS error in the fit of {found['rms_error']:.0%}."
+            parts.append(
+                f"at {found['knee']:.3g} Gbit/s for {arm} (fit within {found['rms_error']:.0%})"
             )
         else:
-            notes.append(f"Knee of {arm}: none fits these {len(points)} loads.")
+            parts.append(f"not found for {arm} up to {list(points)[-1]} Gbit/s")
     chart = Chart(name, title, "Throughput (Gbit/s)", label, samples, "lines", "y", fits=fits)
-    return Findings([chart], notes)
+    return Findings(f"The knee is {listed(parts)}.", [chart])

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from .. import Json
 from ..errors import InputError
-from ..findings import Chart, Findings, achieved
-from ..runner import control_of
+from ..findings import Chart, Findings, achieved, compared
+from ..runner import control_of, repeated_by
+from ..verdicts import in_words
 from . import latency
 from .npf_csv import MEASURED, Row
 
@@ -61,6 +62,16 @@ def _notes(runs: list[Run], rows: int) -> list[str]:
     return notes
 
 
+def _tails(title: str, arms: Mapping[str, list[Run]]) -> list[tuple[str, list[float], list[float]]]:
+    """Each placed arm's 99th percentiles, after its name and before those of stock."""
+    tails = {arm: [run["p99"] for run in runs] for arm, runs in arms.items()}
+    return [
+        (f"{arm} in {title}", own, tails["stock"])
+        for arm, own in tails.items()
+        if repeated_by(arm) != "stock"
+    ]
+
+
 def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
     cases: Json = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for row in rows:
@@ -74,6 +85,7 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
 
     charts: list[Chart] = []
     notes: list[str] = []
+    tails: list[tuple[str, list[float], list[float]]] = []
     by_arm: dict[str, list[Run]] = defaultdict(list)
     for case, rates in sorted(cases.items()):
         whole = {rate: paired for rate, arms in sorted(rates.items()) if (paired := _paired(arms))}
@@ -83,10 +95,14 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
             name, title = f"{len(charts) + 1}-knee", case or "Testbed"
             found = latency.against_throughput(name, title, whole.values(), "99th percentile (µs)")
             charts += found.charts
-            notes += found.notes
+            notes.append(found.conclusion)
         for rate, arms in whole.items():
             title = ", ".join(filter(None, [case or "Testbed", rate * (len(whole) > 1)]))
-            charts += latency.charts(str(len(charts) + 1), title, arms, "Latency (µs)")
+            name = str(len(charts) + 1)
+            charts.append(latency.cdf(name, title, arms, "Latency (µs)"))
+            if "stock" in arms and len(arms) > 1:
+                charts.append(latency.gains(name, title, arms))
+                tails += _tails(title, arms)
     if not charts:
         raise InputError(f"{path} has no round that every arm finished: see NPF's messages")
     placement = {
@@ -97,7 +113,11 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
         for arm, own in by_arm.items()
     }
     every = [run for own in by_arm.values() for run in own]
-    return Findings(charts, notes + _notes(every, len(rows)), placement)
+    judged = "; ".join(
+        f"{name} is {in_words(compared(own, stock, len(tails)))}" for name, own, stock in tails
+    )
+    conclusion = f"At the 99th percentile, {judged}." if tails else "No arm is compared with stock."
+    return Findings(conclusion, charts, notes + _notes(every, len(rows)), placement)
 
 
 def result_of(path: Path, rows: list[Row]) -> Json:

@@ -1,89 +1,66 @@
-"""The result of `nearslice run`, as tables on the terminal and as a self-contained page."""
+"""The result of `nearslice run`, on the terminal and as a page."""
 
+from dataclasses import asdict
 from pathlib import Path
 
-from .. import Json
-from ..terminal import Table, show
-from . import pages
-from .comparison import Comparison, timed
+from .. import Json, verdicts
+from ..terminal import show
+from . import run_charts
+from .answer import answer
+from .job_page import JobPage
+from .remarks import remarks
+from .run_tables import RunTables
 
-FILE_NAME = "report.html"
+PAGE = JobPage("report.html", "run.html", run_charts.NAMES)
 
 
 def with_later_fields(result: Json) -> Json:
-    """Adds the fields that a result of version 0.1.0 lacks, as nothing that they count happened."""
-    return (
-        {"control": []}
-        | result
-        | {
-            "settings": {"routes_warning": ""} | result["settings"],
-            "trace": {"headers_made_up": 0} | result["trace"],
-        }
-    )
-
-
-def _setup_table(result: Json) -> Table:
-    settings, trace = result["settings"], result["trace"]
-    maps = {
-        f"{run['slice_map']['slices']} ({run['slice_map']['method']})" for run in result["runs"]
+    """Gives a result of version 0.1.0 the fields that it lacks. Its arms were its placements."""
+    if "comparisons" in result:
+        return result
+    settings = result["settings"]
+    arms = sorted(settings["placements"], key=lambda name: name != "stock")
+    later = {"arms": arms, "rates": [settings["rate"]], "precision": verdicts.DEFAULT_PRECISION}
+    later |= {"routes_warning": "", "set": {}, "cpus_share_a_core": False}
+    unmeasured = dict.fromkeys(("stalls", "stall_free_latency_ns", "service_ns", "service_cycles"))
+    shared = unmeasured | {"chain": settings["chain"], "rate": settings["rate"]}
+    result = result | {
+        "command": "",
+        "settings": later | settings,
+        "trace": {"headers_made_up": 0} | result["trace"],
+        "runs": [shared | {"arm": run["placement"]} | run for run in result["runs"]],
+        "control": [],
     }
-    rows = {
-        "Started": result["started"],
-        "nearslice": result["machine"]["nearslice"],
-        "Slices": ", ".join(sorted(maps)),
-        "CPUs: generator, chain": "{}, {}".format(*settings["cpus"]),
-        "Routes": f"{settings['route_count'] or 0:,} ({settings['routes'] or 'generated'})",
-        "Passes in a run": settings["loops"] or "no limit",
-        "Seconds in a run": settings["duration"] or "no limit",
-        "Seconds of warm-up": settings["warm_up"] or 0,
-        "Fresh flows in each pass": "yes" if settings["fresh_flows"] else "no",
-        "Frames in a pass": f"{trace['frames']:,}",
-        "... with checksums repaired": f"{trace['checksums_repaired']:,}",
-        "... padded to their original length": f"{trace['padded']:,}",
-        "... with a transport header made up": f"{trace['headers_made_up']:,}",
-        "... grown to hold a stamp": f"{trace['grown']:,}",
-        "... without a stamp": f"{trace['unstampable']:,}",
-        "Oversized frames: segmented, cut, skipped": ", ".join(
-            f"{trace[name]:,}" for name in ("segmented", "cut", "skipped_oversized")
-        ),
-    }
-    if settings["chain"] == "forward" or "deployed" in settings:
-        del rows["Routes"]
-    return Table("Set-up", ["", ""], [[name, str(value)] for name, value in rows.items()])
-
-
-def _figures(comparison: Comparison) -> dict[str, str]:
-    from . import run_plots  # matplotlib is slow to load, and bad input must be refused first
-
-    drawn = {
-        "Latency CDF and tail": run_plots.distribution(comparison),
-        "Percentiles of each run": run_plots.percentiles(comparison),
-    }
-    if any(len(run["series"]) > 2 for run in comparison.result["runs"]):
-        drawn["Latency and rate in each second"] = run_plots.over_time(comparison)
-    return drawn
-
-
-def write_placeholder(folder: Path) -> None:
-    """Replaces an earlier job's page, which would not be of the result that is now beside it."""
-    if (folder / FILE_NAME).exists():
-        pages.write(folder / FILE_NAME, "page.html")
+    return result | verdicts.judge(result)
 
 
 def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
-    """Writes the page, and prints the tables and the page's path."""
-    comparison, path = Comparison(result), folder / FILE_NAME
-    figures = _figures(comparison) if timed(result["runs"]) else {}
-    pages.write(
-        path, "run.html", comparison=comparison, figures=figures, setup=_setup_table(result)
+    """Writes the page and the figures, and prints the tables and the page's path."""
+    from . import differences  # matplotlib is slow to load, and bad input must be refused first
+
+    tables = RunTables(result)
+    compared = run_charts.of_result(tables)
+    shown = [
+        differences.table(asdict(compared), compared.title),
+        tables.service(),
+        tables.elements(),
+        tables.latency("stall_free_latency_ns"),
+        tables.latency("latency_ns"),
+        tables.traffic(),
+        tables.drops(),
+    ]
+    texts = {"answer": answer(result), "headline": tables.headline(), "remarks": remarks(tables)}
+    rest = [tables.stalls(), tables.latency("scheduled_latency_ns"), tables.setup()]
+    path = PAGE.write(
+        folder, run_charts.charts(tables), result=result, tables=shown + rest, **texts
     )
     if not quiet:
+        problems = "\n".join(f"Problem: {one}" for one in result["problems"])
         show(
-            comparison.headline(),
-            comparison.latency_table(),
-            comparison.difference_table(("mean", "p50", "p99", "p99.9")),
-            comparison.traffic_table(),
-            comparison.drop_table(),
-            "\n".join(comparison.remarks()),
-            f"Report: {path.resolve()}",
+            problems,
+            answer(result),
+            tables.headline(),
+            *shown,
+            "\n".join(texts["remarks"]),
+            f"Report: {path}",
         )

@@ -12,14 +12,13 @@ from support import (
     handler_values,
     needs_click,
     needs_two_cpus,
-    run_job,
 )
 
 pytestmark = needs_two_cpus
 
 
 def watching(folder):
-    """An environment in which each DPDK port logs the address of every header that it receives."""
+    """An environment in which DPDK logs the address of every header that comes back."""
     preload = f"{os.getenv('LD_PRELOAD', '')} {BUILD}/obj/header-log.so"
     return {"LD_PRELOAD": preload, "HEADER_LOG": str(folder / "headers")}
 
@@ -51,10 +50,16 @@ def test_the_share_reported_is_the_share_in_the_right_slice(placement, trace, tm
 
 
 @needs_click
-def test_a_run_reports_the_share_in_the_slice_that_it_was_given(trace, tmp_path, monkeypatch):
-    for name, value in watching(tmp_path).items():
-        monkeypatch.setenv(name, value)
-    (run,) = run_job(trace, tmp_path, "--placement=slices:1", "--drift=off")["runs"]
-    if run["slice_map"]["method"] != "timing":
-        pytest.skip("this machine's slices do not repeat with a period")
-    assert run["placed_fraction"] == shares_by_slice(tmp_path, run["slice_map"]["slices"])[1] == 1
+@pytest.mark.parametrize("placement", ["slices:1", "stock"])
+def test_the_testbed_reports_the_share_in_the_slice_that_it_was_given(placement, trace, tmp_path):
+    configuration = f"""SliceInfo(SIMULATE 8); DPDKInfo(1023);
+        testbed :: RingTestbed({trace}, {placement}, RATE 20kpps, DRIFT off); testbed -> testbed;"""
+    eal = ["--no-huge", "-m256", "--no-shconf"]
+    command = click_command(configuration, "testbed.summary", "testbed.summary", threads=2, eal=eal)
+    done = execute(*command, env=click_environment(tmp_path) | watching(tmp_path))
+    (arm,) = handler_values(done.stdout)["testbed.summary"]["arms"]
+    share = shares_by_slice(tmp_path, 8)[
+        arm["pools"]["pools"][0]["cpu"] % 8 if placement == "stock" else 1
+    ]
+    assert arm["headers"]["placed_fraction"] == pytest.approx(share, abs=1e-3)
+    assert share == 1 if placement != "stock" else share < 0.6

@@ -1,9 +1,12 @@
 """The main job, end to end, in each host."""
 
 import json
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import (
+    CPUS,
     DATA,
     bad_checksums,
     each_engine,
@@ -153,9 +156,66 @@ def test_rounds_are_interleaved_and_reported(trace, tmp_path):
         (1, "stock"),
         (2, "stock"),
     ]
-    assert "[12/12]" in done.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "result.json"]
+    assert "[2/2]" in done.stderr
+    assert {one["arm"] for one in result["comparisons"]} == {"stock, again", *placements[1:]}
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "figures",
+        "report.html",
+        "result.json",
+    ]
     assert "(synthetic)" in (tmp_path / "report.html").read_text()
+
+
+@each_engine
+def test_arms_get_the_same_packets_in_turns_and_each_has_its_own_flows(engine, trace, tmp_path):
+    """With room for 50 of the 200 flows, every arm must let in the same 50."""
+    options = [f"--engine={engine}", "--placement=stock,nearest", "--set", "FLOWS=50", "--samples"]
+    result = run_job(trace, tmp_path, *options)
+    runs = result["runs"] + result["control"]
+    assert [run["sent"] for run in runs] == [2000] * 3
+    assert runs[0]["dropped"]["table_full"] > 0
+    assert all(run["dropped"] == runs[0]["dropped"] and accounted(run) for run in runs)
+    assert all(
+        run["stall_free_samples"]
+        + run["stalls"]["chain"]["stalls"]
+        + run["stalls"]["generator"]["stalls"]
+        > 0
+        for run in runs
+    )
+    packets = [
+        [line.split(",")[2:4] for line in (tmp_path / run["samples_file"]).read_text().splitlines()]
+        for run in runs
+    ]
+    assert packets[0] == packets[1] == packets[2]
+
+
+def test_one_core_for_both_is_a_problem_and_withholds_every_verdict(trace, tmp_path):
+    options = ["--placement=stock,nearest", f"--cpus={CPUS[0]},{CPUS[0]}", "--duration=10ms"]
+    result = run_job(trace, tmp_path, *options)
+    assert "one core" in result["problems"][0]
+    assert {(one["verdict"], one["withheld"]) for one in result["comparisons"]} == {
+        ("inconclusive", True)
+    }
+
+
+def test_several_rates_give_curves_and_a_job_ends_at_its_time_limit(trace, tmp_path):
+    options = ["--rate=100kpps,200kpps", "--duration=10ms", "--time-limit=1ms", "--engine=embedded"]
+    nearslice("run", "--trace", trace, "--out", tmp_path, "--placement=stock", *options)
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert Counter((run["rate"], run["sent"]) for run in result["runs"]) == {
+        ("100kpps", 1000): 5,
+        ("200kpps", 2000): 5,
+    }
+    for name in ("loss", "service"):
+        assert (tmp_path / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+    assert len((tmp_path / "figures/loss.csv").read_text().splitlines()) == 1 + 2 * 2 * 5
+
+
+def test_cldemote_runs_only_where_the_processor_has_it(trace, tmp_path):
+    has_it = " cldemote" in Path("/proc/cpuinfo").read_text()
+    options = ["--trace", trace, "--out", tmp_path, "--runs=1", "--loops=1", "--cldemote"]
+    said = nearslice("run", *options, status=0 if has_it else 2).stderr
+    assert ("has no CLDEMOTE" in said) != has_it
 
 
 @needs_data

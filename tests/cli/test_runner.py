@@ -45,16 +45,10 @@ def test_no_arm_is_favoured_with_a_position():
     assert len(counts) == 25
 
 
-def test_a_comparison_repeats_its_baseline_and_keeps_its_arms_together():
-    measured = []
-    cases = {"small": ["stock", "ours"], "large": ["stock", "ours", "bare"], "alone": ["ours"]}
-    with job(runs=1) as runner:
-        found = runner.compare(cases, lambda *step: measured.append(step) or {"ran": step[1]})
-    assert found["small"]["stock, again"] == [{"ran": "stock"}]
-    assert list(found["alone"]) == ["ours"]
-    assert Counter(arm for _, arm in measured) == {"stock": 4, "ours": 3, "bare": 1}
-    order = [case for case, _ in measured]
-    assert order == sorted(order, key=order.index)
+def test_a_job_ends_after_the_first_whole_round_that_is_enough():
+    with job(runs=100) as runner:
+        found = runner.execute(runner.schedule("abc"), lambda _: {}, is_enough=lambda n: n >= 3)
+    assert [len(values) for values in found.values()] == [3, 3, 3]
 
 
 @pytest.mark.parametrize("seed", [1, None])

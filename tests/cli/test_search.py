@@ -8,15 +8,20 @@ from support import each_engine, nearslice, needs_two_cpus
 
 from cli.commands import search
 from cli.main import make_parser
+from cli.rate_search import Goal, as_trial
 
 pytestmark = needs_two_cpus
 
 
-def failure(**changes):
+def a_run(stall_ns=0, **changes):
     zero = ("requested_pps", "achieved_pps", "received_bps", "lost", "bottleneck")
     run = dict.fromkeys((*zero, "duplicated", "foreign"), 0) | {"sent": 1000, "received": 500}
     run |= {"dropped": {"ipv6": 500}, "scheduled_latency_ns": {"p99": 50_000}}
-    return search.judge(run | changes, search.Goal(0.001, 50e-6, 0.01, 1))["failed"]
+    return run | {"stalls": {"chain": {"longest_ns": stall_ns, "stalled_ns": stall_ns}}} | changes
+
+
+def failure(**changes):
+    return Goal(0.001, 50e-6, 0.01, 1).broken_by(as_trial(a_run(**changes)))
 
 
 def test_a_trial_fails_on_the_limit_that_it_broke():
@@ -35,7 +40,7 @@ def test_a_drop_that_depends_on_state_is_loss(reason):
 
 
 def searched(folder, *options):
-    quick = ["--placement=stock", "--resolution=99%", "--out", folder]
+    quick = ["--placement=stock", "--resolution=99%", "--runs=1", "--out", folder]
     done = nearslice("search", "--trace", folder / "trace", *quick, *options)
     (found,) = json.loads((folder / "search.json").read_text())["searches"]
     return found, done.stdout
@@ -63,22 +68,30 @@ def test_search_finds_no_rate_where_nothing_comes_back(engine, tmp_path):
     assert f"no_route  {found['sent']} (100.0%)" in shown
 
 
-def modelled(capacities, trace, monkeypatch, capsys, *options):
-    """Searches chains that lose all above their capacity, fed by a generator of 5 Mpps."""
+def modelled(capacities, trace, monkeypatch, capsys, *options, stalled=()):
+    """Searches chains that lose all above their capacity, fed by a generator of 5 Mpps.
+
+    The trials whose numbers are in `stalled` lose a twentieth of their second.
+    """
     order = []
 
-    def run(replay):
-        placement, rate = replay.settings["placement"], replay.settings["rate"]
+    def run_alone(replay, arm):
+        rate, is_stalled = replay.settings["rate"], len(order) in stalled
         sent = 5e6 if rate == "max" else int(rate.removesuffix("pps"))
-        back = min(sent, capacities[placement])
-        order.append(placement)
-        zero = ("lost", "duplicated", "foreign", "bottleneck", "scheduled_latency_ns")
+        back = min(sent * (1 - 0.049 * is_stalled), capacities[arm.placement])
+        order.append(arm.placement)
         rates = {"requested_pps": sent, "achieved_pps": sent, "received_bps": 512 * back}
         counts = {"sent": sent, "received": back, "dropped": {"rx_queue_full": sent - back}}
-        return dict.fromkeys(zero, 0) | rates | counts
+        return a_run(5e7 * is_stalled, **rates, **counts)
 
-    monkeypatch.setattr(search.engines, "run", run)
-    words = ["search", f"--trace={trace}", "--json", f"--placement={','.join(capacities)}"]
+    monkeypatch.setattr(search.engines, "run_alone", run_alone)
+    words = [
+        "search",
+        f"--trace={trace}",
+        "--json",
+        "--engine=embedded",
+        f"--placement={','.join(capacities)}",
+    ]
     given = make_parser("search").parse_args([*words, *options])
     vars(given).pop("main")(given)
     return json.loads(capsys.readouterr().out), order
@@ -102,3 +115,28 @@ def test_placements_take_turns_beside_a_control(trace, monkeypatch, capsys):
     found = {one["placement"]: one["pps"] for one in [*result["searches"], result["control"]]}
     assert found == pytest.approx({"nearest": 4e6, "stock": 3e6, "stock, again": 3e6}, rel=0.01)
     assert all(order[at : at + 3].count("nearest") == 1 for at in range(0, 15, 3))
+
+
+def test_one_pass_finds_the_rate_for_each_loss_with_its_interval(trace, monkeypatch, capsys):
+    result, _ = modelled({"stock": 1e6}, trace, monkeypatch, capsys, "--resolution=0.1%")
+    none, some = result["searches"][0]["goals"]
+    assert (none["allowed_loss"], some["allowed_loss"]) == (0, 0.005)
+    for goal, exact in ((none, 1e6), (some, 1e6 / 0.995)):
+        low, high = goal["interval"]
+        assert low <= exact < high <= 1.001 * low
+
+
+@pytest.mark.parametrize("stalled", [{4}, {4, 5, 6}, {5, 8, 10}])
+def test_stalled_trials_do_not_lower_the_rate(stalled, trace, monkeypatch, capsys):
+    result, _ = modelled({"stock": 1e6}, trace, monkeypatch, capsys, "--runs=1", stalled=stalled)
+    (found,) = result["searches"]
+    assert found["pps"] == pytest.approx(1e6, rel=0.01)
+    assert found["stalled_trials"] > 0
+
+
+def test_report_shows_a_saved_search_again(tmp_path):
+    nearslice("trace", "synth", tmp_path / "trace", "--packets=500")
+    _, shown = searched(tmp_path, "--engine=embedded", "--duration=20ms", "--loss=99%")
+    (tmp_path / "search.html").unlink()
+    assert nearslice("report", tmp_path).stdout == shown
+    assert "nearslice search --trace" in (tmp_path / "search.html").read_text()
