@@ -1,22 +1,32 @@
-// The replayers that `nearslice bench loadgen` compares. Each sends TRACE for ever, flat out.
-
-elementclass Ours {
-    DPDKInfo(1023);
-    LoadGen($TRACE, RATE max, LOOPS 0) -> output;
-}
+// The replayers that `nearslice bench loadgen` compares. They take turns to send TRACE flat out,
+// and each arm's number is in its name.
 
 // The stock replay sends clones. A safe clone is copied when NumberPacket writes to it. A quick
 // one is not, so the number goes into a buffer that an earlier pass may still have in flight.
-elementclass StockReplay { $quick, $mbufs |
-    DPDKInfo($mbufs);
-    input -> ReplayUnqueue(STOP -1, QUICK_CLONE $quick, BURST 32)
-        -> NumberPacket -> RecordTimestamp(N 50000000, DYNAMIC true) -> output;
+elementclass StockReplay { $quick |
+    input -> source :: ReplayUnqueue(STOP -1, QUICK_CLONE $quick, BURST 32, ACTIVE false)
+        -> NumberPacket -> RecordTimestamp(N 20000000, DYNAMIC true) -> output;
 }
 
-elementclass SafeClones { FromDump($TRACE, TIMING false) -> StockReplay(false, 1023) -> output }
-elementclass QuickClones { FromDump($TRACE, TIMING false) -> StockReplay(true, 1023) -> output }
+DPDKInfo(131071);
+tx :: ToDPDKDevice(0);
 
-// Unless the trace is in DPDK's buffers, the device copies each packet once more.
-elementclass ZeroCopy {
-    FromDump($TRACE, TIMING false) -> EnsureDPDKBuffer -> StockReplay(true, 131071) -> output;
-}
+// Quick clones, and the same again as the control.
+FromDump($TRACE, TIMING false) -> arm0 :: StockReplay(true) -> tx;
+FromDump($TRACE, TIMING false) -> arm1 :: StockReplay(true) -> tx;
+
+// Safe clones.
+FromDump($TRACE, TIMING false) -> arm2 :: StockReplay(false) -> tx;
+
+// Zero copy. Unless the trace is in DPDK's buffers, the device copies each packet once more.
+FromDump($TRACE, TIMING false) -> EnsureDPDKBuffer -> arm3 :: StockReplay(true) -> tx;
+
+arm4 :: { source :: LoadGen($TRACE, RATE max, LOOPS 0, ACTIVE false) -> output } -> tx;
+
+choose :: Script(TYPE PASSIVE,
+    init running 0,
+    write arm$running/source.active false,
+    set running $1,
+    write arm$running/source.active true);
+reading :: Script(TYPE PASSIVE, return $(tx.count));
+require(library turns.click);

@@ -1,5 +1,5 @@
 // LoadGen and simple forwarding in one process, with no NIC, huge pages or root.
-// `nearslice run` uses this file. By hand; the baseline differs only in PLACEMENT=stock:
+// The baseline differs only in PLACEMENT=stock:
 //   click --dpdk -l 0-1 --no-huge -m 512 --no-pci --vdev net_ring0 --vdev net_ring1 \
 //       -- forwarding.click TRACE=campus.pcap PLACEMENT=nearest
 //

@@ -1,19 +1,24 @@
 """Our Router-NAPT-LB beside the fastest chain of stock elements, both in FastClick."""
 
 import json
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import median
 
-from cli import Json, machine
+from cli import Json, installation, machine
 from cli.errors import CommandError
-from cli.hosts.fastclick import FLOW_ELEMENTS, Router, library, missing_flow_elements, require_click, upper_case
+from cli.hosts import chains
+from cli.hosts.fastclick import FLOW_ELEMENTS, Router, library, missing_flow_elements, require_click
 from cli.outcome import Outcome
 from cli.process import nearslice
-from cli.runner import Runner, control_of
+from cli.runner import Runner, control_of, repeated_by, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
+
+from . import turns
 
 FLOWS = 32_000
 FRAME_BYTES = 60
@@ -24,62 +29,103 @@ OURS, PEER, BARE = "nearslice", "stock", "MAC swap alone"
 HEADLINE = "32,000 flows"
 FEW = "LoadGen, 32,000 flows"
 MANY = "LoadGen, 1,000,000 flows"
-FULL_TABLE = "270,849 routes"
+VARIANTS = "ours with other parameters"
 STEERED = "two cores, by source"
 UNSTEERED = "two cores, by flow"
-PLACED = {f"tables in {name}": name for name in ("nearest", "nearest-half")}
+
+# Our chain with other parameters.
+_VARIANTS: dict[str, Json] = {"270,849 routes": {"ROUTE_COUNT": 270849}} | {
+    f"tables in {name}": {"TABLES": f"PLACEMENT {name}"} for name in ("nearest", "nearest-half")
+}
 
 _CHAINS = {
     OURS: "bench/nearslice-chain.click",
     PEER: "bench/stock-chain.click",
     BARE: "parts/forwarding-chain.click",
 }
-_LARGE_TABLES = {"flows": MANY_FLOWS, "public": "203.0.113.1-203.0.113.17"}
-_LAST_BURST = 32  # which ToDPDKDevice may still hold at the end
+_LARGE_TABLES = {"FLOWS": MANY_FLOWS, "PUBLIC": "203.0.113.1-203.0.113.17"}
+_MAX_MISSING = 0.002  # of the packets, as ToDPDKDevice may hold the last burst of a turn
 
 # This zeroes new memory. FlowIPManager_CuckooPP reads an index that it never sets, and crashes on
 # some heaps. No chain allocates while it is being timed.
 _ENVIRONMENT = {"MALLOC_PERTURB_": "255"}
 
 
+@cache
+def _flattened(arm: str, **parameters: object) -> chains.Chain:
+    own = {"STEER": False, **_VARIANTS.get(arm, {}), **parameters}
+    if arm == PEER:
+        ipv4 = (route for route in nearslice("routes").splitlines() if ":" not in route)
+        own["ROUTE_LIST"] = ",".join(ipv4)
+    return chains.flatten(
+        arm, installation.CONF / _CHAINS.get(arm, _CHAINS[OURS]), own, _ENVIRONMENT
+    )
+
+
 @dataclass(frozen=True)
 class Case:
     """Packets come from a looping capture device with a core for each trace, or from LoadGen."""
 
-    arms: Sequence[str]
+    arms: Sequence[str]  # the first is the baseline
     traces: Sequence[Path]
     loadgen_loops: int | None = None  # 0 loops for ever
     parameters: Json = field(default_factory=dict)
+    warm_up: float = 0.15
     dense_pool: bool = True
     may_drop: bool = False
 
-    def run(self, arm: str, routes: str) -> Json:
-        """Gives `mpps`, and for our chain each flow table's bytes for a flow."""
+    def _router(self, arms: Sequence[str], ending: str) -> Router:
         if self.loadgen_loops is None:
             graph = ["from-device", *["dense-pool"] * self.dense_pool]
             device = f"net_pcap0,{''.join(f'rx_pcap={one},' for one in self.traces)}infinite_rx=1"
         else:
             graph, device = ["from-loadgen"], "net_null0"
-        end, rate = ("one-pass", "rx.achieved_pps") if self.loadgen_loops else ("rate", "rate.pps")
-        files = [_CHAINS[arm], *(f"bench/{name}.click" for name in (*graph, end))]
-        parameters: Json = {"trace": self.traces[0], "loops": self.loadgen_loops, "warm_up": 0.3}
-        parameters |= {"steer": False, "route_list": routes if arm == PEER else None}
-        tables = ("nat", "lb") if arm == OURS else ()
-        sizes = [f"chain/{name}/table.{what}" for name in tables for what in ("bytes", "flows")]
-        values = Router(
-            list(map(library, files)),
-            upper_case(parameters | self.parameters),
-            machine.allowed_cpus()[-len(self.traces) :],
-            [device],
-            environment=_ENVIRONMENT,
-        ).run([rate, "rx.count", "tx.count", *sizes])
+        classes = {
+            f"Arm{n}": _flattened(repeated_by(arm), **self.parameters) for n, arm in enumerate(arms)
+        }
+        statements = [chain.definition(name) for name, chain in classes.items()]
+        statements.append(turns.behind_a_switch(list(classes)))
+        statements += [library(f"bench/{name}.click") for name in (*graph, ending)]
+        parameters = {"TRACE": self.traces[0], "LOOPS": self.loadgen_loops}
+        cpus = machine.allowed_cpus()[-len(self.traces) :]
+        return Router(statements, parameters, cpus, [device], 1024, _ENVIRONMENT)
 
-        dropped = int(values["rx.count"]) - int(values["tx.count"])
-        if dropped >= _LAST_BURST and not (self.may_drop and arm == OURS):
-            raise CommandError(f"a chain dropped packets, so its rate means nothing: {values}")
-        return {"mpps": float(values[rate]) / 1e6} | {
-            name: int(values[size]) / int(values[flows])
-            for name, size, flows in zip(tables, sizes[::2], sizes[1::2], strict=True)
+    def _check(self, arm: str, received: float, sent: float) -> None:
+        if sent < (1 - _MAX_MISSING) * received and not (self.may_drop and arm == OURS):
+            raise CommandError(
+                f"{arm} passed {sent:,.0f} of {received:,.0f} packets, so its rate means nothing"
+            )
+
+    def _one_pass(self, arm: str) -> float:
+        """Only a new process has no flows, so such arms cannot take turns."""
+        values = self._router([arm], "one-pass").run(["rx.achieved_pps", "rx.count", "tx.count"])
+        pps, received, sent = map(float, values.values())
+        self._check(arm, received, sent)
+        return pps / 1e6
+
+    def round(self, seed: int) -> Json:
+        """Gives each arm's `mpps`, and the `bytes` for a flow in each of our flow tables."""
+        arms = with_control(*self.arms)
+        order = random.Random(seed).sample(arms, len(arms))
+        if self.loadgen_loops:
+            return {"mpps": {arm: self._one_pass(arm) for arm in order}}
+        tables = {
+            name: f"chain/arm{order.index(OURS)}/chain/{name}/table" for name in ("nat", "lb")
+        }
+        handlers = [f"{table}.{what}" for table in tables.values() for what in ("bytes", "flows")]
+        found = turns.take_turns(
+            self._router(order, "chain-turns"), order, seed, self.warm_up, handlers
+        )
+        for arm in arms:
+            self._check(
+                arm, *(sum(one[arm][counter] for one in found.passes) for counter in (1, 2))
+            )
+        return {
+            "mpps": found.medians(lambda seconds, _, sent: sent / seconds / 1e6),
+            "bytes": {
+                name: int(found.handlers[f"{table}.bytes"]) / int(found.handlers[f"{table}.flows"])
+                for name, table in tables.items()
+            },
         }
 
 
@@ -119,14 +165,12 @@ def _cases(folder: Path, *, quick: bool) -> dict[str, Case]:
         "small-page pool": Case(three, usual, dense_pool=False),
         "1,000 flows": Case(pair, made(1000, FLOWS)),
         "campus mix, 4,000 flows": Case(pair, made(4000, FLOWS, 0)),
-        FULL_TABLE: Case(ours, usual, parameters={"route_count": 270849}),
+        VARIANTS: Case([OURS, *_VARIANTS], usual),
         FEW: Case(three, made(FLOWS, 3 * FLOWS), 0),
-        MANY: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES | {"warm_up": 1.5}),
+        MANY: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES, warm_up=1.5),
         "LoadGen, 60,000 new flows": Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),
         "LoadGen, 1,000,000 new flows": Case(ours, made(MANY_FLOWS, MANY_FLOWS), 1, _LARGE_TABLES),
     }
-    for case, placement in PLACED.items():
-        cases[case] = Case(ours, usual, parameters={"tables": f"PLACEMENT {placement}"})
     if len(machine.allowed_cpus()) > 1:
         source_address_byte, source_port_byte = 29, 35
         cases[STEERED] = Case(ours, _halves(usual[0], source_address_byte))
@@ -139,9 +183,9 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
     trace = _synthesise(runner.scratch, MANY_FLOWS, MANY_FLOWS)
 
     def tail(timeout: str, _: int) -> Json:
-        parameters = _LARGE_TABLES | {"trace": trace, "tables": timeout, "steer": False}
+        parameters = _LARGE_TABLES | {"TRACE": trace, "TABLES": timeout, "STEER": False}
         files = [library(_CHAINS[OURS]), library("bench/tail.click")]
-        values = Router(files, upper_case(parameters), [machine.last_cpu()]).run(
+        values = Router(files, parameters, [machine.last_cpu()]).run(
             ["meter.summary", "meter.count"]
         )
         return dict(json.loads(values["meter.summary"])["scheduled_latency_ns"])
@@ -157,26 +201,26 @@ def measure(runner: Runner) -> Outcome:
             "and C++17"
         )
     cases = _cases(runner.scratch, quick=runner.options.quick)
-    routes = ",".join(line for line in nearslice("routes").splitlines() if ":" not in line)
-    runs = runner.compare(
-        {name: case.arms for name, case in cases.items()},
-        lambda case, arm: cases[case].run(arm, routes),
-    )
+    runs = runner.sweep(cases, lambda case, seed: cases[case].round(seed))
     mpps = {
-        case: {arm: [run["mpps"] for run in own] for arm, own in arms.items()}
-        for case, arms in runs.items()
+        case: {arm: [one["mpps"][arm] for one in rounds] for arm in with_control(*cases[case].arms)}
+        for case, rounds in runs.items()
     }
+    variants = mpps.pop(VARIANTS, {})
     controls = {
         case: paired_ratio(arms.pop(control_of(PEER)), arms[PEER])
         for case, arms in mpps.items()
         if PEER in arms
     }
     over_stock = {case: paired_ratio(mpps[case][OURS], mpps[case][PEER]) for case in controls}
-    bases = {MANY: FEW} | dict.fromkeys([FULL_TABLE, STEERED, UNSTEERED, *PLACED], HEADLINE)
     among_ours = {
         f"{case} over {base}": paired_ratio(mpps[case][OURS], mpps[base][OURS])
-        for case, base in bases.items()
+        for case, base in {MANY: FEW, STEERED: HEADLINE, UNSTEERED: HEADLINE}.items()
         if case in mpps
+    } | {
+        f"{arm} over {HEADLINE}": paired_ratio(own, variants[OURS])
+        for arm, own in variants.items()
+        if arm != OURS
     }
     details: Json = {
         "flows": FLOWS,
@@ -203,7 +247,7 @@ def measure(runner: Runner) -> Outcome:
     )
     tables = [Table(title, ["case", *_CHAINS, f"{OURS}/{PEER}", "control"], rows)]
     if not runner.options.quick:
-        sizes, tails = runs[MANY][OURS][0], _expiry_tails(runner)
+        sizes, tails = runs[MANY][0]["bytes"], _expiry_tails(runner)
         details["bytes_per_flow"] = {"NAPT": sizes["nat"], "FlowBalancer": sizes["lb"]}
         details["p99_without/with_expiry"] = paired_ratio(*tails).fields()
         rows = [[case, str(one)] for case, one in among_ours.items()]

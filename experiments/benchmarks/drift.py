@@ -4,8 +4,9 @@ from statistics import median
 
 from cli import Json
 from cli.hosts import engines, replay
+from cli.hosts.chains import ROUTER
 from cli.process import nearslice, timing_loop
-from cli.runner import Runner
+from cli.runner import Runner, Step
 from cli.statistics import Estimate, geometric_mean, paired_ratio
 from cli.terminal import Table, note
 
@@ -18,14 +19,15 @@ def _tails(runner: Runner) -> list[list[float]]:
     """The chain's 99th percentiles with the checks off, and with them on."""
     trace = runner.scratch / "drift.pcap"
     nearslice("trace", "synth", trace, "--packets=20000")
-    base = replay.prepare("embedded", "router-napt-lb", [], trace=trace, rate="200kpps", loops=10)
+    base = replay.prepare("embedded", [ROUTER], ["nearest"], trace=trace, rate="200kpps", loops=10)
+
+    def latency(step: Step[tuple[str, str]]) -> Json:
+        """One core makes the checks for all the arms of a process, so these cannot take turns."""
+        run = engines.run_alone(base.changed(drift=step.arm[1]), base.arms["nearest"])
+        return dict(run["latency_ns"])
+
     rounds = range(1, 3 * runner.options.runs + 1)  # a tail is far noisier than a median
-    runs = runner.execute(
-        runner.schedule([("drift", "off"), ("drift", "on")], rounds),
-        lambda step: engines.run(base.changed(placement="nearest", drift=step.arm[1]))[
-            "latency_ns"
-        ],
-    )
+    runs = runner.execute(runner.schedule([("drift", "off"), ("drift", "on")], rounds), latency)
     return [[run["p99"] for run in runs["drift", state]] for state in ("off", "on")]
 
 

@@ -1,93 +1,88 @@
-"""SliceKVS with its hot items placed, beside the same store with none moved."""
+"""SliceKVS with its hot items placed, beside an equal store with none moved."""
 
 import itertools
 import json
-from functools import partial
-from pathlib import Path
+import random
+from collections import Counter
+from collections.abc import Sequence
 from statistics import median
 
 from cli import Json, machine
 from cli.errors import CommandError
-from cli.hosts.fastclick import Router, library, require_click, upper_case
+from cli.hosts.fastclick import Router, library, require_click
 from cli.outcome import Outcome
 from cli.process import nearslice
 from cli.runner import Runner, control_of, repeated_by, with_control
 from cli.statistics import paired_ratio
-from cli.terminal import Table, note
+from cli.terminal import Table
+
+from . import turns
 
 ARMS = with_control("stock", "auto", "nearest", "nearest-half", "farthest")
-WORKLOADS = list(itertools.product((0.99, 0), (100, 95, 50)))  # skew, and percent of GETs
-FULL_SIZE = (2**24, 4_000_000, 0.25)  # keys, requests, and the seconds of a turn
+
+# Each workload's skew, and its percentage of GETs.
+WORKLOADS = {
+    f"{f'Zipf {skew}' if skew else 'uniform'}, {gets}% GET": (skew, gets)
+    for skew, gets in itertools.product((0.99, 0), (100, 95, 50))
+}
 
 
-def workload_name(skew: float, gets: int) -> str:
-    return f"{f'Zipf {skew}' if skew else 'uniform'}, {gets}% GET"
+def keys_of(runner: Runner) -> int:
+    return 2**16 if runner.options.quick else 2**22
 
 
-def write_requests(trace: Path, keys: int, requests: int, skew: float, gets: int) -> None:
-    options = [f"--keys={keys}", f"--packets={requests}", f"--skew={skew}", f"--gets={gets}"]
-    nearslice("trace", "kvs", trace, *options)
+def run_stores(runner: Runner, workload: str, arms: Sequence[str], seed: int) -> Json:
+    """Runs one round, in which each arm has a store of its own. Gives each arm's figures."""
+    keys, (skew, gets) = keys_of(runner), WORKLOADS[workload]
+    if not (trace := runner.scratch / f"{skew}-{gets}.pcap").exists():
+        options = [f"--keys={keys}", f"--packets={keys // 2}", f"--skew={skew}", f"--gets={gets}"]
+        nearslice("trace", "kvs", trace, *options)
+    order = random.Random(seed).sample(arms, len(arms))  # of their places in memory
+    graph = [
+        library("bench/store.click"),
+        turns.behind_a_switch([f"Store({repeated_by(arm)})" for arm in order]),
+        library("bench/store-turns.click"),
+    ]
+    names = ("check.summary", "kvs.summary", "kvs.placement")
+    handlers = {arm: [f"chain/arm{n}/{name}" for name in names] for n, arm in enumerate(order)}
+    router = Router(graph, {"TRACE": trace, "KEYS": keys}, [machine.last_cpu()])
+    warm_up = 0.05 if runner.options.quick else 0.4  # in which the hot lines fill
+    found = turns.take_turns(router, order, seed, warm_up, [*itertools.chain(*handlers.values())])
+    tps = found.medians(lambda seconds, requests, _: requests / seconds)
+    cycles = found.medians(lambda _, requests, spent: spent / max(requests, 1))
 
+    def figures(arm: str) -> Json:
+        checked, counted, layout = (found.handlers[name] for name in handlers[arm])
+        answers = json.loads(checked)
+        if answers["wrong"] or answers["refused"] or answers["foreign"]:
+            raise CommandError(f"the store's answers were not all right: {answers}")
+        hot_share = json.loads(counted)["hot_hits"] / answers["right"]
+        return {
+            "tps": tps[arm],
+            "cycles": cycles[arm],
+            "hot_share": hot_share,
+            "layout": layout,
+            "answers": answers,
+        }
 
-def take_turns(trace: Path, keys: int, turns: list[str], seconds: float) -> tuple[list[Json], Json]:
-    """The arms take turns in one process, on one store. Returns a sample for each turn."""
-    parameters = {"trace": trace, "keys": keys, "placement": "stock", "loops": 0}
-    parameters |= {
-        "turns": " ".join(map(repeated_by, turns)),
-        "settle": 2 * seconds,
-        "seconds": seconds,
-    }
-    router = Router([library("bench/kvs-turns.click")], upper_case(parameters), [machine.last_cpu()], [], 384)
-    values = router.run(["check.summary", "turns.log"], 120 + 10 * len(turns))
-    answers = json.loads(values["check.summary"])
-    if answers["wrong"] or answers["refused"] or answers["foreign"]:
-        raise CommandError(f"the store's answers were not all right: {answers}")
-
-    words = iter(values["turns.log"].split())
-    readings = zip(*[words] * 5, strict=True)
-    samples = []
-    for first, last in zip(readings, readings, strict=True):
-        elapsed, requests, cycles = (float(last[at]) - float(first[at]) for at in range(3))
-        hits = json.loads(last[4])["hot_hits"] - json.loads(first[4])["hot_hits"]
-        samples.append(
-            {
-                "tps": requests / elapsed,
-                "cycles": cycles / requests,
-                "hot_share": hits / requests,
-                "layout": last[3],
-            }
-        )
-    return samples, answers
-
-
-def _case(runner: Runner, skew: float, gets: int) -> Json:
-    keys, requests, seconds = (2**16, 100_000, 0.05) if runner.options.quick else FULL_SIZE
-    trace = runner.scratch / "requests.pcap"
-    write_requests(trace, keys, requests, skew, gets)
-    turns = [step.arm for step in runner.schedule(ARMS)]
-    samples, answers = take_turns(trace, keys, turns, seconds)
-    arms = {
-        arm: [one for turn, one in zip(turns, samples, strict=True) if turn == arm] for arm in ARMS
-    }
-    return {"keys": keys, "skew": skew, "get_percent": gets, "answers": answers, "arms": arms}
+    return {arm: figures(arm) for arm in arms}
 
 
 def measure(runner: Runner) -> Outcome:
     require_click("bench kvs")
+    headline = next(iter(WORKLOADS))
+    workloads = [headline] if runner.options.quick else WORKLOADS
+    runs = runner.sweep(workloads, lambda name, seed: run_stores(runner, name, ARMS, seed))
     cases, rows, ratios = [], [], {}
-    for skew, gets in WORKLOADS[:1] if runner.options.quick else WORKLOADS:
-        name = workload_name(skew, gets)
-        case = runner.once(
-            f"{name}, {runner.options.runs} rounds", partial(_case, runner, skew, gets)
-        )
-        note(f"{name}: {case['answers']['right']:,} answers, all right")
-        case["over_stock"], stock = {}, case["arms"]["stock"]
-        for arm, samples in case["arms"].items():
+    for name, rounds in runs.items():
+        arms = {arm: [one[arm] for one in rounds] for arm in ARMS}
+        over_stock, stock = {}, arms["stock"]
+        for arm, samples in arms.items():
             tps = paired_ratio((one["tps"] for one in samples), (one["tps"] for one in stock))
             cycles = paired_ratio(
                 (one["cycles"] for one in stock), (one["cycles"] for one in samples)
             )
-            case["over_stock"][arm] = {"tps": tps.fields(), "cycles": cycles.fields()}
+            over_stock[arm] = {"tps": tps.fields(), "cycles": cycles.fields()}
             ratios[name, arm] = cycles
             rows.append(
                 [
@@ -98,13 +93,25 @@ def measure(runner: Runner) -> Outcome:
                     *(str(one) if arm != "stock" else "" for one in (tps, cycles)),
                 ]
             )
-        cases.append(case)
-    title = f"{cases[0]['keys']:,} values. TPS includes LoadGen and the check; cycles do not"
+        answers = sum(
+            (Counter(one["answers"]) for own in arms.values() for one in own), Counter[str]()
+        )
+        workload = dict(zip(("skew", "get_percent"), WORKLOADS[name], strict=True))
+        cases.append(
+            {
+                "keys": keys_of(runner),
+                **workload,
+                "answers": answers,
+                "arms": arms,
+                "over_stock": over_stock,
+            }
+        )
+    title = f"{keys_of(runner):,} values. TPS includes LoadGen and the check; cycles do not"
     header = ["", "million TPS", "cycles", "hot", "TPS, over stock", "stock's cycles, over these"]
     return Outcome(
-        baseline="the store's cycles with no item moved, against auto, at Zipf 0.99 and 100% GET",
-        ratio=ratios[workload_name(*WORKLOADS[0]), "auto"],
-        control=ratios[workload_name(*WORKLOADS[0]), control_of("stock")],
+        baseline=f"the store's cycles with no item moved, against auto, at {headline}",
+        ratio=ratios[headline, "auto"],
+        control=ratios[headline, control_of("stock")],
         details={"cases": cases},
         tables=[Table(title, header, rows)],
     )

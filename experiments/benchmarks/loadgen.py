@@ -11,9 +11,11 @@ from cli import Json, machine
 from cli.hosts.fastclick import Router, library, require_click, upper_case
 from cli.outcome import Outcome
 from cli.process import nearslice
-from cli.runner import Runner, control_of
+from cli.runner import Runner, control_of, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
+
+from . import turns
 
 OURS, PEER = "nearslice", "stock"
 HEADLINE = "60 bytes, 32,000 packets"
@@ -27,23 +29,25 @@ PACING_SECONDS = 5
 PACING_ROUNDS = 3
 _MAX_LOGGED_PPS = 1_000_000
 
-# The element class of each arm in conf/bench/replayers.click. The first is the baseline.
-STOCK_ARMS = {"quick clones": "QuickClones", "safe clones": "SafeClones", "zero copy": "ZeroCopy"}
-_REPLAYERS = STOCK_ARMS | {OURS: "Ours"}
+# In the order of conf/bench/replayers.click. The first is the baseline.
+STOCK_ARMS = ("quick clones", "safe clones", "zero copy")
+_ARMS = with_control(*STOCK_ARMS, OURS)
 
 # For the stock arms' sake: the heap is on huge pages, and RecordTimestamp's table is touched early.
 _HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_PERTURB_": "255"}
 
 
 def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -> Router:
-    return Router(statements, upper_case(parameters), [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP)
+    return Router(
+        statements, upper_case(parameters), [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP
+    )
 
 
-def _flat_out(arm: str, trace: Path) -> Json:
-    graph = [library("bench/replayers.click"), f"elementclass Source {_REPLAYERS[arm]};"]
-    graph += [library("bench/flat-out.click"), library("bench/rate.click")]
-    values = _router(graph, 768, trace=trace, warm_up=0.5).run(["rate.pps", "tx.count"])
-    return {"mpps": float(values["rate.pps"]) / 1e6}
+def _flat_out(trace: Path, seed: int) -> Json:
+    """Runs one round, and gives each arm's Mpps."""
+    router = _router([library("bench/replayers.click")], 768, trace=trace)
+    found = turns.take_turns(router, _ARMS, seed, warm_up=0.2)
+    return found.medians(lambda seconds, sent: sent / seconds / 1e6)
 
 
 def _gap_errors_ns(dump: Path, pps: int) -> dict[str, float]:
@@ -120,16 +124,13 @@ def measure(runner: Runner) -> Outcome:
     traces = {case: runner.scratch / f"{number}.pcap" for number, case in enumerate(cases)}
     for case, trace in traces.items():
         nearslice("trace", "synth", trace, *TRACES[case])
-    runs = runner.compare(
-        dict.fromkeys(cases, tuple(_REPLAYERS)), lambda case, arm: _flat_out(arm, traces[case])
-    )
+    runs = runner.sweep(cases, lambda case, seed: _flat_out(traces[case], seed))
     mpps = {
-        case: {arm: [run["mpps"] for run in arms[arm]] for arm in (OURS, *STOCK_ARMS)}
-        for case, arms in runs.items()
+        case: {arm: [one[arm] for one in rounds] for arm in (OURS, *STOCK_ARMS)}
+        for case, rounds in runs.items()
     }
-    baseline = next(iter(STOCK_ARMS))
-    repeats = (run["mpps"] for run in runs[HEADLINE][control_of(baseline)])
-    control = paired_ratio(repeats, mpps[HEADLINE][baseline])
+    repeats = (one[control_of(STOCK_ARMS[0])] for one in runs[HEADLINE])
+    control = paired_ratio(repeats, mpps[HEADLINE][STOCK_ARMS[0]])
     best = {case: max(STOCK_ARMS, key=lambda arm: median(mpps[case][arm])) for case in mpps}
     ratios = {case: paired_ratio(arms[OURS], arms[best[case]]) for case, arms in mpps.items()}
     details: Json = {

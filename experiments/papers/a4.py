@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 from cli import Json, installation
 from cli.errors import CommandError, InputError
@@ -118,8 +119,12 @@ def run(runner: Runner) -> Findings:
     ways = platform.run(1, "default", 1, {})[0]["ways"]
     charts = [_contention(platform, runner, ways), _stages(platform, runner)]
     shown = "These are hit rates, and the paper's gains are speeds. A missing bar is a rate of 0."
-    if runner.options.hardware:
-        return Findings(charts, [f"The workloads are those of {platform.path}.", shown])
-    return Findings(
-        charts, ["A cache model ran; --hardware runs real workloads.", shown], kind="simulated"
+    network = platform.first("network")
+    before, after = (median(charts[1].samples[network][stage]) for stage in ("Default", "A4-d"))
+    conclusion = (
+        f"A4 takes the LLC hit rate of the workload '{network}' from {before:.0f}% to {after:.0f}%."
     )
+    if runner.options.hardware:
+        return Findings(conclusion, charts, [f"The workloads are those of {platform.path}.", shown])
+    notes = ["A cache model ran; --hardware runs real workloads.", shown]
+    return Findings(conclusion, charts, notes, kind="simulated")

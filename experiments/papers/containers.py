@@ -1,11 +1,11 @@
 """Standard containers in near slices (NUCAlloc, ICS 2024)."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from cli import Json, machine
-from cli.findings import Chart, Findings, achieved
+from cli.findings import Chart, Findings, achieved, compared_in_each, tally
 from cli.runner import Runner, control_of
 from cli.statistics import speedups
 
@@ -35,14 +35,20 @@ def _gains(runs: Mapping[int, list[Json]], policies: Sequence[str]) -> Json:
     }
 
 
-def _placement(*groups: list[Json]) -> Json:
-    heaps = [run["heaps"] for runs in groups for run in runs]
-    return {
+def _findings(charts: list[Chart], found: Json, cases: Iterable[list[Json]]) -> Findings:
+    listed = list(cases)
+    judged = compared_in_each(
+        [(_cycles(runs, "nearest"), _cycles(runs, _STOCK)) for runs in listed]
+    )
+    heaps = [run["heaps"] for runs in listed for run in runs]
+    placement = {
         arm: achieved(
             [one[arm]["placement"] for one in heaps], (one[arm]["placed_fraction"] for one in heaps)
         )
         for arm in heaps[0]
     }
+    conclusion = f"Against {_STOCK}, a container in the nearest slice is {tally(judged)}."
+    return Findings(conclusion, charts, [cache_note(found), _DENSE_NOTE], placement)
 
 
 def _node_counts(found: Json, sixteenths: Sequence[int]) -> list[int]:
@@ -67,7 +73,7 @@ def capacity(runner: Runner) -> Findings:
     marks = {str(found["slice_bytes"] // _NODE_BYTES): "one slice"}
     labels = ("Walking a std::list", "Nodes of 64 bytes", "Time for a node (TSC cycles)")
     chart = Chart("capacity", *labels, samples, "lines", marks=marks)
-    return Findings([chart], [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
+    return _findings([chart], found, runs.values())
 
 
 def policies(runner: Runner) -> Findings:
@@ -81,7 +87,7 @@ def policies(runner: Runner) -> Findings:
     for name, title in titles.items():
         gains = _gains({nodes: runs[name, nodes] for nodes in counts}, _POLICIES)
         charts.append(Chart(name, title, "Nodes of 64 bytes", _GAIN, gains, "lines", "x"))
-    return Findings(charts, [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
+    return _findings(charts, found, runs.values())
 
 
 def threads(runner: Runner) -> Findings:
@@ -93,4 +99,4 @@ def threads(runner: Runner) -> Findings:
     )
     title = f"Lookups in a std::map of {size >> 10:,} KiB for each thread"
     chart = Chart("threads", title, "Threads", _GAIN, _gains(runs, ours))
-    return Findings([chart], [cache_note(found), _DENSE_NOTE], _placement(*runs.values()))
+    return _findings([chart], found, runs.values())

@@ -1,20 +1,14 @@
 """Slices against CAT with a noisy neighbour (Farshin et al., EuroSys 2019, section 7)."""
 
 from cli import Json, machine
-from cli.findings import Chart, Findings, UnavailableError
+from cli.findings import Chart, Findings, UnavailableError, compared, differences, tally
 from cli.process import timing_loop
 from cli.runner import Runner, control_of
 
 from .slices import nearest_held
 
-_ARMS = (
-    "alone",
-    "idle neighbour",
-    "no isolation",
-    control_of("no isolation"),
-    "one slice",
-    "two ways",
-)
+_BASELINE = "no isolation"
+_ARMS = ("alone", "idle neighbour", _BASELINE, control_of(_BASELINE), "one slice", "two ways")
 
 
 def run(runner: Runner) -> Findings:
@@ -38,6 +32,20 @@ def run(runner: Runner) -> Findings:
         }
         title = f"A victim's {access}s after a noisy neighbour's pass"
         charts.append(Chart(access, title, "Victim (KiB)", "Time for a line (TSC cycles)", samples))
+    reads = charts[0].samples
+    count = len(runs) * (len(reads) - 1)
+    estimates = {
+        arm: {
+            f"{size} KiB": compared(times, reads[_BASELINE][size], count)
+            for size, times in own.items()
+        }
+        for arm, own in reads.items()
+        if arm not in ("alone", _BASELINE)
+    }
+    charts.insert(0, differences("differences", f"Reads, against {_BASELINE}", "Victim", estimates))
+    conclusion = (
+        f"Against {_BASELINE}, a victim in one slice is {tally(estimates['one slice'].values())}."
+    )
     found = every[-1]
     others = found["neighbour_bytes"] * (found["slices"] - 1) // found["slices"]
     notes = [
@@ -46,4 +54,4 @@ def run(runner: Runner) -> Findings:
         if found["no_cat"]
         else f"The victim's two ways are {found['cat_ways']}.",
     ]
-    return Findings(charts, notes, {"one slice": nearest_held(runs)})
+    return Findings(conclusion, charts, notes, {"one slice": nearest_held(runs)})

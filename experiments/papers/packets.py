@@ -1,99 +1,115 @@
 """Headers in the nearest slice (Farshin et al., EuroSys 2019, sections 4.2 and 5)."""
 
-import itertools
-from collections.abc import Mapping
-from typing import TypeVar
+from statistics import median
 
 from cli import Json
-from cli.findings import Chart, Findings
-from cli.reports import latency
-from cli.runner import Runner, with_control
+from cli.findings import Chart, Findings, tally
+from cli.hosts.chains import ROUTER
+from cli.reports import latency, run_charts
+from cli.runner import Runner
 
-from .testbed import CAMPUS, Testbed, placement
+from .testbed import ARMS, CAMPUS, Cases, Testbed, placement
 
-_ARMS = with_control("stock", "nearest")
 _TRAFFIC = {CAMPUS: "Campus mix"} | {str(size): f"{size:,} B" for size in (64, 512, 1024, 1500)}
 _LOAD = 0.7
-_LATENCY = "Latency less loopback (µs)"
+_LATENCY = "Latency of all packets, less loopback (µs)"
 _P99 = "99th percentile less loopback (µs)"
-
-Case = TypeVar("Case")
-
-
-def _by_arm(runs: Mapping[tuple[Case, str], list[Json]]) -> dict[str, list[Json]]:
-    pooled: dict[str, list[Json]] = {}
-    for (_, arm), own in runs.items():
-        pooled.setdefault(arm, []).extend(own)
-    return pooled
 
 
 def _on_cores(count: int) -> str:
     return f"on {count} core{'s' * (count > 1)}"
 
 
+def _against_stock(testbed: Testbed, cases: Cases) -> Findings:
+    """The verdicts, with the problems as notes."""
+    judged = testbed.judge(cases)
+
+    def verdicts(measure: str) -> str:
+        own = [one for one in judged["comparisons"] if not one["control"]]
+        return tally(one for one in own if one["measure"] == measure)
+
+    rows = (
+        (f"{one['rate']}: {one['arm']}" if len(cases) > 1 else one["arm"], one)
+        for one in judged["comparisons"]
+    )
+    title = f"Against stock, with {100 * judged['confidence']:.4g}% intervals"
+    conclusion = (
+        f"With headers in the nearest slice, the 99th percentile is {verdicts('p99')}; "
+        f"the service time is {verdicts('service')}."
+    )
+    return Findings(conclusion, [run_charts.of_comparisons(title, rows)], judged["problems"])
+
+
 def memory(runner: Runner) -> Findings:
     testbed = Testbed(runner, "forward")
     testbed.seconds = 0.02
-    arms = _ARMS if runner.options.quick else (*_ARMS, "nearest-2", "nearest-half")
-    drifts = {"off": "fixed", "on": "following drift"}
-    runs = runner.sweep(
-        itertools.product(drifts, arms),
-        lambda one, _: testbed.run(testbed.replay("64", "100kpps").changed(drift=one[0]), one[1]),
+    arms = ARMS if runner.options.quick else (*ARMS, "nearest-2", "nearest-half")
+    drifts = {"fixed": "off", "following drift": "on"}
+    cases = runner.sweep(
+        drifts,
+        lambda pool, seed: testbed.round(
+            testbed.replay("64", "100kpps").changed(drift=drifts[pool]), seed, arms
+        ),
     )
     samples = {
         arm: {
-            name: [run["pool_bytes"] / run["mbufs"] for run in runs[drift, arm]]
-            for drift, name in drifts.items()
+            pool: [one[arm]["pool_bytes"] / one[arm]["mbufs"] for one in rounds]
+            for pool, rounds in cases.items()
         }
         for arm in arms
     }
-    title = f"A pool of {runs['off', 'stock'][0]['mbufs']:,} mbufs"
+    title = f"A pool of {cases['fixed'][0]['stock']['mbufs']:,} mbufs"
     chart = Chart("memory", title, "Pool", "Memory for an mbuf (bytes)", samples)
+    placed, stock = (median(samples[arm]["fixed"]) for arm in ("nearest", "stock"))
+    conclusion = f"A placed mbuf takes {placed:,.0f} bytes, and a stock one {stock:,.0f}."
     notes = ["Here placement costs gaps between buffers, and no headroom."]
-    return Findings([chart], notes, placement(_by_arm(runs)))
+    return Findings(conclusion, [chart], notes, placement(cases))
 
 
 def low_rate(runner: Runner) -> Findings:
     testbed = Testbed(runner, "forward")
-    testbed.seconds = 1 if runner.options.quick else 5
-    runs = runner.sweep(_ARMS, lambda arm, _: testbed.run(testbed.replay("64", "1000pps"), arm))
-    rounds = {arm: list(map(testbed.less_loopback, own)) for arm, own in runs.items()}
-    charts = latency.charts("64", "64 B at 1,000 pps", rounds, _LATENCY)
-    return Findings(charts, testbed.notes(runs, campus=False), placement(runs))
+    testbed.seconds = 1.5 if runner.options.quick else 5
+    title = "64 B at 1,000 pps"
+    cases = runner.sweep(
+        [title], lambda _, seed: testbed.round(testbed.replay("64", "1000pps"), seed)
+    )
+    found = _against_stock(testbed, cases)
+    cdf = latency.cdf("64", title, testbed.latencies(cases[title]), _LATENCY)
+    notes = found.notes + testbed.notes(cases, campus=False)
+    return Findings(found.conclusion, [*found.charts, cdf], notes, placement(cases))
 
 
 def _under_load(runner: Runner, chain: str) -> Findings:
     testbed = Testbed(runner, chain)
     counts = testbed.core_counts()
-    cases = {f"{one}-{cores}": (one, cores) for cores in counts for one in _TRAFFIC}
-    capacities = {name: testbed.capacity(*one) for name, one in cases.items()}
-    rates = {name: round(_LOAD * capacity.pps) for name, capacity in capacities.items()}
-    steps = {capacity.step(name): name for name, capacity in capacities.items()}
-
-    def measure(step: tuple[str, str], _: int) -> Json:
-        (traffic, cores), pps = cases[steps[step[0]]], rates[steps[step[0]]]
-        return testbed.run(testbed.replay(traffic, f"{pps}pps", cores), step[1])
-
-    swept = runner.sweep(itertools.product(steps, _ARMS), measure)
-    runs = {(steps[step], arm): own for (step, arm), own in swept.items()}
-    charts = []
-    tails: dict[int, Json] = {cores: {arm: {} for arm in _ARMS} for cores in counts}
-    for name, (traffic, cores) in cases.items():
-        rounds = {arm: list(map(testbed.less_loopback, runs[name, arm])) for arm in _ARMS}
-        title = f"{_TRAFFIC[traffic]} at {rates[name] / 1e6:.2f} Mpps {_on_cores(cores)}"
-        charts += latency.charts(name, title, rounds, _LATENCY)
-        for arm, own in rounds.items():
-            tails[cores][arm][_TRAFFIC[traffic]] = [run["p99"] for run in own]
-    summaries = [
-        Chart(f"p99-{cores}", f"The tail {_on_cores(cores)}", "Traffic", _P99, tails[cores])
+    loads = {
+        f"{name} {_on_cores(cores)}" if len(counts) > 1 else name: (
+            traffic,
+            round(_LOAD * testbed.capacity(traffic, cores).pps),
+            cores,
+        )
         for cores in counts
+        for traffic, name in _TRAFFIC.items()
+    }
+
+    def measure(case: str, seed: int) -> Json:
+        traffic, pps, cores = loads[case]
+        return testbed.round(testbed.replay(traffic, f"{pps}pps", cores), seed)
+
+    cases = runner.sweep(loads, measure)
+    found = _against_stock(testbed, cases)
+    cdfs = [
+        latency.cdf(
+            f"{traffic}-{cores}",
+            f"{case} at {pps / 1e6:.2f} Mpps",
+            testbed.latencies(cases[case]),
+            _LATENCY,
+        )
+        for case, (traffic, pps, cores) in loads.items()
     ]
-    notes = [
-        f"Each rate is {_LOAD:.0%} of what the chain handled flat out under stock. "
-        "Sizes count the FCS.",
-        *testbed.notes(_by_arm(runs), campus=True),
-    ]
-    return Findings(summaries + charts, notes, placement(_by_arm(runs)))
+    scale = f"Each rate is {_LOAD:.0%} of the chain's most under stock. Sizes count the FCS."
+    notes = [*found.notes, scale, *testbed.notes(cases, campus=True)]
+    return Findings(found.conclusion, found.charts + cdfs, notes, placement(cases))
 
 
 def forwarding(runner: Runner) -> Findings:
@@ -101,32 +117,39 @@ def forwarding(runner: Runner) -> Findings:
 
 
 def chain(runner: Runner) -> Findings:
-    return _under_load(runner, "router-napt-lb")
+    return _under_load(runner, ROUTER)
+
+
+def _tail_ns(run: Json) -> float:
+    """Near its capacity a chain never clears a stall's backlog, so few packets are free of one."""
+    is_mostly_clean = run["stalls"] and run["stall_free_samples"] >= run["samples"] / 2
+    return float(run["stall_free_latency_ns" if is_mostly_clean else "latency_ns"]["p99"])
 
 
 def knee(runner: Runner) -> Findings:
-    testbed = Testbed(runner, "router-napt-lb")
+    testbed = Testbed(runner, ROUTER)
     cores = testbed.core_counts()[-1]
-    capacity = testbed.capacity(CAMPUS, cores)
+    capacity = testbed.capacity(CAMPUS, cores).pps
     loads = (10, 25, 40, 55, 70, 85, 100) if runner.options.quick else range(10, 111, 10)
-    rates = {capacity.step(load): round(capacity.pps * load / 100) for load in loads}
+    rates = {f"{load}% load": round(capacity * load / 100) for load in loads}
+    cases = runner.sweep(
+        rates,
+        lambda case, seed: testbed.round(testbed.replay(CAMPUS, f"{rates[case]}pps", cores), seed),
+    )
 
-    def measure(step: tuple[str, str], _: int) -> Json:
-        return testbed.run(testbed.replay(CAMPUS, f"{rates[step[0]]}pps", cores), step[1])
-
-    runs = runner.sweep(itertools.product(rates, _ARMS), measure)
-    rounds = [
-        {
-            arm: [
-                testbed.less_loopback(run) | {"received_gbps": run["received_bps"] / 1e9}
-                for run in runs[load, arm]
-            ]
-            for arm in _ARMS
+    def point(run: Json) -> dict[str, float]:
+        return {
+            "p99": testbed.less_loopback(_tail_ns(run)),
+            "received_gbps": run["received_bps"] / 1e9,
         }
-        for load in rates
+
+    points = [
+        {arm: [point(one[arm]) for one in rounds] for arm in ARMS} for rounds in cases.values()
     ]
-    title = f"Router-NAPT-LB {_on_cores(cores)}, campus mix"
-    found = latency.against_throughput("knee", title, rounds, _P99)
-    scale = f"A load of 100% is the {capacity.pps / 1e6:.3g} Mpps that the chain handled flat out."
-    notes = [*found.notes, scale, *testbed.notes(_by_arm(runs), campus=True)]
-    return Findings(found.charts, notes, placement(_by_arm(runs)))
+    found = latency.against_throughput("knee", f"The campus mix {_on_cores(cores)}", points, _P99)
+    notes = [
+        f"A load of 100% is the {capacity / 1e6:.3g} Mpps that the chain handled flat out.",
+        "The percentile is of the packets that met no stall, or of all where those are under half.",
+        *testbed.notes(cases, campus=True),
+    ]
+    return Findings(found.conclusion, found.charts, notes, placement(cases))

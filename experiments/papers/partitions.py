@@ -1,7 +1,7 @@
 """Four workloads that handle the network in one partition, and compute in another."""
 
 from cli import Json
-from cli.findings import Chart, Findings, UnavailableError
+from cli.findings import Chart, Findings, UnavailableError, compared_in_each, tally
 from cli.runner import Runner, control_of
 from cli.statistics import speedups
 
@@ -31,7 +31,14 @@ def run(runner: Runner) -> Findings:
         }
         return Chart(name, "set_partition() in each request", "Workload", y_label, samples)
 
+    def seconds(workload: str, arm: str) -> list[float]:
+        return [1 / run[workload][arm]["per_second"] for run in first]
+
+    judged = compared_in_each(
+        [(seconds(one, "partitioned"), seconds(one, "shared")) for one in first[0]]
+    )
     return Findings(
+        f"With partitions, a workload is {tally(judged)}.",
         [
             chart("throughput", "per_second", "Speed-up over shared (%)", -1),
             chart("tail", "p99_ns", "Speed-up of the 99th percentile (%)", 1),

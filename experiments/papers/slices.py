@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping
+from statistics import median
 
 from cli import Json, machine
-from cli.findings import Chart, Findings, UnavailableError, achieved
+from cli.findings import Chart, Findings, UnavailableError, achieved, compared_in_each, tally
 from cli.process import nearslice, timing_loop
 from cli.runner import Runner, control_of
 from cli.statistics import speedups
@@ -69,11 +70,24 @@ def access_time(runner: Runner) -> Findings:
         "A virtual CPU that moves blurs the slices' numbers, but not their ranks.",
     ]
     charts = [chart(*one, ranked=ranked) for ranked in (False, True) for one in fields.items()]
-    return Findings(charts, notes)
+    nearest, *_, farthest = map(median, charts[2].samples["probe"].values())
+    conclusion = (
+        f"A read takes {nearest:.1f} cycles in the nearest slice, "
+        f"and {farthest:.1f} in the farthest."
+    )
+    return Findings(conclusion, charts, notes)
 
 
 def _gains(runs: list[Json], access: str, arm: str) -> list[float]:
     return speedups(*([run[access][one] for run in runs] for one in (_DENSE, arm)))
+
+
+def _conclusion(runs: Mapping[int, list[Json]]) -> str:
+    def reads(own: list[Json], arm: str) -> list[float]:
+        return [run["read"][arm] for run in own]
+
+    judged = compared_in_each([(reads(own, "1"), reads(own, _DENSE)) for own in runs.values()])
+    return f"Against contiguous memory, reading from the nearest slice is {tally(judged)}."
 
 
 def speedup(runner: Runner) -> Findings:
@@ -98,7 +112,7 @@ def speedup(runner: Runner) -> Findings:
         "The larger size is L2 and half a slice, as in the paper. Where other tenants share the "
         "LLC, only the smaller may stay in it.",
     ]
-    return Findings(charts, notes, {"nearest": nearest_held(runs)})
+    return Findings(_conclusion(runs), charts, notes, {"nearest": nearest_held(runs)})
 
 
 def working_set(runner: Runner) -> Findings:
@@ -122,4 +136,4 @@ def working_set(runner: Runner) -> Findings:
         x, time = "Working set (KiB)", "Time for a line (TSC cycles)"
         charts.append(Chart(access, title, x, time, times, "lines", "xy"))
         charts.append(Chart(f"{access}-speedup", title, x, _GAIN, gains, "lines", "x"))
-    return Findings(charts, [cache_note(found)], {"nearest": nearest_held(runs)})
+    return Findings(_conclusion(runs), charts, [cache_note(found)], {"nearest": nearest_held(runs)})

@@ -1,9 +1,7 @@
 """A key-value store with its hot items placed (Farshin et al., EuroSys 2019, section 3.1)."""
 
-import random
-
-from cli import Json, installation
-from cli.findings import Chart, Findings, UnavailableError, achieved
+from cli import installation
+from cli.findings import Chart, Findings, UnavailableError, achieved, compared, differences, tally
 from cli.runner import Runner, with_control
 
 from ..benchmarks import kvs
@@ -14,29 +12,35 @@ _ARMS = with_control("stock", "nearest", "nearest-half")
 def run(runner: Runner) -> Findings:
     if not installation.click() or runner.options.engine == "embedded":
         raise UnavailableError("the store runs only in FastClick")
-    keys, requests, seconds = (2**20, 300_000, 0.05) if runner.options.quick else kvs.FULL_SIZE
-    workloads = {kvs.workload_name(*one): one for one in kvs.WORKLOADS}
-
-    def measure(name: str, seed: int) -> Json:
-        trace = runner.scratch / "requests.pcap"
-        kvs.write_requests(trace, keys, requests, *workloads[name])
-        turns = random.Random(seed).sample(_ARMS, len(_ARMS))
-        samples, _ = kvs.take_turns(trace, keys, turns, seconds)
-        return dict(zip(turns, samples, strict=True))
-
-    runs = runner.sweep(workloads, measure)
+    workloads = {f"{name} in turns": name for name in kvs.WORKLOADS}
+    runs = runner.sweep(
+        workloads, lambda step, seed: kvs.run_stores(runner, workloads[step], _ARMS, seed)
+    )
+    title = f"{kvs.keys_of(runner):,} values of 64 bytes"
 
     def chart(field: str, y_label: str, unit: float) -> Chart:
         samples = {
-            arm: {name: [run[arm][field] / unit for run in own] for name, own in runs.items()}
+            arm: {
+                workloads[step]: [run[arm][field] / unit for run in own]
+                for step, own in runs.items()
+            }
             for arm in _ARMS
         }
-        return Chart(field, f"{keys:,} values of 64 bytes", "Keys and requests", y_label, samples)
+        return Chart(field, title, "Keys and requests", y_label, samples)
 
+    cycles = chart("cycles", "Time for a request (TSC cycles)", 1)
+    count = len(workloads) * (len(_ARMS) - 2)
+    estimates = {
+        name: {arm: compared(cycles.samples[arm][name], baseline, count) for arm in _ARMS[1:]}
+        for name, baseline in cycles.samples["stock"].items()
+    }
+    nearest = tally(one["nearest"] for one in estimates.values())
     return Findings(
+        f"With its hot items in the nearest slice, the store is {nearest}.",
         [
+            differences("differences", "The store's cycles, against stock", "Placement", estimates),
             chart("tps", "Transactions (million/s)", 1e6),
-            chart("cycles", "Time for a request (TSC cycles)", 1),
+            cycles,
         ],
         ["One core runs LoadGen, the store and a check of every answer. Cycles are the store's."],
         {

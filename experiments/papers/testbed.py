@@ -1,27 +1,28 @@
 """Generator and chain on this machine, as the packet experiments drive them."""
 
+import random
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cli import Json, machine
+from cli import Json, machine, verdicts
 from cli.errors import CommandError
 from cli.findings import UnavailableError, achieved, latency_metrics
 from cli.hosts import drops, engines, replay
-from cli.hosts.replay import LOOPBACK, Replay
+from cli.hosts.replay import LOOPBACK, Arm, Replay
 from cli.process import nearslice
-from cli.runner import Runner, repeated_by
+from cli.runner import Runner, repeated_by, with_control
 from cli.terminal import warn
 from cli.units import percent
 
 CAMPUS = "campus"
+ARMS = with_control("stock", "nearest")
 _CHECK_SEQUENCE_BYTES = 4
 _MAX_RING_QUEUES = 16
-_KEPT = (
-    *("layout", "placed_fraction", "slice_held", "sent", "received", "dropped", "lost"),
-    *("bottleneck", "achieved_pps", "received_pps", "received_bps"),
-)
+
+# Each case's rounds. A round has each arm's run.
+Cases = Mapping[str, list[Json]]
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,16 @@ class Capacity:
         returned = run["received"] / (run["received"] + drops.by_the_chain(run["dropped"]))
         return Capacity(run["received_pps"] / returned, returned)
 
-    def step(self, load: object) -> str:
-        """Names a saved step, so that none is reused whose rate came from another share."""
-        return str(load) if self.returned == 1 else f"{load} with {self.returned:.6f} returned"
-
 
 class Testbed:
     def __init__(self, runner: Runner, chain: str) -> None:
         if len(machine.allowed_cpus()) < 2:
             raise UnavailableError("it needs two CPUs, one to write packets and one to read them")
         self._runner = runner
-        self._chain = chain
+        self.chain = runner.options.chain or chain
         self._engine = replay.choose_engine(runner.options.engine)
         self._prepared: dict[str, Replay] = {}
-        self.seconds = 0.25 if runner.options.quick else 2.0
+        self.seconds = 0.1 if runner.options.quick else 0.5
 
     def core_counts(self) -> list[int]:
         """The numbers of cores to give the chain. The generator takes as many again."""
@@ -68,73 +65,99 @@ class Testbed:
     def replay(self, traffic: str, rate: str, cores: int = 1) -> Replay:
         """`traffic` is CAMPUS, or the size of a frame on the wire."""
         if traffic not in self._prepared:
-            timing: Json = {"rate": "max", "duration": self.seconds, "warm_up": self.seconds / 4}
-            base = replay.prepare(
-                self._engine, self._chain, [], trace=self._trace(traffic), **timing
-            )
+            given: Json = {"rate": "max", "duration": self.seconds, "warm_up": self.seconds / 4}
+            given |= {
+                "trace": self._trace(traffic),
+                "parameters": dict(self._runner.options.set or []),
+            }
+            base = replay.prepare(self._engine, [self.chain], ["stock"], **given)
             for warning in base.plan["trace"]["warnings"]:
                 warn(warning)
             self._prepared[traffic] = base
         one = self._prepared[traffic].changed(rate=rate)
         return replace(one, cpus=tuple(machine.cores()[-2 * cores :])) if cores > 1 else one
 
-    def run(self, one: Replay, arm: str) -> Json:
-        record = engines.record(one.changed(placement=repeated_by(arm)))
-        entry = engines.as_run(record)
-        if not entry["latency_ns"]:
-            raise CommandError("no stamped packet came back: give a trace with IPv4 TCP or UDP")
-        kept = {name: entry[name] for name in _KEPT if name in entry}
-        if "pools" in record:
-            kept["mbufs"] = sum(pool["mbufs"] for pool in record["pools"]["pools"])
-            kept["pool_bytes"] = entry["pool_bytes"]
-        return kept | {"latency_ns": latency_metrics(entry)}
+    def round(self, one: Replay, seed: int, names: Iterable[str] = ARMS) -> Json:
+        """Gives a run of each placement. They take turns, unless the chain has several cores."""
+        arms = {name: Arm(one.chains[0], repeated_by(name)) for name in names}
+        if len(one.cpus) == 2:
+            runs = engines.take_turns(one, arms, seed)
+        else:
+            order = random.Random(seed).sample(list(arms), len(arms))
+            runs = {name: engines.run_on_cores(one, arms[name]) for name in order}
+        if not all(run["latency_ns"] for run in runs.values()):
+            raise CommandError("no stamped packet came back: give a trace that the chain passes")
+        return {name: runs[name] for name in arms}
 
     def capacity(self, traffic: str, cores: int) -> Capacity:
-        run = self._runner.once(
-            f"flat out: {traffic} / {cores}",
-            lambda: self.run(self.replay(traffic, "max", cores), "stock"),
+        runs = self._runner.once(
+            f"capacity: {traffic} / {cores}",
+            lambda: self.round(self.replay(traffic, "max", cores), 1, ["stock"]),
         )
-        return Capacity.of(run)
+        return Capacity.of(runs["stock"])
 
     def loopback_ns(self) -> float:
-        run = self._runner.once(
-            LOOPBACK,
-            lambda: self.run(replace(self.replay("64", "100kpps"), chain=LOOPBACK), "stock"),
-        )
+        run = self._runner.once(LOOPBACK, lambda: engines.loopback(self.replay("64", "100kpps")))
         return float(run["latency_ns"]["min"])
 
-    def less_loopback(self, run: Json) -> dict[str, float]:
-        """The run's latencies in µs, less the minimum loopback latency."""
-        loopback = self.loopback_ns()
-        return {name: max(value - loopback, 1) / 1000 for name, value in run["latency_ns"].items()}
+    def less_loopback(self, nanoseconds: float) -> float:
+        """In µs."""
+        return max(nanoseconds - self.loopback_ns(), 1) / 1000
 
-    def notes(self, runs: Mapping[str, list[Json]], *, campus: bool) -> list[str]:
-        every = [run for own in runs.values() for run in own]
+    def latencies(self, rounds: list[Json]) -> dict[str, list[dict[str, float]]]:
+        """Each arm's latencies over all its packets, by round."""
+        return {
+            arm: [
+                {name: self.less_loopback(ns) for name, ns in latency_metrics(one[arm]).items()}
+                for one in rounds
+            ]
+            for arm in ARMS
+        }
+
+    def judge(self, cases: Cases) -> Json:
+        """The comparisons and problems, as `run` finds them. Each case stands for a rate."""
+        cpus = machine.choose_cpus(None)
+        settings: Json = {"arms": ["stock", "nearest"], "rates": list(cases), "cpus": cpus}
+        settings |= {
+            "precision": verdicts.DEFAULT_PRECISION,
+            "cpus_share_a_core": machine.share_a_core(*cpus),
+        }
+        runs = [
+            run | {"rate": case, "round": number, "arm": arm, "chain": self.chain}
+            for case, rounds in cases.items()
+            for number, one in enumerate(rounds)
+            for arm, run in one.items()
+        ]
+        return verdicts.judge({"settings": settings, "runs": runs, "control": []})
+
+    def notes(self, cases: Cases, *, campus: bool) -> list[str]:
+        every = [run for rounds in cases.values() for one in rounds for run in one.values()]
         host = "FastClick" if self._engine == "click" else "the embedded host"
         dropped = sum((Counter(run["dropped"]) for run in every), Counter[str]())
         counts = {"sent": sum(run["sent"] for run in every), **dropped}
         counts["lost"] = sum(run["lost"] for run in every)
         received = sum(run["received"] for run in every)
         notes = [
-            f"In {host} over ring devices, with no NIC or DDIO. "
+            f"The chain is {self.chain}, in {host} over rings, with no NIC or DDIO. "
             f"The least loopback latency is {self.loopback_ns():.0f} ns.",
             f"Packets: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.",
             f"Of those sent, {percent(received / counts['sent'])} came back.",
         ]
-        if late := sum(bool(run["bottleneck"]) for run in every):
-            notes.append(f"The generator fell short of its rate in {late} of {len(every)} runs.")
+        if not all(run["stalls"] for run in every):
+            notes.append("With several cores the arms ran as whole runs, and not in turns.")
         if campus:
             trace = self._runner.options.trace
             notes.append(f"The campus mix is {trace or 'synthetic; --trace takes a real one'}.")
         return notes
 
 
-def placement(runs: Mapping[str, list[Json]]) -> Json:
+def placement(cases: Cases) -> Json:
+    rounds = [one for own in cases.values() for one in own]
     return {
         arm: achieved(
-            [run["layout"] for run in own],
-            (run["placed_fraction"] for run in own),
-            (run["slice_held"] for run in own),
+            [one[arm]["layout"] for one in rounds],
+            (one[arm]["placed_fraction"] for one in rounds),
+            (one[arm]["slice_held"] for one in rounds),
         )
-        for arm, own in runs.items()
+        for arm in rounds[0]
     }

@@ -166,7 +166,7 @@ private:
 /// All threads take the arms in the same order, and time each together.
 Json time_arms(const AllocatorArms &arms, size_t nodes, decltype(list_walks) build, uint64_t seed,
                Barrier &barrier) {
-    constexpr int turns = 5;
+    constexpr int turns = 9;
     Random random(seed);
     std::vector<uint64_t> keys(nodes);
     std::iota(keys.begin(), keys.end(), 0);

@@ -12,18 +12,22 @@ namespace nearslice {
 
 using Samplers = std::vector<std::pair<std::string, std::function<double()>>>;
 
-/// Returns the median of each, over turns in random order.
+/// Gives each arm `turns` turns, in passes of random order, and returns each one's median. What the
+/// arms of a pass share is taken out first, so the medians keep the ratios within the passes.
 inline Json interleave(Samplers arms, size_t turns = 9, uint64_t seed = fenced_cycles()) {
     Random random(seed);
-    std::map<std::string, std::vector<double>> samples;
-    for (; turns > 0; --turns) {
+    std::map<std::string, std::vector<double>> shares;
+    std::vector<double> levels(turns);
+    for (double &level : levels) {
         random.shuffle(arms);
         for (const auto &[name, sample] : arms)
-            samples[name].push_back(sample());
+            level += shares[name].emplace_back(sample());
+        for (auto &[name, own] : shares)
+            own.back() /= level;
     }
     Json medians;
-    for (const auto &[name, values] : samples)
-        medians.set(name, median(values));
+    for (const auto &[name, own] : shares)
+        medians.set(name, median(own) * median(levels));
     return medians;
 }
 

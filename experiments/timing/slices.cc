@@ -59,7 +59,7 @@ struct IsolationArm {
     std::array<unsigned, 2> classes{};
 };
 
-/// Returns the victim's cycles for each line, after each of some passes of the neighbour.
+/// Returns the victim's cycles for each line, after a pass of the neighbour.
 double victim_cycles(const IsolationArm &arm, bool writes,
                      const std::optional<ClassSwitcher> &switcher, Random &random) {
     const auto enter = [&](size_t who) {
@@ -71,14 +71,10 @@ double victim_cycles(const IsolationArm &arm, bool writes,
     Lines shuffled = arm.victim;
     random.shuffle(shuffled);
     chase.warm();
-    std::vector<double> laps(3);
-    for (double &lap : laps) {
-        enter(1);
-        arm.neighbour();
-        enter(0);
-        lap = writes ? store_lap(shuffled) : chase.lap();
-    }
-    return median(laps);
+    enter(1);
+    arm.neighbour();
+    enter(0);
+    return writes ? store_lap(shuffled) : chase.lap();
 }
 
 } // namespace
@@ -180,14 +176,13 @@ void isolation_command(const Arguments &arguments) {
         result.set("no_cat", error.what());
     }
 
-    random.shuffle(arms);
-    Json reads;
-    Json writes;
-    for (const IsolationArm &arm : arms) {
-        reads.set(arm.name, victim_cycles(arm, false, switcher, random));
-        writes.set(arm.name, victim_cycles(arm, true, switcher, random));
+    for (const bool writes : {false, true}) {
+        Samplers timed;
+        for (const IsolationArm &arm : arms)
+            timed.emplace_back(arm.name,
+                               [&] { return victim_cycles(arm, writes, switcher, random); });
+        result.set(writes ? "write" : "read", interleave(timed));
     }
-    result.update({{"read", reads}, {"write", writes}});
     SliceMap after = arena.map();
     refresh_order(Machine::real(), after, cpu);
     result.set("nearest_held", contains(own, after.order(cpu).front()));

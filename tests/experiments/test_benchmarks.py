@@ -5,10 +5,11 @@ import os
 from argparse import Namespace
 
 import pytest
-from support import nearslice, needs_click, needs_two_cpus
+from support import CPUS, nearslice, needs_click, needs_two_cpus
 
+from cli.hosts.fastclick import Router, library
 from cli.runner import open_runner
-from experiments.benchmarks import allocator, chain, kvs, loadgen, partition, placement
+from experiments.benchmarks import allocator, chain, kvs, loadgen, partition, placement, turns
 
 
 def modelled(benchmark):
@@ -30,15 +31,15 @@ def ratios(found):
 
 @pytest.mark.usefixtures("_any_click")
 def test_the_chains_ratio_is_its_rate_over_that_of_stock(monkeypatch):
-    mpps = {"nearslice": 6, "stock": 1.5, "MAC swap alone": 9}
-    monkeypatch.setattr(chain.Case, "run", lambda _, arm, routes: {"mpps": mpps[arm]})
+    mpps = {"nearslice": 6, "stock": 1.5, "stock, again": 1.5, "MAC swap alone": 9}
+    monkeypatch.setattr(chain.Case, "round", lambda *_: {"mpps": mpps})
     assert ratios(modelled(chain)) == (4, 1)
 
 
 @pytest.mark.usefixtures("_any_click")
 def test_loadgen_is_compared_with_the_fastest_stock_arm(monkeypatch):
     mpps = {"nearslice": 12, "safe clones": 2, "quick clones": 8, "zero copy": 16}
-    monkeypatch.setattr(loadgen, "_flat_out", lambda arm, _: {"mpps": mpps[arm]})
+    monkeypatch.setattr(loadgen, "_flat_out", lambda *_: mpps | {"quick clones, again": 8})
     found = modelled(loadgen)
     assert ratios(found) == (0.75, 1)
     assert "zero copy" in found["baseline"]
@@ -46,11 +47,11 @@ def test_loadgen_is_compared_with_the_fastest_stock_arm(monkeypatch):
 
 @pytest.mark.usefixtures("_any_click")
 def test_a_store_that_takes_fewer_cycles_has_a_ratio_above_one(monkeypatch):
-    def take_turns(trace, keys, turns, seconds):
-        cycles = ({"auto": 200, "stock, again": 500}.get(arm, 250) for arm in turns)
-        return [{"cycles": one, "tps": 1, "hot_share": 0} for one in cycles], {"right": 1}
-
-    monkeypatch.setattr(kvs, "take_turns", take_turns)
+    cycles = dict.fromkeys(kvs.ARMS, 250) | {"auto": 200, "stock, again": 500}
+    found = {
+        arm: {"cycles": one, "tps": 1, "hot_share": 0, "answers": {}} for arm, one in cycles.items()
+    }
+    monkeypatch.setattr(kvs, "run_stores", lambda *_: found)
     assert ratios(modelled(kvs)) == (1.25, 0.5)
 
 
@@ -84,6 +85,21 @@ def test_headers_that_are_read_sooner_have_a_ratio_above_one(monkeypatch):
     monkeypatch.setattr(placement, "timing_loop", lambda *_, **__: found)
     monkeypatch.setattr(placement.drift, "measure", lambda *_: ({}, []))
     assert ratios(modelled(placement)) == (1.2, 0.8)
+
+
+@needs_click
+def test_each_turn_is_read_under_the_name_of_its_arm():
+    """One counter stands still, and the other grows by the arm's number at each reading."""
+    graph = """choose :: Script(TYPE PASSIVE);
+        reading :: Script(TYPE PASSIVE, init sum 0, set sum $(add $sum $1), return 7 $sum);"""
+    router = Router([graph, library("bench/turns.click")], {}, CPUS[:1])
+    found = turns.take_turns(router, "abc", 1, 0)
+    assert {(arm, *turn[1:]) for one in found.passes for arm, turn in one.items()} == {
+        ("a", 0, 0),
+        ("b", 0, 1),
+        ("c", 0, 2),
+    }
+    assert len({tuple(one) for one in found.passes}) > 1
 
 
 def measured(name, *options):

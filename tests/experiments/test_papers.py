@@ -19,6 +19,7 @@ from support import (
     examples,
     execute,
     nearslice,
+    needs_click,
     needs_two_cpus,
 )
 
@@ -83,18 +84,23 @@ def test_each_experiment_has_its_plots_and_noise_floor_or_a_reason(out):
             assert stem.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
             _, *rows = csv.reader(stem.with_suffix(".csv").read_text().splitlines())
             saved = [v for one in chart["samples"].values() for own in one.values() for v in own]
-            assert [float(row[3]) for row in rows] == saved
+            if chart["style"] == "differences":
+                assert len(rows) == sum(map(len, chart["estimates"].values()))
+            else:
+                assert [float(row[3]) for row in rows] == saved
+        assert result["conclusion"] in Page(out / "index.html").text
 
 
 @pytest.mark.parametrize("name", sorted(NAMES & {"forwarding", "chain"}))
-def test_latency_covers_each_size_and_its_gains_follow_from_the_cdf(out, name):
+def test_latency_covers_each_size(out, name):
     result = load(out / name)
-    charts = {chart["name"]: chart["samples"] for chart in result["charts"]}
+    charts = {chart["name"]: chart for chart in result["charts"]}
     for traffic in ("campus", 64, 512, 1024, 1500):
-        cdf, gains = charts[f"{traffic}-1-cdf"], charts[f"{traffic}-1-gains"]
+        cdf = charts[f"{traffic}-1-cdf"]["samples"]
         assert np.all(np.diff([own[0] for own in cdf["stock"].values()]) >= 0)
-        (ours,), (stock,) = cdf["nearest"]["99"], cdf["stock"]["99"]
-        assert gains["nearest"]["p99"] == [pytest.approx(100 * (stock - ours) / stock)]
+    assert {"Campus mix: nearest", "1,500 B: stock, again"} < set(
+        charts["differences"]["estimates"]
+    )
     assert set(result["placement"]["stock"]["layouts"]) == {"stock"}
     nearest = result["placement"]["nearest"]
     assert "stock" in nearest["layouts"] or nearest["placed_fraction"] > 0.99
@@ -183,16 +189,15 @@ def test_an_interrupted_sweep_resumes_to_the_same_result(out, a4, tmp_path):
     assert load(tmp_path / "a4")["charts"] == load(out / "a4")["charts"]
 
 
-def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_path):
+def test_more_runs_add_rounds_and_fresh_starts_again(out, tmp_path):
     shutil.copytree(out / "memory", tmp_path / "memory")
     options = ["experiment", "memory", "--quick", f"--trace={out.parent / HOSTILE}"]
     said = nearslice(*options, "--runs=2", f"--out={tmp_path}").stderr
-    assert "Using 6 saved steps" in said
+    assert "Using 2 saved steps" in said
     assert " left" in said
     assert load(tmp_path / "memory")["started"] == load(out / "memory")["started"]
     arms = [step.partition(": ")[2] for step in steps(tmp_path / "memory")]
-    assert sorted(arms[:6]) == sorted(arms[6:])
-    assert arms[:6] != arms[6:]
+    assert sorted(arms[:2]) == sorted(arms[2:])
 
     (tmp_path / "memory/steps.jsonl").write_text('{"format": 1, nonsense\n')
     assert "--fresh" in nearslice(*options, f"--out={tmp_path}", status=2).stderr
@@ -201,12 +206,20 @@ def test_more_runs_add_rounds_in_another_order_and_fresh_starts_again(out, tmp_p
     assert not list(tmp_path.glob("memory/memory.*"))
 
 
+@needs_click
+def test_the_knee_is_of_the_users_chain(trace, tmp_path):
+    chain = ["--chain", SOURCE / "conf/examples/firewall.click", "--set", "BLOCKED=443"]
+    nearslice("experiment", "knee", *QUICK, *chain, "--trace", trace, "--out", tmp_path)
+    assert any("discarded by denied" in note for note in load(tmp_path / "knee")["notes"])
+
+
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
         ("--trace=missing", "is not a file"),
         (f"--trace={__file__}", "is not a capture"),
         (f"--hardware={__file__}", "test_papers.py"),
+        ("--chain=missing", "is no chain"),
         ("--out=/dev/null/below", "cannot create"),
     ],
 )

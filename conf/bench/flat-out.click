@@ -1,3 +1,0 @@
-// Sends all that Source makes to port 0.
-
-Source -> tx :: ToDPDKDevice(0);
