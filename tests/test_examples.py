@@ -29,6 +29,7 @@ RUN_BY = {
     "README.md": ["test_install", "test_examples", "test_install"],
     "docs/commands.md": ["test_examples"] * 3,
     "docs/control.md": ["test_control"] * 4,
+    "docs/tutorial.md": ["test_examples"] * 5,
     "docs/experiments.md": ["test_papers"],
     "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],
     "docs/metron.md": ["test_metron"],
@@ -49,7 +50,12 @@ def test_every_example_in_the_manual_has_a_test():
 def shell(trace, tmp_path):
     """Runs a script in a folder that has the files which examples name."""
     shutil.copytree(SOURCE / "conf", tmp_path / "conf")
-    for name in ("campus.pcap", "conf/campus.pcap", "conf/local/campus.pcap"):
+    for name in (
+        "campus.pcap",
+        "conf/campus.pcap",
+        "conf/local/campus.pcap",
+        "conf/examples/campus.pcap",
+    ):
         shutil.copy(trace, tmp_path / name)
     path = f"{COMMAND.parent}:{CLICK_PREFIX}/bin:{os.environ['PATH']}"
 
@@ -62,11 +68,23 @@ def shell(trace, tmp_path):
 
 def test_run_and_search(shell):
     run, search, _ = examples("docs/commands.md")
-    assert "Difference from stock" in shell(f"{run.strip()} --runs 1 --loops 1").stdout
+    assert "Against stock" in shell(f"{run.strip()} --runs 1 --loops 1").stdout
     assert (
         "The highest rate"
-        in shell(f"{search.strip()} --duration 20ms --resolution 50% --loss 90% --p99 1s").stdout
+        in shell(
+            f"{search.strip()} --duration 20ms --runs 1 --resolution 50% --loss 90% --p99 1s"
+        ).stdout
     )
+
+
+@needs_click
+def test_the_tutorial(shell, tmp_path):
+    chain, *steps = examples("docs/tutorial.md")
+    (tmp_path / "firewall.click").write_text(chain)
+    shell(re.sub(r"(?m)^(nearslice run .*)", r"\1 --runs 2 --duration 20ms", "".join(steps)))
+    for figure in ("checksum/figures/differences", "curve/figures/loss"):
+        assert (tmp_path / f"{figure}.pdf").exists()
+    assert "unchecked.click" in (tmp_path / "checksum/figures/differences.csv").read_text()
 
 
 @needs_data
@@ -133,9 +151,10 @@ def test_the_commands_at_the_top_of_each_configuration(script, folder, shell):
         script = f"unshare --map-root-user --net {script}"
     if re.search(r"gateway|PLACEMENT=nearest", script) and "TRACE" not in script:
         script += " DURATION=0.1"
+    script += " --runs 1 --loops 1" * script.startswith("nearslice run")
     printed = shell(script + " SETTLE=0" * ("loadgen.click" in script), folder).stdout
     assert re.search(
-        r'^received \d|^nat_drops |"right":[1-9]|^step ', printed, re.MULTILINE
+        r'^received \d|^nat_drops |"right":[1-9]|^step |^Report: ', printed, re.MULTILINE
     ), printed
 
 
