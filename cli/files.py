@@ -24,6 +24,16 @@ _MARK_BYTES = 16 << 20
 _inputs: list[Path] = []
 
 
+def in_folders(*paths: Path | None) -> list[Path]:
+    """The paths, with each folder replaced by its files."""
+    listed = (
+        [one for one in sorted(path.iterdir()) if one.is_file()] if path.is_dir() else [path]
+        for path in paths
+        if path
+    )
+    return [one for own in listed for one in own]
+
+
 def protect(*inputs: Path | str | None) -> None:
     """From now on this command refuses to replace or remove these files, by any name or link."""
     _inputs.extend(Path("/proc/self/fd/0" if str(one) == "-" else one) for one in inputs if one)

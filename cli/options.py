@@ -37,6 +37,8 @@ REPLAY = {
     "--profile": _value("FILE", str, "a slice profile or a built-in function (default: as cached)"),
     "--warm-up": _value("SECONDS", values.seconds_or_zero, "send untimed packets first"),
     "--fresh-flows": _flag("open new flows in each pass over the capture"),
+    "--two-way": _flag("send the servers' packets as replies to what the chain has translated"),
+    "--inside": _value("PREFIXES", str, "with --two-way, the clients' networks, with commas"),
     "--memory": _value("SIZE", str, "stream a larger capture (default: half of the free memory)"),
     "--cldemote": _flag("move each header to the LLC, as DDIO would; it needs CLDEMOTE"),
     **CAPTURE,
@@ -44,7 +46,8 @@ REPLAY = {
 
 SHARED = {
     **REPLAY,
-    "--trace": _value("FILE", Path, "the traffic, as a capture"),
+    "--trace": _value("FILE", Path, "the traffic: a capture, several, or a folder of them")
+    | {"nargs": "+", "action": "extend"},
     "--engine": _choice("the host; auto is FastClick if it was found", "auto", "click", "embedded"),
     "--chain": _value("CHAIN", str, CHAINS, "router-napt-lb"),
     "--set": _value("NAME=VALUE", values.setting, "a parameter of the chain")
@@ -68,6 +71,10 @@ SHARED = {
     "--backend": _choice("the interface to CAT", "resctrl", "pqos"),
     "--dry-run": _flag("print the changes, and make none"),
 }
+
+
+# For a command whose positional argument may follow --trace. The option is then repeated.
+ONE_AT_A_TIME: Json = {"nargs": None, "action": "append"}
 
 
 def defaults(options: Json) -> Json:

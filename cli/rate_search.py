@@ -15,7 +15,7 @@ _RING_PACKETS = 2048
 _MAX_EXCUSED = 3  # at one rate. Any more stalls are taken for the machine's nature.
 
 # What became of the packets of the best trial, or of the slowest if none passed.
-_PACKETS = ("sent", "received", "received_fraction", "dropped", "lost")
+_PACKETS = ("sent", "received", "received_fraction", "timed_fraction", "dropped", "lost")
 
 
 def as_trial(run: Json) -> Json:
@@ -24,6 +24,7 @@ def as_trial(run: Json) -> Json:
     return {name: run[name] for name in kept} | {
         "received": back,
         "received_fraction": back / sent,
+        "timed_fraction": engines.timed_fraction([run]),
         "lost": max(run["lost"], 0),
         "loss": drops.loss(run) / sent,
         "p99_ns": run["scheduled_latency_ns"] and run["scheduled_latency_ns"]["p99"],

@@ -19,7 +19,7 @@ std::vector<Route> read_and_warn(const Arguments &arguments) {
     return std::move(file.routes);
 }
 
-Destinations destinations_in(const std::string &trace) {
+Destinations destinations_in(const CaptureFiles &trace) {
     NormaliserConfig config;
     config.keep_checksums = true;
     Normaliser frames(trace, config);
@@ -29,7 +29,7 @@ Destinations destinations_in(const std::string &trace) {
             type == ethertype_ipv4 && ip_at + sizeof(Ipv4Header) <= frame.captured)
             ++destinations[net32(reinterpret_cast<Ipv4Header *>(frame.data + ip_at)->destination)];
     if (destinations.empty())
-        throw InputError("trace ", trace, " has no IPv4 packets to balance by: give another");
+        throw InputError("trace ", trace.name(), " has no IPv4 packets to balance by: give another");
     return destinations;
 }
 
@@ -37,7 +37,7 @@ Destinations destinations_in(const std::string &trace) {
 
 void rules_command(const Arguments &arguments) {
     const std::vector<Route> routes = read_and_warn(arguments);
-    const std::string trace = arguments.text("trace");
+    const std::vector<std::string> trace = arguments.list("trace");
     const Destinations traffic = trace.empty() ? Destinations() : destinations_in(trace);
     const std::vector<unsigned> queues = arguments.list<unsigned>("queues");
     if (queues.empty())

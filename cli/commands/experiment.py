@@ -8,7 +8,7 @@ from ..catalogue import EXPERIMENTS
 from ..errors import CommandError, InputError
 from ..findings import Findings, UnavailableError
 from ..hosts import chains, replay
-from ..options import CHAINS
+from ..options import CHAINS, ONE_AT_A_TIME
 from ..parser import Parser
 from ..process import native_json
 from ..reports import index
@@ -29,7 +29,8 @@ def define(parser: Parser) -> None:
     parser.shared("--runs", help="how many times to run each arm (default: 9, or 3 with --quick)")
     parser.shared("--quick", "--fresh")
     parser.shared("--seed", default=1)
-    parser.shared("--engine", "--trace", "--set")
+    parser.shared("--trace", **ONE_AT_A_TIME)
+    parser.shared("--engine", "--set")
     parser.shared("--chain", default=None, help=f"{CHAINS}, for {' and '.join(_WITH_CHAIN)}")
     parser.option(
         "--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads"
@@ -53,9 +54,9 @@ def _run_one(name: str, options: Namespace) -> None:
 
 def _check_inputs(options: Namespace) -> None:
     """A wrong option must cost no measurements."""
-    for name in ("trace", "hardware"):
-        if (path := getattr(options, name)) and not path.is_file():
-            raise InputError(f"{path} is not a file: give --{name} the name of one")
+    for name, paths in {"trace": options.trace or [], "hardware": [options.hardware]}.items():
+        if missing := [path for path in files.in_folders(*paths) if not path.is_file()]:
+            raise InputError(f"{missing[0]} is not a file: give --{name} the name of one")
     if options.trace:
         replay.check(["stock"], trace=options.trace, rate="max")
     if options.hardware:
@@ -73,7 +74,7 @@ def main(options: Namespace) -> None:
     options.runs = options.runs or (3 if options.quick else 9)
     names = list(EXPERIMENTS) if options.name == "all" else [options.name]
     _check_inputs(options)
-    files.protect(options.trace, options.hardware, options.chain)
+    files.protect(*files.in_folders(*options.trace or []), options.hardware, options.chain)
     index.check_outputs(options.out, [options.out / name for name in names])
     for name in names:
         files.check_output(options.out / name / _STEPS_FILE, files.STEPS)

@@ -10,6 +10,7 @@ from ..errors import CommandError, InputError
 from ..metron import deployment, request
 from ..metron.agent import Agent
 from ..metron.deployed import Deployed
+from ..options import ONE_AT_A_TIME
 from ..parser import Parser
 from ..terminal import Table, note, show
 
@@ -31,7 +32,7 @@ def define(parser: Parser) -> None:
         one.option("--cpus", default=1, help="how many cores to start with", **_CORES)
         one.option("--max-cpus", help="how many it can scale to (default: --cpus)", **_CORES)
     for one in (rules, deployer):
-        one.shared("--trace", help="the traffic by which to balance the queues, as a capture")
+        one.shared("--trace", **ONE_AT_A_TIME, help="the traffic by which to balance the queues")
         one.option(
             "--max-rules", type=values.whole(1), default=32768, metavar="N", help="the limit"
         )

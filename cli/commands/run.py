@@ -5,6 +5,7 @@ import os
 import re
 import time
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -27,7 +28,7 @@ _SAMPLES_NAME = re.compile(
     re.ASCII,
 )
 _MAX_SAMPLES_HELD = 32_000_000  # which take 1 GB
-_MIN_ROUNDS = 5
+_MIN_ROUNDS = 2  # which give an interval
 _MIN_ROUNDS_FOR_PRECISION = 10  # fewer may agree by chance
 _MAX_ROUNDS = 10_000
 _ELEMENT_ROUNDS = (1, 2, 3)
@@ -127,7 +128,10 @@ class _Job:
             "route_count": None if driver else base.plan["routes"],
             "routes_warning": base.plan["routes_warning"],
             "order_seed": runner.seed,
-        } | ({"deployed": driver.settings()} if driver else {})
+        }
+        if driver:  # whose chain has the sizes that it was deployed with
+            self.result["settings"] |= {"deployed": driver.settings(), "set": {}}
+            self.result["sizing"] = ""
 
     def _samples_name(self, name: str, step: Step[str]) -> str:
         chains, rates = [chain.name for chain in self._base.chains], list(self._replays)
@@ -261,15 +265,26 @@ def _driver(options: Namespace) -> Driver | None:
     return driver
 
 
+def _at_each_rate(base: Replay, rates: list[str]) -> dict[str, Replay]:
+    """All have the chains of the one that opens most flows, so that a curve is of one chain."""
+    replays = {rate: base.at(rate) for rate in rates}
+    most = max(replays.values(), key=lambda one: one.flows.ipv4 + one.flows.ipv6)
+    return {
+        rate: replace(one, chains=most.chains, flows=most.flows) for rate, one in replays.items()
+    }
+
+
 def run(options: Namespace) -> None:
-    files.protect(options.trace, options.routes, options.profile, *options.chain)
+    files.protect(
+        *files.in_folders(*options.trace), options.routes, options.profile, *options.chain
+    )
     _check_outputs(options)
     driver = _driver(options)
     length = {"loops": options.loops or 0, "duration": options.duration or 0}
     with replay.from_options(options, _PLACEMENTS, rate=options.rate[0], **length) as base:
         if options.per_element and base.engine != "click":
             raise InputError("--per-element needs FastClick, as the embedded host has no elements")
-        replays = {rate: base.at(rate) for rate in options.rate}
+        replays = _at_each_rate(base, options.rate)
         with open_runner(options, _STEPS_FILE) as runner, files.drafts(options.out) as drafts:
             if options.samples:
                 files.make_folder(options.out / _SAMPLES_FOLDER)
@@ -277,7 +292,7 @@ def run(options: Namespace) -> None:
                 raise InputError(
                     f"cannot write {capture}: give --capture a file in a writable folder"
                 )
-            base.announce()
+            replays[options.rate[0]].announce(sizes=not driver)
             job = _Job(runner, replays, driver, drafts)
             try:
                 job.complete()

@@ -38,7 +38,8 @@ def _search_all(runner: Runner, base: Replay, goals: list[Goal]) -> Json:
     """Each round has one trial of every search that has not ended, in random order."""
 
     def trial_at(arm: str, rate: str) -> Json:
-        return as_trial(engines.run_alone(base.changed(rate=rate), base.arms[repeated_by(arm)]))
+        one = base.at(rate) if runner.options.fresh_flows else base.changed(rate=rate)
+        return as_trial(engines.run_alone(one, one.arms[repeated_by(arm)]))
 
     def next_pps(search: Search) -> int | None:
         return next(filter(None, map(search.next_pps, goals)), None)
@@ -78,7 +79,9 @@ def _search_all(runner: Runner, base: Replay, goals: list[Goal]) -> Json:
 def main(options: Namespace) -> None:
     resolution = max(options.resolution, 1e-4)
     goals = [Goal(loss, options.p99, resolution, options.runs) for loss in options.loss]
-    files.protect(options.trace, options.routes, options.profile, *options.chain)
+    files.protect(
+        *files.in_folders(*options.trace), options.routes, options.profile, *options.chain
+    )
     if out := options.out:
         for path, mark in {
             out / results.SEARCH_FILE_NAME: files.RESULT,

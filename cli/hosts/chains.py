@@ -102,8 +102,17 @@ def flatten(name: str, path: Path, parameters: Json, environment: Mapping[str, s
     return Chain(name, {}, graph, drops.counters_of(elements))
 
 
-def load(names: Sequence[str], settings: Json, routes: Path | None, engine: str) -> list[Chain]:
-    """Checks each chain, and gives it those of `settings` that it has a parameter for."""
+def load(
+    names: Sequence[str],
+    settings: Json,
+    routes: Path | None,
+    engine: str,
+    sizes: Mapping[str, str] = {},
+) -> list[Chain]:
+    """Checks each chain, and gives it those of `settings` that it has a parameter for.
+
+    Router-NAPT-LB also gets `sizes`, unless `settings` say otherwise.
+    """
     chains: list[Chain] = []
     known: set[str] = set()
     for given_name in names:
@@ -119,6 +128,7 @@ def load(names: Sequence[str], settings: Json, routes: Path | None, engine: str)
         }
         known |= spelling.keys()
         if name == ROUTER:
+            own = {**sizes, **own}
             native_text("check-chain", router_parameters(own))
         if repeats := sum(chain.name.partition(" #")[0] == name for chain in chains):
             if engine != "click":

@@ -11,7 +11,7 @@ from ..errors import CommandError
 from ..process import native_json
 from . import drops
 from .chains import ROUTER, Chain, router_parameters
-from .fastclick import Router, library, quoted
+from .fastclick import Router, library, quoted, upper_case
 from .replay import LOOPBACK, Arm, Replay
 
 # The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
@@ -23,9 +23,8 @@ _SAME_LATENCY = 0.03
 
 
 def _as_parameters(settings: Json) -> Json:
-    return {
-        name.upper(): quoted(one) if isinstance(one, str) else one for name, one in settings.items()
-    }
+    texts = {name: quoted(one) for name, one in settings.items() if isinstance(one, str)}
+    return upper_case(settings | texts | {"trace": " ".join(map(quoted, settings["trace"]))})
 
 
 def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
@@ -164,6 +163,13 @@ def came_back(run: Json) -> int:
     return int(run["received"] - run["duplicated"] - run["foreign"])
 
 
+def timed_fraction(runs: Sequence[Json]) -> float:
+    """The share of the traffic that came back with its stamp. A skipped reply did not."""
+    skipped = sum(run["two_way"]["replies_skipped"] for run in runs if run.get("two_way"))
+    stamped = sum(run["samples"] + run["warm_up"] for run in runs)
+    return float(stamped / max(sum(run["sent"] for run in runs) + skipped, 1))
+
+
 def as_run(record: Json) -> Json:
     """Makes a host's record into a run, as result.json holds it."""
     generator, meter, pools = record["generator"], record["meter"], record["pools"]
@@ -185,7 +191,10 @@ def as_run(record: Json) -> Json:
         "pool_bytes": pools["bytes"],
         "mbufs": sum(pool["mbufs"] for pool in pools["pools"]),
         "slice_map": pools["map"],
-        **{name: generator[name] for name in ("sent", *rates, "longest_lag_ns", "bottleneck")},
+        **{
+            name: generator[name]
+            for name in ("sent", *rates, "longest_lag_ns", "bottleneck", "two_way")
+        },
         "streamed": record["trace"]["streams"],
         "dropped": record["dropped"],
         **meter,

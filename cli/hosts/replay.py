@@ -8,18 +8,20 @@ import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from .. import Json, installation, machine, options, values
+from .. import Json, files, installation, machine, options, values
 from ..errors import InputError
 from ..parser import Parser
 from ..process import native_json
 from ..terminal import note, warn
 from . import chains
-from .chains import Chain
+from .chains import ROUTER, Chain
+from .sizing import Flows
 
 LOOPBACK = "loopback"  # as a chain: the generator returns its packets to itself
 
@@ -43,10 +45,12 @@ class Arm:
 @dataclass(frozen=True)
 class Replay:
     engine: str
-    chains: list[Chain]
     cpus: tuple[int, ...]  # the generator's, and then as many for the chain
     given: Json  # the settings, before any default length was worked out
     plan: Json  # what the native program found when it checked the inputs
+    load_chains: Callable[[Json], list[Chain]]  # with the given sizes
+    chains: list[Chain] = field(default_factory=list)
+    flows: Flows = field(default_factory=Flows)  # the most that a run opens
 
     @property
     def settings(self) -> Json:
@@ -70,7 +74,27 @@ class Replay:
         if rate == self.given["rate"]:
             return self
         other = self.changed(rate=rate)
-        return replace(other, plan=check(self.placements, **other.given))
+        return replace(other, plan=check(self.placements, **other.given)).sized()
+
+    def sized(self) -> "Replay":
+        """The same replay with its chains loaded, and large enough for its flows."""
+        settings, found = self.settings, self.plan["flows"]
+        if settings["fresh_flows"] and settings != self.given:
+            found = check(self.placements, **settings)["flows"]
+        passes = found["opening_passes"]
+        if self.plan["flat_out"]:  # the native program cannot know how fast that is
+            packets = self.max_packets + _FASTEST_PPS * (settings["warm_up"] or 0)
+            passes = min(passes, math.ceil(packets / self.plan["trace"]["frames"]))
+        flows = Flows(passes * found["ipv4_per_pass"], passes * found["ipv6_per_pass"])
+        if self.chains and flows.parameters() == self.flows.parameters():
+            return replace(self, flows=flows)
+        return replace(self, flows=flows, chains=self.load_chains(flows.parameters()))
+
+    @property
+    def sizing(self) -> str:
+        """A sentence on the sizes that were chosen, if a chain has any."""
+        routers = (chain for chain in self.chains if chain.name == ROUTER)
+        return next((self.flows.describe(chain.parameters) for chain in routers), "")
 
     @property
     def arms(self) -> dict[str, Arm]:
@@ -110,7 +134,7 @@ class Replay:
         by_time = 1.1 * min(pps, _FASTEST_PPS) * (self.settings["duration"] or math.inf) + frames
         return int(min((self.settings["loops"] or math.inf) * frames, by_time))
 
-    def description(self, trace: Path) -> Json:
+    def description(self, trace: list[Path]) -> Json:
         """The fields that result.json and search.json share. `trace` is the user's name for it."""
         own = {name: value for name, value in self.settings.items() if name != "trace"}
         routes = own["routes"] and str(own["routes"])
@@ -128,10 +152,11 @@ class Replay:
                 "routes": routes,
                 "cpus": self.cpus,
             },
-            "trace": {"path": str(trace), **self.plan["trace"]},
+            "sizing": self.sizing,
+            "trace": {"path": " ".join(map(str, trace)), **self.plan["trace"]},
         }
 
-    def announce(self) -> None:
+    def announce(self, *, sizes: bool = True) -> None:
         trace = self.plan["trace"]
         if not installation.click():
             note("Skipping FastClick, which this build does not have: using the embedded host.")
@@ -145,8 +170,11 @@ class Replay:
             "segmented": "segmented {:,} that were oversized",
             "cut": "cut {:,} that were oversized",
             "headers_made_up": "made up the transport headers of {:,} that were cut short",
+            "lengths_restored": "restored the lost lengths of {:,}",
         }
         note("; ".join(text.format(trace[n]) for n, text in sentences.items() if trace[n]) + ".")
+        if sizes and self.sizing:
+            note(self.sizing)
 
 
 def choose_engine(wanted: str) -> str:
@@ -165,7 +193,7 @@ def _with_defaults(given: Json) -> Json:
 def check(placements: list[str], **given: object) -> Json:
     """Reads the inputs as a host would, and returns the plan. `given` has a trace and a rate."""
     settings = _with_defaults(given)
-    for path in (settings[name] for name in ("trace", "routes") if settings[name]):
+    for path in files.in_folders(*settings["trace"], settings["routes"]):
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file: every run reads it again, so give a file")
         if path.exists() and (mebibytes := path.stat().st_size >> 20) > 200:
@@ -187,10 +215,10 @@ def prepare(
 ) -> Replay:
     chosen_cpus, plan = machine.choose_cpus(cpus), check(placements, **given)
     settings, engine = _with_defaults(given), choose_engine(engine)
-    loaded = chains.load(chain_names, parameters or {}, settings["routes"], engine)
-    if len(loaded) * len(placements) >= _MAX_ARMS:
+    if len(chain_names) * len(placements) >= _MAX_ARMS:
         raise InputError(f"that is over the limit of {_MAX_ARMS - 1} arms: give fewer chains")
-    return Replay(engine, loaded, chosen_cpus, settings, plan)
+    load = partial(chains.load, chain_names, parameters or {}, settings["routes"], engine)
+    return Replay(engine, chosen_cpus, settings, plan, load).sized()
 
 
 def add_options(parser: Parser, placements: str) -> None:
@@ -234,7 +262,8 @@ def from_options(given: Namespace, placements: str, **settings: object) -> Itera
         placements.split(",") if len(given.chain) == 1 else ["stock"]
     )
     own = {name: getattr(given, name) for name in options.defaults(options.REPLAY)} | settings
-    with _as_file(given.trace) as trace:
+    with ExitStack() as stack:
+        trace = [stack.enter_context(_as_file(one)) for one in given.trace]
         given.fresh |= trace != given.trace  # nothing shows that a pipe brought the same trace
         yield prepare(
             given.engine,

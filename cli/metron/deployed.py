@@ -111,7 +111,7 @@ class Deployed:
                     "with NODISCOVERY true and no DISCOVER_IP"
                 )
 
-    def make_rules(self, cpus: int, trace: Path | None, max_rules: int) -> list[Json]:
+    def make_rules(self, cpus: int, trace: list[Path] | None, max_rules: int) -> list[Json]:
         return (
             request.rules_for(self.config, self.queues[:cpus], trace, max_rules)
             if self.by_rules

@@ -83,7 +83,9 @@ def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], m
     return {"serviceChains": [chain]}
 
 
-def rules(routes: Path | None, queues: Sequence[int], trace: Path | None, limit: int) -> list[Json]:
+def rules(
+    routes: Path | None, queues: Sequence[int], trace: list[Path] | None, limit: int
+) -> list[Json]:
     arguments = chains.routes_arguments(routes) | {
         "trace": trace,
         "queues": queues,
@@ -92,7 +94,9 @@ def rules(routes: Path | None, queues: Sequence[int], trace: Path | None, limit:
     return list(native_json("rules", arguments)["rules"])
 
 
-def rules_for(config: str, queues: Sequence[int], trace: Path | None, limit: int) -> list[Json]:
+def rules_for(
+    config: str, queues: Sequence[int], trace: list[Path] | None, limit: int
+) -> list[Json]:
     """The rules for the routes that a body lists. A body with no router has none."""
     listed = _LISTED_ROUTES.search(config)
     if not listed or not has_router(config):

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from .. import Json, verdicts
+from ..hosts.engines import timed_fraction
 from ..units import percent
 from .run_tables import RunTables, total
+
+ONE_WAY = "All packets went one way, as requests. --two-way would send the replies as such."
 
 _CAUSES = {
     "core": "its core was too slow or was interrupted, so it fell over 0.1% short of the rate",
@@ -19,11 +22,22 @@ def _on_the_job(result: Json) -> Iterator[str]:
     warnings = [*result["trace"]["warnings"], settings["routes_warning"]]
     yield from (f"The {warning}." for warning in warnings if warning)
     sent, back = total(runs, "sent"), total(runs, "received")
-    stamped = total(runs, "samples") + total(runs, "warm_up")
     yield (
         f"Of the packets sent, {percent(back / max(sent, 1))} came back, and "
-        f"{percent(stamped / max(sent, 1))} came back timed. The latencies are of those."
+        f"{percent(timed_fraction(runs))} came back timed. The latencies are of those."
     )
+    if result.get("sizing"):
+        yield result["sizing"]
+    if dialogues := [run["two_way"] for run in runs if run.get("two_way")]:
+        sent, held, skipped = (
+            total(dialogues, f"replies_{how}") for how in ("sent", "held", "skipped")
+        )
+        yield (
+            f"Of {sent + skipped:,} replies, {held:,} were due before their request had come back "
+            f"and waited for it, and {skipped:,} were skipped because it never did."
+        )
+    else:
+        yield ONE_WAY
     if not result["complete"]:
         yield f"The job ended early; these are its {len(runs)} finished runs."
     if settings["precision"] < (reached := verdicts.precision_reached(result["comparisons"])) < 1:

@@ -27,7 +27,7 @@ def with_later_fields(result: Json) -> Json:
     result = result | {
         "command": "",
         "settings": later | settings,
-        "trace": {"headers_made_up": 0} | result["trace"],
+        "trace": {"headers_made_up": 0, "lengths_restored": 0} | result["trace"],
         "runs": [shared | {"arm": run["placement"]} | run for run in result["runs"]],
         "control": [],
     }
@@ -46,6 +46,7 @@ def publish(result: Json, folder: Path, *, quiet: bool = False) -> None:
         tables.elements(),
         tables.latency("stall_free_latency_ns"),
         tables.latency("latency_ns"),
+        tables.directions(),
         tables.traffic(),
         tables.drops(),
     ]

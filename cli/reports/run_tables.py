@@ -25,6 +25,10 @@ def total(runs: Iterable[Json], name: str) -> int:
     return sum(run[name] for run in runs)
 
 
+def _samples_of(latency: str) -> str:
+    return "stall_free_samples" if latency.startswith("stall_free") else "samples"
+
+
 class RunTables:
     def __init__(self, result: Json) -> None:
         self.result = result
@@ -88,23 +92,28 @@ class RunTables:
         )
         return Table(title, ["element", *cycles], rows)
 
-    def latency(self, kind: str) -> Table:
+    @staticmethod
+    def _latency_cell(runs: list[Json], kind: str, metric: str, less: float) -> str:
         """A percentile with too few samples beyond it is left out."""
-        samples = "stall_free_samples" if kind.startswith("stall_free") else "samples"
+        values = [
+            run[kind][metric]
+            for run in runs
+            if metric == "mean" or verdicts.has_enough(run[_samples_of(kind)], metric)
+        ]
+        return microseconds(median(values) - less) if len(values) > len(runs) / 2 else "-"
 
-        def cell(runs: list[Json], metric: str, less: float) -> str:
-            values = [
-                run[kind][metric]
-                for run in runs
-                if metric == "mean" or verdicts.has_enough(run[samples], metric)
-            ]
-            return microseconds(median(values) - less) if len(values) > len(runs) / 2 else "-"
+    def latency(self, kind: str) -> Table:
+        samples = _samples_of(kind)
 
         def row(name: str, runs: list[Json], less: float) -> list[str]:
             share = percent(
                 total(runs, samples) / total(runs, "sent" if samples == "samples" else "samples")
             )
-            return [name, *(cell(runs, metric, less) for metric in _METRICS), share]
+            return [
+                name,
+                *(self._latency_cell(runs, kind, metric, less) for metric in _METRICS),
+                share,
+            ]
 
         rows = [
             row(arm, own, self._loopback_ns)
@@ -117,6 +126,26 @@ class RunTables:
             f"{_LATENCIES[kind]} in µs, median of the runs, less the minimum loopback latency of "
             f"{microseconds(self._loopback_ns)} µs",
             ["arm", *_METRICS, "of those sent" if samples == "samples" else "of those timed"],
+            rows,
+        )
+
+    def directions(self) -> Table:
+        def row(arm: str, direction: str, own: list[Json]) -> list[str]:
+            cells = (
+                self._latency_cell(own, "latency_ns", metric, self._loopback_ns)
+                for metric in _METRICS
+            )
+            return [f"{arm}: {direction}", *cells, f"{total(own, 'samples'):,}"]
+
+        rows = [
+            row(arm, direction, own)
+            for arm, runs in self.runs.items()
+            for direction in ("requests", "replies")
+            if (own := timed(run["directions"][direction] for run in runs if run.get("directions")))
+        ]
+        return Table(
+            "Latency of all packets in each direction, likewise",
+            ["arm", *_METRICS, "packets"],
             rows,
         )
 
@@ -195,6 +224,7 @@ class RunTables:
             "... with checksums repaired": f"{trace['checksums_repaired']:,}",
             "... padded to their original length": f"{trace['padded']:,}",
             "... with a transport header made up": f"{trace['headers_made_up']:,}",
+            "... with a lost length restored": f"{trace['lengths_restored']:,}",
             "... grown to hold a stamp": f"{trace['grown']:,}",
             "... without a stamp": f"{trace['unstampable']:,}",
             "Oversized frames: segmented, cut, skipped": ", ".join(

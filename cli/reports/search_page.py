@@ -10,6 +10,7 @@ from ..terminal import Table, show
 from ..units import gbps, kpps, microseconds, percent
 from .answer import listed
 from .job_page import JobPage
+from .remarks import ONE_WAY
 
 PAGE = JobPage("search.html", "search.html", ["trials"])
 
@@ -87,12 +88,16 @@ def _drop_table(found: Found) -> Table:
     return Table(title, ["arm", "reason", "packets", "counts as loss"], rows)
 
 
-def _remarks(found: Found) -> list[str]:
+def _remarks(found: Found, result: Json) -> list[str]:
     goals = [one for _, one in found]
     stalled = sum(
         max(one["stalled_trials"] for own, one in found if own == arm) for arm in dict(found)
     )
+    timed = [one["timed_fraction"] for one in goals if one["pps"] and "timed_fraction" in one]
     remarks = {
+        f"At these rates, at least {percent(min(timed, default=0))} came back timed.": timed,
+        result.get("sizing", ""): result.get("sizing"),
+        ONE_WAY: not result["settings"].get("two_way"),
         f"Where there is no rate, not even {MIN_PPS:,} pps passed.": not all(
             one["pps"] for one in goals
         ),
@@ -119,7 +124,7 @@ def publish(result: Json, folder: Path | None, *, quiet: bool = False) -> None:
     """Prints the tables, and writes the page if there is a folder."""
     searches = [one for one in (*result["searches"], result["control"]) if one]
     found = [(one["arm"], goal) for one in searches for goal in one["goals"]]
-    answer, remarks = _answer(result["searches"]), _remarks(found)
+    answer, remarks = _answer(result["searches"]), _remarks(found, result)
     headline = f"Measured on {machine.one_line(result['machine'])}, over rings"
     tables = [_rate_table(found, result["settings"]), _drop_table(found)]
     texts = {

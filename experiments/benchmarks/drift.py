@@ -19,7 +19,9 @@ def _tails(runner: Runner) -> list[list[float]]:
     """The chain's 99th percentiles with the checks off, and with them on."""
     trace = runner.scratch / "drift.pcap"
     nearslice("trace", "synth", trace, "--packets=20000")
-    base = replay.prepare("embedded", [ROUTER], ["nearest"], trace=trace, rate="200kpps", loops=10)
+    base = replay.prepare(
+        "embedded", [ROUTER], ["nearest"], trace=[trace], rate="200kpps", loops=10
+    )
 
     def latency(step: Step[tuple[str, str]]) -> Json:
         """One core makes the checks for all the arms of a process, so these cannot take turns."""

@@ -53,14 +53,14 @@ class Testbed:
         limit = min(len(machine.cores()) // 2, _MAX_RING_QUEUES)
         return machine.doublings(limit) if limit and self._engine == "click" else [1]
 
-    def _trace(self, traffic: str) -> Path:
+    def _trace(self, traffic: str) -> list[Path]:
         options = self._runner.options
         if traffic == CAMPUS and options.trace:
-            return Path(options.trace)
+            return list(options.trace)
         path = self._runner.scratch / f"{traffic}.pcap"
         size = [] if traffic == CAMPUS else [f"--size={int(traffic) - _CHECK_SEQUENCE_BYTES}"]
         nearslice("trace", "synth", path, "--packets=50000", f"--seed={options.seed}", *size)
-        return path
+        return [path]
 
     def replay(self, traffic: str, rate: str, cores: int = 1) -> Replay:
         """`traffic` is CAMPUS, or the size of a frame on the wire."""
@@ -141,13 +141,15 @@ class Testbed:
             f"The chain is {self.chain}, in {host} over rings, with no NIC or DDIO. "
             f"The least loopback latency is {self.loopback_ns():.0f} ns.",
             f"Packets: {', '.join(f'{name} {count:,}' for name, count in counts.items())}.",
-            f"Of those sent, {percent(received / counts['sent'])} came back.",
+            f"Of those sent, {percent(received / counts['sent'])} came back, and "
+            f"{percent(engines.timed_fraction(every))} came back timed. All went one way.",
         ]
         if not all(run["stalls"] for run in every):
             notes.append("With several cores the arms ran as whole runs, and not in turns.")
         if campus:
-            trace = self._runner.options.trace
+            trace = " ".join(map(str, self._runner.options.trace or []))
             notes.append(f"The campus mix is {trace or 'synthetic; --trace takes a real one'}.")
+            notes += filter(None, [self.replay(CAMPUS, "max").sizing])
         return notes
 
 

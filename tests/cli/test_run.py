@@ -46,14 +46,13 @@ def test_a_real_capture_comes_back_valid_and_placed(engine, tmp_path):
     assert result["engine"] == engine
     assert result["trace"]["checksums_repaired"] == bad_checksums(TLS) == 3133
     assert accounted(run)
-    assert (run["sent"], run["received"], run["dropped"]) == (7451, 3011, {"ipv6": 4440})
-    assert run["unstamped"] == 0
+    assert (run["sent"], run["samples"], run["dropped"]) == (7451, 7451, {})
     # After a move, a pool under a per-line map cannot put every mbuf in the new band.
     approximate = run["slice_map"]["method"] == "timing-per-line" and run["moves"] > 0
     assert run["placed_fraction"] >= 0.99 or run["slice_map"]["slices"] == 0 or approximate
 
     assert bad_checksums(back) == 0
-    fields = tshark_fields(back, "ip.src", "ip.dst", "ip.ttl", "ip.id")
+    fields = [row for row in tshark_fields(back, "ip.src", "ip.dst", "ip.ttl", "ip.id") if row[0]]
     assert {row[:2] for row in fields} == {("203.0.113.1", f"198.51.100.{n}") for n in (1, 2)}
     before = [row for row in tshark_fields(TLS, "ip.ttl", "ip.id") if row[0]]
     assert [row[2:] for row in fields] == [(str(int(ttl) - 1), id_) for ttl, id_ in before]
@@ -203,12 +202,12 @@ def test_several_rates_give_curves_and_a_job_ends_at_its_time_limit(trace, tmp_p
     nearslice("run", "--trace", trace, "--out", tmp_path, "--placement=stock", *options)
     result = json.loads((tmp_path / "result.json").read_text())
     assert Counter((run["rate"], run["sent"]) for run in result["runs"]) == {
-        ("100kpps", 1000): 5,
-        ("200kpps", 2000): 5,
+        ("100kpps", 1000): 2,
+        ("200kpps", 2000): 2,
     }
     for name in ("loss", "service"):
         assert (tmp_path / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
-    assert len((tmp_path / "figures/loss.csv").read_text().splitlines()) == 1 + 2 * 2 * 5
+    assert len((tmp_path / "figures/loss.csv").read_text().splitlines()) == 1 + 2 * 2 * 2
 
 
 def test_cldemote_runs_only_where_the_processor_has_it(trace, tmp_path):

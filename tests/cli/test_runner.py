@@ -68,9 +68,9 @@ def test_another_job_takes_none_of_the_saved_steps(change, tmp_path):
 
 def test_a_changed_input_file_is_another_job(tmp_path):
     (trace := tmp_path / "trace").write_text("one")
-    calls(7, out=tmp_path, trace=trace)
+    calls(7, out=tmp_path, trace=[trace])
     trace.write_text("another")
-    assert len(calls(out=tmp_path, trace=trace)[0]) == 20
+    assert len(calls(out=tmp_path, trace=[trace])[0]) == 20
 
 
 def test_steps_that_are_kept_take_more_rounds_and_are_not_replaced_unasked(tmp_path):

@@ -15,7 +15,10 @@ pytestmark = needs_two_cpus
 
 def a_run(stall_ns=0, **changes):
     zero = ("requested_pps", "achieved_pps", "received_bps", "lost", "bottleneck")
-    run = dict.fromkeys((*zero, "duplicated", "foreign"), 0) | {"sent": 1000, "received": 500}
+    run = dict.fromkeys((*zero, "duplicated", "foreign", "samples", "warm_up"), 0) | {
+        "sent": 1000,
+        "received": 500,
+    }
     run |= {"dropped": {"ipv6": 500}, "scheduled_latency_ns": {"p99": 50_000}}
     return run | {"stalls": {"chain": {"longest_ns": stall_ns, "stalled_ns": stall_ns}}} | changes
 
@@ -50,6 +53,7 @@ def test_search_counts_exhausted_ports_as_loss(tmp_path):
     """Flat out, each trial opens far more flows than the 64,512 ports of one address."""
     nearslice("trace", "synth", tmp_path / "trace", "--packets=5000", "--flows=5000", "--size=60")
     options = ["--engine=embedded", "--fresh-flows", "--duration=0.3", "--loss=1%"]
+    options += ["--set=PUBLIC=203.0.113.1"]
     found, _ = searched(tmp_path, *options)
     assert found["trials"][0]["dropped"]["no_free_port"] > 0
     for trial in found["trials"]:
