@@ -2,6 +2,7 @@
 #include "loadgen/stall_watch.hh"
 
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 namespace nearslice {
 namespace {
@@ -10,6 +11,10 @@ constexpr uint64_t ms = 1'000'000;
 
 struct StallWatchTest : testing::Test {
     StallWatchTest() { watch.start(ms); }
+
+    uint64_t counted(const char *name) const {
+        return nlohmann::json::parse(summary(watch).dump()).at(name);
+    }
 
     ThreadUsage usage{};
     StallWatch watch{[this] { return usage; }};
@@ -24,8 +29,8 @@ TEST_F(StallWatchTest, AGapInOurOwnCodeIsAStallUntilTheBacklogHasCleared) {
     watch.idle();
     EXPECT_GT(watch.disturbed_until_ns(), 3 * ms + 2000);
     EXPECT_LT(watch.disturbed_until_ns(), 4 * ms);
-    EXPECT_EQ(summary(watch)["stalled_ns"], 2 * ms);
-    EXPECT_EQ(summary(watch)["preempted_ns"], 0);
+    EXPECT_EQ(counted("stalled_ns"), 2 * ms);
+    EXPECT_EQ(counted("preempted_ns"), 0);
 }
 
 TEST_F(StallWatchTest, AChainThatComputesForLongIsNotStalled) {
@@ -37,13 +42,13 @@ TEST_F(StallWatchTest, AChainThatComputesForLongIsNotStalled) {
 TEST_F(StallWatchTest, AChainThatSleepsIsNotStalled) {
     usage.sleeps = 1;
     EXPECT_FALSE(watch.after_chain(6 * ms));
-    EXPECT_EQ(summary(watch)["stalls"], 0);
+    EXPECT_EQ(counted("stalls"), 0);
 }
 
 TEST_F(StallWatchTest, AChainThatIsPreemptedIsStalled) {
     usage = {ms, 0, 1};
     EXPECT_TRUE(watch.after_chain(6 * ms));
-    EXPECT_EQ(summary(watch)["preempted_ns"], 4 * ms);
+    EXPECT_EQ(counted("preempted_ns"), 4 * ms);
 }
 
 } // namespace
