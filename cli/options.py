@@ -47,7 +47,7 @@ REPLAY = {
 SHARED = {
     **REPLAY,
     "--trace": _value("FILE", Path, "the traffic: a capture, several, or a folder of them")
-    | {"nargs": "+", "action": "extend"},
+    | {"nargs": "+"},
     "--engine": _choice("the host; auto is FastClick if it was found", "auto", "click", "embedded"),
     "--chain": _value("CHAIN", str, CHAINS, "router-napt-lb"),
     "--set": _value("NAME=VALUE", values.setting, "a parameter of the chain")

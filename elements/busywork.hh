@@ -17,15 +17,15 @@ spends a known time on each packet
 
 =d
 
-Passes packets on unchanged, after computing for TIME, such as C<20ns>, on each. It touches no memory,
-and waits for the instructions before it, so its time adds to that of the other elements. Put it in a
-copy of a chain to see how small a difference C<nearslice run> finds on your machine.
+Passes packets on unchanged, after computing for TIME, such as C<20ns>, on each. It touches no
+memory, and waits for the instructions before it, so its time adds to that of the other elements.
+Put it in a copy of a chain to see how small a difference C<nearslice run> finds on your machine.
 
 The work is calibrated once, at the start. TIME may be from 10 ns to 1 ms.
 
 =e
 
-  InfiniteSource(LIMIT 1000, STOP true) -> BusyWork(20ns) -> Discard;
+  FromDPDKDevice(0) -> BusyWork(20ns) -> ToDPDKDevice(0);
 
 =a RingTestbed, Stopwatch, TestLink
 */

@@ -63,10 +63,6 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
     });
 }
 
-int RingTestbed::chain_thread() const {
-    return (home_thread_id() + 1) % master()->nthreads();
-}
-
 bool RingTestbed::get_spawning_threads(Bitvector &threads, bool, int) {
     threads[chain_thread()] = true;
     return true;
@@ -82,7 +78,7 @@ int RingTestbed::initialize(ErrorHandler *errh) {
         _stopwatches = elements_of_class<Stopwatch>(router());
         ScheduleInfo::initialize_task(this, &_generator, true, errh);
         ScheduleInfo::initialize_task(this, &_chains, true, errh);
-        _chains.move_thread(chain_thread());
+        _generator.move_thread((chain_thread() + 1) % master()->nthreads());
     });
 }
 
@@ -139,8 +135,7 @@ void RingTestbed::push(int arm, Packet *packet) {
 /// During a burst this only keeps the packets, so that sending them is not counted as service time.
 void RingTestbed::push_batch(int arm, PacketBatch *batch) {
     if (unlikely(click_current_cpu_id() != static_cast<unsigned>(chain_thread()))) {
-        click_chatter("%s: a chain returns packets on another thread: keep it on thread %d",
-                      name().c_str(), chain_thread());
+        _left_the_thread = true;
         batch->kill();
         return router()->please_stop_driver();
     }
@@ -166,7 +161,10 @@ void RingTestbed::send_back(unsigned arm) {
 
 void RingTestbed::add_handlers() {
     Handlers<RingTestbed>{this}.read("summary", [](RingTestbed &self) {
-        return Json{{"arms", self._testbed->records()}};
+        const char *failure =
+            "a chain sends from another thread: keep its tasks on the default one";
+        return Json{{"arms", self._testbed->records()},
+                    {"failure", self._left_the_thread ? failure : ""}};
     });
 }
 

@@ -23,7 +23,7 @@ compares chains and placements on one capture, in turns
 Replays the capture FILE through several chains, and measures each. Output I<n> leads to the chain
 of arm I<n>, which must return its packets to input I<n>. C<nearslice run> is built on this element.
 
-A generator runs on the element's home thread, and all the chains on the next thread. Two rings join
+All the chains run on the element's home thread, and a generator on the next thread. Two rings join
 them. The arms take turns of 5 ms in random order, so that changes in the machine fall on all alike.
 Each arm has its own mbuf pool, and gets the whole capture at the full rate by a clock that stops
 during the other arms' turns. The element stops the driver when all have finished.
@@ -68,7 +68,8 @@ testbed of one arm.
 
 =h summary read-only
 
-The measurements of each arm, as JSON. Read it once the driver has stopped.
+The measurements of each arm, as JSON, and any C<failure> that ended the run. Read it once the
+driver has stopped.
 
 =e
 
@@ -98,7 +99,9 @@ public:
     void push_batch(int arm, PacketBatch *batch) override;
 
 private:
-    int chain_thread() const;
+    /// The chains' own tasks and timers are on the home thread, unless they are scheduled
+    /// elsewhere.
+    int chain_thread() const { return home_thread_id(); }
     bool chain_has_work() const;
     void process(unsigned arm, rte_mbuf **mbufs, unsigned count);
     void send_back(unsigned arm);
@@ -110,6 +113,7 @@ private:
     Task _chains;
     alignas(nearslice::line_bytes) std::vector<Packet *> _passed;
     int _arm_in_burst = -1;
+    bool _left_the_thread = false;
 };
 
 CLICK_ENDDECLS

@@ -34,8 +34,7 @@ The cycles counted so far.
 
 =e
 
-  InfiniteSource(LIMIT 1000, STOP true) -> first :: Stopwatch -> EtherMirror -> Stopwatch ->
-Discard;
+  FromDPDKDevice(0) -> first :: Stopwatch -> EtherMirror -> Stopwatch -> ToDPDKDevice(0);
 
 =a RingTestbed
 */

@@ -71,7 +71,7 @@ def test_bash_completes(line, expected, prefix, tmp_path):
     script = f"""source {prefix}/share/bash-completion/completions/nearslice
         PATH={prefix}/bin:$PATH COMP_LINE="nearslice {line}"; COMP_POINT=${{#COMP_LINE}}
         _python_argcomplete nearslice; echo ${{COMPREPLY[@]}}"""
-    assert execute("bash", "-c", script, cwd=tmp_path).stdout.strip() == expected
+    assert sorted(execute("bash", "-c", script, cwd=tmp_path).stdout.split()) == expected.split()
 
 
 def without_make_settings():

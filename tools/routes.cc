@@ -29,7 +29,8 @@ Destinations destinations_in(const CaptureFiles &trace) {
             type == ethertype_ipv4 && ip_at + sizeof(Ipv4Header) <= frame.captured)
             ++destinations[net32(reinterpret_cast<Ipv4Header *>(frame.data + ip_at)->destination)];
     if (destinations.empty())
-        throw InputError("trace ", trace.name(), " has no IPv4 packets to balance by: give another");
+        throw InputError("trace ", trace.name(),
+                         " has no IPv4 packets to balance by: give another");
     return destinations;
 }
 

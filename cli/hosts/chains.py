@@ -20,6 +20,7 @@ ROUTER = "router-napt-lb"
 BUILT_IN = {"forward": "forwarding", ROUTER: ROUTER}  # how each one's files in conf/ are named
 
 _MAX_BYTES = 16 << 20
+_COMPOUND = re.compile(r"\{[^{}]*\}")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
@@ -84,7 +85,10 @@ def flatten(name: str, path: Path, parameters: Json, environment: Mapping[str, s
     """`parameters` are given as FastClick is to read them."""
     text = _read(path)
     code = _COMMENT.sub("", text)
-    is_bare = re.search(r"\binput\b", code) and not re.search(r"elementclass\s+Chain\b", code)
+    outermost = code
+    while _COMPOUND.search(outermost):
+        outermost = _COMPOUND.sub("", outermost)
+    is_bare = re.search(r"\binput\b", outermost)
     if not is_bare and not re.search(r"\b(Chain|library)\b", code):
         raise InputError(f"{path} has no chain: define elementclass Chain, or join input to output")
     statements = [

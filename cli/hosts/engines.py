@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import Json
-from ..errors import CommandError
+from ..errors import CommandError, InputError
 from ..process import native_json
 from . import drops
 from .chains import ROUTER, Chain, router_parameters
@@ -39,23 +39,22 @@ def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]
         "PLACEMENTS": " ".join(quoted(arm.placement) for arm in arms),
         "SAMPLES": " ".join(map(quoted, samples)) or '"" ' * len(arms),
     }
-    router = Router(statements, parameters, replay.cpus, [], replay.mebibytes(len(arms)))
+    router = Router(statements, parameters, replay.cpus[::-1], [], replay.mebibytes(len(arms)))
     watches = [
         {f"arm{number}/{name}.cycles": element for name, element in arm.chain.stopwatches.items()}
         for number, arm in enumerate(arms)
     ]
     handlers = ["testbed.summary", *(name for own in counters + watches for name in own)]
     values = router.run(handlers, replay.timeout(len(arms)))
-    records: list[Json] = json.loads(values["testbed.summary"])["arms"]
+    summary = json.loads(values["testbed.summary"])
+    if summary["failure"]:
+        raise InputError(summary["failure"])
+    records: list[Json] = summary["arms"]
     for record, own_counters, own_watches in zip(records, counters, watches, strict=True):
-        record["chain_drops"], record["element_cycles"] = (
-            drops.total(own_counters, values),
-            Counter(),
-        )
+        record["chain_drops"] = drops.total(own_counters, values)
+        record["element_cycles"], timed = Counter(), max(record["chain"]["timed"], 1)
         for handler, element in own_watches.items():
-            record["element_cycles"][element] += int(values[handler]) / max(
-                record["chain"]["timed"], 1
-            )
+            record["element_cycles"][element] += int(values[handler]) / timed
     return records
 
 

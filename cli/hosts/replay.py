@@ -102,10 +102,8 @@ class Replay:
         placements = sorted(self.placements, key=lambda name: name != "stock")
         arms: dict[str, Arm] = {}
         for chain, placement in itertools.product(self.chains, placements):
-            has_chain, has_placement = (
-                len(self.chains) > 1,
-                len(placements) > 1 or len(self.chains) == 1,
-            )
+            has_chain = len(self.chains) > 1
+            has_placement = len(placements) > 1 or not has_chain
             name = " + ".join([chain.name] * has_chain + [placement] * has_placement)
             arms[name] = Arm(chain, placement)
         return arms

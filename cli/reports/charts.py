@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from numpy.typing import NDArray
 
 from .. import Json
@@ -114,7 +114,7 @@ def _label_logarithms(axis: Axis) -> None:
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
     axis.set_major_locator(LogLocator(subs=list(steps), numticks=20))
     axis.set_major_formatter(FuncFormatter(lambda value, _: _number(value)))
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())
 
 
 def _scale(axes: Axes, chart: Json) -> None:

@@ -34,14 +34,17 @@ class JobPage:
         if (folder / self.file_name).exists():
             pages.write(folder / self.file_name, "page.html")
         for path in self._figure_files(folder):
-            if files.is_ours(path, files.FIGURE):
-                files.remove(path)
+            if files.is_ours(path, files.FIGURE) and path.stat().st_size:
+                files.write_whole(path, "")  # which keeps its permissions for the new figure
 
     def write(self, folder: Path, drawn: Sequence[Chart], **values: object) -> Path:
         """The page holds its figures, so that it can be sent alone."""
         for path, mark in self.outputs(folder).items():
             files.check_output(path, mark)
         figures = [_save(asdict(chart), folder) for chart in drawn]
+        for path in self._figure_files(folder):
+            if path.exists() and path.stem not in {chart.name for chart in drawn}:
+                files.remove(path)
         pages.write(folder / self.file_name, self.template, figures=figures, **values)
         return (folder / self.file_name).resolve()
 
@@ -53,6 +56,7 @@ def _save(chart: Json, folder: Path) -> Json:
     files.make_folder(folder / _FIGURES_FOLDER)
     files.write_whole(folder / f"{link}.csv", charts.as_csv(chart))
     drawing, image = charts.figure(chart, "measured"), io.BytesIO()
-    plots.save(drawing, folder / f"{link}.pdf")
     drawing.savefig(image, format="png", dpi=150)
+    drawing.set_layout_engine("none")  # laying it out takes longer than drawing it
+    plots.save(drawing, folder / f"{link}.pdf")
     return chart | {"link": link, "png": base64.b64encode(image.getvalue()).decode()}

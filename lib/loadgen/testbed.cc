@@ -10,12 +10,6 @@
 namespace nearslice {
 namespace {
 
-bool has_cldemote() {
-    unsigned unused = 0;
-    unsigned features = 0;
-    return __get_cpuid_count(7, 0, &unused, &unused, &features, &unused) && features & bit_CLDEMOTE;
-}
-
 PoolRequest pool_request(const TestbedConfig &config, unsigned arm, size_t in_rings) {
     constexpr size_t in_caches = 1024;
     PoolRequest request;
@@ -28,6 +22,14 @@ PoolRequest pool_request(const TestbedConfig &config, unsigned arm, size_t in_ri
 }
 
 } // namespace
+
+void require_cldemote() {
+    unsigned unused = 0;
+    unsigned features = 0;
+    if (!__get_cpuid_count(7, 0, &unused, &unused, &features, &unused) ||
+        !(features & bit_CLDEMOTE))
+        throw InputError("this processor has no CLDEMOTE instruction: leave that option out");
+}
 
 Testbed::Link::Link()
     : _ring(rte_ring_create(unique_dpdk_name().c_str(), capacity, SOCKET_ID_ANY,
@@ -61,8 +63,8 @@ Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
     : _config(config), _map(map), _random(config.seed), _chain_polls(config.loopback) {
     if (config.arms.empty() || config.arms.size() > TestbedConfig::max_arms)
         throw InputError("a testbed takes 1 to ", TestbedConfig::max_arms, " arms: give fewer");
-    if (config.demote_headers && !has_cldemote())
-        throw InputError("this processor has no CLDEMOTE instruction: leave that option out");
+    if (config.demote_headers)
+        require_cldemote();
 
     // A trace that streams has one place, so each arm needs its own, with a share of the memory.
     ReplayPlan plan = config.plan;

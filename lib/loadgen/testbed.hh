@@ -39,6 +39,9 @@ struct TestbedConfig {
     bool loopback = false;       ///< the generator gets its packets back at once, with no chain
 };
 
+/// Throws InputError unless the processor can demote headers.
+void require_cldemote();
+
 class Testbed {
 public:
     using Mbufs = MbufSource::Mbufs;

@@ -63,12 +63,26 @@ def test_a_chain_with_a_queue_has_latency_but_no_service_time(trace, tmp_path):
     )
 
 
+def test_a_pause_of_the_chains_own_is_no_stall(trace, tmp_path):
+    """Every packet meets the pause, so none would be left if it counted as one."""
+    run = run_of("input -> BusyWork(100us) -> output;", trace, tmp_path, "--rate=2kpps")
+    assert run["stall_free_samples"] > 0
+
+
 def test_a_chain_may_load_a_library_beside_it(trace, tmp_path):
     (tmp_path / "parts.click").write_text(
-        "elementclass Chain { input -> Truncate($KEPT) -> output }"
+        FIREWALL.replace("input ->", "elementclass Chain { input ->") + "}"
     )
-    run = run_of("require(library parts.click);", trace, tmp_path, "--set", "KEPT=20")
-    assert (run["received"], run["unstamped"]) == (2000, 2000)
+    text = "elementclass Unused { input -> output } require(library parts.click);"
+    assert run_of(text, trace, tmp_path, "--set", "BLOCKED=443")["dropped"]["discarded by denied"]
+
+
+def test_a_chain_on_another_thread_is_refused(trace, tmp_path):
+    (tmp_path / "mine.click").write_text(
+        "input -> ThreadSafeQueue -> u :: Unqueue -> output; StaticThreadSched(u 1);"
+    )
+    words = ["run", "--trace", trace, "--out=out", "--chain=mine.click"]
+    assert "another thread" in nearslice(*words, cwd=tmp_path, status=2).stderr
 
 
 def test_chains_are_crossed_with_placements_and_the_first_is_the_baseline(trace, tmp_path):

@@ -35,7 +35,8 @@ def folder(trace, tmp_path):
     ("options", "cause"),
     [
         ("--trace=missing", "cannot open trace missing"),
-        ("--trace=.", "is not a file"),
+        ("--trace=/dev/null", "is not a file"),
+        ("--trace=.", "bad-gzip is damaged"),
         ("--trace=empty", "is not a capture"),
         ("--trace=text", "is not a capture"),
         ("--trace=header-only", "has no packets"),
@@ -93,7 +94,7 @@ def test_an_interrupted_job_keeps_its_runs_and_leaves_nothing(engine, target, tr
         env=os.environ | {"TMPDIR": str(scratch)},
         start_new_session=True,
     ) as job:
-        assert any("round 1, nearest" in line for line in job.stderr)
+        assert any("round 1 at" in line for line in job.stderr)
         time.sleep(0.1)
         while not (hosts := children_of(job.pid)):
             assert job.poll() is None
@@ -123,7 +124,7 @@ def test_an_interrupted_job_keeps_its_runs_and_leaves_nothing(engine, target, tr
     ],
 )
 def test_a_full_disk_is_named_and_finished_runs_stay(options, kept, trace, tmp_path):
-    size = "4k" if "experiment" in options else "400k" if "samples" in options else "32k"
+    size = "32k" if "experiment" in options else "600k" if "samples" in options else "128k"
     script = f"""mkdir disk; mount -t tmpfs -o size={size} none disk || exit 77
         {COMMAND} {options} --trace={trace} --out=disk; status=$?; cp -r disk copy; exit $status"""
     unshare = ["unshare", "--map-root-user", "--mount"]
@@ -135,7 +136,7 @@ def test_a_full_disk_is_named_and_finished_runs_stay(options, kept, trace, tmp_p
     assert not list(tmp_path.rglob("*.part"))
     text = (tmp_path / "copy" / kept).read_text()
     assert (
-        json.loads(text)["runs"] if "run " in options else json.loads(text.split("\n")[3])["value"]
+        json.loads(text)["runs"] if "run " in options else json.loads(text.split("\n")[1])["value"]
     )
 
 
@@ -143,12 +144,15 @@ def test_an_interrupted_job_resumes_with_its_samples(trace, tmp_path):
     options = ["run", "--trace", trace, "--out", tmp_path, "--engine=embedded", "--samples"]
     options += ["--placement=stock", "--runs=3", "--loops=1", "--json"]
     with subprocess.Popen([COMMAND, *options], stderr=subprocess.PIPE, text=True) as job:
-        assert any("round 1, stock" in line for line in job.stderr)
+        assert any("round 1 at" in line for line in job.stderr)
         job.kill()
     before = json.loads((tmp_path / "result.json").read_text())
     after = json.loads(nearslice(*options).stdout)
     assert (after["complete"], after["started"]) == (True, before["started"])
     assert after["runs"][0] == before["runs"][0]
-    named = {tmp_path / run["samples_file"] for run in after["loopback"] + after["runs"]}
+    named = {
+        tmp_path / run["samples_file"]
+        for run in after["loopback"] + after["runs"] + after["control"]
+    }
     assert named == set(tmp_path.glob("samples/*"))
-    assert len(named) == 6
+    assert len(named) == 7

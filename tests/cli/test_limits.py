@@ -91,7 +91,7 @@ def test_files_well_above_real_use_are_read(tmp_path):
     assert nearslice("routes", tmp_path / "routes").stdout == "10.0.0.0/8 - 0\n"
     result = json.loads((SOURCE / "tests/formats/result-1.json").read_text())
     (tmp_path / "result.json").write_text(json.dumps(result | {"more": [*range(10**6)]}))
-    assert "Latency in µs" in nearslice("report", tmp_path).stdout
+    assert "Latency of all packets" in nearslice("report", tmp_path).stdout
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def parsers(parser):
 
 
 def test_a_shared_option_reads_its_value_in_one_way():
-    """The exceptions name an output file, one placement, and Metron's number of cores."""
+    """The exceptions name an output file, one placement, Metron's number of cores, and lists."""
     differing = {
         (parser.prog.split()[1], name)
         for parser in parsers(make_parser())
@@ -50,7 +50,13 @@ def test_a_shared_option_reads_its_value_in_one_way():
         for name in set(action.option_strings) & set(SHARED)
         if action.type != SHARED[name].get("type")
     }
-    assert differing == {("trace", "--out"), ("exec", "--placement"), ("metron", "--cpus")}
+    assert differing == {
+        ("trace", "--out"),
+        ("exec", "--placement"),
+        ("metron", "--cpus"),
+        ("run", "--chain"),
+        ("search", "--chain"),
+    }
 
 
 def test_every_command_is_in_the_help_and_in_the_manual():

@@ -164,7 +164,7 @@ def test_a_folder_takes_one_job_at_a_time(trace, tmp_path):
         [COMMAND, "run", *options, "--runs=99", "--loops=1"], stderr=subprocess.PIPE, text=True
     ) as job:
         try:
-            assert any("round 1, stock" in line for line in job.stderr)
+            assert any("round 1 at" in line for line in job.stderr)
             job.send_signal(signal.SIGSTOP)
             for command in (["run", *options], ["search", *options], ["report", tmp_path]):
                 assert "another job is running" in nearslice(*command, status=2, timeout=30).stderr
@@ -181,9 +181,9 @@ def test_a_later_job_removes_the_samples_of_an_earlier_one(trace, tmp_path):
     options = ["--engine=embedded", "--placement=stock"]
     run_job(trace, tmp_path, *options, "--samples", "--runs=2")
     shutil.copy(tmp_path / "samples/stock-1.csv", tmp_path / "samples/kept-by-hand.csv")
-    assert len(samples()) == 5
+    assert len(samples()) == 6
     result = run_job(trace, tmp_path, *options, "--samples", "--loops=2")
-    assert samples() == ["kept-by-hand.csv", "loopback-1.csv", "stock-1.csv"]
+    assert samples() == ["control-1.csv", "kept-by-hand.csv", "loopback-1.csv", "stock-1.csv"]
     assert (tmp_path / result["runs"][0]["samples_file"]).read_text().count("\n") == 4001
     run_job(trace, tmp_path, *options)
     assert samples() == ["kept-by-hand.csv"]

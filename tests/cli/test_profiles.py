@@ -124,7 +124,9 @@ def test_another_machines_profile_is_read_but_not_used_for_placement(trace, tmp_
 def test_a_profile_that_does_not_hold_shows_as_a_fallback(engine, trace, tmp_path):
     (tmp_path / "t").write_text("2\n46\n2aaaaaaaa000\n")  # no cache has this function
     nearslice("probe", "import", tmp_path / "t", "--out", tmp_path / "p")
-    (run,) = run_job(trace, tmp_path, f"--engine={engine}", "--profile", tmp_path / "p")["runs"]
+    (run,) = run_job(
+        trace, tmp_path, f"--engine={engine}", "--profile", tmp_path / "p", drawn=True
+    )["runs"]
     assert "was not used" in run["slice_map"]["fallback"]
     assert "The slice map fell back" in (tmp_path / "report.html").read_text()
 

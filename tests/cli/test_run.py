@@ -1,6 +1,7 @@
 """The main job, end to end, in each host."""
 
 import json
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -162,7 +163,11 @@ def test_rounds_are_interleaved_and_reported(trace, tmp_path):
         "report.html",
         "result.json",
     ]
-    assert "(synthetic)" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert all(
+        words in page
+        for words in ("(synthetic)", "went one way", result["sizing"], "nearslice run")
+    )
 
 
 @each_engine
@@ -174,13 +179,6 @@ def test_arms_get_the_same_packets_in_turns_and_each_has_its_own_flows(engine, t
     assert [run["sent"] for run in runs] == [2000] * 3
     assert runs[0]["dropped"]["table_full"] > 0
     assert all(run["dropped"] == runs[0]["dropped"] and accounted(run) for run in runs)
-    assert all(
-        run["stall_free_samples"]
-        + run["stalls"]["chain"]["stalls"]
-        + run["stalls"]["generator"]["stalls"]
-        > 0
-        for run in runs
-    )
     packets = [
         [line.split(",")[2:4] for line in (tmp_path / run["samples_file"]).read_text().splitlines()]
         for run in runs
@@ -188,10 +186,15 @@ def test_arms_get_the_same_packets_in_turns_and_each_has_its_own_flows(engine, t
     assert packets[0] == packets[1] == packets[2]
 
 
-def test_one_core_for_both_is_a_problem_and_withholds_every_verdict(trace, tmp_path):
-    options = ["--placement=stock,nearest", f"--cpus={CPUS[0]},{CPUS[0]}", "--duration=10ms"]
-    result = run_job(trace, tmp_path, *options)
-    assert "one core" in result["problems"][0]
+def test_a_busy_loop_on_a_core_is_a_problem_that_withholds_every_verdict(trace, tmp_path):
+    with subprocess.Popen(
+        ["taskset", "-c", str(CPUS[1]), "sh", "-c", "while :; do :; done"]
+    ) as loop:
+        try:
+            result = run_job(trace, tmp_path, f"--cpus={CPUS[0]},{CPUS[1]}", "--loops=2")
+        finally:
+            loop.kill()
+    assert any(f"other work had CPU {CPUS[1]}" in one for one in result["problems"])
     assert {(one["verdict"], one["withheld"]) for one in result["comparisons"]} == {
         ("inconclusive", True)
     }

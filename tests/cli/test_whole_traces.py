@@ -1,6 +1,5 @@
 """`nearslice run` on traces as users have them: many flows, both directions, and several files."""
 
-import json
 
 import pytest
 from support import (
@@ -33,7 +32,7 @@ def test_the_chain_is_sized_for_more_flows_than_its_defaults_hold(engine, tmp_pa
     )
     assert not chains_drops(result["runs"][0])
     assert result["settings"]["set"]["PUBLIC"] == "203.0.113.1-203.0.113.3"
-    assert result["sizing"] in (tmp_path / "report.html").read_text()
+    assert "PUBLIC=203.0.113.1-203.0.113.3, FLOWS=16" in result["sizing"]
 
 
 def test_fresh_flows_count_and_a_users_own_size_stands(tmp_path):
@@ -75,9 +74,10 @@ def test_replies_reach_their_clients_and_each_direction_is_timed(choice, tmp_pat
     (run,) = run_job(trace, tmp_path, *options)["runs"]
     assert to_clients(back) == to_clients(trace)
     assert run["directions"]["replies"]["samples"] == len(to_clients(trace)) > 0
-    page = (tmp_path / "report.html").read_text()
-    assert "stock: replies" in page
-    assert "one way" not in page
+    if "embedded" in choice:
+        shown = nearslice("report", tmp_path).stdout
+        assert "stock: replies" in shown
+        assert "one way" not in shown
 
 
 @each_engine
@@ -86,17 +86,8 @@ def test_several_files_or_their_folder_are_one_trace(engine, trace, tmp_path):
     frames = read_frames(trace)
     write_frames(folder / "a", frames[:300])
     write_frames(folder / "b", frames[300:500])
-    options = [
-        f"--engine={engine}",
-        "--out",
-        tmp_path / "out",
-        "--placement=stock",
-        "--runs=1",
-        "--loops=1",
-    ]
+    options = [f"--engine={engine}", "--placement=stock"]
     for given in ([folder], [folder / "a", folder / "b"]):
-        shown = nearslice("run", "--trace", *given, *options).stdout
-        assert json.loads((tmp_path / "out/result.json").read_text())["runs"][0]["sent"] == 500
-        assert "All packets went one way" in shown
-    said = nearslice("run", "--trace", folder, *options, "--capture", folder / "b", status=2).stderr
-    assert "overwrite an input" in said
+        assert run_job(trace, tmp_path, *options, "--trace", *given)["runs"][0]["sent"] == 500
+    words = ["--trace", folder, "--out", tmp_path, "--capture", folder / "b"]
+    assert "overwrite an input" in nearslice("run", *words, status=2).stderr

@@ -73,13 +73,10 @@ def outer_ipv4(capture):
 def test_a_captures_routable_packets_come_back(capture, tmp_path):
     """Straight through the hosts, which is quicker than `run` and its report."""
     back = tmp_path / "back"
-    prepared = replay.prepare(
-        "embedded", "router-napt-lb", [], trace=capture, rate="20kpps", loops=1
-    )
-    record = engines.record(prepared.changed(placement="stock", capture=back))
-    assert record["generator"]["sent"] == record["meter"]["received"] + sum(
-        record["dropped"].values()
-    )
+    settings = {"trace": [capture], "rate": "20kpps", "loops": 1}
+    prepared = replay.prepare("embedded", ["router-napt-lb"], ["stock"], **settings)
+    run = engines.run_alone(prepared.changed(capture=back), prepared.arms["stock"])
+    assert run["sent"] == run["received"] + sum(run["dropped"].values())
     assert bad_checksums(back) == 0
 
     # A packet too long for an mbuf is replayed in pieces, and one too short for a stamp grows.
@@ -96,7 +93,7 @@ def test_a_captures_routable_packets_come_back(capture, tmp_path):
             LoadGen({capture}, RATE 200kpps, STOP true) -> Chain -> out :: Counter -> Discard"""
         assert (
             int(click("--", "-e", configuration, "-h", "out.count", folder=tmp_path))
-            == record["meter"]["received"]
+            == run["received"]
         )
 
 

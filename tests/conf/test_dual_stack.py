@@ -45,7 +45,7 @@ def through_chain(engine, folder, frames, routes=None, **parameters):
         (folder / "routes").write_text(routes)
     if engine == "click":
         return through_click(folder, parameters | ({"ROUTES": "routes"} if routes else {}))
-    settings = {"trace": folder / "in", "rate": "20kpps", "loops": 1}
+    settings = {"trace": [folder / "in"], "rate": "20kpps", "loops": 1}
     settings |= {"routes": folder / "routes"} if routes else {}
     prepared = replay.prepare(engine, ["router-napt-lb"], [], parameters=parameters, **settings)
     prepared = prepared.changed(capture=folder / "back")

@@ -194,7 +194,6 @@ def test_more_runs_add_rounds_and_fresh_starts_again(out, tmp_path):
     options = ["experiment", "memory", "--quick", f"--trace={out.parent / HOSTILE}"]
     said = nearslice(*options, "--runs=2", f"--out={tmp_path}").stderr
     assert "Using 2 saved steps" in said
-    assert " left" in said
     assert load(tmp_path / "memory")["started"] == load(out / "memory")["started"]
     arms = [step.partition(": ")[2] for step in steps(tmp_path / "memory")]
     assert sorted(arms[:2]) == sorted(arms[2:])

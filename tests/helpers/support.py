@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,10 +54,12 @@ def examples(page):
     return re.findall(r"^```\S+\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
 
 
-def run_job(trace, out, *options):
+def run_job(trace, out, *options, drawn=False):
     """One pass under one placement, unless `options` say otherwise."""
     defaults = ["--runs=1", "--loops=1", "--placement=nearest", "--rate=20kpps"]
-    nearslice("run", "--trace", trace, "--out", out, *defaults, *options)
+    command = [COMMAND] if drawn else [sys.executable, Path(__file__).with_name("undrawn.py")]
+    words = ["run", "--trace", trace, "--out", out, *defaults, *options]
+    execute(*command, *words, env=os.environ | {"NEARSLICE_BUILD": str(BUILD)})
     return json.loads((out / "result.json").read_text())
 
 

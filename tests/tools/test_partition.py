@@ -244,7 +244,7 @@ def test_the_isolation_experiment_gives_its_victim_two_ways(server, tmp_path):
     found = json.loads((tmp_path / "isolation/result.json").read_text())
     if found["kind"] == "skipped":
         pytest.skip(found["notes"][0])
-    assert "two ways" in found["charts"][0]["samples"]
+    assert "two ways" in found["charts"][0]["estimates"]
     assert 2 in {
         int(ways, 16).bit_count() for _, ways in classes_entered(server) if ways != "default"
     }

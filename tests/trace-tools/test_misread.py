@@ -188,8 +188,8 @@ fe80::/64 dev eth0 proto kernel metric 256 pref medium
 default dev wg0 metric 0 pref medium
 """,
     )
-    assert done.stdout == "0.0.0.0/0 192.0.2.1 0\n10.0.0.0/8 - 0\n"
-    assert "has 6 routes" in done.stderr
+    assert done.stdout == "0.0.0.0/0 192.0.2.1 0\n10.0.0.0/8 - 0\nfe80::/64 - 0\n::/0 - 0\n"
+    assert "has 4 routes" in done.stderr
 
 
 def test_each_prefix_is_printed_once(tmp_path):
@@ -207,6 +207,7 @@ def test_each_prefix_is_printed_once(tmp_path):
     [
         ("192.0.2.0\t24", "192.0.2.0/24 - 0"),
         ("192.0.2.128,25,192.0.2.1,3", "192.0.2.128/25 192.0.2.1 3"),
+        ("192.0.2.0\t24\t64496", "192.0.2.0/24 - 0"),
         ("192.0.2.7 32", "192.0.2.7/32 - 0"),
         ("0.0.0.0 0", "0.0.0.0/0 - 0"),
         ("192.0.2.7 1", "192.0.2.7/32 - 1"),
@@ -220,8 +221,7 @@ def test_a_number_after_an_address_is_its_length_where_that_is_clear(line, route
     ("line", "cause"),
     [
         ("192.0.2.7 24", "write 192.0.2.7/24 for the one, or 192.0.2.7/32 24"),
-        ("192.0.2.0/24\t64496", "AS number"),
-        ("192.0.2.0\t24\t64496", "AS number"),
+        ("10.0.0.0/8 1\n10.1.0.0/16 2\n192.0.2.0/24\t64496", "AS number"),
         ("192.0.2.0 0.0.0.255", "wildcard mask"),
         ("0.0.0.0 192.0.2.1", "0.0.0.0/0"),
         ("default via 192.0.2.1 metric high", "not a metric"),

@@ -147,6 +147,8 @@ void plan_command(const Arguments &arguments) {
         names.push_back(Placement::parse(placement).name());
     if (const std::string profile = arguments.text("profile"); !profile.empty())
         load_profile_for(Machine::real(), profile);
+    if (arguments.get<bool>("cldemote"))
+        require_cldemote();
     const RoutesFile routes = read_or_generate_routes(arguments.text("routes"),
                                                       arguments.get<unsigned>("route-count"), 1);
     const TraceTotals totals = ReplayTrace::scan(arguments.list("trace"), plan);
