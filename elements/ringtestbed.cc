@@ -8,6 +8,7 @@
 #include <click/bitvector.hh>
 #include <click/master.hh>
 #include <click/standard/scheduleinfo.hh>
+#include <malloc.h>
 
 CLICK_DECLS
 using namespace nearslice;
@@ -17,6 +18,7 @@ RingTestbed::RingTestbed() : _generator(this), _chains(this) {
 }
 
 int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
+    mallopt(M_PERTURB, 0); // `nearslice` sets it for the constructors, and it would slow the chains
     String placement_list;
     String drift = "auto";
     String samples_list;

@@ -81,7 +81,7 @@ def _variables(path: Path, depth: int = 0) -> set[str]:
     return set(re.findall(r"\$\{?([A-Za-z]\w*)", text)).union(*nested)
 
 
-def flatten(name: str, path: Path, parameters: Json, environment: Mapping[str, str] = {}) -> Chain:
+def flatten(name: str, path: Path, parameters: Json) -> Chain:
     """`parameters` are given as FastClick is to read them."""
     text = _read(path)
     code = _COMMENT.sub("", text)
@@ -97,7 +97,9 @@ def flatten(name: str, path: Path, parameters: Json, environment: Mapping[str, s
         text,
         "" if is_bare else f"# 1 {fastclick.quoted(path)}\n; input -> chain :: Chain -> output;",
     ]
-    router = fastclick.Router(statements, parameters, [machine.last_cpu()], environment=environment)
+    router = fastclick.Router(
+        statements, parameters, [machine.last_cpu()], environment=fastclick.ZEROED_HEAP
+    )
     try:
         flat, elements = router.inspect()
     except CommandError as error:

@@ -11,7 +11,7 @@ from ..errors import CommandError, InputError
 from ..process import native_json
 from . import drops
 from .chains import ROUTER, Chain, router_parameters
-from .fastclick import Router, library, quoted, upper_case
+from .fastclick import ZEROED_HEAP, Router, library, quoted, upper_case
 from .replay import LOOPBACK, Arm, Replay
 
 # The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
@@ -39,7 +39,9 @@ def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]
         "PLACEMENTS": " ".join(quoted(arm.placement) for arm in arms),
         "SAMPLES": " ".join(map(quoted, samples)) or '"" ' * len(arms),
     }
-    router = Router(statements, parameters, replay.cpus[::-1], [], replay.mebibytes(len(arms)))
+    router = Router(
+        statements, parameters, replay.cpus[::-1], [], replay.mebibytes(len(arms)), ZEROED_HEAP
+    )
     watches = [
         {f"arm{number}/{name}.cycles": element for name, element in arm.chain.stopwatches.items()}
         for number, arm in enumerate(arms)

@@ -14,6 +14,10 @@ from ..process import run_child
 # The stock chain of `bench chain` is made of these, which FastClick builds only on request.
 FLOW_ELEMENTS = ("FlowIPManager_CuckooPP", "FlowIPNAT", "FlowIPLoadBalancer")
 
+# This environment zeroes new memory. FastClick's flow managers read an index that their
+# constructors never set, and crash on some heaps.
+ZEROED_HEAP = {"MALLOC_PERTURB_": "255"}
+
 _PCI_ADDRESS = re.compile(r"([0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
 
 

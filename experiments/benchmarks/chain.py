@@ -11,7 +11,14 @@ from statistics import median
 from cli import Json, installation, machine
 from cli.errors import CommandError
 from cli.hosts import chains
-from cli.hosts.fastclick import FLOW_ELEMENTS, Router, library, missing_flow_elements, require_click
+from cli.hosts.fastclick import (
+    FLOW_ELEMENTS,
+    ZEROED_HEAP,
+    Router,
+    library,
+    missing_flow_elements,
+    require_click,
+)
 from cli.outcome import Outcome
 from cli.process import nearslice
 from cli.runner import Runner, control_of, repeated_by, with_control
@@ -46,10 +53,6 @@ _CHAINS = {
 _LARGE_TABLES = {"FLOWS": MANY_FLOWS, "PUBLIC": "203.0.113.1-203.0.113.17"}
 _MAX_MISSING = 0.002  # of the packets, as ToDPDKDevice may hold the last burst of a turn
 
-# This zeroes new memory. FlowIPManager_CuckooPP reads an index that it never sets, and crashes on
-# some heaps. No chain allocates while it is being timed.
-_ENVIRONMENT = {"MALLOC_PERTURB_": "255"}
-
 
 @cache
 def _flattened(arm: str, **parameters: object) -> chains.Chain:
@@ -57,9 +60,7 @@ def _flattened(arm: str, **parameters: object) -> chains.Chain:
     if arm == PEER:
         ipv4 = (route for route in nearslice("routes").splitlines() if ":" not in route)
         own["ROUTE_LIST"] = ",".join(ipv4)
-    return chains.flatten(
-        arm, installation.CONF / _CHAINS.get(arm, _CHAINS[OURS]), own, _ENVIRONMENT
-    )
+    return chains.flatten(arm, installation.CONF / _CHAINS.get(arm, _CHAINS[OURS]), own)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Case:
         statements += [library(f"bench/{name}.click") for name in (*graph, ending)]
         parameters = {"TRACE": self.traces[0], "LOOPS": self.loadgen_loops}
         cpus = machine.allowed_cpus()[-len(self.traces) :]
-        return Router(statements, parameters, cpus, [device], 1024, _ENVIRONMENT)
+        return Router(statements, parameters, cpus, [device], 1024, ZEROED_HEAP)
 
     def _check(self, arm: str, received: float, sent: float) -> None:
         if sent < (1 - _MAX_MISSING) * received and not (self.may_drop and arm == OURS):

@@ -1,10 +1,15 @@
 """Users' own chains, as they write and save them."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support import (
+    CLICK_PREFIX,
     SOURCE,
+    click_command,
+    click_environment,
+    execute,
     nearslice,
     needs_click,
     needs_tshark,
@@ -12,6 +17,8 @@ from support import (
     run_job,
     tshark,
 )
+
+from cli.hosts.fastclick import missing_flow_elements
 
 pytestmark = [needs_two_cpus, needs_click]
 
@@ -67,6 +74,23 @@ def test_a_pause_of_the_chains_own_is_no_stall(trace, tmp_path):
     """Every packet meets the pause, so none would be left if it counted as one."""
     run = run_of("input -> BusyWork(100us) -> output;", trace, tmp_path, "--rate=2kpps")
     assert run["stall_free_samples"] > 0
+
+
+def test_fastclicks_flow_elements_run_in_several_arms(trace, tmp_path):
+    if missing_flow_elements(Path(CLICK_PREFIX, "bin/click")):
+        pytest.skip("this FastClick has no flow elements")
+    text = """input -> CheckIPHeader(OFFSET 14) -> FlowIPManager_CuckooPP
+        -> FlowIPNAT(SIP 203.0.113.1) -> output;"""
+    assert run_of(text, trace, tmp_path)["samples"] == 2000
+
+
+def test_metrons_body_of_a_chain_file_forwards_alone(trace, tmp_path):
+    options = ["--chain", EXAMPLES / "firewall.click", "--set", "BLOCKED=443"]
+    (chain,) = json.loads(nearslice("metron", "request", *options).stdout)["serviceChains"]
+    graph = f"""elementclass Body {{\n{chain['config']}\n}}
+        FromDump({trace}, STOP true) -> Body -> out :: Counter -> Discard;"""
+    done = execute(*click_command(graph, "out.count"), env=click_environment(tmp_path))
+    assert int(done.stdout) == run_of(FIREWALL, trace, tmp_path, *options[2:])["received"] < 2000
 
 
 def test_a_chain_may_load_a_library_beside_it(trace, tmp_path):

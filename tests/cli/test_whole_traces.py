@@ -1,6 +1,5 @@
 """`nearslice run` on traces as users have them: many flows, both directions, and several files."""
 
-
 import pytest
 from support import (
     SOURCE,
