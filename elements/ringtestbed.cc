@@ -99,7 +99,7 @@ bool RingTestbed::chain_has_work() const {
 }
 
 bool RingTestbed::run_task(Task *task) {
-    constexpr uint64_t patience_ns = 100'000; // Click's timers wait for this long at most
+    constexpr uint64_t patience_ns = 100'000; // after which Click may run its timers
     if (task == &_chains) {
         _testbed->serve(
             chain_has_work() ? 0 : patience_ns,

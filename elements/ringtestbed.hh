@@ -73,7 +73,7 @@ driver has stopped.
 
 =e
 
-  testbed :: RingTestbed(campus.pcap, stock nearest, RATE 1Mpps);
+  testbed :: RingTestbed(campus.pcap, stock nearest, RATE 10kpps);
   testbed [0] -> EtherMirror -> [0] testbed;
   testbed [1] -> EtherMirror -> [1] testbed;
 

@@ -70,7 +70,7 @@ def define(parser: Parser) -> None:
         help="the half-width wanted of the intervals; arms within twice this are the same",
     )
     limit = "start no round that would end later"
-    parser.option("--time-limit", type=values.seconds, default=50, metavar="SECONDS", help=limit)
+    parser.option("--time-limit", type=values.seconds, default=55, metavar="SECONDS", help=limit)
     parser.shared("--seed", "--fresh", "--json", "--agent", "--id")
     parser.option("--device", help="the DPDK device that leads to the agent: a vdev or PCI address")
     parser.option(

@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import io
 import os
 from pathlib import Path
 
@@ -61,8 +62,10 @@ def check_path(plot: Path) -> None:
 
 def save(figure: Figure, plot: Path) -> None:
     kind = plot.suffix[1:].lower()
+    drawn = io.BytesIO()  # matplotlib would hide a full disk behind an error of its own
+    figure.savefig(drawn, format=kind, dpi=150, metadata={"Creator": "nearslice"})
     with replacing(plot) as draft:
-        figure.savefig(draft, format=kind, dpi=150, metadata={"Creator": "nearslice"})
+        draft.write_bytes(drawn.getvalue())
 
 
 def label(axes: Axes, x_label: str, y_label: str) -> None:

@@ -106,9 +106,10 @@ class RunTables:
         samples = _samples_of(kind)
 
         def row(name: str, runs: list[Json], less: float) -> list[str]:
-            share = percent(
-                total(runs, samples) / total(runs, "sent" if samples == "samples" else "samples")
-            )
+            out_of = total(runs, "sent") - total(runs, "warm_up")
+            if samples != "samples":
+                out_of = total(runs, "samples")
+            share = percent(total(runs, samples) / max(out_of, 1))
             return [
                 name,
                 *(self._latency_cell(runs, kind, metric, less) for metric in _METRICS),

@@ -99,7 +99,7 @@ def test_a_style_changes_the_figures(tmp_path):
 def test_a_search_of_the_first_format_opens(tmp_path):
     shutil.copy(SAVED.with_name("search-1.json"), tmp_path / "search.json")
     (found,) = json.loads((tmp_path / "search.json").read_text())["searches"]
-    assert f"{found['pps'] / 1000:,.0f}" in nearslice("report", tmp_path).stdout
+    assert f"{found['pps'] / 1000:,.1f}" in nearslice("report", tmp_path).stdout
 
 
 def test_a_meters_samples_give_their_percentiles(tmp_path):
