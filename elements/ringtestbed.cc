@@ -99,9 +99,9 @@ bool RingTestbed::chain_has_work() const {
 }
 
 bool RingTestbed::run_task(Task *task) {
-    constexpr uint64_t patience_ns = 100'000; // after which Click may run its timers
+    constexpr uint64_t patience_ns = 100'000;
     if (task == &_chains) {
-        _testbed->serve(
+        const uint64_t now_ns = _testbed->serve(
             chain_has_work() ? 0 : patience_ns,
             [this](unsigned arm, rte_mbuf **mbufs, unsigned count) { process(arm, mbufs, count); },
             [this](unsigned arm, bool is_timed) {
@@ -109,6 +109,11 @@ bool RingTestbed::run_task(Task *task) {
                 for (Stopwatch *stopwatch : _stopwatches)
                     stopwatch->end_burst(is_timed);
             });
+        // Click looks at its timers after some thousands of tasks, and this one may be long.
+        if (now_ns - _timers_run_ns >= patience_ns) {
+            _timers_run_ns = now_ns;
+            task->thread()->timer_set().run_timers(task->thread(), master());
+        }
     } else if (!_testbed->generate()) {
         router()->please_stop_driver();
         return false;

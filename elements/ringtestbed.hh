@@ -112,6 +112,7 @@ private:
     Task _generator;
     Task _chains;
     alignas(nearslice::line_bytes) std::vector<Packet *> _passed;
+    uint64_t _timers_run_ns = 0;
     int _arm_in_burst = -1;
     bool _left_the_thread = false;
 };

@@ -219,7 +219,7 @@ def measure(runner: Runner) -> Outcome:
         for case, base in {MANY: FEW, STEERED: HEADLINE, UNSTEERED: HEADLINE}.items()
         if case in mpps
     } | {
-        f"{arm} over {HEADLINE}": paired_ratio(own, variants[OURS])
+        f"{arm}, in turns with {OURS}": paired_ratio(own, variants[OURS])
         for arm, own in variants.items()
         if arm != OURS
     }

@@ -57,8 +57,9 @@ public:
     /// Call this on the chain's core, with the host's own work between the calls. It waits up to
     /// `patience_ns` for a burst. Then it times `process(arm, mbufs, count)`, and calls
     /// `finish(arm, is_timed)`, which must give all that the chain has passed to send_back().
+    /// Returns its last reading of the clock.
     template <typename Process, typename Finish>
-    void serve(uint64_t patience_ns, Process process, Finish finish);
+    uint64_t serve(uint64_t patience_ns, Process process, Finish finish);
 
     /// Returns packets to the generator, from the chain's core.
     void send_back(unsigned arm, rte_mbuf **mbufs, unsigned count);
@@ -150,7 +151,7 @@ private:
 };
 
 template <typename Process, typename Finish>
-void Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
+uint64_t Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
     constexpr uint64_t own_ns_per_packet = 200;
     const uint64_t called_ns = steady_ns();
     if (!_chain_polls.load(std::memory_order_relaxed)) {
@@ -166,7 +167,7 @@ void Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
         _chain_watch.after_own_work(now_ns);
         _chain_watch.idle();
         if (now_ns - called_ns >= patience_ns)
-            return;
+            return now_ns;
         for (Arm &arm : _arms) // whoever has the turn, so that all pay alike for the checks
             if (arm.follower)
                 arm.follower->poll(nullptr, 0);
@@ -193,6 +194,7 @@ void Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
     _in_burst = false;
     arm.arrived += count;
     _served.store(_served.load(std::memory_order_relaxed) + count, std::memory_order_release);
+    return end_ns;
 }
 
 } // namespace nearslice

@@ -61,8 +61,9 @@ def test_what_no_handler_counts_is_counted_as_vanished(trace, tmp_path):
     assert run_of(text, trace, tmp_path)["dropped"] == {"vanished_in_chain": 1000}
 
 
-def test_a_chain_with_a_queue_has_latency_but_no_service_time(trace, tmp_path):
-    run = run_of("input -> Queue(4000) -> Unqueue -> output;", trace, tmp_path)
+@pytest.mark.parametrize("sender", ["Unqueue", "TimedUnqueue(1ms, 100)"])
+def test_a_chain_with_a_queue_has_latency_but_no_service_time(sender, trace, tmp_path):
+    run = run_of(f"input -> Queue(4000) -> {sender} -> output;", trace, tmp_path)
     assert (run["samples"], run["service_ns"]) == (2000, None)
     assert any(
         "no service time" in one
