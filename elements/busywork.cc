@@ -1,6 +1,7 @@
 #include "busywork.hh"
 
 #include "base/clock.hh"
+#include "base/statistics.hh"
 
 #include <click/args.hh>
 #include <cmath>
@@ -18,17 +19,17 @@ namespace {
     _mm_lfence();
 }
 
-/// Takes the fastest of several tries, as any other may have been interrupted.
+/// Takes the median of several tries, as some may be interrupted.
 double time_of_work_ns(uint64_t steps) {
     const uint64_t calls = 1 + 20'000 / (steps + 10);
-    uint64_t least_ns = UINT64_MAX;
-    for (int tries = 0; tries < 9; ++tries) {
+    std::vector<double> tries(25);
+    for (double &time_ns : tries) {
         const uint64_t start_ns = steady_ns();
         for (uint64_t call = 0; call < calls; ++call)
             work(steps);
-        least_ns = std::min(least_ns, steady_ns() - start_ns);
+        time_ns = static_cast<double>(steady_ns() - start_ns);
     }
-    return static_cast<double>(least_ns) / static_cast<double>(calls);
+    return median(tries) / static_cast<double>(calls);
 }
 
 } // namespace
@@ -37,8 +38,10 @@ int BusyWork::configure(Vector<String> &conf, ErrorHandler *errh) {
     uint32_t wanted_ns = 0;
     if (Args(conf, this, errh).read_mp("TIME", SecondsArg(9), wanted_ns).complete() < 0)
         return -1;
+    if (wanted_ns == 0)
+        return 0;
     if (wanted_ns < 10 || wanted_ns > 1'000'000)
-        return errh->error("TIME is out of range: give 10ns to 1ms");
+        return errh->error("TIME is out of range: give 10ns to 1ms, or 0");
     double steps = wanted_ns;
     for (int refinements = 0; refinements < 8; ++refinements)
         steps *= wanted_ns / time_of_work_ns(std::lround(steps));
@@ -47,12 +50,13 @@ int BusyWork::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 Packet *BusyWork::simple_action(Packet *packet) {
-    work(_steps);
+    if (_steps)
+        work(_steps);
     return packet;
 }
 
 PacketBatch *BusyWork::simple_action_batch(PacketBatch *batch) {
-    for (unsigned left = batch->count(); left > 0; --left)
+    for (unsigned left = _steps ? batch->count() : 0; left > 0; --left)
         work(_steps);
     return batch;
 }

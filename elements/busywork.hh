@@ -21,7 +21,8 @@ Passes packets on unchanged, after computing for TIME, such as C<20ns>, on each.
 memory, and waits for the instructions before it, so its time adds to that of the other elements.
 Put it in a copy of a chain to see how small a difference C<nearslice run> finds on your machine.
 
-The work is calibrated once, at the start. TIME may be from 10 ns to 1 ms.
+The work is calibrated once, at the start. TIME may be from 10 ns to 1 ms. Passing through any
+element takes a few nanoseconds more, so give the baseline one whose TIME is 0.
 
 =e
 

@@ -24,7 +24,7 @@ Replays the capture FILE through several chains, and measures each. Output I<n> 
 of arm I<n>, which must return its packets to input I<n>. C<nearslice run> is built on this element.
 
 All the chains run on the element's home thread, and a generator on the next thread. Two rings join
-them. The arms take turns of 5 ms in random order, so that changes in the machine fall on all alike.
+them. The arms take turns of 2 ms in random order, so that changes in the machine fall on all alike.
 Each arm has its own mbuf pool, and gets the whole capture at the full rate by a clock that stops
 during the other arms' turns. The element stops the driver when all have finished.
 

@@ -134,7 +134,7 @@ bool Testbed::next_turn() {
 
 /// A chain that has queues or timers may still hold packets when the last has been served.
 bool Testbed::awaits_late_packets() const {
-    const uint64_t silence_ns = _chain_defers ? 40 * turn_ns : turn_ns;
+    const uint64_t silence_ns = _chain_defers ? 200'000'000 : 5'000'000;
     return _now_ns < std::max(_last_arrival_ns, _turn_end_ns) + silence_ns;
 }
 

@@ -46,7 +46,7 @@ class Testbed {
 public:
     using Mbufs = MbufSource::Mbufs;
 
-    static constexpr uint64_t turn_ns = 5'000'000;
+    static constexpr uint64_t turn_ns = 2'000'000;
 
     /// `map` must know the chain's CPU, and outlive the testbed.
     Testbed(const TestbedConfig &config, SliceMap &map);
