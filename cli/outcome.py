@@ -9,6 +9,12 @@ from .terminal import Table
 from .verdicts import verdict
 
 
+def _verdict(speed: Estimate | None) -> str:
+    """Ratios are of speeds, and verdicts are of times."""
+    ends = speed and speed.interval
+    return verdict([100 / end - 100 for end in ends[::-1]] if ends else None, MARGIN_PERCENT)
+
+
 @dataclass(frozen=True)
 class Outcome:
     baseline: str  # says what ours is compared with
@@ -16,13 +22,12 @@ class Outcome:
     control: Estimate  # the same ratio for a repeat of the baseline
     details: Json
     tables: list[Table]
+    same_layout: bool = False  # whether `auto` kept the baseline's layout in every round
 
     def verdict(self) -> str:
-        """The ratio is of speeds, and verdicts are of times."""
-        interval = self.ratio and self.ratio.interval
-        return verdict(
-            [100 / end - 100 for end in interval[::-1]] if interval else None, MARGIN_PERCENT
-        )
+        if self.same_layout or _verdict(self.control) in ("faster", "slower"):
+            return "inconclusive"
+        return _verdict(self.ratio)
 
     def fields(self) -> Json:
         ratio = self.ratio.fields() if self.ratio else {"ratio": None, "interval": None}
@@ -33,5 +38,6 @@ class Outcome:
         if not self.ratio:
             return f"no ratio: {self.baseline}"
         words = self.verdict().replace("same", f"the same to within {MARGIN_PERCENT}%")
+        words += ", as auto kept the stock layout" * self.same_layout
         control = f"control, the baseline against itself: {self.control}"
         return f"ratio {self.ratio}: {words}\nbaseline: {self.baseline}\n{control}"

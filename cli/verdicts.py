@@ -133,7 +133,8 @@ def compare(ratios: Sequence[float], margin: float, comparisons: int = 1) -> Jso
 
 
 def interval_text(interval: Sequence[float] | None, decimals: int = 1) -> str:
-    return " to ".join(f"{end:+.{decimals}f}%" for end in interval or ()) or "none"
+    ends = (f"{end:+.{decimals}f}%" if end <= 999 else "over +999%" for end in interval or ())
+    return " to ".join(ends) or "none"
 
 
 def in_words(one: Json) -> str:

@@ -51,14 +51,19 @@ def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: st
         arm: dict(sorted(points.items(), key=lambda point: float(point[0])))
         for arm, points in by_arm.items()
     }
-    fits, parts = {}, []
-    for arm, points in samples.items():
-        if found := knee.fit(list(map(float, points)), list(map(median, points.values()))):
-            fits[arm] = found
-            parts.append(
-                f"at {found['knee']:.3g} Gbit/s for {arm} (fit within {found['rms_error']:.0%})"
-            )
-        else:
-            parts.append(f"not found for {arm} up to {list(points)[-1]} Gbit/s")
+    fits = {
+        arm: found
+        for arm, points in samples.items()
+        if (found := knee.fit(list(map(float, points)), list(map(median, points.values()))))
+    }
     chart = Chart(name, title, "Throughput (Gbit/s)", label, samples, "lines", "y", fits=fits)
+    if not fits:
+        reached = max((float(x) for points in samples.values() for x in points), default=0)
+        return Findings(f"No arm has a knee, up to {reached:g} Gbit/s.", [chart])
+    parts = [
+        f"at {fits[arm]['knee']:.3g} Gbit/s for {arm} (fit within {fits[arm]['rms_error']:.0%})"
+        if arm in fits
+        else f"not found for {arm}"
+        for arm in samples
+    ]
     return Findings(f"The knee is {listed(parts)}.", [chart])

@@ -114,4 +114,5 @@ def measure(runner: Runner) -> Outcome:
         control=ratios[headline, control_of("stock")],
         details={"cases": cases},
         tables=[Table(title, header, rows)],
+        same_layout=all(one["auto"]["layout"] == "stock" for one in runs[headline]),
     )

@@ -116,4 +116,5 @@ def measure(runner: Runner) -> Outcome:
             Table("Costs", ["", ""], costs),
             *drift_tables,
         ],
+        same_layout=kept == len(raw),
     )

@@ -126,6 +126,11 @@ def _tail_ns(run: Json) -> float:
     return float(run["stall_free_latency_ns" if is_mostly_clean else "latency_ns"]["p99"])
 
 
+def _was_offered(rounds: list[Json]) -> bool:
+    runs = (run for one in rounds for run in one.values())
+    return bool(median(run["achieved_pps"] / run["requested_pps"] for run in runs) >= 0.95)
+
+
 def knee(runner: Runner) -> Findings:
     testbed = Testbed(runner, ROUTER)
     cores = testbed.core_counts()[-1]
@@ -143,13 +148,15 @@ def knee(runner: Runner) -> Findings:
             "received_gbps": run["received_bps"] / 1e9,
         }
 
-    points = [
-        {arm: [point(one[arm]) for one in rounds] for arm in ARMS} for rounds in cases.values()
-    ]
+    offered = [rounds for rounds in cases.values() if _was_offered(rounds)]
+    points = [{arm: [point(one[arm]) for one in rounds] for arm in ARMS} for rounds in offered]
     found = latency.against_throughput("knee", f"The campus mix {_on_cores(cores)}", points, _P99)
+    conclusion = found.conclusion
+    if short := len(cases) - len(offered):
+        conclusion += f" The generator could not offer {short} of the {len(cases)} loads."
     notes = [
-        f"A load of 100% is the {capacity / 1e6:.3g} Mpps that the chain handled flat out.",
+        f"A load of 100% is the {capacity / 1e6:.3g} Mpps that passed the chain flat out.",
         "The percentile is of the packets that met no stall, or of all where those are under half.",
         *testbed.notes(cases, campus=True),
     ]
-    return Findings(found.conclusion, found.charts, notes, placement(cases))
+    return Findings(conclusion, found.charts * bool(offered), notes, placement(cases))

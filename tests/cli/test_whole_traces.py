@@ -1,7 +1,10 @@
 """`nearslice run` on traces as users have them: many flows, both directions, and several files."""
 
+from dataclasses import replace
+
 import pytest
 from support import (
+    CPUS,
     SOURCE,
     each_engine,
     nearslice,
@@ -13,6 +16,8 @@ from support import (
     tshark_fields,
     write_frames,
 )
+
+from cli.hosts import engines, replay
 
 pytestmark = needs_two_cpus
 
@@ -90,3 +95,15 @@ def test_several_files_or_their_folder_are_one_trace(engine, trace, tmp_path):
         assert run_job(trace, tmp_path, *options, "--trace", *given)["runs"][0]["sent"] == 500
     words = ["--trace", folder, "--out", tmp_path, "--capture", folder / "b"]
     assert "overwrite an input" in nearslice("run", *words, status=2).stderr
+
+
+@needs_click
+def test_whole_runs_serve_where_arms_cannot_take_turns(trace):
+    """The chain has two threads in the first, and the second has a device that loops back."""
+    one = replay.prepare(
+        "click", ["router-napt-lb"], ["stock"], trace=[trace], rate="20kpps", loops=1
+    )
+    on_cores = replace(one, cpus=(CPUS[0], CPUS[0], CPUS[1], CPUS[1]))
+    run = engines.run_on_cores(on_cores, one.arms["stock"])
+    assert (run["samples"], run["lost"], run["stalls"]) == (2000, 0, None)
+    assert engines.record_on_device(one, "net_ring0", 1)["meter"]["samples"] == 2000

@@ -8,7 +8,9 @@ import pytest
 from support import CPUS, nearslice, needs_click, needs_two_cpus
 
 from cli.hosts.fastclick import Router, library
+from cli.outcome import Outcome
 from cli.runner import open_runner
+from cli.statistics import Estimate
 from experiments.benchmarks import allocator, chain, kvs, loadgen, partition, placement, turns
 
 
@@ -49,10 +51,24 @@ def test_loadgen_is_compared_with_the_fastest_stock_arm(monkeypatch):
 def test_a_store_that_takes_fewer_cycles_has_a_ratio_above_one(monkeypatch):
     cycles = dict.fromkeys(kvs.ARMS, 250) | {"auto": 200, "stock, again": 500}
     found = {
-        arm: {"cycles": one, "tps": 1, "hot_share": 0, "answers": {}} for arm, one in cycles.items()
+        arm: {"cycles": one, "tps": 1, "hot_share": 0, "layout": arm, "answers": {}}
+        for arm, one in cycles.items()
     }
     monkeypatch.setattr(kvs, "run_stores", lambda *_: found)
     assert ratios(modelled(kvs)) == (1.25, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("control", "same_layout", "verdict"),
+    [
+        ((0.9, 1.1), False, "faster"),
+        ((1.1, 1.2), False, "inconclusive"),
+        ((0.9, 1.1), True, "inconclusive"),
+    ],
+)
+def test_a_verdict_needs_a_sound_control_and_two_layouts(control, same_layout, verdict):
+    outcome = Outcome("", Estimate(2, (1.9, 2.1)), Estimate(1, control), {}, [], same_layout)
+    assert outcome.fields()["verdict"] == verdict
 
 
 def test_the_heap_is_compared_with_the_best_peer_of_each_case(monkeypatch):
