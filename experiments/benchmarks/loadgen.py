@@ -45,7 +45,7 @@ def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -
 
 def _flat_out(trace: Path, seed: int) -> Json:
     """Runs one round, and gives each arm's Mpps."""
-    router = _router([library("bench/replayers.click")], 768, trace=trace)
+    router = _router([library("bench/replayers.click")], 2048, trace=trace)
     found = turns.take_turns(router, _ARMS, seed, warm_up=0.2)
     return found.medians(lambda seconds, sent: sent / seconds / 1e6)
 
