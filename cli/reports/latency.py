@@ -1,6 +1,8 @@
 """The charts of latency runs, whether of this machine or of a testbed."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from statistics import median
 
 from ..findings import PERCENTILES, Chart, Findings
@@ -37,6 +39,19 @@ def gains(name: str, title: str, rounds: Rounds) -> Chart:
     return Chart(f"{name}-gains", title, "Statistic", "Gain over stock (%)", samples)
 
 
+def _tenfold(points: Mapping[str, Sequence[float]]) -> float | None:
+    """The throughput at which the median latency reaches ten times that at the lowest load.
+
+    Between two loads, latency is taken to grow exponentially.
+    """
+    curve = [(float(x), median(latencies)) for x, latencies in points.items()]
+    limit = 10 * curve[0][1]
+    for (left, low), (right, high) in pairwise(curve):
+        if 0 < low < limit <= high:
+            return left + (right - left) * math.log(limit / low) / math.log(high / low)
+    return None
+
+
 def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: str) -> Findings:
     """The 99th percentile, with each arm's knee.
 
@@ -57,13 +72,18 @@ def against_throughput(name: str, title: str, loads: Iterable[Rounds], label: st
         if (found := knee.fit(list(map(float, points)), list(map(median, points.values()))))
     }
     chart = Chart(name, title, "Throughput (Gbit/s)", label, samples, "lines", "y", fits=fits)
-    if not fits:
-        reached = max((float(x) for points in samples.values() for x in points), default=0)
-        return Findings(f"No arm has a knee, up to {reached:g} Gbit/s.", [chart])
-    parts = [
-        f"at {fits[arm]['knee']:.3g} Gbit/s for {arm} (fit within {fits[arm]['rms_error']:.0%})"
-        if arm in fits
-        else f"not found for {arm}"
-        for arm in samples
+    notes = [
+        f"For {arm}, a line turns into a parabola at {fitted['knee']:.3g} Gbit/s, "
+        f"in a fit that is within {fitted['rms_error']:.0%}."
+        for arm, fitted in fits.items()
     ]
-    return Findings(f"The knee is {listed(parts)}.", [chart])
+    rises = {arm: _tenfold(points) for arm, points in samples.items()}
+    if not any(rises.values()):
+        reached = max((float(x) for points in samples.values() for x in points), default=0)
+        conclusion = f"The 99th percentile rises less than tenfold, up to {reached:g} Gbit/s."
+        return Findings(conclusion, [chart], notes)
+    parts = [
+        f"at {gbps:.3g} Gbit/s for {arm}" if gbps else f"never for {arm}"
+        for arm, gbps in rises.items()
+    ]
+    return Findings(f"The 99th percentile has risen tenfold {listed(parts)}.", [chart], notes)

@@ -95,7 +95,7 @@ def _findings(path: Path, rows: list[Row], varied: list[str]) -> Findings:
             name, title = f"{len(charts) + 1}-knee", case or "Testbed"
             found = latency.against_throughput(name, title, whole.values(), "99th percentile (µs)")
             charts += found.charts
-            notes.append(found.conclusion)
+            notes += [found.conclusion, *found.notes]
         for rate, arms in whole.items():
             title = ", ".join(filter(None, [case or "Testbed", rate * (len(whole) > 1)]))
             name = str(len(charts) + 1)

@@ -155,6 +155,7 @@ def knee(runner: Runner) -> Findings:
     if short := len(cases) - len(offered):
         conclusion += f" The generator could not offer {short} of the {len(cases)} loads."
     notes = [
+        *found.notes,
         f"A load of 100% is the {capacity / 1e6:.3g} Mpps that passed the chain flat out.",
         "The percentile is of the packets that met no stall, or of all where those are under half.",
         *testbed.notes(cases, campus=True),

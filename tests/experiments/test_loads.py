@@ -52,3 +52,14 @@ def test_each_arm_is_plotted_at_its_own_throughput():
         "stock": ["1", "9"],
         "nearest": ["1", "12"],
     }
+
+
+def test_the_conclusion_says_where_the_tail_has_risen_tenfold():
+    """One tail doubles with each Gbit/s from 1, so it is tenfold at 1 + log2(10) = 4.32."""
+    curves = {"stock": lambda gbps: 2**gbps, "nearest": lambda gbps: 5 + gbps}
+    loads = [
+        {arm: [{"received_gbps": gbps, "p99": curve(gbps)}] for arm, curve in curves.items()}
+        for gbps in (1, 3, 6, 8)
+    ]
+    conclusion = latency.against_throughput("knee", "", loads, "").conclusion
+    assert "at 4.32 Gbit/s for stock and never for nearest" in conclusion
