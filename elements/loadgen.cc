@@ -66,7 +66,7 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         choose_streams(stream);
         require_dpdk();
         if (pool) {
-            _owner = &PoolOwner::of(pool);
+            _owner = &PoolOwner::of(*pool);
             _owner->add_source(this);
         }
         _trace.emplace(files, _plan, spare_cpus());

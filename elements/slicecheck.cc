@@ -17,7 +17,7 @@ int SliceCheck::configure(Vector<String> &conf, ErrorHandler *errh) {
             .complete() < 0)
         return -1;
     return report_errors(errh, [&] {
-        _owners = pool ? std::vector<const PoolOwner *>{&PoolOwner::of(pool)}
+        _owners = pool ? std::vector<const PoolOwner *>{&PoolOwner::of(*pool)}
                        : elements_of_class<const PoolOwner>(router());
         if (_owners.size() == 1 && !_has_offset)
             _offset = _owners.front()->packet_offset();

@@ -3,7 +3,7 @@ import sys
 
 import fake_server
 import pytest
-from support import BUILD, CLICK_PREFIX, nearslice
+from support import BUILD, CLICK_PREFIX, SOURCE, execute, nearslice
 
 # The command as it is installed, which knows where its other parts are.
 sys.path.insert(0, str(BUILD / "share/nearslice"))
@@ -21,6 +21,12 @@ def _private_cache(tmp_path_factory, monkeypatch):
 def server(tmp_path):
     with fake_server.server(tmp_path) as fake:
         yield fake
+
+
+@pytest.fixture
+def _four_cpus(tmp_path, monkeypatch):
+    execute("gcc", "-shared", SOURCE / "tests/shim/four_cpus.c", "-o", tmp_path / "shim.so")
+    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "shim.so"))
 
 
 @pytest.fixture(scope="session")

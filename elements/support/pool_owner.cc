@@ -10,10 +10,10 @@
 
 namespace nearslice {
 
-PoolOwner &PoolOwner::of(Element *element) {
-    auto *owner = dynamic_cast<PoolOwner *>(element);
+PoolOwner &PoolOwner::of(Element &element) {
+    auto *owner = dynamic_cast<PoolOwner *>(&element);
     if (!owner)
-        throw InputError(element->name().c_str(),
+        throw InputError(element.name().c_str(),
                          " has no pools: name a CacheDirector or a SlicePool");
     return *owner;
 }

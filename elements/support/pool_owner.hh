@@ -16,7 +16,7 @@ public:
     void add_handlers() override CLICK_COLD;
 
     /// Throws unless `element` is a PoolOwner.
-    static PoolOwner &of(Element *element);
+    static PoolOwner &of(Element &element);
 
     /// Makes room in the pools for what `source` and the elements after it can hold. Call it while
     /// configuring.

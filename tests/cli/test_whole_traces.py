@@ -98,6 +98,7 @@ def test_several_files_or_their_folder_are_one_trace(engine, trace, tmp_path):
 
 
 @needs_click
+@pytest.mark.usefixtures("_four_cpus")
 def test_whole_runs_serve_where_arms_cannot_take_turns(trace):
     """The chain has two threads in the first, and the second has a device that loops back."""
     one = replay.prepare(

@@ -151,9 +151,8 @@ def test_at_twice_its_rate_the_chain_counts_its_drops_and_then_recovers(tmp_path
 
 
 @pytest.mark.parametrize("placement", ["stock", "nearest"])
-def test_two_generators_feed_two_cores_of_the_chain(placement, trace, tmp_path, monkeypatch):
-    execute("gcc", "-shared", SOURCE / "tests/shim/four_cpus.c", "-o", tmp_path / "shim.so")
-    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "shim.so"))
+@pytest.mark.usefixtures("_four_cpus")
+def test_two_generators_feed_two_cores_of_the_chain(placement, trace, tmp_path):
     chain = f"require(library {PARTS}/forwarding-chain.click);"
     options = {"TRACE": trace, "RATE": "5kpps", "PLACEMENT": placement}
     values = run(tmp_path, chain, "check.summary", "director.summary", cores=2, **options)
