@@ -15,6 +15,10 @@ class InputError(CommandError):
     status = 2
 
 
+class CrashError(CommandError):
+    """A program that we started was ended by a signal."""
+
+
 def explain(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return (

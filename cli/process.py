@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import Json, installation, native
-from .errors import CommandError, InputError
+from .errors import CommandError, CrashError, InputError
 from .terminal import note
 
 _PR_SET_PDEATHSIG = 1
@@ -53,7 +53,7 @@ def run_child(
                 child.wait()
     if child.returncode < 0:
         cause = signal.strsignal(-child.returncode)
-        raise CommandError(f"{name} was ended by a signal ({cause}). {errors.strip()}".strip())
+        raise CrashError(f"{name} was ended by a signal ({cause}). {errors.strip()}".strip())
     return subprocess.CompletedProcess(arguments, child.returncode, output, errors)
 
 

@@ -15,18 +15,30 @@ _RING_PACKETS = 2048
 _MAX_EXCUSED = 3  # at one rate. Any more stalls are taken for the machine's nature.
 
 # What became of the packets of the best trial, or of the slowest if none passed.
-_PACKETS = ("sent", "received", "received_fraction", "timed_fraction", "dropped", "lost")
+_PACKETS = (
+    *("sent", "received", "received_fraction", "timed_fraction"),
+    *("dropped", "lost", "replies_skipped"),
+)
+
+
+def _loss(run: Json) -> float:
+    """A skipped reply follows from a request that did not return, and so shares in its cause."""
+    lost = drops.loss(run)
+    inherent = sum(count for reason, count in run["dropped"].items() if not drops.is_loss(reason))
+    share = lost / (lost + inherent) if inherent else 1
+    return float(lost + share * engines.replies_skipped(run)) / engines.traffic([run])
 
 
 def as_trial(run: Json) -> Json:
-    sent, back = max(run["sent"], 1), engines.came_back(run)
+    back = engines.came_back(run)
     kept = ("requested_pps", "achieved_pps", "received_bps", "sent", "dropped", "bottleneck")
-    return {name: run[name] for name in kept} | {
+    return {name: run[name] for name in (*kept, "stalls")} | {
         "received": back,
-        "received_fraction": back / sent,
+        "received_fraction": back / engines.traffic([run]),
         "timed_fraction": engines.timed_fraction([run]),
         "lost": max(run["lost"], 0),
-        "loss": drops.loss(run) / sent,
+        "replies_skipped": engines.replies_skipped(run),
+        "loss": _loss(run),
         "p99_ns": run["scheduled_latency_ns"] and run["scheduled_latency_ns"]["p99"],
         "longest_stall_ns": max(core["longest_ns"] for core in run["stalls"].values()),
         "stalled_ns": sum(core["stalled_ns"] for core in run["stalls"].values()),

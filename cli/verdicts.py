@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from . import Json
+from .hosts.engines import timed_fraction
 from .runner import control_of
 from .statistics import robust_ratio
 from .units import percent
@@ -54,25 +55,27 @@ def runs_by_arm(result: Json, rate: str) -> dict[str, list[Json]]:
     return {arm: own for arm in arms if (own := [run for run in runs if run["arm"] == arm])}
 
 
-def _machine_problems(result: Json, runs: list[Json]) -> Iterator[_Problem]:
-    if result["settings"]["cpus_share_a_core"]:
-        yield _Problem("The generator and the chain ran on one core: give --cpus two cores.")
+def shared_cores(settings: Json, runs: list[Json]) -> Iterator[str]:
+    """Says which of the two cores had other work."""
+    if settings["cpus_share_a_core"]:
+        yield "The generator and the chain ran on one core: give --cpus two cores."
     watched = [run["stalls"] for run in runs if run["stalls"]]
-    for core, cpu in zip(("generator", "chain"), result["settings"]["cpus"], strict=True):
+    for core, cpu in zip(("generator", "chain"), settings["cpus"], strict=True):
         shares = [one[core]["preempted_ns"] / max(one[core]["watched_ns"], 1) for one in watched]
         if shares and (share := fmean(shares)) > _MAX_PREEMPTED:
-            yield _Problem(
+            yield (
                 f"The {core}'s core was shared: other work had CPU {cpu} for {share:.0%} of the "
                 "time. Stop that work, or choose other --cpus."
             )
 
 
 def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[_Problem]:
-    sent, received = (sum(run[name] for run in runs) for name in ("sent", "received"))
-    if received < sent / 2:
+    received, foreign = (sum(run[name] for run in runs) for name in ("received", "foreign"))
+    if (timed := timed_fraction(runs)) < 0.5:
+        stamp = "The chain must keep the stamp at the end of each packet."
         yield _Problem(
-            f"Only {percent(received / sent)} of the packets of {arm} came back, so its latency is "
-            "not that of the traffic. See the drops.",
+            f"Only {percent(timed)} of the packets of {arm} came back timed, so its latency is not "
+            f"that of the traffic. {stamp if foreign > received / 2 else 'See the drops.'}",
             LATENCIES,
             arm,
         )
@@ -83,20 +86,22 @@ def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[
             f"{arm}. Lower --rate.",
             arm=arm,
         )
+    clean = 1.0
     if (samples := sum(run["samples"] for run in runs)) and runs[0]["stalls"]:
         clean = sum(run["stall_free_samples"] for run in runs) / samples
-        if clean < 0.5:
-            yield _Problem(
-                f"Only {percent(clean)} of the packets of {arm} met no stall. Lower --rate, or use "
-                "quieter cores.",
-                LATENCIES,
-                arm,
-            )
+    if clean < 0.5:
+        yield _Problem(
+            f"Only {percent(clean)} of the packets of {arm} met no stall. Lower --rate, or use "
+            "quieter cores.",
+            LATENCIES,
+            arm,
+        )
     for measure in MEASURES:
         if sum(value(run, measure) is None for run in runs) <= len(runs) / 2:
             continue
         if measure != "service":
-            cause = f"The runs of {arm} have too few samples for {measure}. Make them longer."
+            cause = f"The runs of {arm} have too few samples for {measure}."
+            cause += " Make them longer." * (timed >= 0.5 and clean >= 0.5)
             yield _Problem(cause, (measure,), arm)
         elif runs[0]["stalls"] and received:
             cause = f"The chain of {arm} sends from a task or a timer, so it has no service time."
@@ -160,7 +165,7 @@ def _judge_rate(result: Json, rate: str, count: int) -> tuple[list[Json], list[s
     baseline, precision = result["settings"]["arms"][0], result["settings"]["precision"]
     if baseline not in arms:
         return [], []
-    problems = list(_machine_problems(result, arms[baseline]))
+    problems = list(map(_Problem, shared_cores(result["settings"], arms[baseline])))
     comparisons = []
     for arm, runs in arms.items():
         is_control = arm == control_of(baseline)

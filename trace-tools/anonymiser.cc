@@ -3,7 +3,7 @@
 #include "base/error.hh"
 #include "base/text.hh"
 #include "base/text_file.hh"
-#include "net/headers.hh"
+#include "net/ipv6.hh"
 #include "trace/link_layer.hh"
 #include "trace/repair.hh"
 #include "trace/synth.hh"
@@ -93,6 +93,25 @@ bool are_well_formed(const uint8_t *option, const uint8_t *end) {
         if ((bytes = option_bytes(option, end)) == 0)
             return false;
     return true;
+}
+
+/// Keeps a fragment header, and blanks well-formed options. A routing header's length cannot be
+/// checked, so nothing after one is trusted to be a header.
+unsigned copy_ipv6_extension(uint8_t type, const uint8_t *from, uint8_t *to, unsigned bytes) {
+    constexpr uint16_t offset_and_more = net16(0xfff9);
+    if (type == ipv6_fragment) {
+        to[0] = from[0];
+        store<uint16_t>(to + 2, load<uint16_t>(from + 2) & offset_and_more);
+        std::copy(from + 4, from + bytes, to + 4);
+        return bytes;
+    }
+    unsigned at = 2;
+    while (at < bytes)
+        at += from[at] == 0 ? 1 : at + 1 < bytes ? 2 + from[at + 1] : 2;
+    if (type == ipv6_routing || at != bytes)
+        return 0;
+    std::copy_n(from, 2, to); // zeros are padding
+    return bytes;
 }
 
 /// A PPPoE session stands for a subscriber, and an entropy label is a hash of the addresses (RFC
@@ -191,7 +210,7 @@ unsigned Anonymiser::copy_ipv4(const uint8_t *from, uint8_t *to, unsigned bytes)
     return ip->header_bytes() + kept;
 }
 
-/// The flow label is left out, as senders derive it from the addresses. So are extension headers.
+/// The flow label is left out, as senders derive it from the addresses.
 unsigned Anonymiser::copy_ipv6(const uint8_t *from, uint8_t *to, unsigned bytes) {
     if (bytes < ipv6_header_bytes || *from >> 4 != 6)
         return 0;
@@ -200,10 +219,16 @@ unsigned Anonymiser::copy_ipv6(const uint8_t *from, uint8_t *to, unsigned bytes)
     std::copy(from + ipv6_length_at, from + ipv6_header_bytes, to + ipv6_length_at);
     map_address(to + ipv6_addresses_at, ipv6_address_bytes);
     map_address(to + ipv6_addresses_at + ipv6_address_bytes, ipv6_address_bytes);
-    const unsigned payload_bytes =
-        std::min<unsigned>(bytes - ipv6_header_bytes, net16(load<uint16_t>(from + ipv6_length_at)));
-    return ipv6_header_bytes + copy_transport(from[ipv6_protocol_at], from + ipv6_header_bytes,
-                                              to + ipv6_header_bytes, payload_bytes, false);
+    const auto *ip = reinterpret_cast<const Ipv6Header *>(from);
+    const unsigned end = std::min(bytes, ip->total_bytes());
+    unsigned kept = ipv6_header_bytes;
+    const std::optional<Ipv6Payload> payload =
+        ipv6_payload(ip, end, [&](uint8_t type, unsigned at, unsigned length) {
+            kept += at == kept ? copy_ipv6_extension(type, from + at, to + at, length) : 0;
+        });
+    if (!payload || payload->offset != kept || payload->later_fragment)
+        return kept;
+    return kept + copy_transport(payload->protocol, from + kept, to + kept, end - kept, false);
 }
 
 unsigned Anonymiser::apply(uint8_t *frame, unsigned bytes) {

@@ -216,7 +216,12 @@ class _Job:
             entry = self._driver.run(one) if self._driver else engines.run_alone(one, arm)
         counts = {key: entry[key] for key in ("placement", "sent", "received", "dropped", "lost")}
         self.result["capture"] = {"path": str(path), **counts}
-        note(f"Captured {entry['received']:,} packets to {path}.")
+        missing = entry["dropped"] | {"lost": entry["lost"]}
+        reasons = ", ".join(f"{count:,} {name}" for name, count in missing.items() if count > 0)
+        note(
+            f"Captured {entry['received']:,} packets to {path}, of {entry['sent']:,} sent"
+            f"{reasons and f' ({reasons})'}."
+        )
 
     def _time_elements(self) -> None:
         """They have runs of their own, because timing them slows the chain."""
@@ -233,7 +238,8 @@ class _Job:
                 "element": name,
                 "cycles": median(run[arm][name] for run in runs),
             }
-            for (_, rate), runs in rounds.items()
+            for rate in self._replays
+            for runs in [rounds["elements", rate]]
             for arm, elements in runs[0].items()
             for name in elements
         ]

@@ -2,11 +2,12 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import count
 
-from .. import Json, files, results, values
+from .. import Json, files, machine, results, values, verdicts
 from ..hosts import engines, replay
 from ..hosts.replay import Replay
 from ..parser import Parser
@@ -76,6 +77,22 @@ def _search_all(runner: Runner, base: Replay, goals: list[Goal]) -> Json:
     }
 
 
+def _problems(result: Json) -> Iterator[str]:
+    baseline, control = result["searches"][0], result["control"]
+    trials = [trial for one in result["searches"] for trial in one["trials"]]
+    yield from verdicts.shared_cores(result["settings"], trials)
+    for goals in zip(baseline["goals"], control["goals"], strict=True) if control else ():
+        lows, highs = zip(*(goal["interval"] for goal in goals), strict=True)
+        if any(
+            high and (1 + result["settings"]["resolution"]) * high < max(lows) for high in highs
+        ):
+            yield (
+                "The control's rate differs from the baseline's, which it repeats, so a difference "
+                "of that size means nothing. Raise --runs or --duration."
+            )
+            return
+
+
 def main(options: Namespace) -> None:
     resolution = max(options.resolution, 1e-4)
     goals = [Goal(loss, options.p99, resolution, options.runs) for loss in options.loss]
@@ -95,7 +112,9 @@ def main(options: Namespace) -> None:
         base.announce()
         result = {"format": results.FORMAT, **base.description(options.trace)}
         result["settings"] |= asdict(goals[0]) | {"order_seed": runner.seed}
+        result["settings"]["cpus_share_a_core"] = machine.share_a_core(*base.cpus)
         result |= _search_all(runner, base, goals)
+        result["problems"] = list(_problems(result))
         if out:
             results.save(result, out / results.SEARCH_FILE_NAME)
         search_page.publish(result, out, quiet=options.json)

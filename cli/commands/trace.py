@@ -16,6 +16,7 @@ from ..values import whole
 
 _CAPTURE = "pcap, pcapng or ERF files, plain or compressed, or their folder; - for standard input"
 _OUTPUT = "the pcap file to write; - for standard output"
+_OUR_MAGIC = bytes.fromhex("4d3cb2a1")  # of a pcap file with times in nanoseconds
 _SNAPLEN = {"type": whole(14), "metavar": "N", "help": "keep only N bytes of each frame"}
 
 
@@ -38,6 +39,14 @@ def _define_files(parser: Parser, metavar: str, help: str) -> None:
     parser.option("-o", "--out", metavar=metavar, help=f"the same as {metavar}")
 
 
+def _may_be_an_input(last: str, others: list[str]) -> bool:
+    """A pattern like *.pcap, with no output after it, ends in one of the capture's own files."""
+    if last == "-" or not Path(last).is_file():
+        return False
+    with Path(last).open("rb") as file:
+        return len(others) > 1 or file.read(len(_OUR_MAGIC)) not in (b"", _OUR_MAGIC)
+
+
 def _settle_output(parser: Parser, options: Namespace) -> None:
     """The last name is the output, unless `--out` has given that."""
     last = vars(options).pop("last")
@@ -45,8 +54,7 @@ def _settle_output(parser: Parser, options: Namespace) -> None:
         options.file += [] if last is None else [last]
     elif last is None:
         parser.error("the output is not named")
-    elif len(options.file) > 1 and last != "-" and Path(last).is_file():
-        # A pattern like *.pcap, with no output after it, ends in one of the capture's own files.
+    elif _may_be_an_input(last, options.file):
         parser.error(
             f"writing {last} would overwrite what may be one of the capture's files: "
             "add the output's name, or give it with --out"

@@ -21,7 +21,8 @@ BUILT_IN = {"forward": "forwarding", ROUTER: ROUTER}  # how each one's files in 
 
 _MAX_BYTES = 16 << 20
 _COMPOUND = re.compile(r"\{[^{}]*\}")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/""", re.DOTALL)
+_VARIABLE = re.compile(r"\$\{?([A-Za-z]\w*)")
 
 
 @dataclass(frozen=True)
@@ -73,18 +74,35 @@ def _read(path: Path) -> str:
     return "\n".join(data.decode(json.detect_encoding(data), "surrogateescape").splitlines())
 
 
+def _code(text: str) -> str:
+    """A configuration without its comments."""
+    return _STRING_OR_COMMENT.sub(r"\1", text)
+
+
 def _variables(path: Path, depth: int = 0) -> set[str]:
     """The names of the parameters that a file and its libraries use."""
-    text = _COMMENT.sub("", _read(path))
+    text = _code(_read(path))
     libraries = (path.parent / name for name in re.findall(r'library\s+"?([^\s",)]+)', text))
     nested = (_variables(one, depth + 1) for one in libraries if one.is_file() and depth < 8)
-    return set(re.findall(r"\$\{?([A-Za-z]\w*)", text)).union(*nested)
+    return set(_VARIABLE.findall(text)).union(*nested)
+
+
+def _in_users_terms(message: str, path: Path, code: str, parameters: Json) -> str:
+    """Rewrites FastClick's complaint without our stand-ins, and names unset parameters."""
+    message = re.sub(r"^.*/chain-ends\.click:\d+", lambda _: str(path), message, flags=re.MULTILINE)
+    message = re.sub(r"\b(input|output) :: (InfiniteSource|LatencyMeter)", r"\1", message)
+    declarations = " ".join(re.findall(r"define\s*\([^;]*|[{|][^{};]*\|", code))
+    unset = set(_VARIABLE.findall(code)) - set(_VARIABLE.findall(declarations)) - set(parameters)
+    hints = (
+        f"If ${name} is a parameter, give it with --set {name}=VALUE." for name in sorted(unset)
+    )
+    return "\n".join([message, *hints])
 
 
 def flatten(name: str, path: Path, parameters: Json) -> Chain:
     """`parameters` are given as FastClick is to read them."""
     text = _read(path)
-    code = _COMMENT.sub("", text)
+    code = _code(text)
     outermost = code
     while _COMPOUND.search(outermost):
         outermost = _COMPOUND.sub("", outermost)
@@ -103,7 +121,8 @@ def flatten(name: str, path: Path, parameters: Json) -> Chain:
     try:
         flat, elements = router.inspect()
     except CommandError as error:
-        raise InputError(f"chain {name} does not load. {error}") from None
+        said = _in_users_terms(str(error), path, code, parameters)
+        raise InputError(f"chain {name} does not load. {said}") from None
     graph = re.sub(r"^(input|output) :: .*;$", "", flat, count=2, flags=re.MULTILINE)
     return Chain(name, {}, graph, drops.counters_of(elements))
 

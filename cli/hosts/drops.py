@@ -41,11 +41,36 @@ def by_the_chain(dropped: Mapping[str, int]) -> int:
     return sum(count for reason, count in dropped.items() if reason not in _OVERLOAD)
 
 
+def _reached(start: str, links: Mapping[str, list[str]]) -> set[str]:
+    found, waiting = {start}, [start]
+    while waiting:
+        new = set(links.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _in_taps(elements: Mapping[str, Mapping[str, str]]) -> set[str]:
+    """The elements that get only a Tee's copies, while the packets themselves go on."""
+    links = {
+        name: re.findall(r"\[\d+\] ([^\s,]+)", element["ports"])
+        for name, element in elements.items()
+    }
+    without_taps = links | {
+        name: [one for one in links[name] if "output" in _reached(one, links)] or links[name]
+        for name, element in elements.items()
+        if element["class"].endswith("Tee")
+    }
+    return _reached("input", links) - _reached("input", without_taps)
+
+
 def counters_of(elements: Mapping[str, Mapping[str, str]]) -> Handlers:
     """Finds where a chain counts its drops, from each element's class, ports and handlers."""
     counters: dict[str, str | None] = {}
-    discards = {}
+    discards, in_taps = {}, _in_taps(elements)
     for name, element in elements.items():
+        if name in in_taps:
+            continue
         handlers = set(re.findall(r"^(\w+)\tr", element["handlers"], re.MULTILINE))
         own_name = name.removeprefix("chain/")
         # What an element sends to a second output is not dropped yet, though it counts as such.

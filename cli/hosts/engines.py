@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import Json
-from ..errors import CommandError, InputError
+from ..errors import CommandError, CrashError, InputError
 from ..process import native_json
 from . import drops
 from .chains import ROUTER, Chain, router_parameters
@@ -27,7 +27,7 @@ def _as_parameters(settings: Json) -> Json:
     return upper_case(settings | texts | {"trace": " ".join(map(quoted, settings["trace"]))})
 
 
-def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
+def _run_testbed(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
     statements, counters = [library("parts/turns.click")], []
     for number, arm in enumerate(arms):
         statements.append(arm.chain.definition(f"Arm{number}"))
@@ -58,6 +58,21 @@ def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]
         for handler, element in own_watches.items():
             record["element_cycles"][element] += int(values[handler]) / timed
     return records
+
+
+def _turns_in_click(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
+    """If FastClick crashes, each chain runs alone, so that the message names the one at fault."""
+    try:
+        return _run_testbed(replay, arms, samples)
+    except CrashError as error:
+        if len(by_chain := {arm.chain.name: arm for arm in arms}) > 1:
+            for arm in by_chain.values():
+                _turns_in_click(replay, [arm], [])
+        raise CrashError(
+            f"FastClick crashed in the chain {', '.join(by_chain)}. Check that CheckIPHeader or "
+            "MarkIPHeader comes before each element that reads IP headers, and that the chain runs "
+            f"in click itself, with packets in batches.\n{error}"
+        ) from None
 
 
 def _turns_embedded(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]) -> list[Json]:
@@ -164,11 +179,19 @@ def came_back(run: Json) -> int:
     return int(run["received"] - run["duplicated"] - run["foreign"])
 
 
+def replies_skipped(run: Json) -> int:
+    return int(run["two_way"]["replies_skipped"]) if run.get("two_way") else 0
+
+
+def traffic(runs: Sequence[Json]) -> int:
+    """The packets that were due, which includes the replies that could not be sent."""
+    return max(sum(int(run["sent"]) + replies_skipped(run) for run in runs), 1)
+
+
 def timed_fraction(runs: Sequence[Json]) -> float:
-    """The share of the traffic that came back with its stamp. A skipped reply did not."""
-    skipped = sum(run["two_way"]["replies_skipped"] for run in runs if run.get("two_way"))
+    """The share of the traffic that came back with its stamp, with each packet counted once."""
     stamped = sum(run["samples"] + run["warm_up"] for run in runs)
-    return float(stamped / max(sum(run["sent"] for run in runs) + skipped, 1))
+    return float(min(stamped, sum(map(came_back, runs))) / traffic(runs))
 
 
 def as_run(record: Json) -> Json:
@@ -178,6 +201,7 @@ def as_run(record: Json) -> Json:
         raise CommandError(failure)
     chain = record.get("chain", {})
     is_timed = chain.get("timed") and chain["passed_later"] <= chain["passed"] / 100
+    lost = generator["sent"] - came_back(meter) - sum(record["dropped"].values())
     rates = ("requested_pps", "achieved_pps", "requested_bps", "achieved_bps")
     return {
         "placement": pools["requested"],
@@ -199,7 +223,7 @@ def as_run(record: Json) -> Json:
         "streamed": record["trace"]["streams"],
         "dropped": record["dropped"],
         **meter,
-        "lost": generator["sent"] - came_back(meter) - sum(record["dropped"].values()),
+        "lost": max(lost, 0) if meter["duplicated"] else lost,  # as some drops are then of copies
         **{name: chain[name] if is_timed else None for name in ("service_ns", "service_cycles")},
         **{
             name: record.get(name)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from .. import Json, verdicts
-from ..hosts.engines import timed_fraction
+from ..hosts.engines import came_back, timed_fraction, traffic
 from ..units import percent
 from .run_tables import RunTables, total
 
@@ -21,9 +21,8 @@ def _on_the_job(result: Json) -> Iterator[str]:
     runs, settings = result["runs"], result["settings"]
     warnings = [*result["trace"]["warnings"], settings["routes_warning"]]
     yield from (f"The {warning}." for warning in warnings if warning)
-    sent, back = total(runs, "sent"), total(runs, "received")
     yield (
-        f"Of the packets sent, {percent(back / max(sent, 1))} came back, and "
+        f"Of the traffic, {percent(sum(map(came_back, runs)) / traffic(runs))} came back, and "
         f"{percent(timed_fraction(runs))} came back timed. The latencies are of those."
     )
     if result.get("sizing"):
@@ -66,7 +65,9 @@ def _on_the_generator(runs: list[Json]) -> Iterator[str]:
         yield "The chain took all that was sent flat out: the generator was the bottleneck."
     for name in ("duplicated", "reordered", "foreign"):
         if packets := total(runs, name):
-            yield f"{packets:,} of the packets received were {name}."
+            crossing = ", which includes requests and replies that passed each other"
+            why = crossing * bool(name == "reordered" and runs[0].get("two_way"))
+            yield f"{packets:,} of the packets received were {name}{why}."
     if pauses := total(runs, "sample_log_pauses"):
         yield f"Writing samples paused the meter {pauses} times: use shorter runs."
 

@@ -14,6 +14,12 @@ from .remarks import ONE_WAY
 
 PAGE = JobPage("search.html", "search.html", ["trials"])
 
+_SKIPPED = "reply skipped"
+_VANISHING = (
+    "Packets that vanish in a chain count as loss. If the chain drops them on purpose, as IPFilter "
+    "does with `deny`, send them to a Discard instead."
+)
+
 # A goal's result, under the name of its arm.
 Found = list[tuple[str, Json]]
 
@@ -26,10 +32,11 @@ def with_later_fields(result: Json) -> Json:
         goal = {"allowed_loss": result["settings"]["loss"], "stalled_trials": 0}
         goal |= {"interval": [one["pps"] or 0, min(failed, default=None)]}
         unknown: Json = {"received_fraction": None, "sent": 0, "dropped": {}, "lost": 0}
+        unknown["replies_skipped"] = 0
         return {"arm": one["placement"], "goals": [unknown | goal | one]} | one
 
     return (
-        {"command": "", "control": None}
+        {"command": "", "control": None, "problems": []}
         | result
         | {"searches": list(map(entry, result["searches"]))}
     )
@@ -46,8 +53,14 @@ def _interval(one: Json) -> str:
 
 def _answer(searches: list[Json]) -> str:
     def rate(one: Json) -> str:
-        found = f"{kpps(one['pps'])} kpps ({_interval(one)})" if one["pps"] else "no rate"
-        return f"{found} with {_limit(one)}"
+        if not one["pps"]:
+            return f"no rate with {_limit(one)}"
+        details = _interval(one)
+        if skipped := one["replies_skipped"]:
+            offered = one["pps"] * one["sent"] / (one["sent"] + skipped)
+            details += f"; {kpps(offered)} without the replies that were skipped"
+        at_least = "at least " * (one["limited_by"] == "generator")
+        return f"{at_least}{kpps(one['pps'])} kpps ({details}) with {_limit(one)}"
 
     parts = (f"{one['arm']} sustains {listed(list(map(rate, one['goals'])))}" for one in searches)
     return f"On this capture, {'; '.join(parts)}."
@@ -73,15 +86,20 @@ def _rate_table(found: Found, settings: Json) -> Table:
 
 
 def _drop_table(found: Found) -> Table:
+    def is_loss(reason: str) -> str:
+        return "as its request" if reason == _SKIPPED else "yes" if drops.is_loss(reason) else "no"
+
     rows = [
         [
             f"{arm}, {_limit(one)}",
             reason,
-            f"{count:,} ({percent(count / max(one['sent'], 1))})",
-            "yes" if drops.is_loss(reason) else "no",
+            f"{count:,} ({percent(count / max(one['sent'] + one['replies_skipped'], 1))})",
+            is_loss(reason),
         ]
         for arm, one in found
-        for reason, count in sorted((one["dropped"] | {"lost": one["lost"]}).items())
+        for reason, count in sorted(
+            (one["dropped"] | {"lost": one["lost"], _SKIPPED: one["replies_skipped"]}).items()
+        )
         if count
     ]
     title = "Packets that did not come back at that rate, or at the lowest if none passed"
@@ -104,6 +122,7 @@ def _remarks(found: Found, result: Json) -> list[str]:
         "Where the generator is the limit, the chain may sustain more.": any(
             one["limited_by"] == "generator" for one in goals
         ),
+        _VANISHING: any(drops.VANISHED in one["dropped"] for one in goals),
         f"Stalls could explain {stalled} failed trials, which were repeated.": stalled,
     }
     return [remark for remark, applies in remarks.items() if applies]
@@ -128,6 +147,7 @@ def publish(result: Json, folder: Path | None, *, quiet: bool = False) -> None:
     headline = f"Measured on {machine.one_line(result['machine'])}, over rings"
     tables = [_rate_table(found, result["settings"]), _drop_table(found)]
     texts = {
+        "problems": result["problems"],
         "answer": answer,
         "headline": headline,
         "remarks": remarks,
@@ -135,4 +155,6 @@ def publish(result: Json, folder: Path | None, *, quiet: bool = False) -> None:
     }
     path = folder and PAGE.write(folder, [_trials(searches)], tables=tables, **texts)
     if not quiet:
-        show(answer, headline, *tables, "\n".join(remarks), f"Report: {path}" if path else "")
+        problems = "\n".join(f"Problem: {one}" for one in result["problems"])
+        closing = "\n".join(remarks), f"Report: {path}" if path else ""
+        show(problems, answer, headline, *tables, *closing)

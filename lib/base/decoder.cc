@@ -30,20 +30,19 @@ Decoder gzip_decoder() {
     });
     if (inflateInit2(stream.get(), MAX_WBITS + with_gzip_header) != Z_OK)
         throw std::bad_alloc();
-    return [stream, at_end = false, in_padding = false](std::string_view &in,
-                                                        std::vector<char> &out) mutable -> Decoded {
-        if (at_end) { // like gzip itself, this ignores any padding after the last stream
-            in_padding |= in.empty() || in.front() != '\x1f';
-            if (in_padding || inflateReset(stream.get()) != Z_OK) {
-                in = {};
-                return {0, true, true};
+    return
+        [stream, at_end = false](std::string_view &in, std::vector<char> &out) mutable -> Decoded {
+            if (at_end) { // zeros may pad a stream, and anything else must be the next stream
+                in.remove_prefix(std::min(in.find_first_not_of('\0'), in.size()));
+                if (in.empty())
+                    return {0, true, true};
+                inflateReset(stream.get());
             }
-        }
-        const auto [bytes, status] =
-            run_step(*stream, in, out, [&] { return inflate(stream.get(), Z_NO_FLUSH); });
-        at_end = status == Z_STREAM_END;
-        return {bytes, at_end || status == Z_OK || status == Z_BUF_ERROR, at_end};
-    };
+            const auto [bytes, status] =
+                run_step(*stream, in, out, [&] { return inflate(stream.get(), Z_NO_FLUSH); });
+            at_end = status == Z_STREAM_END;
+            return {bytes, at_end || status == Z_OK || status == Z_BUF_ERROR, at_end};
+        };
 }
 
 Decoder zstd_decoder() {

@@ -110,8 +110,9 @@ std::string_view InputFile::next_from_decoder() {
         const bool ended = _stored.empty() && !read_stored();
         const Decoded decoded = _decoder(_stored, _decoded_buffer);
         if (!decoded.valid)
-            throw InputError(_kind, " ", _name, " is damaged: its compressed data is invalid, or ",
-                             "needs over 1 GiB to decode; copy it again");
+            throw InputError(
+                _kind, " ", _name, " is damaged: its compressed data is invalid, is ",
+                "followed by other data, or needs over 1 GiB to decode; copy it again");
         _cut_short = ended && decoded.bytes == 0 && !decoded.at_stream_end;
         if (ended || decoded.bytes > 0)
             return {_decoded_buffer.data(), decoded.bytes};
@@ -167,6 +168,10 @@ void InputFile::end_archive(int status) {
         throw InputError(_kind, " ", _name, " is damaged, or needs too much memory to decode (",
                          cause ? cause : "no reason given",
                          "); copy it again, or decompress it first");
+    const auto used_bytes = static_cast<uint64_t>(archive_filter_bytes(reader.get(), -1));
+    if (status == ARCHIVE_EOF && (used_bytes < _stored_bytes || read_stored()))
+        throw InputError(_kind, " ", _name, " has other data after its compressed data: keep the ",
+                         "parts in separate files");
     _cut_short = status != ARCHIVE_EOF;
 }
 

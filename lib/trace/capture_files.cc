@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <set>
+#include <sys/stat.h>
 
 namespace nearslice {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Returns the paths in a folder, with the numbers in their names in rising order. It leaves out
-/// hidden files, and the drafts of OutputFile.
+/// hidden files, the drafts of OutputFile, and any second name of a file.
 std::vector<std::string> list_folder(const std::string &folder) {
     std::vector<std::string> paths;
     std::error_code error;
@@ -26,6 +28,13 @@ std::vector<std::string> list_folder(const std::string &folder) {
     std::sort(paths.begin(), paths.end(), [](const std::string &first, const std::string &second) {
         return strverscmp(first.c_str(), second.c_str()) < 0;
     });
+    std::set<std::pair<dev_t, ino_t>> seen;
+    const auto is_repeat = [&](const std::string &path) {
+        struct stat status {};
+        return stat(path.c_str(), &status) == 0 &&
+               !seen.emplace(status.st_dev, status.st_ino).second;
+    };
+    paths.erase(std::remove_if(paths.begin(), paths.end(), is_repeat), paths.end());
     return paths;
 }
 

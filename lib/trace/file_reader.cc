@@ -10,14 +10,14 @@ FileReader::FileReader(const std::string &path, const InputLimits &limits) : _in
     if (_is_erf)
         _format = recognise_erf(_input);
     if (!_format && file().cut_short())
-        damaged("it is cut short before its header");
+        ends_in_header();
     if (!_format)
         throw NotACapture(file().name(),
                           " is not a capture: give a pcap, pcapng or ERF file, plain "
                           "or compressed with gzip, zstd, xz, bzip2 or lz4");
     try {
         if (!_format->read_header(_input))
-            damaged("it ends inside its header");
+            ends_in_header();
     } catch (const Damage &damage) {
         damaged(damage.what());
     }
@@ -61,6 +61,11 @@ Found FileReader::read(Record &record) {
         return _format->read(_input, record);
     _format = std::move(next_format);
     return _format->read_header(_input) ? Found::no_packet : Found::end;
+}
+
+void FileReader::ends_in_header() const {
+    throw NotACapture("trace ", file().name(),
+                      " is damaged: it ends inside its header; copy it again");
 }
 
 void FileReader::damaged(std::string_view cause) const {

@@ -13,7 +13,7 @@ public:
 
 class FileReader {
 public:
-    /// Throws NotACapture, or InputError if the file is missing or its header is damaged.
+    /// Throws NotACapture, or InputError if the file is missing or its header is invalid.
     FileReader(const std::string &path, const InputLimits &limits);
 
     /// Reads the next record. Returns false at the end of the file, or of what is whole in it.
@@ -28,6 +28,7 @@ public:
 private:
     std::unique_ptr<CaptureFormat> recognise_header(Place place);
     CaptureFormat::Found read(Record &record);
+    [[noreturn]] void ends_in_header() const;
     [[noreturn]] void damaged(std::string_view cause) const;
 
     CaptureInput _input;

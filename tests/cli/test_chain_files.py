@@ -167,3 +167,28 @@ def test_search_takes_a_chain_file(trace, tmp_path):
     options += ["--duration=20ms", "--runs=1", "--loss=99%", "--resolution=99%", "--json"]
     (found,) = json.loads(nearslice("search", "--trace", trace, *options).stdout)["searches"]
     assert found["dropped"]["discarded by denied"] > 0
+
+
+def test_the_copies_for_a_tap_explain_no_drop(trace, tmp_path):
+    text = """input -> tee :: Tee -> half :: RoundRobinSwitch(SPLITBATCH true) -> output;
+              tee [1] -> Counter -> tap :: Discard; half [1] -> Idle;"""
+    assert run_of(text, trace, tmp_path)["dropped"] == {"vanished_in_chain": 1000}
+
+
+def test_a_chain_that_crashes_is_named(trace, tmp_path):
+    (tmp_path / "good.click").write_text("input -> output;")
+    (tmp_path / "bad.click").write_text("input -> IPFilter(allow tcp) -> output;")
+    words = ["run", "--trace", trace, "--out=out", "--chain=good.click,bad.click", "--loops=1"]
+    said = nearslice(*words, cwd=tmp_path, status=1).stderr
+    assert "crashed in the chain bad.click. Check that CheckIPHeader" in said
+
+
+def test_slashes_in_a_string_start_no_comment(trace, tmp_path):
+    text = 'input -> Print("http://x", ACTIVE false) -> BusyWork($T) -> output;'
+    assert run_of(text, trace, tmp_path, "--set=T=20ns")["received"] == 2000
+    assert "--set T=VALUE" in refusal(text, trace, tmp_path)
+
+
+def test_an_unused_output_is_an_error_in_the_users_file(trace, tmp_path):
+    said = refusal("input -> Discard;", trace, tmp_path)
+    assert "mine.click: 'output' input 0 unused" in said

@@ -20,7 +20,9 @@ def a_run(stall_ns=0, **changes):
         "received": 500,
     }
     run |= {"dropped": {"ipv6": 500}, "scheduled_latency_ns": {"p99": 50_000}}
-    return run | {"stalls": {"chain": {"longest_ns": stall_ns, "stalled_ns": stall_ns}}} | changes
+    calm = {"longest_ns": 0, "stalled_ns": 0, "preempted_ns": 0, "watched_ns": 1e9}
+    stalled = calm | {"longest_ns": stall_ns, "stalled_ns": stall_ns, "preempted_ns": 2 * stall_ns}
+    return run | {"stalls": {"generator": calm, "chain": stalled}} | changes
 
 
 def failure(**changes):
@@ -40,6 +42,17 @@ def test_a_trial_fails_on_the_limit_that_it_broke():
 )
 def test_a_drop_that_depends_on_state_is_loss(reason):
     assert failure(dropped={reason: 2}) == "loss"
+
+
+@pytest.mark.parametrize(
+    ("dropped", "loss"),
+    [({"table_full": 10}, 0.5), ({"no_route": 10}, 0), ({"table_full": 5, "no_route": 5}, 0.25)],
+)
+def test_a_skipped_reply_is_loss_if_its_request_was(dropped, loss):
+    """Half of 20 connections are refused, and each has a request and 49 replies."""
+    run = a_run(sent=510, dropped=dropped, two_way={"replies_skipped": 490})
+    trial = as_trial(run)
+    assert (trial["loss"], trial["received_fraction"]) == (loss, 0.5)
 
 
 def searched(folder, *options):
@@ -144,3 +157,13 @@ def test_report_shows_a_saved_search_again(tmp_path):
     (tmp_path / "search.html").unlink()
     assert nearslice("report", tmp_path).stdout == shown
     assert "nearslice search --trace" in (tmp_path / "search.html").read_text()
+
+
+def test_a_search_names_a_shared_core_and_a_control_that_differs(trace, monkeypatch, capsys):
+    capacities = {"stock": 1e6, "nearest": 1e6}
+    assert modelled(capacities, trace, monkeypatch, capsys)[0]["problems"] == []
+    monkeypatch.setattr(search, "repeated_by", lambda arm: arm.replace("stock, again", "nearest"))
+    result, _ = modelled(capacities | {"nearest": 2e6}, trace, monkeypatch, capsys)
+    assert ["control's rate differs" in one for one in result["problems"]] == [True]
+    result, _ = modelled({"stock": 1e6}, trace, monkeypatch, capsys, stalled=range(1000))
+    assert any("chain's core was shared" in one for one in result["problems"])

@@ -30,6 +30,7 @@ def job(dice, slowdown=1.0, rounds=12, others=("nearest",), **changes):
             run = {"arm": arm, "round": number, "rate": "1x", "chain": "forward"}
             run |= dict.fromkeys(("placement", "layout"), arm.partition(",")[0])
             run |= dict.fromkeys(("sent", "received", "samples", "stall_free_samples"), 50_000)
+            run |= dict.fromkeys(("warm_up", "duplicated", "foreign"), 0)
             run |= {"requested_pps": 100, "achieved_pps": 100, "layout_reason": ""}
             run |= {"service_ns": scale * noise(dice), "stalls": {"generator": core, "chain": core}}
             run["stall_free_latency_ns"] = {one: scale * noise(dice) for one in verdicts.LATENCIES}
@@ -90,6 +91,7 @@ def test_the_same_takes_enough_rounds_to_show():
     ("changes", "cause", "withheld"),
     [
         ({"received": 29}, "came back", verdicts.LATENCIES),
+        ({"foreign": 49_000}, "must keep the stamp", verdicts.LATENCIES),
         ({"achieved_pps": 90}, "generator fell", verdicts.MEASURES),
         ({"stall_free_samples": 20_000}, "met no stall", verdicts.LATENCIES),
         ({"samples": 9999, "stall_free_samples": 9999}, "too few samples for p99.9", ["p99.9"]),

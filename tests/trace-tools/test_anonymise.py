@@ -76,7 +76,12 @@ class Planter:
         protocol = dice.choice([TCP, TCP, UDP, ICMPV6, 0, 43, 44, 60, 41, 47])
         body = self.transport(protocol)
         if protocol in (0, 43, 60):
-            body = bytes([TCP, 2]) + self.secret(22) + self.transport(TCP)
+            options = dice.choice([self.secret(22), b"\1\2\0\0\xc9\x10" + self.secret(16)])
+            body = bytes([TCP, dice.choice([2, 2, 0, 1])]) + options + self.transport(TCP)
+        if protocol == 44:
+            later = dice.random() < 0.5
+            body = bytes([TCP, 0, 5 * later, 1]) + self.field(4)
+            body += self.secret() if later else self.transport(TCP)
         start = struct.pack("!IHBB", 6 << 28, len(body), protocol, 9)
         return b"\x86\xdd" + start + self.secret(32) + body
 
@@ -146,6 +151,24 @@ def test_an_encapsulated_packet_is_anonymised_as_a_plain_one_is(tmp_path):
     assert rows == rows[:2] * (1 + len(ENCAPSULATIONS))
     assert [row[2:] for row in rows[:2]] == [("40000", ""), ("", "40000")]
     assert bad_checksums(tmp_path / "out") == 0
+
+
+@needs_tshark
+def test_ipv6_keeps_its_ports_behind_options_and_in_a_first_fragment(tmp_path):
+    plain = packet(bytes(32), ends=("2001:db8::1", "2001:db8::2"))
+
+    def behind(kind, header):
+        start = plain[:4] + struct.pack("!HB", len(plain) - 32, kind) + plain[7:40]
+        return ethernet(start + bytes([UDP, 0]) + header + plain[40:])
+
+    frames = [behind(0, b"\x1e\4mine"), behind(60, b"\1\4mine"), behind(44, b"\0\1\0\0\0\7")]
+    (tmp_path / "in").write_bytes(pcap(frames))
+    nearslice("trace", "convert", "in", "out", "--anonymise", "--pad", cwd=tmp_path)
+    written = read_frames(tmp_path / "out")
+    assert [frame[54:66] for frame in written] == [
+        bytes([UDP, 0]) + header + plain[40:44] for header in (bytes(6), bytes(6), frames[2][56:62])
+    ]
+    assert tshark_fields(tmp_path / "out", "udp.checksum.status")[:2] == [("1",)] * 2
 
 
 def test_the_ipv6_flow_label_is_removed(tmp_path):

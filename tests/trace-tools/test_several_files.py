@@ -1,11 +1,13 @@
 """Several files, and folders of them, as one capture."""
 
+import bz2
 import gzip
 import json
 import random
 import struct
 
-from captures import ethernet, packet, pcap
+import pytest
+from captures import ethernet, lz4, packet, pcap
 from support import COMMAND, execute, nearslice, read_frames
 
 
@@ -77,3 +79,30 @@ def test_wrong_names_are_refused_and_no_input_is_overwritten(tmp_path):
     ]:
         assert cause in nearslice("trace", *arguments, cwd=tmp_path, status=2).stderr
     assert (tmp_path / "c").read_bytes() == capture([1])
+
+
+def test_a_pattern_of_two_files_does_not_overwrite_the_second(tmp_path):
+    (tmp_path / "a").write_bytes(capture([1]))
+    (tmp_path / "b").write_bytes(second := gzip.compress(capture([2])))
+    assert "--out" in nearslice("trace", "convert", "a", "b", cwd=tmp_path, status=2).stderr
+    assert (tmp_path / "b").read_bytes() == second
+    for _ in range(2):  # an earlier output may be replaced
+        nearslice("trace", "convert", "a", "out", cwd=tmp_path)
+
+
+def test_a_folder_may_hold_a_link_to_its_latest_file_and_one_just_begun(tmp_path):
+    (folder := tmp_path / "folder").mkdir()
+    (folder / "a").write_bytes(capture([1, 2]))
+    (folder / "latest").symlink_to("a")
+    (folder / "b").write_bytes(capture([3])[:10])
+    assert "holds b" in nearslice("trace", "convert", folder, tmp_path / "out").stderr
+    assert numbers_in(tmp_path / "out") == [1, 2]
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lz4])
+def test_a_capture_after_compressed_data_is_not_left_out_in_silence(compress, tmp_path):
+    (tmp_path / "in").write_bytes(compress(capture([1])) + capture([2]))
+    assert "other data" in nearslice("trace", "info", tmp_path / "in", status=2).stderr
+    (tmp_path / "in").write_bytes(compress(capture([1])) + compress(capture([2])))
+    nearslice("trace", "convert", "in", "out", cwd=tmp_path)
+    assert numbers_in(tmp_path / "out") == [1, 2]
