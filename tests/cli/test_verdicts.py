@@ -12,6 +12,7 @@ from cli import verdicts
 from cli.statistics import paired_medians, robust_ratio
 
 DECIDED = ("faster", "slower")
+COUNTS = ("sent", "received", "samples", "stall_free_samples")
 
 
 def noise(dice):
@@ -29,7 +30,7 @@ def job(dice, slowdown=1.0, rounds=12, others=("nearest",), **changes):
             scale = level * (slowdown if arm in others else 1)
             run = {"arm": arm, "round": number, "rate": "1x", "chain": "forward"}
             run |= dict.fromkeys(("placement", "layout"), arm.partition(",")[0])
-            run |= dict.fromkeys(("sent", "received", "samples", "stall_free_samples"), 50_000)
+            run |= dict.fromkeys(COUNTS, 50_000)
             run |= dict.fromkeys(("warm_up", "duplicated", "foreign"), 0)
             run |= {"requested_pps": 100, "achieved_pps": 100, "layout_reason": ""}
             run |= {"service_ns": scale * noise(dice), "stalls": {"generator": core, "chain": core}}
@@ -94,7 +95,7 @@ def test_the_same_takes_enough_rounds_to_show():
         ({"foreign": 49_000}, "must keep the stamp", verdicts.LATENCIES),
         ({"achieved_pps": 90}, "generator fell", verdicts.MEASURES),
         ({"stall_free_samples": 20_000}, "met no stall", verdicts.LATENCIES),
-        ({"samples": 9999, "stall_free_samples": 9999}, "too few samples for p99.9", ["p99.9"]),
+        (dict.fromkeys(COUNTS, 9999), "too few samples for p99.9", ["p99.9"]),
         ({"layout": "stock"}, "same layout", verdicts.MEASURES),
     ],
 )
