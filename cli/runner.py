@@ -11,7 +11,7 @@ import random
 import tempfile
 import zlib
 from argparse import Namespace
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -42,10 +42,29 @@ def with_control(baseline: str, *others: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
+class Dice:
+    """Decides all that is random in one step."""
+
+    seed: int = 1
+    job_seed: int = 1
+    round: int = 1
+
+    def order(self, arms: Collection[str]) -> list[str]:
+        """The order in which to set up the arms of this step.
+
+        One process after another gets much the same physical pages, and some pages are slower. So
+        the order rotates, and in a cycle of rounds each arm has each position once.
+        """
+        cycle, shift = divmod(self.round - 1, len(arms))
+        order = random.Random(f"{self.job_seed} cycle {cycle}").sample(list(arms), len(arms))
+        return order[shift:] + order[:shift]
+
+
+@dataclass(frozen=True)
 class Step(Generic[Arm]):
     round: int
     arm: Arm
-    seed: int
+    dice: Dice
 
     @property
     def name(self) -> str:
@@ -75,9 +94,9 @@ class Runner:
         """The steps of some rounds, or by default of all, in the order in which they are to run."""
         listed, steps = list(arms), []
         for number in rounds or range(1, self.options.runs + 1):
-            dice = random.Random(f"{self.seed} {number}")
-            shuffled = dice.sample(listed, len(listed))
-            steps += [Step(number, arm, dice.randrange(1, 2**31)) for arm in shuffled]
+            chance = random.Random(f"{self.seed} {number}")
+            for arm in chance.sample(listed, len(listed)):
+                steps.append(Step(number, arm, Dice(chance.randrange(1, 2**31), self.seed, number)))
         return steps
 
     def execute(
@@ -107,11 +126,11 @@ class Runner:
         return values
 
     def sweep(
-        self, arms: Iterable[Arm], measure: Callable[[Arm, int], Json]
+        self, arms: Iterable[Arm], measure: Callable[[Arm, Dice], Json]
     ) -> dict[Arm, list[Json]]:
-        """Runs all rounds of the arms. `measure` is given the arm, and a seed for the step."""
+        """Runs all rounds of the arms. `measure` is given the arm, and the step's dice."""
         listed = list(arms)
-        values = self.execute(self.schedule(listed), lambda step: measure(step.arm, step.seed))
+        values = self.execute(self.schedule(listed), lambda step: measure(step.arm, step.dice))
         return {arm: values[arm] for arm in listed}
 
 

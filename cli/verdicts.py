@@ -18,6 +18,12 @@ from .units import percent
 
 # Each measure's margin, as a multiple of the job's. Tails are noisier than the middle.
 MEASURES = {"service": 1, "p50": 1, "p99": 5, "p99.9": 5}
+MEASURE_NAMES = {
+    "service": "service time",
+    "p50": "median latency",
+    "p99": "99th percentile",
+    "p99.9": "99.9th percentile",
+}
 LATENCIES = ("p50", "p99", "p99.9")
 DEFAULT_PRECISION = 0.005
 
@@ -160,6 +166,10 @@ def _ratios(runs: list[Json], baseline: list[Json], measure: str) -> list[float]
     return [own / other for own, other in pairs if own and other]
 
 
+def _is_control_that_differs(one: Json) -> bool:
+    return one["control"] and verdict(one["interval"], one["margin"]) in ("faster", "slower")
+
+
 def _judge_rate(result: Json, rate: str, count: int) -> tuple[list[Json], list[str]]:
     arms = runs_by_arm(result, rate)
     baseline, precision = result["settings"]["arms"][0], result["settings"]["precision"]
@@ -175,9 +185,10 @@ def _judge_rate(result: Json, rate: str, count: int) -> tuple[list[Json], list[s
             ratios = _ratios(runs, arms[baseline], measure)
             one |= {"measure": measure, **compare(ratios, 200 * precision * scale, count)}
             comparisons.append(one)
-            if is_control and one["verdict"] in ("faster", "slower"):
-                sentence = f"The control's {measure} differs from the baseline's, which it repeats."
-                problems.append(_Problem(f"{sentence} Run the job again.", (measure,)))
+            if _is_control_that_differs(one):
+                cause = f"The control's {MEASURE_NAMES[measure]} differs from the baseline's"
+                sentence = f"{cause}, which it repeats. Run the job again."
+                problems.append(_Problem(sentence, (measure,)))
     for one in comparisons:
         concerned = (None, baseline, one["arm"])
         one["withheld"] = any(p.arm in concerned and one["measure"] in p.measures for p in problems)
@@ -205,15 +216,19 @@ def judge(result: Json) -> Json:
 def precision_reached(comparisons: list[Json]) -> float:
     """The widest half of an interval, as a fraction, with each measure scaled as its margin is.
 
-    The 99.9th percentile would take too long, and withheld verdicts cannot be improved.
+    The 99.9th percentile would take too long, and more rounds cannot restore a withheld verdict.
+    The exception is a control that differs, as that may be chance.
     """
+    awaited = [one for one in comparisons if one["measure"] != "p99.9"]
+    if any(map(_is_control_that_differs, awaited)):
+        return math.inf
     return max(
         (
             (one["interval"][1] - one["interval"][0]) / 200 / MEASURES[one["measure"]]
             if one["interval"]
             else math.inf
-            for one in comparisons
-            if one["measure"] != "p99.9" and one["percent"] is not None and not one["withheld"]
+            for one in awaited
+            if one["percent"] is not None and not one["withheld"]
         ),
         default=0,
     )

@@ -159,7 +159,7 @@ class _Job:
                 for turn in order
             }
         else:
-            runs = engines.take_turns(one, self._arms, step.seed, samples)
+            runs = engines.take_turns(one, self._arms, step.dice, samples)
         if is_first:
             runs[LOOPBACK] = engines.loopback(one, samples.get(LOOPBACK))
         for name, entry in runs.items():
@@ -228,7 +228,7 @@ class _Job:
         rounds = self._runner.execute(
             self._runner.schedule([("elements", rate) for rate in self._replays], _ELEMENT_ROUNDS),
             lambda step: engines.element_cycles(
-                self._replays[step.arm[1]], self._base.arms, step.seed
+                self._replays[step.arm[1]], self._base.arms, step.dice
             ),
         )
         self.result["elements"] = [

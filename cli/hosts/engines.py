@@ -1,7 +1,6 @@
 """Runs a replay in FastClick or in the embedded host, and gives each arm's run."""
 
 import json
-import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from .. import Json
 from ..errors import CommandError, CrashError, InputError
 from ..process import native_json
+from ..runner import Dice
 from . import drops
 from .chains import ROUTER, Chain, router_parameters
 from .fastclick import ZEROED_HEAP, Router, library, quoted, upper_case
@@ -85,13 +85,13 @@ def _turns_embedded(replay: Replay, arms: Sequence[Arm], samples: Sequence[Path]
 
 
 def take_turns(
-    replay: Replay, arms: Mapping[str, Arm], seed: int, samples: Mapping[str, Path] = {}
+    replay: Replay, arms: Mapping[str, Arm], dice: Dice, samples: Mapping[str, Path] = {}
 ) -> dict[str, Json]:
-    """Runs the arms in one process. Their order in its memory is random too."""
-    order = random.Random(seed).sample(list(arms), len(arms))
+    """Runs the arms in one process."""
+    order = dice.order(arms)
     in_click = replay.engine == "click" and arms[order[0]].chain.name != LOOPBACK
     records = (_turns_in_click if in_click else _turns_embedded)(
-        replay.changed(seed=seed),
+        replay.changed(seed=dice.seed),
         [arms[name] for name in order],
         [samples[name] for name in order if samples],
     )
@@ -104,17 +104,17 @@ def take_turns(
     return {name: as_run(records[order.index(name)]) for name in arms}
 
 
-def element_cycles(replay: Replay, arms: Mapping[str, Arm], seed: int) -> dict[str, Json]:
+def element_cycles(replay: Replay, arms: Mapping[str, Arm], dice: Dice) -> dict[str, Json]:
     """Gives each element's cycles for each packet that enters its chain."""
     watched = {name: Arm(arm.chain.with_stopwatches(), arm.placement) for name, arm in arms.items()}
     return {
         name: run.get("element_cycles", {})
-        for name, run in take_turns(replay, watched, seed).items()
+        for name, run in take_turns(replay, watched, dice).items()
     }
 
 
 def run_alone(replay: Replay, arm: Arm, samples: Path | None = None) -> Json:
-    return take_turns(replay, {"": arm}, 1, {"": samples} if samples else {})[""]
+    return take_turns(replay, {"": arm}, Dice(), {"": samples} if samples else {})[""]
 
 
 def loopback(replay: Replay, samples: Path | None = None) -> Json:

@@ -5,13 +5,8 @@ from statistics import median
 
 from .. import Json, verdicts
 from ..units import microseconds
+from ..verdicts import MEASURE_NAMES
 
-MEASURE_NAMES = {
-    "service": "service time",
-    "p50": "median latency",
-    "p99": "99th percentile",
-    "p99.9": "99.9th percentile",
-}
 _STATED = ("service", "p50", "p99")
 
 

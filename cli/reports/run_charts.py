@@ -6,7 +6,7 @@ from statistics import median
 from .. import Json, verdicts
 from ..findings import Chart, Samples, differences
 from ..hosts import drops
-from .answer import MEASURE_NAMES
+from ..verdicts import MEASURE_NAMES
 from .run_tables import RunTables, timed
 
 NAMES = ("differences", "cdf", "tail", "seconds", "service", "p50", "p99", "loss")

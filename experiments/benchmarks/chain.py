@@ -1,7 +1,6 @@
 """Our Router-NAPT-LB beside the fastest chain of stock elements, both in FastClick."""
 
 import json
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +20,7 @@ from cli.hosts.fastclick import (
 )
 from cli.outcome import Outcome
 from cli.process import nearslice
-from cli.runner import Runner, control_of, repeated_by, with_control
+from cli.runner import Dice, Runner, control_of, repeated_by, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
 
@@ -104,10 +103,10 @@ class Case:
         self._check(arm, received, sent)
         return pps / 1e6
 
-    def round(self, seed: int) -> Json:
+    def round(self, dice: Dice) -> Json:
         """Gives each arm's `mpps`, and the `bytes` for a flow in each of our flow tables."""
         arms = with_control(*self.arms)
-        order = random.Random(seed).sample(arms, len(arms))
+        order = dice.order(arms)
         if self.loadgen_loops:
             return {"mpps": {arm: self._one_pass(arm) for arm in order}}
         tables = {
@@ -115,7 +114,7 @@ class Case:
         }
         handlers = [f"{table}.{what}" for table in tables.values() for what in ("bytes", "flows")]
         found = turns.take_turns(
-            self._router(order, "chain-turns"), order, seed, self.warm_up, handlers
+            self._router(order, "chain-turns"), order, dice.seed, self.warm_up, handlers
         )
         for arm in arms:
             self._check(
@@ -183,7 +182,7 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
     """The 99th percentiles in ns when every packet opens a flow, and none or all then expire."""
     trace = _synthesise(runner.scratch, MANY_FLOWS, MANY_FLOWS)
 
-    def tail(timeout: str, _: int) -> Json:
+    def tail(timeout: str, _: Dice) -> Json:
         parameters = _LARGE_TABLES | {"TRACE": trace, "TABLES": timeout, "STEER": False}
         files = [library(_CHAINS[OURS]), library("bench/tail.click")]
         values = Router(files, parameters, [machine.last_cpu()]).run(
@@ -202,7 +201,7 @@ def measure(runner: Runner) -> Outcome:
             "and C++17"
         )
     cases = _cases(runner.scratch, quick=runner.options.quick)
-    runs = runner.sweep(cases, lambda case, seed: cases[case].round(seed))
+    runs = runner.sweep(cases, lambda case, dice: cases[case].round(dice))
     mpps = {
         case: {arm: [one["mpps"][arm] for one in rounds] for arm in with_control(*cases[case].arms)}
         for case, rounds in runs.items()

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
@@ -12,7 +11,7 @@ from cli.errors import CommandError
 from cli.hosts.fastclick import Router, library, require_click
 from cli.outcome import Outcome
 from cli.process import nearslice
-from cli.runner import Runner, control_of, repeated_by, with_control
+from cli.runner import Dice, Runner, control_of, repeated_by, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
 
@@ -31,13 +30,13 @@ def keys_of(runner: Runner) -> int:
     return 2**16 if runner.options.quick else 2**22
 
 
-def run_stores(runner: Runner, workload: str, arms: Sequence[str], seed: int) -> Json:
+def run_stores(runner: Runner, workload: str, arms: Sequence[str], dice: Dice) -> Json:
     """Runs one round, in which each arm has a store of its own. Gives each arm's figures."""
     keys, (skew, gets) = keys_of(runner), WORKLOADS[workload]
     if not (trace := runner.scratch / f"{skew}-{gets}.pcap").exists():
         options = [f"--keys={keys}", f"--packets={keys // 2}", f"--skew={skew}", f"--gets={gets}"]
         nearslice("trace", "kvs", trace, *options)
-    order = random.Random(seed).sample(arms, len(arms))  # of their places in memory
+    order = dice.order(arms)
     graph = [
         library("bench/store.click"),
         turns.behind_a_switch([f"Store({repeated_by(arm)})" for arm in order]),
@@ -47,7 +46,9 @@ def run_stores(runner: Runner, workload: str, arms: Sequence[str], seed: int) ->
     handlers = {arm: [f"chain/arm{n}/{name}" for name in names] for n, arm in enumerate(order)}
     router = Router(graph, {"TRACE": trace, "KEYS": keys}, [machine.last_cpu()])
     warm_up = 0.05 if runner.options.quick else 0.4  # in which the hot lines fill
-    found = turns.take_turns(router, order, seed, warm_up, [*itertools.chain(*handlers.values())])
+    found = turns.take_turns(
+        router, order, dice.seed, warm_up, [*itertools.chain(*handlers.values())]
+    )
     tps = found.medians(lambda seconds, requests, _: requests / seconds)
     cycles = found.medians(lambda _, requests, spent: spent / max(requests, 1))
 
@@ -72,7 +73,7 @@ def measure(runner: Runner) -> Outcome:
     require_click("bench kvs")
     headline = next(iter(WORKLOADS))
     workloads = [headline] if runner.options.quick else WORKLOADS
-    runs = runner.sweep(workloads, lambda name, seed: run_stores(runner, name, ARMS, seed))
+    runs = runner.sweep(workloads, lambda name, dice: run_stores(runner, name, ARMS, dice))
     cases, rows, ratios = [], [], {}
     for name, rounds in runs.items():
         arms = {arm: [one[arm] for one in rounds] for arm in ARMS}

@@ -11,7 +11,7 @@ from cli import Json, machine
 from cli.hosts.fastclick import Router, library, require_click, upper_case
 from cli.outcome import Outcome
 from cli.process import nearslice
-from cli.runner import Runner, control_of, with_control
+from cli.runner import Dice, Runner, control_of, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
 
@@ -43,10 +43,10 @@ def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -
     )
 
 
-def _flat_out(trace: Path, seed: int) -> Json:
+def _flat_out(trace: Path, dice: Dice) -> Json:
     """Runs one round, and gives each arm's Mpps."""
     router = _router([library("bench/replayers.click")], 2048, trace=trace)
-    found = turns.take_turns(router, _ARMS, seed, warm_up=0.2)
+    found = turns.take_turns(router, _ARMS, dice.seed, warm_up=0.2)
     return found.medians(lambda seconds, sent: sent / seconds / 1e6)
 
 
@@ -124,7 +124,7 @@ def measure(runner: Runner) -> Outcome:
     traces = {case: runner.scratch / f"{number}.pcap" for number, case in enumerate(cases)}
     for case, trace in traces.items():
         nearslice("trace", "synth", trace, *TRACES[case])
-    runs = runner.sweep(cases, lambda case, seed: _flat_out(traces[case], seed))
+    runs = runner.sweep(cases, lambda case, dice: _flat_out(traces[case], dice))
     mpps = {
         case: {arm: [one[arm] for one in rounds] for arm in (OURS, *STOCK_ARMS)}
         for case, rounds in runs.items()

@@ -17,7 +17,7 @@ from cli import Json, installation
 from cli.errors import CommandError, InputError
 from cli.findings import Chart, Findings
 from cli.process import background, native_json, nearslice
-from cli.runner import Runner, control_of
+from cli.runner import Dice, Runner, control_of
 
 _STAGES = {"Default": "default", control_of("Default"): "default", "Isolate": "isolate"} | {
     f"A4-{one}": one for one in "abcd"
@@ -82,9 +82,10 @@ def _contention(platform: _Platform, runner: Runner, ways: int) -> Chart:
     masks = {f"{3 << low:#05x}": 3 << low for low in reversed(range(ways - 1))}
     series = ("alone", "beside the network workload")
 
-    def measure(arm: tuple[str, str], seed: int) -> Json:
+    def measure(arm: tuple[str, str], dice: Dice) -> Json:
         chosen = {victim: masks[arm[1]]} | ({} if arm[0] == "alone" else {network: shared})
-        steps = [one["workloads"][victim] for one in platform.run(seed, "isolate", 6, chosen)[1:]]
+        settled = platform.run(dice.seed, "isolate", 6, chosen)[1:]
+        steps = [one["workloads"][victim] for one in settled]
         return {"misses": _percent(steps, "llc_misses", "llc_hits")}
 
     runs = runner.sweep(itertools.product(series, masks), measure)
@@ -99,8 +100,8 @@ def _contention(platform: _Platform, runner: Runner, ways: int) -> Chart:
 
 
 def _stages(platform: _Platform, runner: Runner) -> Chart:
-    def measure(stage: str, seed: int) -> Json:
-        steps = platform.run(seed, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
+    def measure(stage: str, dice: Dice) -> Json:
+        steps = platform.run(dice.seed, _STAGES[stage], 60 if "A4" in stage else 12, {})[1:]
         return {
             name: _percent([one["workloads"][name] for one in steps], "llc_hits", "llc_misses")
             for name in platform.workloads

@@ -3,7 +3,7 @@
 from cli import Json, machine
 from cli.findings import Chart, Findings, UnavailableError, compared, differences, tally
 from cli.process import timing_loop
-from cli.runner import Runner, control_of
+from cli.runner import Dice, Runner, control_of
 
 from .slices import nearest_held
 
@@ -12,7 +12,7 @@ _ARMS = ("alone", "idle neighbour", _BASELINE, control_of(_BASELINE), "one slice
 
 
 def run(runner: Runner) -> Findings:
-    def measure(eighths: int, _: int) -> Json:
+    def measure(eighths: int, _: Dice) -> Json:
         found = timing_loop("isolation", cpu=machine.last_cpu(), eighths=eighths)
         if not found["slices"]:
             raise UnavailableError("timing shows no slices on this machine")

@@ -6,7 +6,7 @@ from cli import Json
 from cli.findings import Chart, Findings, tally
 from cli.hosts.chains import ROUTER
 from cli.reports import latency, run_charts
-from cli.runner import Runner
+from cli.runner import Dice, Runner
 
 from .testbed import ARMS, CAMPUS, Cases, Testbed, placement
 
@@ -47,8 +47,8 @@ def memory(runner: Runner) -> Findings:
     drifts = {"fixed": "off", "following drift": "on"}
     cases = runner.sweep(
         drifts,
-        lambda pool, seed: testbed.round(
-            testbed.replay("64", "100kpps").changed(drift=drifts[pool]), seed, arms
+        lambda pool, dice: testbed.round(
+            testbed.replay("64", "100kpps").changed(drift=drifts[pool]), dice, arms
         ),
     )
     samples = {
@@ -71,7 +71,7 @@ def low_rate(runner: Runner) -> Findings:
     testbed.seconds = 1.5 if runner.options.quick else 5
     title = "64 B at 1,000 pps"
     cases = runner.sweep(
-        [title], lambda _, seed: testbed.round(testbed.replay("64", "1000pps"), seed)
+        [title], lambda _, dice: testbed.round(testbed.replay("64", "1000pps"), dice)
     )
     found = _against_stock(testbed, cases)
     cdf = latency.cdf("64", title, testbed.latencies(cases[title]), _LATENCY)
@@ -92,9 +92,9 @@ def _under_load(runner: Runner, chain: str) -> Findings:
         for traffic, name in _TRAFFIC.items()
     }
 
-    def measure(case: str, seed: int) -> Json:
+    def measure(case: str, dice: Dice) -> Json:
         traffic, pps, cores = loads[case]
-        return testbed.round(testbed.replay(traffic, f"{pps}pps", cores), seed)
+        return testbed.round(testbed.replay(traffic, f"{pps}pps", cores), dice)
 
     cases = runner.sweep(loads, measure)
     found = _against_stock(testbed, cases)
@@ -139,7 +139,7 @@ def knee(runner: Runner) -> Findings:
     rates = {f"{load}% load": round(capacity * load / 100) for load in loads}
     cases = runner.sweep(
         rates,
-        lambda case, seed: testbed.round(testbed.replay(CAMPUS, f"{rates[case]}pps", cores), seed),
+        lambda case, dice: testbed.round(testbed.replay(CAMPUS, f"{rates[case]}pps", cores), dice),
     )
 
     def point(run: Json) -> dict[str, float]:

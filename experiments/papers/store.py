@@ -14,7 +14,7 @@ def run(runner: Runner) -> Findings:
         raise UnavailableError("the store runs only in FastClick")
     workloads = {f"{name} in turns": name for name in kvs.WORKLOADS}
     runs = runner.sweep(
-        workloads, lambda step, seed: kvs.run_stores(runner, workloads[step], _ARMS, seed)
+        workloads, lambda step, dice: kvs.run_stores(runner, workloads[step], _ARMS, dice)
     )
     title = f"{kvs.keys_of(runner):,} values of 64 bytes"
 

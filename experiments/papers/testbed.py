@@ -1,6 +1,5 @@
 """Generator and chain on this machine, as the packet experiments drive them."""
 
-import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from cli.findings import UnavailableError, achieved, latency_metrics
 from cli.hosts import drops, engines, replay
 from cli.hosts.replay import LOOPBACK, Arm, Replay
 from cli.process import nearslice
-from cli.runner import Runner, repeated_by, with_control
+from cli.runner import Dice, Runner, repeated_by, with_control
 from cli.terminal import warn
 from cli.units import percent
 
@@ -77,13 +76,13 @@ class Testbed:
         one = self._prepared[traffic].changed(rate=rate)
         return replace(one, cpus=tuple(machine.cores()[-2 * cores :])) if cores > 1 else one
 
-    def round(self, one: Replay, seed: int, names: Iterable[str] = ARMS) -> Json:
+    def round(self, one: Replay, dice: Dice, names: Iterable[str] = ARMS) -> Json:
         """Gives a run of each placement. They take turns, unless the chain has several cores."""
         arms = {name: Arm(one.chains[0], repeated_by(name)) for name in names}
         if len(one.cpus) == 2:
-            runs = engines.take_turns(one, arms, seed)
+            runs = engines.take_turns(one, arms, dice)
         else:
-            order = random.Random(seed).sample(list(arms), len(arms))
+            order = dice.order(arms)
             runs = {name: engines.run_on_cores(one, arms[name]) for name in order}
         if not all(run["latency_ns"] for run in runs.values()):
             raise CommandError("no stamped packet came back: give a trace that the chain passes")
@@ -92,7 +91,7 @@ class Testbed:
     def capacity(self, traffic: str, cores: int) -> Capacity:
         runs = self._runner.once(
             f"capacity: {traffic} / {cores}",
-            lambda: self.round(self.replay(traffic, "max", cores), 1, ["stock"]),
+            lambda: self.round(self.replay(traffic, "max", cores), Dice(), ["stock"]),
         )
         return Capacity.of(runs["stock"])
 

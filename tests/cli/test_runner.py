@@ -19,11 +19,11 @@ def calls(stop_after=None, **settings):
     """The arms that a job measures, and the values that it ends with."""
     measured = []
 
-    def measure(arm, seed):
+    def measure(arm, dice):
         if len(measured) == stop_after:
             raise KeyboardInterrupt
         measured.append(arm)
-        return {"seed": seed}
+        return {"seed": dice.seed}
 
     try:
         with job(**settings) as runner:
@@ -43,6 +43,14 @@ def test_no_arm_is_favoured_with_a_position():
     counts = Counter((arm, at % 5) for at, arm in enumerate(order))
     assert stats.chisquare(list(counts.values()), ddof=8).pvalue > 0.001
     assert len(counts) == 25
+
+
+def test_in_each_cycle_of_rounds_an_arm_has_each_position_in_memory_once():
+    with job(runs=60) as runner:
+        orders = [step.dice.order("abc") for step in runner.schedule(["200kpps"])]
+    for at in range(0, 60, 3):
+        assert [sorted(held) for held in zip(*orders[at : at + 3], strict=True)] == [[*"abc"]] * 3
+    assert len(set(map(tuple, orders))) == 6
 
 
 def test_a_job_ends_after_the_first_whole_round_that_is_enough():

@@ -117,12 +117,20 @@ def test_a_shared_core_withholds_everything():
     assert all(one["withheld"] for one in judged["comparisons"])
 
 
+def test_a_job_is_not_precise_enough_while_its_control_differs():
+    result = job(random.Random(7), rounds=200)
+    assert verdicts.precision_reached(verdicts.judge(result)["comparisons"]) < 0.005
+    for run in result["runs"]:
+        run["service_ns"] *= 1.1 if run["arm"] == "stock, again" else 1
+    assert verdicts.precision_reached(verdicts.judge(result)["comparisons"]) == math.inf
+
+
 def test_a_control_that_differs_withholds_its_measure():
     result = job(random.Random(7), 2, 30)
     for run in result["runs"]:
         run["service_ns"] *= 1.1 if run["arm"] == "stock, again" else 1
     judged = verdicts.judge(result)
-    assert "control's service differs" in judged["problems"][0]
+    assert "control's service time differs" in judged["problems"][0]
     assert [of_nearest(judged)[one]["verdict"] for one in ("service", "p50")] == [
         "inconclusive",
         "slower",

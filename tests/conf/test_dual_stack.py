@@ -21,6 +21,7 @@ from support import (
 )
 
 from cli.hosts import engines, replay
+from cli.runner import Dice
 
 pytestmark = [needs_tshark, needs_two_cpus]
 
@@ -50,7 +51,7 @@ def through_chain(engine, folder, frames, routes=None, **parameters):
     prepared = replay.prepare(engine, ["router-napt-lb"], [], parameters=parameters, **settings)
     prepared = prepared.changed(capture=folder / "back")
     arms = {"only": replay.Arm(prepared.chains[0], "stock")}
-    return engines.take_turns(prepared, arms, 1)["only"]["dropped"]
+    return engines.take_turns(prepared, arms, Dice())["only"]["dropped"]
 
 
 def with_hop_limit(ip, limit):
