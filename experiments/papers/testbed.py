@@ -127,7 +127,10 @@ class Testbed:
             for number, one in enumerate(rounds)
             for arm, run in one.items()
         ]
-        return verdicts.judge({"settings": settings, "runs": runs, "control": []})
+        judged = verdicts.judge({"settings": settings, "runs": runs, "control": []})
+        # A problem's second sentence is a remedy in options that only `run` has.
+        causes = [one.partition(". ")[0].removesuffix(".") + "." for one in judged["problems"]]
+        return judged | {"problems": causes}
 
     def notes(self, cases: Cases, *, campus: bool) -> list[str]:
         every = [run for rounds in cases.values() for one in rounds for run in one.values()]

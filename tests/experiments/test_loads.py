@@ -63,3 +63,10 @@ def test_the_conclusion_says_where_the_tail_has_risen_tenfold():
     ]
     conclusion = latency.against_throughput("knee", "", loads, "").conclusion
     assert "at 4.32 Gbit/s for stock and never for nearest" in conclusion
+
+
+def test_an_experiment_names_its_problems_without_the_options_of_run(monkeypatch):
+    problems = ["At 64 B: Only 5.1% met no stall. Lower --rate.", "Too few samples for p99.9."]
+    monkeypatch.setattr(testbed.verdicts, "judge", lambda _: {"problems": problems})
+    judged = testbed.Testbed.judge(None, {})
+    assert judged["problems"] == ["At 64 B: Only 5.1% met no stall.", "Too few samples for p99.9."]
