@@ -107,7 +107,8 @@ def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[
             continue
         if measure != "service":
             cause = f"The runs of {arm} have too few samples for {measure}."
-            cause += " Make them longer." * (timed >= 0.5 and clean >= 0.5)
+            if timed >= 0.5 and clean >= 0.5:
+                cause += " Make them longer."
             yield _Problem(cause, (measure,), arm)
         elif runs[0]["stalls"] and received:
             cause = f"The chain of {arm} sends from a task or a timer, so it has no service time."

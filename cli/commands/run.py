@@ -218,10 +218,8 @@ class _Job:
         self.result["capture"] = {"path": str(path), **counts}
         missing = entry["dropped"] | {"lost": entry["lost"]}
         reasons = ", ".join(f"{count:,} {name}" for name, count in missing.items() if count > 0)
-        note(
-            f"Captured {entry['received']:,} packets to {path}, of {entry['sent']:,} sent"
-            f"{reasons and f' ({reasons})'}."
-        )
+        captured = f"Captured {entry['received']:,} packets to {path}, of {entry['sent']:,} sent"
+        note(f"{captured} ({reasons})." if reasons else f"{captured}.")
 
     def _time_elements(self) -> None:
         """They have runs of their own, because timing them slows the chain."""
@@ -236,11 +234,10 @@ class _Job:
                 "arm": arm,
                 "rate": rate,
                 "element": name,
-                "cycles": median(run[arm][name] for run in runs),
+                "cycles": median(run[arm][name] for run in rounds["elements", rate]),
             }
             for rate in self._replays
-            for runs in [rounds["elements", rate]]
-            for arm, elements in runs[0].items()
+            for arm, elements in rounds["elements", rate][0].items()
             for name in elements
         ]
 

@@ -66,7 +66,7 @@ def _on_the_generator(runs: list[Json]) -> Iterator[str]:
     for name in ("duplicated", "reordered", "foreign"):
         if packets := total(runs, name):
             crossing = ", which includes requests and replies that passed each other"
-            why = crossing * bool(name == "reordered" and runs[0].get("two_way"))
+            why = crossing if name == "reordered" and runs[0].get("two_way") else ""
             yield f"{packets:,} of the packets received were {name}{why}."
     if pauses := total(runs, "sample_log_pauses"):
         yield f"Writing samples paused the meter {pauses} times: use shorter runs."

@@ -59,7 +59,7 @@ def _answer(searches: list[Json]) -> str:
         if skipped := one["replies_skipped"]:
             offered = one["pps"] * one["sent"] / (one["sent"] + skipped)
             details += f"; {kpps(offered)} without the replies that were skipped"
-        at_least = "at least " * (one["limited_by"] == "generator")
+        at_least = "at least " if one["limited_by"] == "generator" else ""
         return f"{at_least}{kpps(one['pps'])} kpps ({details}) with {_limit(one)}"
 
     parts = (f"{one['arm']} sustains {listed(list(map(rate, one['goals'])))}" for one in searches)
