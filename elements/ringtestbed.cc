@@ -29,6 +29,8 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
     args.read_mp("FILE", TraceArg(), _config.trace)
         .read_mp("PLACEMENTS", AnyArg(), placement_list)
         .read("DRIFT", WordArg(), drift)
+        .read("RING", _config.ring_depth)
+        .read("BURST", _config.burst)
         .read("CLDEMOTE", _config.demote_headers)
         .read("SAMPLES", AnyArg(), samples_list)
         .read("SAMPLES_HELD", held)
@@ -49,6 +51,7 @@ int RingTestbed::configure(Vector<String> &conf, ErrorHandler *errh) {
 
     return report_errors(errh, [&] {
         require_dpdk();
+        check_receiver(_config);
         _config.plan = replay.plan();
         _config.seed = _config.plan.seed;
         _config.drift = parse_drift(from_click(drift));

@@ -54,6 +54,17 @@ As for CacheDirector.
 
 Integer. It decides the order of the turns, and the gaps of a Poisson rate. Default is 1.
 
+=item RING
+
+Integer. How many buffers the generator goes round, as a NIC goes round its descriptors. It is a
+power of two from 64 to 32,768. As many packets can wait for a chain, and at least 2,048. Default is
+512.
+
+=item BURST
+
+Integer. The generator holds packets back until it has so many, as a NIC that coalesces does. The
+wait counts as latency. It is from 1 to 32. Default is 1.
+
 =item CLDEMOTE
 
 Boolean. If true, the generator moves each header from its own caches to the last-level cache, where

@@ -41,7 +41,7 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
     // Any thread may free an mbuf, and its cache fills to one and a half times its size.
     size_t shared = click_max_cpu_ids() * _request.format.cache_mbufs * 3 / 2;
     for (Element *source : _sources)
-        shared += PostedBuffers::capacity + mbufs_held_downstream(source);
+        shared += PostedBuffers::usual_depth + mbufs_held_downstream(source);
     for (const auto &[cpu, held] : held_by_cpu)
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 

@@ -6,11 +6,10 @@
 
 namespace nearslice {
 
-MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bool shares_pool,
-                       Clock clock)
-    : _clock(clock), _shares_pool(shares_pool),
-      _buffers(pool, shares_pool ? PostedBuffers::capacity : PostedBuffers::step),
-      _replayer(trace, shard) {
+MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
+                       std::optional<unsigned> ring_depth, Clock clock)
+    : _clock(clock), _shares_pool(ring_depth.has_value()),
+      _buffers(pool, ring_depth.value_or(PostedBuffers::step)), _replayer(trace, shard) {
     const unsigned room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
     // A request that is made up may be a stamp longer than its reply.
     const unsigned longest = trace.totals().max_bytes + (trace.plan().two_way ? sizeof(Stamp) : 0);

@@ -15,14 +15,15 @@ namespace nearslice {
 /// measure the luck of their slices. A NIC goes round all its descriptors, and so does this.
 class PostedBuffers {
 public:
-    static constexpr unsigned capacity = 512;
+    static constexpr unsigned usual_depth = 512;
 
     /// The size of one refill. It is also the depth for a pool that no receiver shares, where going
     /// round would only cost time.
     static constexpr unsigned step = 32;
 
-    explicit PostedBuffers(rte_mempool *pool, unsigned depth = capacity)
-        : _pool(pool), _depth(depth) {
+    /// `depth` is a power of two, and at least `step`.
+    explicit PostedBuffers(rte_mempool *pool, unsigned depth = usual_depth)
+        : _pool(pool), _last(depth - 1), _ring(depth) {
         refill();
     }
     PostedBuffers(const PostedBuffers &) = delete;
@@ -36,31 +37,31 @@ public:
     unsigned available() const { return _posted - _taken; }
 
     /// Returns the mbuf that has waited longest. There must be one.
-    rte_mbuf *take() { return _ring[_taken++ % capacity]; }
+    rte_mbuf *take() { return _ring[_taken++ & _last]; }
 
     /// Replaces the mbufs taken, as far as the pool allows.
     [[gnu::always_inline]] void refill() {
-        while (available() + step <= _depth &&
-               rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted % capacity], step) == 0)
+        while (available() + step <= _last + 1 &&
+               rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted & _last], step) == 0)
             _posted += step;
     }
 
 private:
     rte_mempool *_pool;
-    unsigned _depth;
+    unsigned _last; ///< index of the ring
     unsigned _posted = 0;
     unsigned _taken = 0;
-    std::array<rte_mbuf *, capacity> _ring{};
+    std::vector<rte_mbuf *> _ring;
 };
 
 class MbufSource {
 public:
     using Mbufs = std::array<rte_mbuf *, Replayer::max_burst>;
 
-    /// `trace` and `pool` must outlive the source. `shares_pool` says that the pool is a
-    /// receiver's.
-    MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool, bool shares_pool,
-               Clock clock = {});
+    /// `trace` and `pool` must outlive the source. If the pool is a receiver's, `ring_depth` is
+    /// how many buffers its ring has.
+    MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
+               std::optional<unsigned> ring_depth, Clock clock = {});
 
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they
     /// wait, which shows as lag. `paused_ns` is how long the replay's clock has been stopped so

@@ -14,7 +14,7 @@ PoolRequest pool_request(const TestbedConfig &config, unsigned arm, size_t in_ri
     constexpr size_t in_caches = 1024;
     PoolRequest request;
     request.mbufs_by_cpu[config.chain_cpu] =
-        in_rings + PostedBuffers::capacity + in_caches + config.held_by_chain;
+        in_rings + config.ring_depth + in_caches + config.held_by_chain;
     request.placement = config.arms[arm].placement;
     request.drift = config.drift;
     request.format = config.format;
@@ -23,15 +23,23 @@ PoolRequest pool_request(const TestbedConfig &config, unsigned arm, size_t in_ri
 
 } // namespace
 
-void require_cldemote() {
+void check_receiver(const TestbedConfig &config) {
+    constexpr unsigned max_ring_depth = 32768;
+    if (!rte_is_power_of_2(config.ring_depth) || config.ring_depth < 2 * Replayer::max_burst ||
+        config.ring_depth > max_ring_depth)
+        throw InputError("a ring cannot have ", config.ring_depth, " buffers: give a power of two ",
+                         "from ", 2 * Replayer::max_burst, " to ", max_ring_depth);
+    if (config.burst == 0 || config.burst > Replayer::max_burst)
+        throw InputError("a burst cannot have ", config.burst, " packets: give 1 to ",
+                         Replayer::max_burst);
     unsigned unused = 0;
     unsigned features = 0;
-    if (!__get_cpuid_count(7, 0, &unused, &unused, &features, &unused) ||
-        !(features & bit_CLDEMOTE))
+    __get_cpuid_count(7, 0, &unused, &unused, &features, &unused);
+    if (config.demote_headers && !(features & bit_CLDEMOTE))
         throw InputError("this processor has no CLDEMOTE instruction: leave that option out");
 }
 
-Testbed::Link::Link()
+Testbed::Link::Link(unsigned capacity)
     : _ring(rte_ring_create(unique_dpdk_name().c_str(), capacity, SOCKET_ID_ANY,
                             RING_F_SP_ENQ | RING_F_SC_DEQ),
             rte_ring_free) {
@@ -51,8 +59,9 @@ unsigned Testbed::Link::send(unsigned arm, rte_mbuf **mbufs, unsigned count) {
 
 Testbed::Arm::Arm(const TestbedConfig &config, unsigned number, SliceMap &map,
                   ReplayTrace &own_trace)
-    : pools(pool_request(config, number, 2 * size_t{Link::capacity}), map), trace(own_trace),
-      source(trace, 0, pools.pool(config.chain_cpu), !config.loopback),
+    : pools(pool_request(config, number, 2 * size_t{Link::capacity(config)}), map),
+      trace(own_trace), source(trace, 0, pools.pool(config.chain_cpu),
+                               config.loopback ? std::nullopt : std::optional(config.ring_depth)),
       meter(1, config.arms[number].files), follower(pools.follower(config.chain_cpu)),
       counter(map, config.chain_cpu, pools.target(config.chain_cpu)) {
     meter.expect(0, 1);
@@ -60,11 +69,10 @@ Testbed::Arm::Arm(const TestbedConfig &config, unsigned number, SliceMap &map,
 }
 
 Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
-    : _config(config), _map(map), _random(config.seed), _chain_polls(config.loopback) {
+    : _config(config), _map(map), _out(Link::capacity(config)), _back(Link::capacity(config)),
+      _random(config.seed), _chain_polls(config.loopback) {
     if (config.arms.empty() || config.arms.size() > TestbedConfig::max_arms)
         throw InputError("a testbed takes 1 to ", TestbedConfig::max_arms, " arms: give fewer");
-    if (config.demote_headers)
-        require_cldemote();
 
     // A trace that streams has one place, so each arm needs its own, with a share of the memory.
     ReplayPlan plan = config.plan;
@@ -102,6 +110,7 @@ bool Testbed::generate() {
 
     // The arm's clock runs on while its queue drains, so any backlog is there again in its next
     // turn.
+    send_held();
     for (const uint64_t return_ns = _now_ns + turn_ns; _now_ns < return_ns;) {
         const bool all_served =
             _config.loopback || _served.load(std::memory_order_acquire) == _enqueued;
@@ -148,10 +157,17 @@ unsigned Testbed::send() {
         if (_config.demote_headers)
             asm volatile("cldemote %0" : : "m"(*rte_pktmbuf_mtod(mbufs[i], char *)));
     }
-    const unsigned sent = (_config.loopback ? _back : _out).send(_arm_number, mbufs.data(), count);
+    std::copy_n(mbufs.begin(), count, &_held[_held_count]);
+    if ((_held_count += count) >= _config.burst)
+        send_held();
+    return count;
+}
+
+void Testbed::send_held() {
+    const unsigned count = std::exchange(_held_count, 0);
+    const unsigned sent = (_config.loopback ? _back : _out).send(_arm_number, _held.data(), count);
     _arm->refused += count - sent;
     _enqueued += sent;
-    return count;
 }
 
 /// Measures what has come back, and reads the clock. Since the last reading `sent` packets went.

@@ -33,14 +33,17 @@ struct TestbedConfig {
     Drift drift = Drift::off;
     MbufFormat format;
     unsigned chain_cpu = 0;
+    unsigned ring_depth = PostedBuffers::usual_depth; ///< the buffers that the generator goes round
+    unsigned burst = 1;          ///< the generator holds packets back until it has so many
     size_t held_by_chain = 0;    ///< the most mbufs that an arm's chain can keep
     uint64_t seed = 1;           ///< of the order of the turns
     bool demote_headers = false; ///< with CLDEMOTE, which leaves them in the LLC as DDIO does
     bool loopback = false;       ///< the generator gets its packets back at once, with no chain
 };
 
-/// Throws InputError unless the processor can demote headers.
-void require_cldemote();
+/// Throws InputError unless a testbed can have such a ring and bursts, and the processor can demote
+/// headers if it is to.
+void check_receiver(const TestbedConfig &config);
 
 class Testbed {
 public:
@@ -48,7 +51,8 @@ public:
 
     static constexpr uint64_t turn_ns = 2'000'000;
 
-    /// `map` must know the chain's CPU, and outlive the testbed.
+    /// `config` must have passed check_receiver(). `map` must know the chain's CPU, and outlive the
+    /// testbed.
     Testbed(const TestbedConfig &config, SliceMap &map);
 
     /// Call this on the generator's core until it returns false. A call lasts up to a turn.
@@ -79,10 +83,12 @@ private:
     /// A ring that carries packets one way.
     class Link {
     public:
-        /// What a ring device and ToDPDKDevice's own queue hold together.
-        static constexpr unsigned capacity = 2048;
+        /// Returns at least what a ring device and ToDPDKDevice's own queue hold together.
+        static unsigned capacity(const TestbedConfig &config) {
+            return std::max(2048U, config.ring_depth);
+        }
 
-        Link();
+        explicit Link(unsigned capacity);
         /// Puts the arm's number in each mbuf's `port`. Frees those that do not fit, and returns
         /// how many did.
         unsigned send(unsigned arm, rte_mbuf **mbufs, unsigned count);
@@ -121,6 +127,7 @@ private:
     };
 
     unsigned send();
+    void send_held();
     void receive(unsigned sent);
     bool next_turn();
     bool awaits_late_packets() const;
@@ -142,6 +149,8 @@ private:
     uint64_t _last_arrival_ns = 0;
     unsigned _last_count = 0; ///< of the packets that came then
     uint64_t _enqueued = 0;
+    std::array<rte_mbuf *, 2 * Replayer::max_burst> _held{}; ///< until they make a burst
+    unsigned _held_count = 0;
 
     alignas(line_bytes) StallWatch _chain_watch;
     bool _in_burst = false;

@@ -93,15 +93,24 @@ ReplayPlan read_plan(const Arguments &arguments) {
     return plan;
 }
 
-TestbedConfig read_config(const Arguments &arguments) {
+/// Reads the settings that say how packets reach the chain.
+TestbedConfig read_receiver(const Arguments &arguments) {
     TestbedConfig config;
+    config.ring_depth = arguments.get<unsigned>("ring");
+    config.burst = arguments.get<unsigned>("burst");
+    config.demote_headers = arguments.get<bool>("cldemote");
+    check_receiver(config);
+    return config;
+}
+
+TestbedConfig read_config(const Arguments &arguments) {
+    TestbedConfig config = read_receiver(arguments);
     config.trace = arguments.list("trace");
     config.plan = read_plan(arguments);
     config.drift = parse_drift(arguments.get("drift"));
     config.chain_cpu = arguments.two_cpus()[1];
     config.held_by_chain = 4 * Fragments::max_held;
     config.seed = arguments.get<uint64_t>("seed");
-    config.demote_headers = arguments.get<bool>("cldemote");
     config.loopback = arguments.list("chain").at(0) == "loopback";
     const std::vector<std::string> samples = arguments.list("samples");
     for (const std::string &placement : arguments.list("placement")) {
@@ -147,8 +156,7 @@ void plan_command(const Arguments &arguments) {
         names.push_back(Placement::parse(placement).name());
     if (const std::string profile = arguments.text("profile"); !profile.empty())
         load_profile_for(Machine::real(), profile);
-    if (arguments.get<bool>("cldemote"))
-        require_cldemote();
+    read_receiver(arguments);
     const RoutesFile routes = read_or_generate_routes(arguments.text("routes"),
                                                       arguments.get<unsigned>("route-count"), 1);
     const TraceTotals totals = ReplayTrace::scan(arguments.list("trace"), plan);

@@ -210,7 +210,7 @@ TEST(PostedBuffers, GoRoundEvenWhenEachIsFreedAtOnce) {
             buffers.refill();
         }
     }
-    EXPECT_GE(seen.size(), PostedBuffers::capacity);
+    EXPECT_GE(seen.size(), PostedBuffers::usual_depth);
     EXPECT_EQ(rte_mempool_avail_count(pool.get()), 2048U);
 }
 
