@@ -10,6 +10,8 @@ from pathlib import Path
 from . import Json, installation
 from .errors import InputError
 
+_SC_LEVEL2_CACHE_SIZE = 191  # glibc's, for which Python has no name
+
 
 def _core_of(cpu: int) -> str:
     """A name that SMT siblings share."""
@@ -21,6 +23,10 @@ def _core_of(cpu: int) -> str:
 
 def share_a_core(first: int, second: int) -> bool:
     return _core_of(first) == _core_of(second)
+
+
+def l2_bytes() -> int:
+    return int(os.sysconf(_SC_LEVEL2_CACHE_SIZE))
 
 
 def allowed_cpus() -> list[int]:

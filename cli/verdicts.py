@@ -115,6 +115,7 @@ def _arm_problems(arm: str, runs: list[Json], baseline: list[Json]) -> Iterator[
             yield _Problem(cause, (measure,), arm)
     first, base = runs[0], baseline[0]
     is_twin = first["chain"] == base["chain"] and first["placement"] != base["placement"]
+    is_twin &= not first.get("trials") and not base.get("trials")  # which have a cost of their own
     if is_twin and {run["layout"] for run in runs} == {run["layout"] for run in baseline}:
         cause = first["layout_reason"] and f", because {first['layout_reason']}"
         yield _Problem(f"{arm} had the same layout as the baseline{cause}.", arm=arm)

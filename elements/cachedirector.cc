@@ -1,39 +1,75 @@
 #include "cachedirector.hh"
 
-#include "base/text.hh"
+#include "pool/pool_report.hh"
 #include "pool/rx_binding.hh"
 #include "sliceinfo.hh"
+#include "support/device_remarks.hh"
 
 #include <click/args.hh>
+#include <click/handlercall.hh>
 #include <click/router.hh>
 #include <set>
 
 CLICK_DECLS
 using namespace nearslice;
 
+namespace {
+
+String claim_on(const Element *device) {
+    return "nearslice::CacheDirector " + device->name();
+}
+
+} // namespace
+
 int CacheDirector::configure(Vector<String> &conf, ErrorHandler *errh) {
     String drift = "auto";
     String cpus;
+    Vector<String> lists;
+    for (int i = 0; i < conf.size() && conf[i] && !is_keyword_argument(conf[i]); ++i)
+        conf[i] = "DEVICE " + conf[i];
     Args args(conf, this, errh);
-    args.read_mp("DEVICE", _device)
+    args.read_all_with("DEVICE", AnyArg(), lists)
         .read("DRIFT", WordArg(), drift)
-        .read("SECONDARY", _request.for_secondaries)
+        .read("SECONDARY", _for_secondaries)
         .read("CPUS", AnyArg(), cpus);
-    if (finish_configure(args, errh) < 0)
+    if (finish_configure(args, errh) < 0 || read_devices(lists, errh) < 0)
         return -1;
-    if (!_device->cast("FromDPDKDevice"))
-        return errh->error("DEVICE must be a FromDPDKDevice, and %s is a %s",
-                           _device->name().c_str(), _device->class_name());
-    if (router()->set_attachment("nearslice::CacheDirector " + _device->name(), this))
-        return errh->error("%s has a CacheDirector already: remove one", _device->name().c_str());
     return report_errors(errh, [&] {
         _request.drift = parse_drift(from_click(drift));
         read_cpus(from_click(cp_unquote(cpus)));
-        if ((_port = port_of(_device)))
-            offer_rx_pools(*_port, [this](uint16_t queue, uint16_t descriptors) {
-                return answer_hook(queue, descriptors);
-            });
+        for (Device &device : _devices)
+            if ((device.port = port_of(device.element)))
+                offer_rx_pools(*device.port,
+                               [this, port = *device.port](uint16_t queue, uint16_t descriptors) {
+                                   return answer_hook(port, queue, descriptors);
+                               });
     });
+}
+
+/// Tells `PLACEMENT auto` from a list of devices whose names are in capitals.
+bool CacheDirector::is_keyword_argument(String argument) const {
+    const String first = cp_shift_spacevec(argument);
+    return argument && !cp_element(first, this, ErrorHandler::silent_handler());
+}
+
+int CacheDirector::read_devices(const Vector<String> &lists, ErrorHandler *errh) {
+    std::vector<Element *> elements;
+    for (String names : lists)
+        while (names)
+            if (!elements.emplace_back(cp_element(cp_shift_spacevec(names), this, errh, "DEVICE")))
+                return -1;
+    if (elements.empty() && (elements = all_devices(router())).empty())
+        return errh->error("there is no FromDPDKDevice whose packets could be placed: add one");
+    for (Element *element : elements) {
+        if (!element->cast("FromDPDKDevice"))
+            return errh->error("DEVICE must be a FromDPDKDevice, and %s is a %s",
+                               element->name().c_str(), element->class_name());
+        if (router()->set_attachment(claim_on(element), this))
+            return errh->error("%s has a CacheDirector already: remove one",
+                               element->name().c_str());
+        _devices.push_back({element});
+    }
+    return 0;
 }
 
 void CacheDirector::read_cpus(const std::string &text) {
@@ -43,12 +79,12 @@ void CacheDirector::read_cpus(const std::string &text) {
             throw InputError(quote(word), " in CPUS is no CPU: list their numbers, like 2 3");
         const ScopedPin is_usable(*cpu);
         SliceInfo::also_measure(_secondary_cpus.emplace_back(*cpu));
-        _request.for_secondaries = true;
+        _for_secondaries = true;
     }
 }
 
 /// FastClick calls it from another element's initialisation, so errors wait for ours.
-rte_mempool *CacheDirector::answer_hook(uint16_t queue, uint16_t descriptors) {
+rte_mempool *CacheDirector::answer_hook(uint16_t port, uint16_t queue, uint16_t descriptors) {
     if (!_hooked) {
         _hooked = true;
         ContextErrorHandler errh(ErrorHandler::default_handler(),
@@ -59,38 +95,84 @@ rte_mempool *CacheDirector::answer_hook(uint16_t queue, uint16_t descriptors) {
             _failure = std::current_exception();
         }
     }
-    return !_failure && _cpu_by_queue.count(queue) ? queue_pool(queue) : nullptr;
+    for (const Device &device : _devices)
+        if (!_failure && device.port == port && device.cpu_by_queue.count(queue))
+            return pools().pool(device.cpu_by_queue.at(queue));
+    return nullptr;
 }
 
-void CacheDirector::make_pools(uint16_t descriptors, ErrorHandler *errh) {
+std::vector<Element *> CacheDirector::device_elements() const {
+    std::vector<Element *> elements;
+    for (const Device &device : _devices)
+        elements.push_back(device.element);
+    return elements;
+}
+
+/// Finds each queue's CPU, and whether a director can watch the polls there.
+void CacheDirector::assign_cpus(ErrorHandler *errh) {
+    size_t queues = 0;
+    for (Device &device : _devices)
+        queues += (device.queues = rx_queues(device.element)).thread_by_queue.size();
+    if (!_secondary_cpus.empty() && _secondary_cpus.size() != queues)
+        throw InputError("CPUS lists ", _secondary_cpus.size(), " and there are ", queues,
+                         " queues: give one for each");
+
+    std::set<unsigned> threads;
+    std::set<unsigned> cpus;
+    auto listed = _secondary_cpus.begin();
+    for (Device &device : _devices) {
+        for (const auto &[queue, thread] : device.queues.thread_by_queue) {
+            device.cpu_by_queue[queue] =
+                _secondary_cpus.empty() ? thread_cpus()[thread] : *listed++;
+            threads.insert(thread);
+            cpus.insert(device.cpu_by_queue[queue]);
+        }
+        if (driver_of(device.queues.port) == "net_af_xdp")
+            _request.why_unwatched = "net_af_xdp keeps to the buffers that it starts with";
+    }
+    if (_for_secondaries) {
+        _request.why_unwatched = "another process polls the queues";
+    } else if (threads.size() > cpus.size()) {
+        _request.why_unwatched = "threads share a CPU";
+        errh->warning("threads share a CPU, so they share a pool, which can neither follow drift "
+                      "nor try layouts: give each DPDK lcore one CPU of its own");
+    }
+}
+
+/// A port that has not started may not know its number of descriptors yet, and is then taken to
+/// have `min_descriptors`.
+void CacheDirector::make_pools(uint16_t min_descriptors, ErrorHandler *errh) {
     constexpr size_t burst_in_hand = 256;
     constexpr size_t held_by_a_secondary = 6144; // a ToDPDKDevice, and our chain before it
-    _queues = rx_queues(_device);
-    if (!_secondary_cpus.empty() && _secondary_cpus.size() != _queues.thread_by_queue.size())
-        throw InputError("CPUS lists ", _secondary_cpus.size(), " and ", _device->name().c_str(),
-                         " has ", _queues.thread_by_queue.size(), " queues: give one for each");
-    const size_t downstream =
-        _request.for_secondaries ? held_by_a_secondary : mbufs_held_downstream(_device);
+    constexpr size_t sent_and_not_freed = 1024;
+    assign_cpus(errh);
+    std::map<unsigned, size_t> posted;
+    for (const Device &device : _devices)
+        for (const auto &[queue, cpu] : device.cpu_by_queue)
+            posted[cpu] += std::max(device.queues.descriptors, min_descriptors);
 
+    const size_t downstream =
+        _for_secondaries ? held_by_a_secondary : mbufs_held_downstream(device_elements());
     std::map<unsigned, size_t> held;
-    std::set<unsigned> threads;
-    for (const auto &[queue, thread] : _queues.thread_by_queue) {
-        const unsigned cpu =
-            _secondary_cpus.empty() ? thread_cpus()[thread] : _secondary_cpus[_cpu_by_queue.size()];
-        _cpu_by_queue[queue] = cpu;
-        held.try_emplace(cpu, burst_in_hand + downstream).first->second += descriptors;
-        threads.insert(thread);
-    }
-    if (threads.size() > held.size() && !_request.for_secondaries) { // a follower has one thread
-        errh->warning("threads share a CPU, so they share a pool and it cannot follow drift: "
-                      "give each DPDK lcore one CPU of its own");
-        _request.drift = Drift::off;
+    for (const auto &[cpu, descriptors] : posted) {
+        held[cpu] = descriptors + burst_in_hand + downstream;
+        _request.lap = std::max(_request.lap, descriptors + sent_and_not_freed);
     }
     build_pools(held, "", errh);
     for (const auto &[cpu, mbufs] : pools().request().mbufs_by_cpu)
-        if (mbufs <= descriptors)
-            throw InputError("SIZE ", mbufs, " cannot even fill a queue's ", descriptors,
+        if (mbufs <= posted[cpu])
+            throw InputError("SIZE ", mbufs, " cannot even fill a queue's ", posted[cpu],
                              " descriptors: raise it or leave it out");
+}
+
+/// Several devices may poll one port, which restarts only once.
+void CacheDirector::bind_pools() const {
+    std::map<std::pair<uint16_t, uint16_t>, std::map<uint16_t, rte_mempool *>> by_port;
+    for (const Device &device : _devices)
+        for (const auto &[queue, cpu] : device.cpu_by_queue)
+            by_port[{device.queues.port, device.queues.descriptors}][queue] = pools().pool(cpu);
+    for (const auto &[port, pools_by_queue] : by_port)
+        bind_rx_pools(port.first, port.second, pools_by_queue);
 }
 
 int CacheDirector::initialize(ErrorHandler *errh) {
@@ -98,45 +180,105 @@ int CacheDirector::initialize(ErrorHandler *errh) {
         if (_failure)
             std::rethrow_exception(_failure);
         if (!_hooked) {
-            make_pools(rx_queues(_device).descriptors, errh);
-            std::map<uint16_t, rte_mempool *> bindings;
-            for (const auto &[queue, cpu] : _cpu_by_queue)
-                bindings[queue] = pools().pool(cpu);
-            bind_rx_pools(_queues.port, _queues.descriptors, bindings);
+            make_pools(0, errh);
+            bind_pools();
         }
-        for (const auto &[queue, cpu] : _cpu_by_queue)
-            if (DriftFollower *follower = pools().follower(cpu))
-                follow_rx_queue(_queues.port, queue, *follower);
+        for (const Device &device : _devices)
+            for (const auto &[queue, cpu] : device.cpu_by_queue)
+                if (Director *director = pools().director(cpu))
+                    watch_rx_queue(device.queues.port, queue, *director);
+        announce();
+        _news.initialize(this);
+        _news.schedule_after_sec(1);
     });
 }
 
 void CacheDirector::cleanup(CleanupStage) {
-    if (_port)
-        offer_rx_pools(*_port, nullptr);
+    for (const Device &device : _devices)
+        if (device.port)
+            offer_rx_pools(*device.port, nullptr);
+}
+
+void CacheDirector::say(const std::string &text) {
+    click_chatter("CacheDirector: %s", text.c_str());
+}
+
+void CacheDirector::announce() {
+    for (const Device &device : _devices) {
+        const std::string name = from_click(device.element->name());
+        const uint16_t port = device.queues.port;
+        say(concat(name, " on port ", port, ": ", describe_pools(pools(), device.cpu_by_queue)));
+        if (copies_frames(port))
+            say(concat(name, " is a ", driver_of(port),
+                       " device, whose packets are written on the ",
+                       "core that polls it. That hides placement."));
+        for (const Element *element : handovers_downstream(device.element, device.queues))
+            say(concat(element->name().c_str(), " hands packets from ", name, " to another core ",
+                       "before their work is done. They are placed for the core that polls."));
+    }
+    // The first CacheDirector speaks for all.
+    if (elements_of_class<CacheDirector>(router()).front() == this)
+        for (const Element *element : all_devices(router()))
+            if (!router()->attachment(claim_on(element)))
+                say(concat(element->name().c_str(),
+                           " is left unplaced, as no CacheDirector names it."));
+    for (Element *element : elements_downstream(device_elements()))
+        if (element->cast("NAPT"))
+            _may_hand_over.push_back(element);
+}
+
+/// Says what the polling threads have found, as they must not print.
+void CacheDirector::run_timer(Timer *) {
+    for (const auto &[cpu, mbufs] : pools().request().mbufs_by_cpu) {
+        if (!pools().has_trials() || pools().director(cpu)->trial()->standing().trials == 0)
+            continue;
+        const std::string choice = pools().placement(cpu).name();
+        if (std::exchange(_told_choices[cpu], choice) != choice)
+            say(concat("CPU ", cpu, " uses ", choice, ": ", describe_trial(pools(), cpu), '.'));
+    }
+    for (Element *&element : _may_hand_over)
+        if (element && HandlerCall::call_read(element, "handed_over") != "0")
+            say(concat(std::exchange(element, nullptr)->name().c_str(),
+                       " hands packets to the core ",
+                       "that owns their flow. They are placed for the core that polls."));
+    _news.reschedule_after_sec(1);
 }
 
 rte_mempool *CacheDirector::queue_pool(unsigned queue) const {
-    if (const auto found = _cpu_by_queue.find(queue); found != _cpu_by_queue.end())
+    const Device &device = _devices.front();
+    if (const auto found = device.cpu_by_queue.find(queue); found != device.cpu_by_queue.end())
         return pools().pool(found->second);
-    throw InputError(_device->name().c_str(), " does not poll queue ", queue, ": it has queues ",
-                     _cpu_by_queue.begin()->first, " to ", _cpu_by_queue.rbegin()->first);
+    throw InputError(device.element->name().c_str(), " does not poll queue ", queue,
+                     ": it has queues ", device.cpu_by_queue.begin()->first, " to ",
+                     device.cpu_by_queue.rbegin()->first);
+}
+
+std::string CacheDirector::queue_lines() const {
+    std::string lines;
+    for (const Device &device : _devices)
+        for (const auto &[queue, cpu] : device.cpu_by_queue)
+            lines += concat("queue ", queue, " thread ", device.queues.thread_by_queue.at(queue),
+                            " cpu ", cpu, " pool ", pools().pool(cpu)->name,
+                            _devices.size() > 1 ? concat(" device ", device.element->name().c_str())
+                                                : "",
+                            '\n');
+    return lines;
 }
 
 void CacheDirector::add_handlers() {
     PoolOwner::add_handlers();
     const Handlers<CacheDirector> handlers{this};
+    handlers.read("trials", [](CacheDirector &self) { return trial_lines(self.pools()); });
+    handlers.write("pin", [](CacheDirector &self, const String &text) {
+        self.pools().pin(Placement::parse(from_click(cp_unquote(text))));
+    });
     handlers.write("move", [](CacheDirector &self, const String &text) {
-        const PoolSet &pools = self.pools();
-        if (!pools.why_fixed().empty())
-            throw InputError("only pools that follow drift can move, and ", pools.why_fixed());
-        const Placement listed = Placement::parse("slices " + from_click(text));
-        for (const auto &core : pools.request().mbufs_by_cpu)
-            pools.target(core.first).move_to(listed.slices(pools.map().order(core.first)));
+        self.pools().move_to(Placement::parse("slices " + from_click(text)));
     });
     handlers.read("moves", [](CacheDirector &self) {
         uint64_t moves = 0;
         for (const auto &core : self.pools().request().mbufs_by_cpu)
-            moves += self.pools().target(core.first).moves();
+            moves += self.pools().moves(core.first);
         return concat(moves);
     });
     handlers.read("drift", [](CacheDirector &self) {
@@ -146,13 +288,7 @@ void CacheDirector::add_handlers() {
     handlers.read("binding", [](CacheDirector &self) {
         return self._hooked ? "before the port started" : "by restarting the port";
     });
-    handlers.read("queues", [](CacheDirector &self) {
-        std::string lines;
-        for (const auto &[queue, thread] : self._queues.thread_by_queue)
-            lines += concat("queue ", queue, " thread ", thread, " cpu ", self._cpu_by_queue[queue],
-                            " pool ", self.queue_pool(queue)->name, '\n');
-        return lines;
-    });
+    handlers.read("queues", [](CacheDirector &self) { return self.queue_lines(); });
 }
 
 CLICK_ENDDECLS

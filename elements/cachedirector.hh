@@ -3,6 +3,8 @@
 #include "support/host.hh"
 #include "support/pool_owner.hh"
 
+#include <click/timer.hh>
+
 CLICK_DECLS
 
 /*
@@ -135,21 +137,39 @@ public:
     int initialize(ErrorHandler *errh) override CLICK_COLD;
     void cleanup(CleanupStage stage) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
+    void run_timer(Timer *timer) override;
 
     rte_mempool *queue_pool(unsigned queue) const override;
 
 private:
-    void read_cpus(const std::string &text);
-    rte_mempool *answer_hook(uint16_t queue, uint16_t descriptors);
-    void make_pools(uint16_t descriptors, ErrorHandler *errh);
+    struct Device {
+        Element *element;
+        std::optional<uint16_t> port{};
+        nearslice::RxQueues queues{};
+        std::map<unsigned, unsigned> cpu_by_queue{};
+    };
 
-    Element *_device = nullptr;
-    std::optional<uint16_t> _port;
+    static void say(const std::string &text);
+
+    bool is_keyword_argument(String argument) const;
+    int read_devices(const Vector<String> &lists, ErrorHandler *errh);
+    void read_cpus(const std::string &text);
+    std::vector<Element *> device_elements() const;
+    rte_mempool *answer_hook(uint16_t port, uint16_t queue, uint16_t descriptors);
+    void assign_cpus(ErrorHandler *errh);
+    void make_pools(uint16_t min_descriptors, ErrorHandler *errh);
+    void bind_pools() const;
+    void announce();
+    std::string queue_lines() const;
+
+    std::vector<Device> _devices;
     std::vector<unsigned> _secondary_cpus;
-    std::map<unsigned, unsigned> _cpu_by_queue;
+    bool _for_secondaries = false;
     bool _hooked = false;
     std::exception_ptr _failure;
-    nearslice::RxQueues _queues{};
+    Timer _news{this};
+    std::map<unsigned, std::string> _told_choices; ///< by CPU
+    std::vector<Element *> _may_hand_over;         ///< until each has been reported
 };
 
 CLICK_ENDDECLS

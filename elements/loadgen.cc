@@ -98,7 +98,7 @@ bool LoadGen::get_spawning_threads(Bitvector &threads, bool, int) {
 rte_mempool *LoadGen::pool_for(unsigned shard, ErrorHandler *errh) {
     if (!_owner) {
         const MbufFormat format = host_mbuf_format();
-        const size_t mbufs = 2 * PostedBuffers::usual_depth + mbufs_held_downstream(this) +
+        const size_t mbufs = 2 * PostedBuffers::usual_depth + mbufs_held_downstream({this}) +
                              click_max_cpu_ids() * format.cache_mbufs * 3 / 2;
         free_retired_pools();
         return _own_pools.emplace_back(make_dpdk_pool(format, mbufs, SOCKET_ID_ANY)).get();

@@ -77,7 +77,7 @@ int RingTestbed::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         _config.format = host_mbuf_format();
         _config.chain_cpu = thread_cpus()[chain_thread()];
-        _config.held_by_chain = mbufs_held_downstream(this) / noutputs();
+        _config.held_by_chain = mbufs_held_downstream({this}) / noutputs();
         _testbed = new Testbed(_config, SliceInfo::map());
         _passed.reserve(1024);
         _stopwatches = elements_of_class<Stopwatch>(router());

@@ -35,7 +35,11 @@ int SlicePool::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         constexpr size_t spare_mbufs = 1024;
         _cpu = thread_cpus()[_thread];
+        _request.why_unwatched = "no device receives into this pool";
         build_pools({{_cpu, spare_mbufs}}, from_click(_name), errh);
+        if (_request.placement.kind == Placement::automatic)
+            errh->message("keeping the stock layout, as %s: PLACEMENT nearest would place it",
+                          pools().reason().c_str());
     });
 }
 

@@ -17,6 +17,7 @@ from ..terminal import note
 
 _STEPS_FILE = "steps.jsonl"
 _WITH_CHAIN = [name for name, entry in EXPERIMENTS.items() if entry.get("takes_chain")]
+_WITH_CHAIN_LISTED = f"{', '.join(_WITH_CHAIN[:-1])} and {_WITH_CHAIN[-1]}"
 
 
 def define(parser: Parser) -> None:
@@ -31,7 +32,7 @@ def define(parser: Parser) -> None:
     parser.shared("--seed", default=1)
     parser.shared("--trace", **ONE_AT_A_TIME)
     parser.shared("--engine", "--set")
-    parser.shared("--chain", default=None, help=f"{CHAINS}, for {' and '.join(_WITH_CHAIN)}")
+    parser.shared("--chain", default=None, help=f"{CHAINS}, for {_WITH_CHAIN_LISTED}")
     parser.option(
         "--hardware", type=Path, metavar="FILE", help="run `a4` with these real workloads"
     )
@@ -64,9 +65,7 @@ def _check_inputs(options: Namespace) -> None:
     engine = replay.choose_engine(options.engine)
     if options.chain or options.set:
         if options.name not in ("all", *_WITH_CHAIN):
-            raise InputError(
-                f"--chain and --set are for {' and '.join(_WITH_CHAIN)}: leave them out"
-            )
+            raise InputError(f"--chain and --set are for {_WITH_CHAIN_LISTED}: leave them out")
         chains.load([options.chain or chains.ROUTER], dict(options.set or []), None, engine)
 
 

@@ -212,6 +212,7 @@ def as_run(record: Json) -> Json:
         "follows_drift": pools["follows_drift"],
         "moves": pools["pools"][0]["moves"],
         "drift_cost": pools["pools"][0]["drift_cost"],
+        "trials": pools["pools"][0]["trials"],
         "slice_held": _slices_held(record),
         "pool_bytes": pools["bytes"],
         "mbufs": sum(pool["mbufs"] for pool in pools["pools"]),

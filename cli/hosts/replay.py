@@ -30,6 +30,8 @@ LOOPBACK = "loopback"  # as a chain: the generator returns its packets to itself
 _DEFAULT_SECONDS = 0.25
 _DEFAULT_FLAT_OUT_PACKETS = 500_000
 _DEFAULT_WARM_UP_SECONDS = 0.05
+_MAX_TRIAL_SECONDS = 5
+_USUAL_FLAT_OUT_PPS = 3e6
 
 _SLOWEST_PPS = 50_000  # time-outs are for a hung host, so they assume a very slow one
 _FASTEST_PPS = 20e6
@@ -55,16 +57,22 @@ class Replay:
     @property
     def settings(self) -> Json:
         """Both hosts take these, under the same names."""
+        warm_up = self.given["warm_up"]
         if self.given["loops"] or self.given["duration"]:
             return self.given
         loops = math.ceil(_DEFAULT_FLAT_OUT_PACKETS / self.plan["trace"]["frames"])
         if not self.plan["flat_out"]:
             loops = min(loops, math.ceil(_DEFAULT_SECONDS / self.plan["pass_seconds"]))
-        warm_up = self.given["warm_up"]
-        return self.given | {
-            "loops": loops,
-            "warm_up": _DEFAULT_WARM_UP_SECONDS if warm_up is None else warm_up,
-        }
+        usual = max(_DEFAULT_WARM_UP_SECONDS, self._trial_seconds())
+        return self.given | {"loops": loops, "warm_up": usual if warm_up is None else warm_up}
+
+    def _trial_seconds(self) -> float:
+        """How long `auto` takes to choose its layout, if it is among the arms and can do so soon."""
+        pps = _USUAL_FLAT_OUT_PPS
+        if not self.plan["flat_out"]:
+            pps = min(pps, self.plan["trace"]["frames"] / self.plan["pass_seconds"])
+        seconds = round(float(self.plan["trial_packets"] / pps), 2)
+        return seconds if "auto" in self.placements and seconds <= _MAX_TRIAL_SECONDS else 0
 
     def changed(self, **settings: object) -> "Replay":
         return replace(self, given=self.given | settings)
@@ -114,7 +122,9 @@ class Replay:
         return list(dict.fromkeys(self.plan["placements"]))
 
     def mebibytes(self, pools: int) -> int:
-        return int(384 + (64 + self.plan["routes"] // 2000) * pools)
+        layouts = 3 if "auto" in self.placements else 1
+        each = 64 + self.plan["routes"] // 2000 + layouts * self.given["ring"] // 100
+        return int(384 + each * pools + 64 * (layouts - 1))
 
     def timeout(self, arms: int) -> float:
         handling = self.plan["trace"]["frames"] / _SLOWEST_PPS

@@ -2,7 +2,7 @@
 // A library for forwarding.click and router-napt-lb.click.
 
 define($PORT 0,
-       $PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
+       $PLACEMENT auto,         // or stock for the baseline, nearest, nearest-2, farthest...
        $DRIFT auto,             // whether pools follow a core that moves
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0,               // the byte of the frame whose cache line is placed

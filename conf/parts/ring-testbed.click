@@ -6,7 +6,7 @@
 // BURST 1 sends each batch at once; by default ToDPDKDevice would wait for 32 packets or a timer.
 
 define($CORES 1,
-       $PLACEMENT nearest,      // or stock for the baseline, auto, nearest-2, farthest...
+       $PLACEMENT auto,         // or stock for the baseline, nearest, nearest-2, farthest...
        $DRIFT auto,             // whether pools follow a core that moves
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed

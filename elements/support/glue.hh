@@ -5,6 +5,7 @@
 
 #include "base/error.hh"
 #include "base/json.hh"
+#include "base/text.hh"
 
 #include <click/args.hh>
 #include <click/confparse.hh>
@@ -42,15 +43,6 @@ inline String resolve_address(const String &word, const Element *context) {
     IPAddress named;
     const bool is_name = word && !isdigit(static_cast<unsigned char>(word[0]));
     return is_name && IPAddressArg().parse(word, named, context) ? named.unparse() : word;
-}
-
-/// Returns the numbers with spaces between them.
-template <typename Number>
-std::string join(const std::vector<Number> &numbers) {
-    std::string text;
-    for (const Number number : numbers)
-        text += concat(text.empty() ? "" : " ", number);
-    return text;
 }
 
 template <typename E>

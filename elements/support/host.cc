@@ -164,6 +164,14 @@ void read_marks(const Burst &burst, Burst::Column<uint32_t> &marks) {
     }
 }
 
+std::vector<Element *> all_devices(Router *router) {
+    std::vector<Element *> devices;
+    for (Element *element : router->elements())
+        if (element->cast("FromDPDKDevice"))
+            devices.push_back(element);
+    return devices;
+}
+
 std::vector<Element *> devices_upstream(Element *element, int input) {
     ElementCastTracker devices(element->router(), "FromDPDKDevice");
     element->router()->visit_upstream(element, input, &devices);
@@ -173,6 +181,13 @@ std::vector<Element *> devices_upstream(Element *element, int input) {
 std::optional<uint16_t> port_of(Element *from_device) {
     const DPDKDevice *device = device_of(from_device);
     return device ? std::optional(device->port_id) : std::nullopt;
+}
+
+std::string device_arguments(uint16_t port) {
+    rte_eth_dev_info device{};
+    const rte_devargs *given =
+        rte_eth_dev_info_get(port, &device) == 0 ? devargs_of(device.device) : nullptr;
+    return given && given->args ? given->args : "";
 }
 
 RxQueues rx_queues(Element *from_device) {
@@ -210,11 +225,16 @@ RxQueues rx_queues(Element *from_device) {
     return queues;
 }
 
-size_t mbufs_held_downstream(Element *source) {
-    ElementNeighborhoodTracker downstream(source->router(), INT_MAX);
-    source->router()->visit_downstream(source, -1, &downstream);
+std::vector<Element *> elements_downstream(const std::vector<Element *> &sources) {
+    ElementNeighborhoodTracker downstream(sources.front()->router(), INT_MAX);
+    for (Element *source : sources)
+        source->router()->visit_downstream(source, -1, &downstream);
+    return {downstream.begin(), downstream.end()};
+}
+
+size_t mbufs_held_downstream(const std::vector<Element *> &sources) {
     size_t mbufs = 0;
-    for (Element *element : downstream.elements())
+    for (Element *element : elements_downstream(sources))
         mbufs += mbufs_held_by(element);
     return mbufs;
 }
@@ -252,10 +272,8 @@ std::vector<std::string> input_files(Router *router) {
     if (dpdk_enabled)
         RTE_ETH_FOREACH_DEV(port) {
             constexpr std::string_view key = "rx_pcap=";
-            rte_eth_dev_info device{};
-            const rte_devargs *given =
-                rte_eth_dev_info_get(port, &device) == 0 ? devargs_of(device.device) : nullptr;
-            for (const std::string_view word : split(given && given->args ? given->args : "", ","))
+            const std::string arguments = device_arguments(port);
+            for (const std::string_view word : split(arguments, ","))
                 if (word.rfind(key, 0) == 0)
                     paths.emplace_back(word.substr(key.size()));
         }

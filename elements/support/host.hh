@@ -36,11 +36,17 @@ const rte_mbuf *mbuf_of(Packet *packet);
 /// Reads the mark that a NIC's rule gave each of a burst's packets. A packet without one gets 0.
 void read_marks(const Burst &burst, Burst::Column<uint32_t> &marks);
 
+/// Returns all of a router's FromDPDKDevice elements.
+std::vector<Element *> all_devices(Router *router);
+
 /// Returns the FromDPDKDevice elements that lead to an input.
 std::vector<Element *> devices_upstream(Element *element, int input);
 
 /// Returns the port of a configured FromDPDKDevice, or nothing if its device is absent.
 std::optional<uint16_t> port_of(Element *from_device);
+
+/// Returns the arguments that DPDK was given for a port's device, with commas between them.
+std::string device_arguments(uint16_t port);
 
 struct RxQueues {
     uint16_t port;
@@ -51,9 +57,12 @@ struct RxQueues {
 /// Returns the queues of an initialised FromDPDKDevice.
 RxQueues rx_queues(Element *from_device);
 
-/// Returns how many mbufs the queues and devices downstream of `source` can hold for one of its
+/// Returns the elements that packets from any of `sources` can reach.
+std::vector<Element *> elements_downstream(const std::vector<Element *> &sources);
+
+/// Returns how many mbufs the queues and devices downstream of `sources` can hold for one of their
 /// threads.
-size_t mbufs_held_downstream(Element *source);
+size_t mbufs_held_downstream(const std::vector<Element *> &sources);
 
 /// Returns the files that the router is read from, and those that its elements and pcap devices
 /// read.

@@ -2,6 +2,7 @@
 
 #include "loadgen/mbuf_source.hh"
 #include "pool/mbuf_pool.hh"
+#include "pool/pool_report.hh"
 #include "sliceinfo.hh"
 #include "support/host.hh"
 
@@ -41,7 +42,7 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
     // Any thread may free an mbuf, and its cache fills to one and a half times its size.
     size_t shared = click_max_cpu_ids() * _request.format.cache_mbufs * 3 / 2;
     for (Element *source : _sources)
-        shared += PostedBuffers::usual_depth + mbufs_held_downstream(source);
+        shared += PostedBuffers::usual_depth + mbufs_held_downstream({source});
     for (const auto &[cpu, held] : held_by_cpu)
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 
@@ -50,10 +51,8 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
     share_map(SliceInfo::map(), _pools);
     if (_request.drift == Drift::on && !_pools->why_fixed().empty())
         errh->warning("not following drift: %s", _pools->why_fixed().c_str());
-    if (_request.placement.kind == Placement::automatic)
-        errh->message("chose %s placement: %s", _pools->placement().name().c_str(),
-                      _pools->reason().c_str());
-    else if (!_pools->reason().empty())
+    if (const Placement::Kind wanted = _request.placement.kind;
+        wanted != Placement::automatic && wanted != _pools->placement().kind)
         errh->warning("using stock placement: %s", _pools->reason().c_str());
 }
 
@@ -73,18 +72,18 @@ void PoolOwner::add_handlers() {
     handlers.read("slices", [](PoolOwner &self) {
         const PoolSet &pools = self.pools();
         std::string lines;
-        if (pools.placement().kind != Placement::stock)
-            for (const auto &core : pools.request().mbufs_by_cpu)
-                lines += concat("cpu ", core.first, " slices ",
-                                join(members(pools.target(core.first).current())), '\n');
+        for (const auto &[cpu, mbufs] : pools.request().mbufs_by_cpu)
+            if (const std::vector<unsigned> slices = slices_in_use(pools, cpu); !slices.empty())
+                lines += concat("cpu ", cpu, " slices ", join(slices), '\n');
         return lines;
     });
     handlers.read("reason", [](PoolOwner &self) { return self.pools().reason(); });
     handlers.read("bytes", [](PoolOwner &self) { return self.pools().bytes(); });
     handlers.read("available", [](PoolOwner &self) {
         size_t mbufs = 0;
-        for (const auto &core : self.pools().request().mbufs_by_cpu)
-            mbufs += rte_mempool_avail_count(self.pools().pool(core.first));
+        for (const PlacedPools &layout : self.pools().layouts())
+            for (const auto &core : self.pools().request().mbufs_by_cpu)
+                mbufs += rte_mempool_avail_count(layout.pool(core.first));
         return concat(mbufs);
     });
     handlers.read("summary", [](PoolOwner &self) { return summary(self.pools()); });

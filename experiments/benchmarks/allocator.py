@@ -16,6 +16,7 @@ from cli.terminal import Table
 PEERS = ("std::allocator", "jemalloc", "mimalloc")
 OURS = ("auto", "nearest", "dynamic")
 LAYOUTS = ("dense", "sparse", "nearest", "farthest")
+HOT_LAYOUTS = ("scattered", "nearest", "banded", "farthest")  # each is compared with packed
 
 # Transparent huge pages for each peer, as our heap has; and room for a loaded jemalloc's TLS.
 _ENVIRONMENT = {
@@ -115,6 +116,29 @@ def _cost_tables(costs: list[Json]) -> tuple[Json, list[Table]]:
     ]
 
 
+def _hot_objects(runner: Runner, cpu: int, sizes: Sequence[int]) -> tuple[Json, Table]:
+    """Whether dense memory gains when its near lines go to the hot objects."""
+    (rounds,) = runner.sweep(
+        ["hot-objects"], lambda name, _: timing_loop(name, cpu=cpu, sizes=sizes)
+    ).values()
+    ratios = {
+        case: {
+            other: geometric_mean(one[case]["packed"] / one[case][other] for one in rounds)
+            for other in HOT_LAYOUTS
+        }
+        for case in rounds[0]
+    }
+    rows = [
+        [case, f"{median(one[case]['packed'] for one in rounds):.1f}", *map(str, own.values())]
+        for case, own in ratios.items()
+    ]
+    header = ["", "packed, cycles", *(f"packed/{other}" for other in HOT_LAYOUTS)]
+    fields = {
+        case: {name: one.fields() for name, one in own.items()} for case, own in ratios.items()
+    }
+    return fields, Table("Reads of dense memory, by where its hot objects are", header, rows)
+
+
 def measure(runner: Runner) -> Outcome:
     quick = runner.options.quick
     cpus = [machine.last_cpu()] if quick else machine.choose_cpus(None)[::-1]
@@ -133,6 +157,7 @@ def measure(runner: Runner) -> Outcome:
     in_llc = [case for case in cases if case.size in resident]
     overall = {arm: _overall(in_llc, arm) for arm in OURS}
     details, tables = _cost_tables(costs)
+    details["hot_objects"], hot_table = _hot_objects(runner, cpus[0], resident)
     header = ["nodes", *PEERS, "auto", *(f"best/{arm}" for arm in OURS), "auto chose"]
     rows = [case.row() for case in cases]
     rows.append(["LLC-resident", *[""] * 4, *map(str, overall.values()), ""])
@@ -145,5 +170,9 @@ def measure(runner: Runner) -> Outcome:
             "cases": [case.fields() for case in cases],
             **details,
         },
-        tables=[Table("Median TSC cycles for a lookup or a step", header, rows), *tables],
+        tables=[
+            Table("Median TSC cycles for a lookup or a step", header, rows),
+            *tables,
+            hot_table,
+        ],
     )

@@ -1,6 +1,5 @@
 """Header access in placed pools beside a pool that DPDK lays out."""
 
-from collections import Counter
 from statistics import median
 
 from cli import Json, machine
@@ -14,9 +13,9 @@ from cli.terminal import Table
 from . import drift
 
 SIZES = (512, 2048, 8192, 16384, 32768, 65536)
-HEADLINE_SIZE = 8192
-LAYOUTS = ("stock", "auto", "nearest", "farthest")
-RATIOS = (("stock", "auto"), ("stock", "nearest"), ("farthest", "nearest"))
+LAYOUTS = ("stock", "nearest", "nearest-half", "farthest")
+RATIOS = (("stock", "nearest"), ("stock", "nearest-half"), ("farthest", "nearest"))
+_LINE_BYTES = 64
 
 CASES = {
     "in_llc": "Headers read from the LLC",
@@ -39,9 +38,6 @@ class Rounds:
 
     def ratio(self, size: int, case: str, first: str, second: str) -> Estimate:
         return geometric_mean(one[case][first] / one[case][second] for one in self.at(size))
-
-    def choices(self, size: int) -> Counter[str]:
-        return Counter(one["auto_chose"] for one in self.at(size))
 
     def fields(self, size: int, case: str) -> Json:
         ratios = {"/".join(pair): self.ratio(size, case, *pair).fields() for pair in RATIOS}
@@ -70,10 +66,11 @@ def _round(cpus: tuple[int, int], sizes: tuple[int, ...]) -> Json:
 
 def measure(runner: Runner) -> Outcome:
     quick, cpus = runner.options.quick, machine.choose_cpus(None)
-    sizes = (HEADLINE_SIZE,) if quick else SIZES
+    headline = machine.l2_bytes() // _LINE_BYTES  # the fewest headers that L2 cannot keep
+    sizes = (headline,) if quick else tuple(sorted({*SIZES, headline}))
     (raw,) = runner.sweep(["pools"], lambda *_: _round(cpus, sizes)).values()
     rounds, slice_map = Rounds(raw, sizes), raw[-1]["map"]
-    pools = sizes if quick else (HEADLINE_SIZE, 10 * HEADLINE_SIZE)
+    pools = sizes if quick else (headline, 10 * headline)
     start_ups = runner.execute(
         runner.schedule(pools, range(1, min(len(raw), 3) + 1)),
         lambda step: timing_loop("start-up", cpu=cpus[1], mbufs=step.arm),
@@ -81,24 +78,19 @@ def measure(runner: Runner) -> Outcome:
     start_up = {size: median(run["seconds"] for run in start_ups[size]) for size in pools}
     drift_fields, drift_tables = drift.measure(runner, cpus[1])
 
-    memory = rounds.medians(HEADLINE_SIZE, "bytes")
+    memory = rounds.medians(headline, "bytes")
     memory_ratio = memory["nearest"] / memory["stock"]
-    choices = [
-        [f"{size:,}", ", ".join(f"{name} {n}" for name, n in rounds.choices(size).most_common())]
-        for size in sizes
-    ]
     costs = [[f"memory with {slice_map['slices']} slices, nearest/stock", f"{memory_ratio:.3f}"]]
     costs += [
         [f"start-up with {size:,} mbufs, s", f"{took:.2f}"] for size, took in start_up.items()
     ]
     repeated = sum(one["attempts"] - 1 for size in sizes for one in rounds.at(size))
     costs.append(["sizes measured again because the core had moved", str(repeated)])
-    kept = rounds.choices(HEADLINE_SIZE)["stock"]
     return Outcome(
-        baseline=f"a stock pool, against auto, at {HEADLINE_SIZE:,} headers read from the LLC; "
-        f"auto kept the stock layout in {kept} of {len(raw)} rounds",
-        ratio=rounds.ratio(HEADLINE_SIZE, "in_llc", "stock", "auto"),
-        control=rounds.ratio(HEADLINE_SIZE, "in_llc", "stock", control_of("stock")),
+        baseline=f"a stock pool, against nearest, at {headline:,} headers read from the LLC, "
+        "which would fill L2",
+        ratio=rounds.ratio(headline, "in_llc", "stock", "nearest"),
+        control=rounds.ratio(headline, "in_llc", "stock", control_of("stock")),
         details={
             "method": slice_map["method"],
             "slices": slice_map["slices"],
@@ -106,15 +98,13 @@ def measure(runner: Runner) -> Outcome:
             "pool_bytes": memory,
             "start_up_seconds": start_up,
             "repeated_after_moves": repeated,
-            "auto_chose": {size: rounds.choices(size) for size in sizes},
+            "headline_mbufs": headline,
             "cases": [rounds.fields(size, case) for case in CASES for size in sizes],
             "drift": drift_fields,
         },
         tables=[
             *map(rounds.table, CASES),
-            Table("What auto chose", ["mbufs", "rounds"], choices),
             Table("Costs", ["", ""], costs),
             *drift_tables,
         ],
-        same_layout=kept == len(raw),
     )

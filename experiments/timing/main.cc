@@ -5,7 +5,8 @@ namespace nearslice {
 
 using CommandFunction = void(const Arguments &);
 CommandFunction placement_round_command, start_up_command, drift_command, containers_command,
-    heap_costs_command, slice_access_command, isolation_command, workloads_command;
+    heap_costs_command, hot_objects_command, slice_access_command, isolation_command,
+    workloads_command;
 
 } // namespace nearslice
 
@@ -17,6 +18,7 @@ int main(int argc, char **argv) {
                         {"drift", drift_command},
                         {"containers", containers_command},
                         {"heap-costs", heap_costs_command},
+                        {"hot-objects", hot_objects_command},
                         {"slice-access", slice_access_command},
                         {"isolation", isolation_command},
                         {"workloads", workloads_command}});

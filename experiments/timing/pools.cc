@@ -5,7 +5,7 @@
 #include "command.hh"
 #include "interleave.hh"
 #include "pool/dpdk_memory.hh"
-#include "pool/pool_set.hh"
+#include "pool/pool_report.hh"
 #include "slice/chase.hh"
 #include "slice/probe.hh"
 
@@ -142,21 +142,17 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
     testbed.stock_pools.clear();
     testbed.placed_pools.clear();
     std::vector<Arm> arms;
-    std::string chosen;
     const char *stock_name = "stock"; // the second such pool is the control
     // In a new order each time, because a host backs some of a guest's memory better than the rest.
-    std::array kinds = {Placement::stock, Placement::stock, Placement::nearest, Placement::farthest,
-                        Placement::automatic};
+    std::array kinds = {Placement::stock, Placement::stock, Placement::nearest,
+                        Placement::nearest_half, Placement::farthest};
     testbed.random.shuffle(kinds);
     for (const Placement::Kind kind : kinds) {
         if (kind == Placement::stock) {
             arms.push_back(testbed.add_stock(mbufs, std::exchange(stock_name, "stock, again")));
             continue;
         }
-        const PoolSet &pools = testbed.add_pools(mbufs, {kind});
-        arms.push_back(testbed.arm_of(Placement{kind}.name(), pools));
-        if (kind == Placement::automatic)
-            chosen = pools.placement().name();
+        arms.push_back(testbed.arm_of(Placement{kind}.name(), testbed.add_pools(mbufs, {kind})));
     }
 
     const Evictor evictor;
@@ -164,7 +160,6 @@ Json measure_size(Testbed &testbed, unsigned mbufs, Writer &writer) {
         return sample_arms(arms, std::clamp<size_t>(lines_to_time / mbufs, 5, 31), sample);
     };
     return {{"mbufs", mbufs},
-            {"auto_chose", chosen},
             {"bytes", measure([](const Arm &arm) { return arm.bytes; })},
             {"in_llc", measure([&](const Arm &arm) { return evictor.llc_lap(arm.chase); })},
             {"reread", measure([](const Arm &arm) { return arm.chase.settled_lap(); })},
@@ -212,12 +207,13 @@ void start_up_command(const Arguments &arguments) {
     const auto cpu = arguments.get<unsigned>("cpu");
     const auto mbufs = arguments.get<unsigned>("mbufs");
 
-    start_private_eal({cpu}, 64 + mbufs / mbufs_per_mebibyte);
+    start_private_eal({cpu}, 64 + LayoutTrial::max_layouts * mbufs / mbufs_per_mebibyte);
     const uint64_t start_ns = steady_ns();
     SliceMap map = probe_slices(Machine::real(), {cpu});
     PoolRequest request;
     request.mbufs_by_cpu[cpu] = mbufs;
     request.drift = Drift::automatic;
+    request.lap = mbufs;
     const PoolSet pools(request, map);
     std::cout << Json{{"seconds", static_cast<double>(steady_ns() - start_ns) / ns_per_second}}
               << '\n';
@@ -233,14 +229,14 @@ void drift_command(const Arguments &arguments) {
     const Arm stock = testbed.add_stock(mbufs);
     const PoolSet &fixed = testbed.add_pools(mbufs, {Placement::nearest});
     const PoolSet &following = testbed.add_pools(mbufs, {Placement::nearest}, Drift::on);
-    DriftFollower *follower = following.follower(cpu);
+    Director *director = following.director(cpu);
 
     const Evictor evictor;
     Json samples = Json::array();
     const uint64_t end_ns = steady_ns() + static_cast<uint64_t>(seconds * ns_per_second);
-    while (follower && steady_ns() < end_ns) {
+    while (director && steady_ns() < end_ns) {
         for (const uint64_t start_ns = steady_ns(); steady_ns() - start_ns < polling_ns;)
-            follower->poll(nullptr, 0);
+            director->poll(nullptr, 0);
         // Listing the headers again touches them, so every arm gets the same treatment.
         const std::vector<Arm> arms = {testbed.arm_of(stock.name, stock.pool, stock.bytes),
                                        testbed.arm_of("fixed", fixed),

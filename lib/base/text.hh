@@ -1,6 +1,8 @@
 // Parses and formats the values that people type.
 #pragma once
 
+#include "base/error.hh"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,6 +15,15 @@ std::string lower_case(std::string_view text);
 
 /// Returns the non-empty pieces of `text` between any of the `separators`.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// Returns the texts or numbers with a `separator` between them.
+template <typename Part>
+std::string join(const std::vector<Part> &parts, std::string_view separator = " ") {
+    std::string text;
+    for (const Part &part : parts)
+        text += concat(text.empty() ? "" : separator, part);
+    return text;
+}
 
 /// Returns the index of the one of `names` that `text` spells, in any letter case, and with any of
 /// `separators` for a dash.

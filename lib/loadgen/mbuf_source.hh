@@ -4,6 +4,7 @@
 
 #include "base/clock.hh"
 #include "loadgen/replayer.hh"
+#include "pool/pool_alias.hh"
 
 #include <array>
 #include <rte_mbuf.h>
@@ -42,7 +43,7 @@ public:
     /// Replaces the mbufs taken, as far as the pool allows.
     [[gnu::always_inline]] void refill() {
         while (available() + step <= _last + 1 &&
-               rte_pktmbuf_alloc_bulk(_pool, &_ring[_posted & _last], step) == 0)
+               rte_pktmbuf_alloc_bulk(resolve_alias(_pool), &_ring[_posted & _last], step) == 0)
             _posted += step;
     }
 

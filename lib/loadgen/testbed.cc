@@ -2,6 +2,7 @@
 
 #include "base/error.hh"
 #include "pool/dpdk_memory.hh"
+#include "pool/pool_report.hh"
 #include "slice/probe.hh"
 
 #include <cpuid.h>
@@ -10,13 +11,15 @@
 namespace nearslice {
 namespace {
 
-PoolRequest pool_request(const TestbedConfig &config, unsigned arm, size_t in_rings) {
+PoolRequest pool_request(const TestbedConfig &config, unsigned arm) {
+    const size_t in_rings = 2 * size_t{config.queue_capacity()};
     constexpr size_t in_caches = 1024;
     PoolRequest request;
     request.mbufs_by_cpu[config.chain_cpu] =
         in_rings + config.ring_depth + in_caches + config.held_by_chain;
     request.placement = config.arms[arm].placement;
     request.drift = config.drift;
+    request.lap = config.lap();
     request.format = config.format;
     return request;
 }
@@ -59,17 +62,17 @@ unsigned Testbed::Link::send(unsigned arm, rte_mbuf **mbufs, unsigned count) {
 
 Testbed::Arm::Arm(const TestbedConfig &config, unsigned number, SliceMap &map,
                   ReplayTrace &own_trace)
-    : pools(pool_request(config, number, 2 * size_t{Link::capacity(config)}), map),
-      trace(own_trace), source(trace, 0, pools.pool(config.chain_cpu),
-                               config.loopback ? std::nullopt : std::optional(config.ring_depth)),
-      meter(1, config.arms[number].files), follower(pools.follower(config.chain_cpu)),
+    : pools(pool_request(config, number), map), trace(own_trace),
+      source(trace, 0, pools.pool(config.chain_cpu),
+             config.loopback ? std::nullopt : std::optional(config.ring_depth)),
+      meter(1, config.arms[number].files), director(pools.director(config.chain_cpu)),
       counter(map, config.chain_cpu, pools.target(config.chain_cpu)) {
     meter.expect(0, 1);
     meter.report_to(source.replayer().returns());
 }
 
 Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
-    : _config(config), _map(map), _out(Link::capacity(config)), _back(Link::capacity(config)),
+    : _config(config), _map(map), _out(config.queue_capacity()), _back(config.queue_capacity()),
       _random(config.seed), _chain_polls(config.loopback) {
     if (config.arms.empty() || config.arms.size() > TestbedConfig::max_arms)
         throw InputError("a testbed takes 1 to ", TestbedConfig::max_arms, " arms: give fewer");
@@ -85,7 +88,9 @@ Testbed::Testbed(const TestbedConfig &config, SliceMap &map)
             _traces.emplace_back(files, plan, spare_cpus());
     }
     for (unsigned number = 0; number < config.arms.size(); ++number)
-        _arms.emplace_back(config, number, map, _traces[number % _traces.size()]);
+        if (Director *director =
+                _arms.emplace_back(config, number, map, _traces[number % _traces.size()]).director)
+            _directors.push_back(director);
 }
 
 bool Testbed::generate() {
@@ -135,6 +140,7 @@ bool Testbed::next_turn() {
         return false;
     _arm = &_arms[_arm_number = _turns_left.back()];
     _turns_left.pop_back();
+    _arm_to_serve.store(_arm_number, std::memory_order_relaxed);
     _arm->trace.start_ns(_arm->turn_ended_ns); // which counts only before the first turn
     _arm->paused_ns += _now_ns - _arm->turn_ended_ns;
     _turn_end_ns = _now_ns + turn_ns;

@@ -39,6 +39,16 @@ struct TestbedConfig {
     uint64_t seed = 1;           ///< of the order of the turns
     bool demote_headers = false; ///< with CLDEMOTE, which leaves them in the LLC as DDIO does
     bool loopback = false;       ///< the generator gets its packets back at once, with no chain
+
+    /// Returns how many packets can wait for the chain. It is at least what a ring device and
+    /// ToDPDKDevice's own queue hold together.
+    unsigned queue_capacity() const { return std::max(2048U, ring_depth); }
+
+    /// Returns how many of an arm's mbufs circulate. Flat out, the queue is usually full.
+    size_t lap() const {
+        const bool flat_out = plan.rate.unit == Rate::Unit::flat_out;
+        return ring_depth + format.cache_mbufs + (flat_out ? queue_capacity() : 0);
+    }
 };
 
 /// Throws InputError unless a testbed can have such a ring and bursts, and the processor can demote
@@ -83,11 +93,6 @@ private:
     /// A ring that carries packets one way.
     class Link {
     public:
-        /// Returns at least what a ring device and ToDPDKDevice's own queue hold together.
-        static unsigned capacity(const TestbedConfig &config) {
-            return std::max(2048U, config.ring_depth);
-        }
-
         explicit Link(unsigned capacity);
         /// Puts the arm's number in each mbuf's `port`. Frees those that do not fit, and returns
         /// how many did.
@@ -116,7 +121,7 @@ private:
         uint64_t refused = 0;       ///< by the full ring
 
         // The chain's core writes these.
-        alignas(line_bytes) DriftFollower *follower;
+        alignas(line_bytes) Director *director;
         SliceCounter counter;
         VerdictCounts drops;
         uint64_t arrived = 0;
@@ -125,6 +130,12 @@ private:
         uint64_t timed_packets = 0;
         uint64_t service_ns = 0;
     };
+
+    /// Every director hears of every poll, so that all arms pay alike for the drift checks.
+    void count_poll(bool is_idle) {
+        for (Director *director : _directors)
+            director->count_poll(is_idle);
+    }
 
     unsigned send();
     void send_held();
@@ -136,6 +147,7 @@ private:
     SliceMap &_map;
     std::deque<ReplayTrace> _traces; ///< one for all arms, unless it streams
     std::deque<Arm> _arms;
+    std::vector<Director *> _directors;
     Link _out;
     Link _back;
 
@@ -157,6 +169,7 @@ private:
     alignas(line_bytes) std::atomic<uint64_t> _served{0};
     std::atomic<bool> _chain_polls{false};
     std::atomic<bool> _chain_defers{false};
+    alignas(line_bytes) std::atomic<unsigned> _arm_to_serve{0};
 };
 
 template <typename Process, typename Finish>
@@ -177,21 +190,23 @@ uint64_t Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
         _chain_watch.idle();
         if (now_ns - called_ns >= patience_ns)
             return now_ns;
-        for (Arm &arm : _arms) // whoever has the turn, so that all pay alike for the checks
-            if (arm.follower)
-                arm.follower->poll(nullptr, 0);
+        count_poll(true);
     }
-    const unsigned number = mbufs[0]->port;
-    const bool is_warm = mbufs[0]->hash.usr;
+    count_poll(false);
+
+    // No mbuf is read before the time starts. The processor would fetch the header along with it,
+    // and a layout that slows the one read would seem to speed up the other.
+    const unsigned number = _arm_to_serve.load(std::memory_order_relaxed);
     Arm &arm = _arms[number];
-    if (arm.follower)
-        arm.follower->poll(mbufs.data(), count);
     for (unsigned i = 0; i < count; ++i)
-        arm.counter.count(rte_pktmbuf_mtod(mbufs[i], const void *));
-    _chain_watch.after_own_work(steady_ns(), count * own_ns_per_packet);
+        arm.counter.count(_config.format.frame_of(mbufs[i]));
+    const uint64_t start_ns = steady_ns();
+    _chain_watch.after_own_work(start_ns, count * own_ns_per_packet);
 
     _in_burst = true;
-    const uint64_t start_ns = steady_ns();
+    if (arm.director)
+        arm.director->begin_burst(mbufs.data(), count);
+    const bool is_warm = mbufs[0]->hash.usr;
     process(number, mbufs.data(), count);
     const uint64_t end_ns = steady_ns();
     const bool is_timed = !_chain_watch.after_chain(end_ns) && is_warm;
@@ -201,6 +216,8 @@ uint64_t Testbed::serve(uint64_t patience_ns, Process process, Finish finish) {
     }
     finish(number, is_timed);
     _in_burst = false;
+    if (arm.director)
+        arm.director->end_burst();
     arm.arrived += count;
     _served.store(_served.load(std::memory_order_relaxed) + count, std::memory_order_release);
     return end_ns;

@@ -78,10 +78,10 @@ void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int sock
     rte_malloc_socket_stats heap{};
     rte_malloc_get_socket_stats(socket == SOCKET_ID_ANY ? rte_socket_id() : socket, &heap);
     const size_t available = heap.heap_freesz_bytes + (huge ? unclaimed_huge_bytes() : 0);
-    throw Error("too little DPDK memory for ", purpose, ": ", round_up(bytes, mebibyte) / mebibyte,
-                " MiB needed in one piece, ", available / mebibyte, " MiB available; ",
-                huge ? "reserve more huge pages" : "raise DPDK's -m option",
-                " or make the pools smaller");
+    throw OutOfDpdkMemory(
+        "too little DPDK memory for ", purpose, ": ", round_up(bytes, mebibyte) / mebibyte,
+        " MiB needed in one piece, ", available / mebibyte, " MiB available; ",
+        huge ? "reserve more huge pages" : "raise DPDK's -m option", " or make the pools smaller");
 }
 
 Arena::Arena(size_t bytes, int socket, const std::string &purpose)

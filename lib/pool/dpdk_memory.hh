@@ -1,6 +1,7 @@
 // Starts DPDK, and takes memory from it.
 #pragma once
 
+#include "base/error.hh"
 #include "base/pages.hh"
 
 #include <cstddef>
@@ -23,8 +24,13 @@ std::string unique_dpdk_name();
 /// Returns the DPDK socket whose memory is nearest `cpu`. Without huge pages there is only one.
 int local_socket(unsigned cpu);
 
-/// Throws an Error that says that `bytes` for `purpose` could not be had from DPDK: how much can,
-/// and how to get more.
+class OutOfDpdkMemory : public Error {
+public:
+    using Error::Error;
+};
+
+/// Throws an OutOfDpdkMemory that says that `bytes` for `purpose` could not be had from DPDK: how
+/// much can, and how to get more.
 [[noreturn]] void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket);
 
 /// One stretch of DPDK memory, which devices can reach and secondary processes can map.

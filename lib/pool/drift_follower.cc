@@ -1,7 +1,6 @@
 #include "pool/drift_follower.hh"
 
 #include <utility>
-#include <x86intrin.h>
 
 namespace nearslice {
 namespace {
@@ -35,54 +34,55 @@ std::optional<SliceSet> DriftDetector::consider(const std::vector<double> &laten
     return std::nullopt;
 }
 
-DriftFollower::DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement,
-                             TargetSlices &target, std::optional<DriftMonitor> monitor)
-    : _pool(std::move(pool)), _target(target), _monitor(std::move(monitor)), _detector(placement) {}
+bool DriftFollower::retarget() {
+    bool any = false;
+    for (const Followed &one : _followed)
+        if (const SliceSet slices = one.target->current(); slices != one.pool->slices()) {
+            one.pool->retarget(slices);
+            any = true;
+        }
+    return any;
+}
 
-void DriftFollower::idle() {
-    constexpr unsigned polls_per_clock_read = 256; // reading the clock delays a packet too
-    constexpr uint64_t cycles_per_spent_cycle = 160;
-    const uint64_t start = _last_cycles = __rdtsc();
-    if (!_first_cycles)
-        _first_cycles = _next_round_cycles = start;
-    if (_monitor && start >= _next_round_cycles)
-        _in_round = true;
-    _polls_to_skip = polls_per_clock_read;
+bool DriftFollower::catch_misplaced(rte_mbuf **received, unsigned count) {
+    bool any = false;
+    for (const Followed &one : _followed)
+        any |= one.pool->migrating() && one.pool->catch_misplaced(received, count);
+    return any;
+}
+
+bool DriftFollower::step(uint64_t now_ns, const Clock &clock) {
+    constexpr uint64_t ns_per_spent_ns = 320;
+    _in_round |= _monitor && now_ns >= _next_round_ns;
     if (!work())
-        return;
+        return false;
 
     // Each step puts the next round off in proportion, which bounds the cost whatever steps take.
     // A stall inside a step is not ours, and must not silence the monitor for minutes.
-    constexpr uint64_t max_step_cycles = 50'000;
-    const uint64_t spent = std::min<uint64_t>(__rdtsc() - start, max_step_cycles);
-    _spent_cycles += spent;
-    _next_round_cycles = std::max(_next_round_cycles, start) + spent * cycles_per_spent_cycle;
-    _polls_to_skip = 1;
+    constexpr uint64_t max_step_ns = 20'000;
+    const uint64_t spent_ns = std::min(clock.now_ns() - now_ns, max_step_ns);
+    _spent_ns += spent_ns;
+    _next_round_ns = std::max(_next_round_ns, now_ns) + spent_ns * ns_per_spent_ns;
+    return true;
 }
 
 /// Returns whether there was anything to do.
 bool DriftFollower::work() {
-    if (_target.current() != _pool->slices()) {
-        _pool->retarget(_target.current());
-        return true;
-    }
-    if (_pool->migrating() && _pool->sweep())
-        return true;
+    for (const Followed &one : _followed)
+        if (one.pool->migrating() && one.pool->sweep())
+            return true;
     if (!_in_round)
         return false;
-    if (_monitor->step()) {
+    if (!_monitor->step())
+        return true;
+    _in_round = false;
+    for (Followed &one : _followed) {
         if (const std::optional<SliceSet> slices =
-                _detector.consider(_monitor->latencies(), _target.current()))
-            _target.move_to(*slices);
-        _in_round = _detector.wants_confirmation(); // at once, and paid for by a longer rest
+                one.detector.consider(_monitor->latencies(), one.target->current()))
+            one.target->move_to(*slices);
+        _in_round |= one.detector.wants_confirmation(); // at once, and paid for by a longer rest
     }
     return true;
-}
-
-double DriftFollower::cost() const {
-    return _last_cycles > _first_cycles ? static_cast<double>(_spent_cycles) /
-                                              static_cast<double>(_last_cycles - _first_cycles)
-                                        : 0;
 }
 
 } // namespace nearslice

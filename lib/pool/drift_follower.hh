@@ -1,6 +1,7 @@
-// Keeps a pool in the right slices for a core that moves, as a virtual CPU does.
+// Keeps pools in the right slices for a core that moves, as a virtual CPU does.
 #pragma once
 
+#include "base/clock.hh"
 #include "pool/movable_pool.hh"
 #include "slice/drift_monitor.hh"
 
@@ -24,44 +25,41 @@ private:
     unsigned _proposals = 0; ///< rounds in a row that proposed a move
 };
 
-class alignas(line_bytes) DriftFollower {
+/// All calls come from the pools' core.
+class DriftFollower {
 public:
-    /// Without a `monitor`, the pool moves only when something else moves `target`.
-    DriftFollower(std::unique_ptr<MovablePool> pool, Placement placement, TargetSlices &target,
-                  std::optional<DriftMonitor> monitor);
+    /// Without a `monitor`, a pool moves only when something else moves its target.
+    explicit DriftFollower(std::optional<DriftMonitor> monitor) : _monitor(std::move(monitor)) {}
 
-    rte_mempool *pool() const { return _pool->pool(); }
-
-    /// Call it on the pool's core after every poll, with what that received. A poll that found
-    /// nothing may be used for one short step.
-    [[gnu::always_inline]] void poll(rte_mbuf **received, unsigned count) {
-        if (count > 0) {
-            if (__builtin_expect(_target.current() != _pool->slices(), 0))
-                _pool->retarget(_target.current());
-            if (__builtin_expect(_pool->migrating(), 0))
-                _pool->catch_misplaced(received, count);
-        } else if (--_polls_to_skip == 0) {
-            idle();
-        }
+    void add(MovablePool &pool, Placement placement, TargetSlices &target) {
+        _followed.push_back({&pool, &target, DriftDetector(placement)});
     }
 
-    /// Returns the share of the time since the first idle poll that steps have taken.
-    double cost() const;
+    /// Starts moving each pool whose target has changed. Returns whether any has.
+    bool retarget();
+
+    /// Returns whether any of the received mbufs is to move once it is free.
+    bool catch_misplaced(rte_mbuf **received, unsigned count);
+
+    /// Moves a few mbufs or times a few loads, if that is due. Returns whether it was.
+    bool step(uint64_t now_ns, const Clock &clock);
+
+    uint64_t spent_ns() const { return _spent_ns; }
 
 private:
-    void idle();
+    struct Followed {
+        MovablePool *pool;
+        TargetSlices *target;
+        DriftDetector detector;
+    };
+
     bool work();
 
-    std::unique_ptr<MovablePool> _pool;
-    unsigned _polls_to_skip = 1;
-    TargetSlices &_target;
+    std::vector<Followed> _followed;
     std::optional<DriftMonitor> _monitor;
-    DriftDetector _detector;
     bool _in_round = false;
-    uint64_t _first_cycles = 0;
-    uint64_t _last_cycles = 0;
-    uint64_t _spent_cycles = 0;
-    uint64_t _next_round_cycles = 0;
+    uint64_t _spent_ns = 0;
+    uint64_t _next_round_ns = 0;
 };
 
 } // namespace nearslice

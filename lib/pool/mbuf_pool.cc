@@ -61,25 +61,6 @@ int register_placing_ops() {
     return ring;
 }
 
-MbufPool make_empty(const std::string &name, const MbufFormat &format, unsigned mbufs, int socket,
-                    unsigned flags) {
-    const unsigned cache = std::min(format.cache_mbufs, mbufs / 4);
-    MbufPool pool(rte_mempool_create_empty(name.c_str(), mbufs, format.element_bytes(), cache,
-                                           sizeof(rte_pktmbuf_pool_private), socket, flags));
-    if (!pool && rte_errno == ENOMEM)
-        throw_out_of_dpdk_memory(RTE_MAX_LCORE * sizeof(rte_mempool_cache), "a pool's caches",
-                                 socket);
-    if (!pool)
-        throw InputError("cannot create pool ", name, ": ", rte_strerror(rte_errno),
-                         "; its name must be new and at most ", RTE_MEMPOOL_NAMESIZE - 1,
-                         " characters long");
-    rte_pktmbuf_pool_private description{};
-    description.mbuf_data_room_size = format.data_room;
-    description.mbuf_priv_size = format.private_bytes;
-    rte_pktmbuf_pool_init(pool.get(), &description);
-    return pool;
-}
-
 struct RetiredPools {
     std::shared_ptr<void> owner;
     std::vector<rte_mempool *> pools;
@@ -110,9 +91,28 @@ ObjectShape MbufFormat::shape(unsigned packet_offset) const {
             rte_eal_has_hugepages() ? huge_page_bytes : 0};
 }
 
+MbufPool make_empty_pool(const std::string &name, const MbufFormat &format, unsigned mbufs,
+                         int socket, unsigned flags) {
+    const unsigned cache = std::min(format.cache_mbufs, mbufs / 4);
+    MbufPool pool(rte_mempool_create_empty(name.c_str(), mbufs, format.element_bytes(), cache,
+                                           sizeof(rte_pktmbuf_pool_private), socket, flags));
+    if (!pool && rte_errno == ENOMEM)
+        throw_out_of_dpdk_memory(RTE_MAX_LCORE * sizeof(rte_mempool_cache), "a pool's caches",
+                                 socket);
+    if (!pool)
+        throw InputError("cannot create pool ", name, ": ", rte_strerror(rte_errno),
+                         "; its name must be new and at most ", RTE_MEMPOOL_NAMESIZE - 1,
+                         " characters long");
+    rte_pktmbuf_pool_private description{};
+    description.mbuf_data_room_size = format.data_room;
+    description.mbuf_priv_size = format.private_bytes;
+    rte_pktmbuf_pool_init(pool.get(), &description);
+    return pool;
+}
+
 MbufPool make_pool_at(const std::string &name, const MbufFormat &format, size_t capacity,
                       const Arena &arena, const std::vector<size_t> &offsets, int socket) {
-    MbufPool pool = make_empty(name, format, capacity, socket, 0);
+    MbufPool pool = make_empty_pool(name, format, capacity, socket);
     const int ring = register_placing_ops();
     const Region region = arena.region();
     Slots slots{region.base, &offsets};
@@ -148,8 +148,8 @@ MbufPool make_dpdk_pool(const MbufFormat &format, unsigned mbufs, int socket) {
             return MbufPool(left);
         }
 
-    MbufPool pool = make_empty(name, format, mbufs, socket,
-                               rte_eal_has_hugepages() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+    MbufPool pool = make_empty_pool(name, format, mbufs, socket,
+                                    rte_eal_has_hugepages() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     rte_mempool_set_ops_byname(pool.get(), ring_ops, nullptr);
     if (rte_mempool_populate_default(pool.get()) < 0)
         throw_out_of_dpdk_memory(mbufs * format.shape(0).bytes, concat(mbufs, " mbufs"), socket);

@@ -19,6 +19,11 @@ struct MbufFormat {
 
     unsigned element_bytes() const { return sizeof(rte_mbuf) + private_bytes + data_room; }
 
+    /// Returns where a device puts a frame in `mbuf`, without reading it.
+    const char *frame_of(const rte_mbuf *mbuf) const {
+        return reinterpret_cast<const char *>(mbuf + 1) + private_bytes + RTE_PKTMBUF_HEADROOM;
+    }
+
     /// Returns the space that one mbuf takes, with byte `packet_offset` of its packet as the hot
     /// one.
     ObjectShape shape(unsigned packet_offset) const;
@@ -28,6 +33,10 @@ struct FreeMempool {
     void operator()(rte_mempool *pool) const { rte_mempool_free(pool); }
 };
 using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
+
+/// Makes a pool that has neither a driver nor mbufs yet.
+MbufPool make_empty_pool(const std::string &name, const MbufFormat &format, unsigned mbufs,
+                         int socket, unsigned flags = 0);
 
 /// Makes a pool with an mbuf at each of `offsets` into `arena`, which must outlive the pool. It has
 /// room for `capacity` mbufs, so others than its own may be freed into it.

@@ -9,6 +9,18 @@ namespace {
 
 constexpr unsigned mbufs_per_step = 2;
 
+// These two go past the caches, to the pool's ring.
+
+rte_mbuf *take_free(rte_mempool *pool) {
+    void *mbuf = nullptr;
+    return rte_mempool_generic_get(pool, &mbuf, 1, nullptr) == 0 ? static_cast<rte_mbuf *>(mbuf)
+                                                                 : nullptr;
+}
+
+void put_free(rte_mempool *pool, void *mbuf) {
+    rte_mempool_generic_put(pool, &mbuf, 1, nullptr);
+}
+
 } // namespace
 
 ObjectShape MovablePool::slot_shape(ObjectShape mbuf, unsigned slices) {
@@ -44,17 +56,23 @@ void MovablePool::retarget(SliceSet slices) {
             _misplaced += _population[slice];
     if (_pool) {
         rte_mempool_cache_flush(nullptr, _pool.get());
-        _unswept = rte_mempool_get_ops(_pool->ops_index)->get_count(_pool.get());
+        begin_sweep();
     }
+}
+
+void MovablePool::begin_sweep() {
+    _unswept = rte_mempool_get_ops(_pool->ops_index)->get_count(_pool.get());
+    _sweep_again = false;
 }
 
 unsigned MovablePool::slice_at(size_t offset) const {
     return _map.slice_of(_cpu, _arena + offset + _shape.hot_byte);
 }
 
-/// Returns where a slot's mbuf should lie. Slots take the wanted slices in turn.
+/// Returns where a slot's mbuf should lie. Runs of slots take the wanted slices in turn.
 size_t MovablePool::offset_in(size_t slot) const {
-    const int wanted = _members[slot % _member_count];
+    const size_t run = _map.needs_classifier() ? 1 : EvenSpacing::run;
+    const int wanted = _members[slot / run % _member_count];
     const auto distance = [&](size_t offset) {
         const unsigned slice = slice_at(offset);
         return std::pair(!contains(_slices, slice), std::abs(static_cast<int>(slice) - wanted));
@@ -67,12 +85,23 @@ size_t MovablePool::offset_in(size_t slot) const {
     return best;
 }
 
+/// Returns the nearest to offset_in() that the slot's mbuf can come without touching another.
+size_t MovablePool::next_offset_in(size_t slot) const {
+    const size_t lowest = slot > 0 ? _offsets[slot - 1] + _shape.bytes : 0;
+    const size_t highest = slot + 1 < _slots.size() ? _offsets[slot + 1] - _shape.bytes : SIZE_MAX;
+    return std::clamp(offset_in(slot), lowest, highest);
+}
+
 size_t MovablePool::slot_at(size_t offset) const {
     return std::upper_bound(_slots.begin(), _slots.end(), offset) - _slots.begin() - 1;
 }
 
 bool MovablePool::is_misplaced(size_t offset) const {
     return !contains(_slices, slice_at(offset)) && _moved_for[slot_at(offset)] != _target_version;
+}
+
+bool MovablePool::can_improve(size_t offset) const {
+    return is_misplaced(offset) && next_offset_in(slot_at(offset)) != offset;
 }
 
 size_t MovablePool::offset_of(const rte_mbuf *mbuf) const {
@@ -86,9 +115,13 @@ rte_mbuf *MovablePool::mbuf_in(size_t slot) const {
 rte_mbuf *MovablePool::move(rte_mbuf *mbuf) {
     const size_t from = offset_of(mbuf);
     const size_t slot = slot_at(from);
-    const size_t to = offset_in(slot);
+    const size_t to = next_offset_in(slot);
     _misplaced -= is_misplaced(from);
-    _moved_for[slot] = _target_version;
+    if (to == offset_in(slot))
+        _moved_for[slot] = _target_version;
+    _misplaced += is_misplaced(to);
+    if (to == from)
+        return mbuf;
     --_population[slice_at(from)];
     ++_population[slice_at(to)];
 
@@ -107,37 +140,41 @@ rte_mbuf *MovablePool::move(rte_mbuf *mbuf) {
     return mbuf_in(slot);
 }
 
-bool MovablePool::move_one_from(rte_mempool *source) {
-    void *mbuf = nullptr;
-    if (rte_mempool_generic_get(source, &mbuf, 1, nullptr) != 0)
-        return false;
-    mbuf = move(static_cast<rte_mbuf *>(mbuf));
-    rte_mempool_generic_put(_pool.get(), &mbuf, 1, nullptr);
-    return true;
-}
-
 bool MovablePool::reclaim_caught(unsigned max_count) {
     unsigned moved = 0;
-    for (; moved < max_count && _caught > 0 && move_one_from(_returns.get()); ++moved)
-        --_caught;
+    for (; moved < max_count && _caught > 0; ++moved, --_caught) {
+        rte_mbuf *mbuf = take_free(_returns.get());
+        if (!mbuf)
+            break;
+        mbuf->pool = _pool.get();
+        put_free(_pool.get(), move(mbuf));
+    }
     return moved > 0;
 }
 
-void MovablePool::catch_misplaced(rte_mbuf **received, unsigned count) {
+bool MovablePool::catch_misplaced(rte_mbuf **received, unsigned count) {
     reclaim_caught(count); // even with no idle poll, so that the pool cannot run dry
+    const size_t before = _caught;
     for (unsigned i = 0; i < count; ++i)
-        if (received[i]->pool == _pool.get() && is_misplaced(offset_of(received[i]))) {
+        if (received[i]->pool == _pool.get() && can_improve(offset_of(received[i]))) {
             received[i]->pool = _returns.get();
             ++_caught;
         }
+    return _caught > before;
 }
 
 bool MovablePool::sweep() {
     if (reclaim_caught(mbufs_per_step))
         return true;
+    if (_unswept == 0 && _sweep_again)
+        begin_sweep();
     const bool any = _unswept > 0;
     for (unsigned step = 0; step < mbufs_per_step && _unswept > 0; ++step, --_unswept)
-        move_one_from(_pool.get()); // the ring is a queue, so this goes through it once
+        if (rte_mbuf *mbuf = take_free(_pool.get())) { // the ring is a queue, so each comes once
+            rte_mbuf *moved = move(mbuf);
+            _sweep_again |= moved != mbuf;
+            put_free(_pool.get(), moved);
+        }
     return any;
 }
 

@@ -14,16 +14,18 @@
 
 namespace nearslice {
 
-/// Where slices repeat, every slot offers every slice. Under a map of latency bands a slot may lack
-/// the wanted ones, and its mbuf then takes the most similar band that it has.
+/// Where slices repeat, every slot offers every slice. Such slots overlap, so an mbuf goes as far
+/// as its neighbours allow, and further when they have moved. Under a map of latency bands a slot
+/// may lack the wanted ones, and its mbuf then takes the most similar band that it has.
 ///
 /// All calls come from the core that polls the pool's queues.
 class MovablePool {
 public:
-    /// Returns the space that a slot takes.
+    /// Returns the space that a slot takes where slices do not repeat.
     static ObjectShape slot_shape(ObjectShape mbuf, unsigned slices);
 
-    /// `slots` are offsets into `arena`, laid out with slot_shape(). `map` must outlive the pool.
+    /// `slots` are offsets into `arena`, laid out with slot_shape() or EvenSpacing::in_slots().
+    /// `map` must outlive the pool.
     MovablePool(const std::string &name, const MbufFormat &format, unsigned packet_offset,
                 const Arena &arena, std::vector<size_t> slots, const SliceMap &map, unsigned cpu,
                 SliceSet slices, int socket);
@@ -38,7 +40,8 @@ public:
     bool migrating() const { return _misplaced > 0 || _caught > 0; }
 
     /// Marks those of the received mbufs that must move, and moves as many that have come back.
-    void catch_misplaced(rte_mbuf **received, unsigned count);
+    /// Returns whether it marked any.
+    bool catch_misplaced(rte_mbuf **received, unsigned count);
 
     /// Moves a few free mbufs. Returns false if none was to be had.
     bool sweep();
@@ -46,12 +49,14 @@ public:
 private:
     unsigned slice_at(size_t offset) const;
     size_t offset_in(size_t slot) const;
+    size_t next_offset_in(size_t slot) const;
     size_t offset_of(const rte_mbuf *mbuf) const;
     size_t slot_at(size_t offset) const;
     bool is_misplaced(size_t offset) const;
+    bool can_improve(size_t offset) const;
+    void begin_sweep();
     rte_mbuf *mbuf_in(size_t slot) const;
     rte_mbuf *move(rte_mbuf *mbuf);
-    bool move_one_from(rte_mempool *source);
     bool reclaim_caught(unsigned max_count);
 
     char *_arena;
@@ -68,6 +73,8 @@ private:
     std::array<size_t, SliceMap::max_slices> _population{}; ///< mbufs in each slice
     size_t _misplaced = 0;
     size_t _unswept = 0;
+    bool _sweep_again =
+        false;          ///< this sweep has moved an mbuf, which may have made room for another
     size_t _caught = 0; ///< marked, and not yet back
     MbufPool _pool;
     MbufPool _returns;

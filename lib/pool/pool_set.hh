@@ -1,91 +1,76 @@
-// A placed mbuf pool for each core.
+// The pools that a placement asks for: one for each core, or under `auto` one in each layout that
+// is to be tried.
 //
-// The pools of a NUMA node are laid out in one arena, skipping lines until the one that a NIC
-// writes each header to falls in a slice that the pool's core wants. The mbufs themselves are
-// stock. Where the wanted layout cannot be had or measures no faster, the set uses the stock layout
-// and says why.
+// Where the wanted layout cannot be had, the set uses the stock layout and says why.
 #pragma once
 
 #include "base/json.hh"
-#include "pool/drift_follower.hh"
-#include "pool/mbuf_pool.hh"
-#include "slice/placement.hh"
+#include "pool/director.hh"
+#include "pool/placed_pools.hh"
+
+#include <list>
 
 namespace nearslice {
-
-struct PoolRequest {
-    std::map<unsigned, size_t> mbufs_by_cpu;
-    Placement placement;
-    Drift drift = Drift::off;     ///< unless off, the owner must call each follower's poll()
-    bool for_secondaries = false; ///< other processes poll, so nothing can follow drift
-    unsigned packet_offset = 0;   ///< the line that holds this byte of the packet is placed
-    MbufFormat format;
-    std::function<int(unsigned cpu)> socket_of = local_socket; ///< whose memory a core gets
-    std::string name; ///< the DPDK name of a lone pool; empty to have names made up
-};
 
 class PoolSet {
 public:
     /// `map` must know every CPU of the request, and outlive the set.
-    PoolSet(PoolRequest request, SliceMap &map);
-    ~PoolSet();
+    PoolSet(PoolRequest request, SliceMap &map, Clock clock = {});
     PoolSet(const PoolSet &) = delete;
     PoolSet &operator=(const PoolSet &) = delete;
 
-    bool serves(unsigned cpu) const { return _cores.count(cpu); }
-    rte_mempool *pool(unsigned cpu) const;
-    TargetSlices &target(unsigned cpu) const { return *_cores.at(cpu).target; }
+    bool serves(unsigned cpu) const { return _request.mbufs_by_cpu.count(cpu); }
 
-    /// Returns a core's follower, which is null unless the pools follow drift.
-    DriftFollower *follower(unsigned cpu) const { return _cores.at(cpu).follower.get(); }
+    /// Under trials this is a PoolAlias.
+    rte_mempool *pool(unsigned cpu) const;
+
+    /// Returns the slices in which a core's headers count as placed.
+    const TargetSlices &target(unsigned cpu) const;
+
+    /// Returns a core's director, which is null unless the pools follow drift or are tried.
+    Director *director(unsigned cpu) const;
 
     const PoolRequest &request() const { return _request; }
     const SliceMap &map() const { return _map; }
 
-    /// Returns the layout in use, which is never `automatic`.
-    Placement placement() const { return _placement; }
+    /// Under trials there are several, and the first is stock.
+    const std::list<PlacedPools> &layouts() const { return _layouts; }
+    bool has_trials() const { return _layouts.size() > 1; }
+
+    /// Returns the layout that a core has chosen, or that most have. It is never `automatic`.
+    Placement placement(unsigned cpu) const;
+    Placement placement() const;
 
     /// Returns why that is not simply the layout requested, or an empty text if it is.
-    const std::string &reason() const { return _reason; }
+    std::string reason() const;
 
     /// Returns why the pools do not follow drift, or an empty text if they do.
     const std::string &why_fixed() const { return _why_fixed; }
 
+    /// Returns how often a core's pools have changed slices.
+    uint64_t moves(unsigned cpu) const;
+
+    /// Moves the pools that follow drift until they next measure. Throws InputError if none does.
+    void move_to(Placement slices) const;
+
+    /// Makes every core keep to one of the layouts that are tried, or with `automatic` try again.
+    /// Throws InputError for any other.
+    void pin(Placement placement) const;
+
     size_t bytes() const;
 
 private:
-    /// For each CPU, the rising offsets of its objects in its node's arena.
-    using Layout = std::map<unsigned, std::vector<size_t>>;
-
-    struct Core {
-        int socket = 0;
-        int arena = 0;
-        std::unique_ptr<TargetSlices> target;
-        MbufPool fixed_pool;
-        std::unique_ptr<DriftFollower> follower;
-    };
-
-    std::vector<ObjectRequest> requests_for(int arena, Placement placement) const;
-    std::optional<Layout> lay_out_arenas(Placement placement, const ObjectShape &shape) const;
-    std::optional<Layout> lay_out(Placement placement, const ObjectShape &shape,
-                                  size_t min_bytes = 0);
-    std::optional<Layout> lay_out_slots();
-    std::optional<Layout> lay_out_the_fastest();
-    std::optional<Layout> lay_out_requested();
-    std::string why_no_drift() const;
-    void make_pools(const Layout &layout);
-    void release_arenas();
+    std::string why_no_drift(Placement placement) const;
+    bool add_layout(Placement placement);
+    void add_layouts_to_try();
+    void add_director(unsigned cpu, Clock clock);
 
     PoolRequest _request;
     SliceMap &_map;
-    ObjectShape _shape;
-    Placement _placement;
     std::string _reason;
     std::string _why_fixed;
-    std::map<int, std::unique_ptr<Arena>> _arenas;
-    std::map<unsigned, Core> _cores;
+    std::list<PlacedPools> _layouts;
+    std::map<unsigned, std::unique_ptr<Director>> _directors;
 };
-
-Json summary(const PoolSet &pools);
 
 } // namespace nearslice

@@ -1,8 +1,8 @@
 #include "pool/rx_binding.hh"
 
 #include "base/error.hh"
+#include "pool/director.hh"
 #include "pool/dpdk_compat.hh"
-#include "pool/drift_follower.hh"
 
 #include <dlfcn.h>
 #include <rte_ethdev.h>
@@ -72,15 +72,15 @@ bool offer_rx_pools(uint16_t port, RxPoolSource source) {
     return true;
 }
 
-void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower) {
+void watch_rx_queue(uint16_t port, uint16_t queue, Director &director) {
     const auto after_poll = [](uint16_t, uint16_t, rte_mbuf **received, uint16_t count, uint16_t,
                                void *self) {
-        static_cast<DriftFollower *>(self)->poll(received, count);
+        static_cast<Director *>(self)->poll(received, count);
         return count;
     };
-    if (!rte_eth_add_rx_callback(port, queue, after_poll, &follower))
+    if (!rte_eth_add_rx_callback(port, queue, after_poll, &director))
         throw Error("cannot watch queue ", queue, " of port ", port, ": ", rte_strerror(rte_errno),
-                    "; give DRIFT off");
+                    "; name a PLACEMENT, and give DRIFT off");
 }
 
 } // namespace nearslice

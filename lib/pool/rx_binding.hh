@@ -9,7 +9,7 @@ struct rte_mempool;
 
 namespace nearslice {
 
-class DriftFollower;
+class Director;
 
 /// Stops `port`, sets each queue up again with its pool, and restarts the port with the RSS table
 /// that it had. Other queues keep their pools. No thread may be polling the port.
@@ -23,7 +23,7 @@ using RxPoolSource = std::function<rte_mempool *(uint16_t queue, uint16_t descri
 /// `source` withdraws the offer. Returns false if the host has no hook.
 bool offer_rx_pools(uint16_t port, RxPoolSource source);
 
-/// Makes every poll of the queue call `follower`, for as long as the port exists.
-void follow_rx_queue(uint16_t port, uint16_t queue, DriftFollower &follower);
+/// Makes every poll of the queue call `director`, for as long as the port exists.
+void watch_rx_queue(uint16_t port, uint16_t queue, Director &director);
 
 } // namespace nearslice

@@ -72,7 +72,9 @@ def test_a_verdict_needs_a_sound_control_and_two_layouts(control, same_layout, v
 
 
 def test_the_heap_is_compared_with_the_best_peer_of_each_case(monkeypatch):
-    def loop(name, _, container="", arms=(), **__):
+    def loop(name, _=None, container="", arms=(), **__):
+        if name == "hot-objects":
+            return {"tree": dict.fromkeys(allocator.HOT_LAYOUTS, 50) | {"packed": 40}}
         each = dict.fromkeys((*allocator.PEERS, *allocator.OURS, *arms), 900)
         each |= {"auto": 100} | ({"jemalloc": 200} if container == "map" else {"mimalloc": 800})
         heap = {"placement": "stock", "reason": "", "threshold_bytes": 0}
@@ -80,7 +82,9 @@ def test_the_heap_is_compared_with_the_best_peer_of_each_case(monkeypatch):
         return costs | {"cycles_by_thread": [each], "heaps": {"auto": heap, "dynamic": heap}}
 
     monkeypatch.setattr(allocator, "timing_loop", loop)
-    assert ratios(modelled(allocator)) == (4, 1)  # the geometric mean of 2 and 8
+    outcome = modelled(allocator)
+    assert ratios(outcome) == (4, 1)  # the geometric mean of 2 and 8
+    assert outcome["hot_objects"]["tree"]["nearest"]["ratio"] == pytest.approx(0.8)
 
 
 def test_partitions_are_compared_with_the_shared_arm(monkeypatch):
@@ -95,12 +99,14 @@ def test_partitions_are_compared_with_the_shared_arm(monkeypatch):
 
 @needs_two_cpus
 def test_headers_that_are_read_sooner_have_a_ratio_above_one(monkeypatch):
-    cycles = {"stock": 60, "stock, again": 75, "auto": 50, "nearest": 40, "farthest": 80}
-    size = dict.fromkeys((*placement.CASES, "bytes"), cycles) | {"auto_chose": "", "attempts": 1}
+    cycles = {"stock": 60, "stock, again": 75, "nearest": 50, "nearest-half": 40, "farthest": 80}
+    size = dict.fromkeys((*placement.CASES, "bytes"), cycles) | {"attempts": 1}
     found = {"map": {"slices": 8, "method": "timing"}, "sizes": [size], "seconds": 1}
     monkeypatch.setattr(placement, "timing_loop", lambda *_, **__: found)
     monkeypatch.setattr(placement.drift, "measure", lambda *_: ({}, []))
-    assert ratios(modelled(placement)) == (1.2, 0.8)
+    monkeypatch.setattr(placement.machine, "l2_bytes", lambda: 1 << 20)
+    outcome = modelled(placement)
+    assert (ratios(outcome), outcome["headline_mbufs"]) == ((1.2, 0.8), 16384)
 
 
 @needs_click

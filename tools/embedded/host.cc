@@ -96,6 +96,7 @@ ReplayPlan read_plan(const Arguments &arguments) {
 /// Reads the settings that say how packets reach the chain.
 TestbedConfig read_receiver(const Arguments &arguments) {
     TestbedConfig config;
+    config.plan = read_plan(arguments);
     config.ring_depth = arguments.get<unsigned>("ring");
     config.burst = arguments.get<unsigned>("burst");
     config.demote_headers = arguments.get<bool>("cldemote");
@@ -106,7 +107,6 @@ TestbedConfig read_receiver(const Arguments &arguments) {
 TestbedConfig read_config(const Arguments &arguments) {
     TestbedConfig config = read_receiver(arguments);
     config.trace = arguments.list("trace");
-    config.plan = read_plan(arguments);
     config.drift = parse_drift(arguments.get("drift"));
     config.chain_cpu = arguments.two_cpus()[1];
     config.held_by_chain = 4 * Fragments::max_held;
@@ -150,23 +150,26 @@ void embedded_command(const Arguments &arguments) {
 
 /// Checks the inputs of a run as either host would read them, and describes the replay.
 void plan_command(const Arguments &arguments) {
-    const ReplayPlan plan = read_plan(arguments);
+    const TestbedConfig receiver = read_receiver(arguments);
+    const ReplayPlan &plan = receiver.plan;
     Json names = Json::array();
     for (const std::string &placement : arguments.list("placement"))
         names.push_back(Placement::parse(placement).name());
     if (const std::string profile = arguments.text("profile"); !profile.empty())
         load_profile_for(Machine::real(), profile);
-    read_receiver(arguments);
     const RoutesFile routes = read_or_generate_routes(arguments.text("routes"),
                                                       arguments.get<unsigned>("route-count"), 1);
     const TraceTotals totals = ReplayTrace::scan(arguments.list("trace"), plan);
     const Forecast forecast(plan, totals);
+    const bool flat_out = plan.rate.unit == Rate::Unit::flat_out;
+    const unsigned burst = flat_out ? Replayer::max_burst : receiver.burst;
     const Json result = {{"trace", summary(totals)},
                          {"flows", flows_summary(forecast)},
                          {"placements", names},
+                         {"trial_packets", LayoutTrial::usual_packets(receiver.lap(), burst)},
                          {"routes", routes.routes.size()},
                          {"routes_warning", routes.warning},
-                         {"flat_out", plan.rate.unit == Rate::Unit::flat_out},
+                         {"flat_out", flat_out},
                          {"pass_seconds", forecast.pass_ns / ns_per_second}};
     std::cout << result.dump() << '\n';
 }

@@ -1,0 +1,53 @@
+#include "support/device_remarks.hh"
+
+#include <algorithm>
+#include <click/bitvector.hh>
+#include <rte_ethdev.h>
+
+namespace nearslice {
+namespace {
+
+bool only_passes_on(Element *element) {
+    constexpr std::array classes = {"ToDPDKDevice", "ToDPDKRing", "Discard",       "Storage",
+                                    "Counter",      "CounterMP",  "AverageCounter"};
+    return std::any_of(classes.begin(), classes.end(),
+                       [&](const char *name) { return element->cast(name); });
+}
+
+} // namespace
+
+std::string driver_of(uint16_t port) {
+    rte_eth_dev_info device{};
+    return rte_eth_dev_info_get(port, &device) == 0 ? device.driver_name : "";
+}
+
+/// net_null writes nothing unless it is told to copy, but its headers stay in the core's caches
+/// too.
+bool copies_frames(uint16_t port) {
+    constexpr std::array<std::string_view, 5> copying = {"net_pcap", "net_null", "net_tap",
+                                                         "net_af_packet", "net_vhost"};
+    const std::string driver = driver_of(port);
+    if (driver != "net_memif")
+        return std::find(copying.begin(), copying.end(), driver) != copying.end();
+    return device_arguments(port).find("zero-copy=yes") == std::string::npos;
+}
+
+/// A Pipeliner and an Unqueue each name the thread that takes the packets on.
+std::vector<Element *> handovers_downstream(Element *device, const RxQueues &queues) {
+    std::vector<Element *> handovers;
+    for (Element *element : elements_downstream({device})) {
+        if (element->noutputs() == 0 || !element->output_is_push(0))
+            continue;
+        Bitvector takers(click_nthreads);
+        element->get_spawning_threads(takers, true, 0);
+        const auto stays = [&](const auto &queue) { return takers[queue.second]; };
+        const std::vector<Element *> later = elements_downstream({element});
+        if ((element->cast("Pipeliner") || element->input_is_pull(0)) &&
+            !std::all_of(queues.thread_by_queue.begin(), queues.thread_by_queue.end(), stays) &&
+            !std::all_of(later.begin(), later.end(), only_passes_on))
+            handovers.push_back(element);
+    }
+    return handovers;
+}
+
+} // namespace nearslice
