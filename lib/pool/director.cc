@@ -22,7 +22,7 @@ Director::Director(std::vector<Layout> layouts, size_t lap, std::optional<DriftM
 
 void Director::step(bool is_idle) {
     constexpr unsigned polls_per_clock_read = 256; // reading the clock delays a packet too
-    constexpr unsigned bursts_per_step = 8;
+    constexpr unsigned bursts_per_step = 2;
     _now_ns = _clock.now_ns();
     if (_first_ns == 0)
         _first_ns = _now_ns;

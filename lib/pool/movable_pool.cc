@@ -9,7 +9,11 @@ namespace {
 
 constexpr unsigned mbufs_per_step = 2;
 
-// These two go past the caches, to the pool's ring.
+// These go past the caches, to the pool's ring.
+
+size_t ring_count(const rte_mempool *pool) {
+    return rte_mempool_get_ops(pool->ops_index)->get_count(pool);
+}
 
 rte_mbuf *take_free(rte_mempool *pool) {
     void *mbuf = nullptr;
@@ -61,7 +65,7 @@ void MovablePool::retarget(SliceSet slices) {
 }
 
 void MovablePool::begin_sweep() {
-    _unswept = rte_mempool_get_ops(_pool->ops_index)->get_count(_pool.get());
+    _unswept = ring_count(_pool.get());
     _sweep_again = false;
 }
 
@@ -153,18 +157,23 @@ bool MovablePool::reclaim_caught(unsigned max_count) {
 }
 
 bool MovablePool::catch_misplaced(rte_mbuf **received, unsigned count) {
-    reclaim_caught(count); // even with no idle poll, so that the pool cannot run dry
+    // Moving is left to the sweep, unless the pool would run dry first.
+    if (_caught > 0 && ring_count(_pool.get()) < 2 * size_t{_pool->cache_size} + count)
+        reclaim_caught(2 * count);
     const size_t before = _caught;
     for (unsigned i = 0; i < count; ++i)
         if (received[i]->pool == _pool.get() && can_improve(offset_of(received[i]))) {
             received[i]->pool = _returns.get();
             ++_caught;
         }
+    _unswept -= std::min(_unswept, _caught - before); // as many leave the ring to replace them
     return _caught > before;
 }
 
+/// Caught mbufs wait for the end of a sweep. Mixed in with the swept ones they would be out of the
+/// order of their addresses, in which the processor can prefetch them.
 bool MovablePool::sweep() {
-    if (reclaim_caught(mbufs_per_step))
+    if (_unswept == 0 && reclaim_caught(mbufs_per_step))
         return true;
     if (_unswept == 0 && _sweep_again)
         begin_sweep();
