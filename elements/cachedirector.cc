@@ -49,15 +49,15 @@ int CacheDirector::configure(Vector<String> &conf, ErrorHandler *errh) {
 /// Tells `PLACEMENT auto` from a list of devices whose names are in capitals.
 bool CacheDirector::is_keyword_argument(String argument) const {
     const String first = cp_shift_spacevec(argument);
-    return argument && !cp_element(first, this, ErrorHandler::silent_handler());
+    return argument && !cp_element(first, this);
 }
 
 int CacheDirector::read_devices(const Vector<String> &lists, ErrorHandler *errh) {
     std::vector<Element *> elements;
     for (String names : lists)
-        while (names)
-            if (!elements.emplace_back(cp_element(cp_shift_spacevec(names), this, errh, "DEVICE")))
-                return -1;
+        while (const String name = cp_shift_spacevec(names))
+            if (!elements.emplace_back(cp_element(name, this)))
+                return errh->error("%s is not an element: name a FromDPDKDevice", name.c_str());
     if (elements.empty() && (elements = all_devices(router())).empty())
         return errh->error("there is no FromDPDKDevice whose packets could be placed: add one");
     for (Element *element : elements) {

@@ -45,6 +45,8 @@ def define(parser: Parser) -> None:
             "drift",
             "profile",
             "per_element",
+            "ring",
+            "burst",
         ):
             default = parser.get_default(name)
             if options.agent and getattr(options, name) not in (default, str(default).split(",")):

@@ -63,3 +63,15 @@ def test_the_testbed_reports_the_share_in_the_slice_that_it_was_given(placement,
     ]
     assert arm["headers"]["placed_fraction"] == pytest.approx(share, abs=1e-3)
     assert share == 1 if placement != "stock" else share < 0.6
+
+
+@needs_click
+def test_the_testbed_goes_round_its_whole_ring_and_gathers_bursts(trace, tmp_path):
+    configuration = f"""SliceInfo(SIMULATE 8); DPDKInfo(1023);
+        testbed :: RingTestbed({trace}, stock, RATE 1Mpps, RING 2048, BURST 16);
+        testbed -> batches :: BatchStats -> testbed;"""
+    eal = ["--no-huge", "-m256", "--no-shconf"]
+    command = click_command(configuration, "batches.median", "batches.median", threads=2, eal=eal)
+    done = execute(*command, env=click_environment(tmp_path) | watching(tmp_path))
+    assert handler_values(done.stdout)["batches.median"] >= 16
+    assert len(set((tmp_path / "headers").read_text().split())) == 2000

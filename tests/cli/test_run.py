@@ -213,6 +213,25 @@ def test_several_rates_give_curves_and_a_job_ends_at_its_time_limit(trace, tmp_p
     assert len((tmp_path / "figures/loss.csv").read_text().splitlines()) == 1 + 2 * 2 * 2
 
 
+def test_auto_has_chosen_before_a_default_run_is_measured(trace, tmp_path):
+    options = ["--chain=forward", "--placement=auto", "--rate=500kpps", "--ring=64", "--runs=1"]
+    nearslice("run", "--trace", trace, "--out", tmp_path, *options)
+    result = json.loads((tmp_path / "result.json").read_text())
+    (run,) = result["runs"]
+    assert result["settings"]["warm_up"] > 0.1
+    assert run["lost"] == 0
+    if run["slice_map"]["slices"]:
+        assert run["layout"] in ("stock", *run["trials"]["gains"])
+        assert run["trials"]["ended"] or run["dropped"]
+
+
+@pytest.mark.parametrize(
+    ("option", "remedy"), [("--ring=1000", "a power of two"), ("--burst=33", "1 to 32")]
+)
+def test_an_impossible_ring_or_burst_is_refused(option, remedy, trace, tmp_path):
+    assert remedy in nearslice("run", "--trace", trace, "--out", tmp_path, option, status=2).stderr
+
+
 def test_cldemote_runs_only_where_the_processor_has_it(trace, tmp_path):
     has_it = " cldemote" in Path("/proc/cpuinfo").read_text()
     options = ["--trace", trace, "--out", tmp_path, "--runs=1", "--loops=1", "--cldemote"]

@@ -79,10 +79,11 @@ def resident_kib(pid):
     return int(found[1]) if found else None
 
 
-def test_a_soak_with_churn_updates_and_drift_loses_and_leaks_nothing(trace, tmp_path):
+def test_a_soak_with_churn_updates_drift_and_trials_loses_and_leaks_nothing(trace, tmp_path):
     handlers = [*DROPS, "director.available", "director.summary", "changes.rounds"]
     handlers += ["chain/nat.flows", "chain/lb.flows"]
     traffic = {"TRACE": trace, "RATE": "100kpps", "FRESH_FLOWS": "true", "DRIFT": "on"}
+    traffic |= {"PLACEMENT": "auto"}
     brief = run(tmp_path, CHAIN % "" + CHANGES, *handlers, DURATION=0.3, **traffic)
 
     memory = []
@@ -115,12 +116,15 @@ def test_a_soak_with_churn_updates_and_drift_loses_and_leaks_nothing(trace, tmp_
     pools = values["director.summary"]
     moves = pools["pools"][0]["moves"]
     assert moves > 0 or not pools["follows_drift"]
+    trials = pools["pools"][0]["trials"]["ended"] if pools["map"]["slices"] else None
+    assert trials is None or trials > SOAK_SECONDS / 400
     settled = memory[-4 * SOAK_SECONDS * 3 // 4 : -4]
     assert SANITIZED or max(settled) - settled[0] < 2048
     print(
         f"{SOAK_SECONDS} s: {values['gen.count']:,} packets, {dropped:,} dropped by full queues, "
         f"{values['chain/route.drops']:,} by a blackhole; {values['changes.rounds']:,} rounds of "
-        f"updates, {moves:,} moves; resident from {settled[0]:,} to at most {max(settled):,} KiB"
+        f"updates, {moves:,} moves, {trials} trials; "
+        f"resident from {settled[0]:,} to at most {max(settled):,} KiB"
     )
 
 

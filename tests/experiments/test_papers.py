@@ -31,10 +31,11 @@ WITH_SLICES = {
     *("access-time", "slice-speedup", "working-set", "isolation"),
     *("slice-capacity", "policies", "threads"),
 }
-EVERYWHERE = {"memory", "low-rate", "forwarding", "chain", "knee", "a4"}
+EVERYWHERE = {"memory", "low-rate", "forwarding", "chain", "knee", "placement-map", "a4"}
 NAMES = WITH_SLICES | EVERYWHERE | {"kvs", "partitions"}
 if not SLOW:  # ./dev slow-test has the rest
     NAMES = {"access-time", "slice-speedup", "threads", "memory", "chain", "a4", "partitions"}
+    NAMES.add("placement-map")
 
 
 def load(folder):
@@ -105,6 +106,15 @@ def test_latency_covers_each_size(out, name):
     nearest = result["placement"]["nearest"]
     assert "stock" in nearest["layouts"] or nearest["placed_fraction"] > 0.99
     assert any("lost 0." in note for note in result["notes"])
+
+
+def test_the_map_has_each_placement_for_each_case_of_both_chains(out):
+    charts = load(out / "placement-map")["charts"]
+    assert [chart["title"].split()[3] for chart in charts] == ["forward", "router-napt-lb"]
+    for chart in charts:
+        row = chart["estimates"]["64 B, flat out, ring of 8,192"]
+        assert list(row) == ["stock, again", "nearest", "nearest-half", "farthest"]
+        assert all(one["percent"] is not None for one in row.values())
 
 
 def test_a4_plots_the_miss_rates_that_the_command_records(out, tmp_path):

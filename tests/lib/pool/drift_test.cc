@@ -17,13 +17,13 @@ std::vector<double> ring_from(unsigned nearest) {
 }
 
 TEST(DriftDetector, MovesOnlyAfterTwoRoundsInARow) {
-    DriftDetector set_verdict({Placement::nearest});
-    EXPECT_FALSE(set_verdict.consider(ring_from(0), 0b1));
-    EXPECT_FALSE(set_verdict.consider(ring_from(4), 0b1));
-    EXPECT_FALSE(set_verdict.consider(ring_from(0), 0b1));
-    EXPECT_FALSE(set_verdict.consider(ring_from(5), 0b1));
-    EXPECT_TRUE(set_verdict.wants_confirmation());
-    EXPECT_EQ(set_verdict.consider(ring_from(5), 0b1), 0b100000U);
+    DriftDetector detector({Placement::nearest});
+    EXPECT_FALSE(detector.consider(ring_from(0), 0b1));
+    EXPECT_FALSE(detector.consider(ring_from(4), 0b1));
+    EXPECT_FALSE(detector.consider(ring_from(0), 0b1));
+    EXPECT_FALSE(detector.consider(ring_from(5), 0b1));
+    EXPECT_TRUE(detector.wants_confirmation());
+    EXPECT_EQ(detector.consider(ring_from(5), 0b1), 0b100000U);
 }
 
 TEST(DriftDetector, IgnoresNearTiesAndFollowsTheFarthestToo) {
@@ -40,37 +40,38 @@ unsigned slice_of(const rte_mbuf *mbuf) {
 }
 
 /// Buffers go round a receive ring, are held for a while, and are freed through the cache.
-void expect_moves_under_traffic(bool idle_polls) {
+void expect_moves_under_traffic(const char *placement, bool idle_polls) {
     constexpr size_t size = 1500;
     SliceMap map = SliceMap::simulated(8, {0});
     PoolRequest request;
     request.mbufs_by_cpu[0] = size;
-    request.placement = {Placement::nearest};
+    request.placement = Placement::parse(placement);
     request.drift = Drift::on;
     const PoolSet pools(request, map);
-    EXPECT_LE(pools.bytes(), size * 2368 * 5 / 4);
+    EXPECT_LE(pools.bytes(), size * 2368 * 11 / 10);
     rte_mempool *pool = pools.pool(0);
 
     Random random(15);
     std::deque<rte_mbuf *> ring;
     std::deque<std::pair<rte_mbuf *, uint8_t>> held;
     for (int move = 0; move < 12; ++move) {
-        const SliceSet slices = random.between(1, 255) & (move % 2 ? 255 : 1U << move % 8) ?: 4;
-        pools.target(0).move_to(slices);
+        const SliceSet slices =
+            request.placement.count == 1 ? 1U << random.below(8) : random.between(1, 255);
+        pools.move_to({Placement::listed, 1, slices});
         const bool settles = move % 3 == 0; // otherwise the next move interrupts this one
-        for (int packet = 0; packet < (settles ? 6000 : 100); ++packet) {
+        for (int packet = 0; packet < (settles ? 12000 : 400); ++packet) {
             while (ring.size() < 256) {
                 ring.push_back(rte_pktmbuf_alloc(pool));
                 ASSERT_NE(ring.back(), nullptr);
             }
             rte_mbuf *mbuf = ring.front();
             ring.pop_front();
-            ASSERT_TRUE(packet < 5000 || contains(slices, slice_of(mbuf)));
+            ASSERT_TRUE(packet < 11000 || contains(slices, slice_of(mbuf)));
             held.emplace_back(mbuf, random.below(256));
             std::memset(mbuf->buf_addr, held.back().second, mbuf->buf_len);
-            pools.follower(0)->poll(&mbuf, 1);
+            pools.director(0)->poll(&mbuf, 1);
             for (int poll = 0; poll < (packet == 0 ? 300 : idle_polls); ++poll)
-                pools.follower(0)->poll(nullptr, 0);
+                pools.director(0)->poll(nullptr, 0);
 
             for (; held.size() > random.below(300); held.pop_front()) {
                 const auto *data = static_cast<uint8_t *>(held.front().first->buf_addr);
@@ -85,7 +86,7 @@ void expect_moves_under_traffic(bool idle_polls) {
     for (const auto &packet : held)
         rte_pktmbuf_free(packet.first);
     for (int poll = 0; poll < 5000; ++poll)
-        pools.follower(0)->poll(nullptr, 0);
+        pools.director(0)->poll(nullptr, 0);
     std::set<void *> listed;
     rte_mempool_obj_iter(
         pool,
@@ -104,11 +105,36 @@ void expect_moves_under_traffic(bool idle_polls) {
 }
 
 TEST(MovablePool, MovesUnderTrafficWithoutLosingOrDamagingAnMbuf) {
-    expect_moves_under_traffic(true);
+    expect_moves_under_traffic("nearest", true);
+    expect_moves_under_traffic("nearest-3", true);
 }
 
 TEST(MovablePool, KeepsGoingWhenNoPollIsIdle) {
-    expect_moves_under_traffic(false);
+    expect_moves_under_traffic("nearest", false);
+    expect_moves_under_traffic("nearest-3", false);
+}
+
+/// A hardware prefetcher follows a constant stride. Five periods of the slices reach all of a
+/// slice's cache sets.
+TEST(MovablePool, KeepsOneStrideInEverySlice) {
+    SliceMap map = SliceMap::simulated(8, {0});
+    PoolRequest request;
+    request.mbufs_by_cpu[0] = 600;
+    request.placement = {Placement::nearest};
+    request.drift = Drift::on;
+    const PoolSet pools(request, map);
+    for (const unsigned slice : {7, 0, 4, 3, 2}) {
+        pools.move_to({Placement::listed, 1, 1U << slice});
+        for (int poll = 0; poll < 3000; ++poll)
+            pools.director(0)->poll(nullptr, 0);
+        std::array<void *, 600> mbufs{};
+        ASSERT_EQ(rte_mempool_generic_get(pools.pool(0), mbufs.data(), 600, nullptr), 0);
+        EXPECT_EQ(slice_of(static_cast<rte_mbuf *>(mbufs[0])), slice);
+        for (size_t i = 1; i < mbufs.size(); ++i)
+            ASSERT_EQ(static_cast<char *>(mbufs[i]) - static_cast<char *>(mbufs[i - 1]),
+                      5 * 8 * 64);
+        rte_mempool_generic_put(pools.pool(0), mbufs.data(), 600, nullptr);
+    }
 }
 
 /// An Intel guest's map has latency bands as the core saw them before it moved.
@@ -157,16 +183,16 @@ TEST(MovablePool, FollowsACoreAcrossASimulatedIntelGuest) {
 
     double following_gain = 0;
     double fixed_gain = 0;
-    DriftDetector set_verdict(request.placement);
+    DriftDetector detector(request.placement);
     for (unsigned core = 1; core < 16; ++core) {
         std::vector<double> monitored;
         for (const Lines &band : by_band)
             monitored.push_back(true_latency(core, band));
         for (int round = 0; round < 2; ++round)
-            if (const auto slices = set_verdict.consider(monitored, pools.target(0).current()))
-                pools.target(0).move_to(*slices);
+            if (const auto slices = detector.consider(monitored, pools.target(0).current()))
+                pools.move_to({Placement::listed, 1, *slices});
         for (int poll = 0; poll < 2000; ++poll)
-            pools.follower(0)->poll(nullptr, 0);
+            pools.director(0)->poll(nullptr, 0);
         const double stock = true_latency(core, all);
         EXPECT_LT(true_latency(core, headers()), 1.02 * stock) << core;
         following_gain += (1 - true_latency(core, headers()) / stock) / 15;

@@ -14,14 +14,14 @@ TEST(MovablePool, LeavesTheMbufsOfOtherPoolsAlone) {
     request.drift = Drift::on;
     const PoolSet pools(request, map);
     const MbufPool below = make_dpdk_pool({}, 64, SOCKET_ID_ANY);
-    pools.target(0).move_to(0b10000);
+    pools.move_to({Placement::listed, 1, 0b10000});
     for (int poll = 0; poll < 10; ++poll)
-        pools.follower(0)->poll(nullptr, 0);
+        pools.director(0)->poll(nullptr, 0);
 
     for (rte_mempool *other : {above.get(), below.get()}) {
         std::array<rte_mbuf *, 32> mbufs{};
         ASSERT_EQ(rte_pktmbuf_alloc_bulk(other, mbufs.data(), mbufs.size()), 0);
-        pools.follower(0)->poll(mbufs.data(), mbufs.size());
+        pools.director(0)->poll(mbufs.data(), mbufs.size());
         rte_pktmbuf_free_bulk(mbufs.data(), mbufs.size());
         EXPECT_TRUE(rte_mempool_full(other));
     }

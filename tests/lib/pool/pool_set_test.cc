@@ -13,24 +13,24 @@ namespace {
 
 TEST(Layout, ObjectsFitTheArenaNeverOverlapAndLandOnTheirSlices) {
     Random random(11);
-    for (int gain = 0; gain < 300; ++gain) {
+    for (int trial = 0; trial < 300; ++trial) {
         const unsigned slices = 2U << random.below(5);
         const SliceMap map = SliceMap::simulated(slices, {0});
         const ObjectShape shape = {size_t{64} * random.between(5, 60), random.below(320),
                                    random.below(2) ? huge_page_bytes : 0};
-        std::vector<ObjectRequest> requests_for;
+        std::vector<ObjectRequest> requests;
         for (unsigned cores = random.between(1, 12); cores > 0; --cores)
-            requests_for.push_back({0, random.between(1, 900), random.below(slices)});
+            requests.push_back({0, random.between(1, 900), random.between(0, slices - 1)});
         const uintptr_t base = page_bytes * random.below(2000);
-        const size_t bytes = arena_bytes(map, shape, requests_for);
+        const size_t bytes = arena_bytes(map, shape, requests);
 
-        const ArenaLayout computed = compute_layout(map, base, bytes, shape, requests_for);
-        ASSERT_TRUE(computed.complete) << gain;
+        const ArenaLayout computed = compute_layout(map, base, bytes, shape, requests);
+        ASSERT_TRUE(computed.complete) << trial;
         std::multiset<size_t> starts;
-        for (size_t core = 0; core < requests_for.size(); ++core) {
-            ASSERT_EQ(computed.offsets[core].size(), requests_for[core].objects);
+        for (size_t core = 0; core < requests.size(); ++core) {
+            ASSERT_EQ(computed.offsets[core].size(), requests[core].objects);
             for (const size_t offset : computed.offsets[core]) {
-                ASSERT_EQ((base + offset + shape.hot_byte) / 64 % slices, requests_for[core].slice);
+                ASSERT_EQ((base + offset + shape.hot_byte) / 64 % slices, requests[core].slice);
                 ASSERT_TRUE(!shape.boundary ||
                             (base + offset) >> 21 == (base + offset + shape.bytes - 1) >> 21);
                 starts.insert(offset);
@@ -42,6 +42,28 @@ TEST(Layout, ObjectsFitTheArenaNeverOverlapAndLandOnTheirSlices) {
             end = start + shape.bytes;
         }
         ASSERT_LE(end, bytes);
+    }
+}
+
+TEST(Layout, EvenlySpacedObjectsFitAndCanReachEverySlice) {
+    Random random(12);
+    for (int trial = 0; trial < 300; ++trial) {
+        const unsigned slices = 2U << random.below(6);
+        const ObjectShape shape = {size_t{64} * random.between(5, 160), random.below(320),
+                                   random.below(2) ? huge_page_bytes : 0};
+        const EvenSpacing spacing = EvenSpacing::in_slots(shape, slices, random.below(2));
+        const uintptr_t base = page_bytes * random.below(2000);
+        const size_t start = line_bytes * random.below(9000);
+        const size_t count = random.between(1, 3000);
+        const size_t last_shift = (slices - 1) * line_bytes;
+        size_t end = start;
+        for (const size_t offset : spacing.offsets(base, start, count)) {
+            ASSERT_GE(offset, end);
+            end = offset + shape.bytes;
+            ASSERT_TRUE(!shape.boundary ||
+                        (base + offset) >> 21 == (base + end + last_shift - 1) >> 21);
+        }
+        ASSERT_LE(end + last_shift, start + spacing.max_bytes(count));
     }
 }
 
@@ -114,12 +136,12 @@ TEST(PoolSet, EachPolicySpreadsEvenlyOverItsSlices) {
     SliceMap map(Method::simulated, {{0, {50, 44, 41, 40, 42, 45, 55, 60}}});
     using Counts = std::map<unsigned, size_t>;
     const std::map<const char *, Counts> cases = {
-        {"Nearest-3", {{2, 200}, {3, 200}, {4, 200}}},
-        {"nearest half", {{1, 150}, {2, 150}, {3, 150}, {4, 150}}},
-        {"slices:7+0", {{0, 300}, {7, 300}}},
-        {"farthest", {{7, 600}}}};
+        {"Nearest-3", {{2, 256}, {3, 256}, {4, 256}}},
+        {"nearest half", {{1, 192}, {2, 192}, {3, 192}, {4, 192}}},
+        {"slices:7+0", {{0, 384}, {7, 384}}},
+        {"farthest", {{7, 768}}}};
     for (const auto &[name, expected] : cases)
-        EXPECT_EQ(mbufs_by_slice(PoolSet(request_for({{0, 600}}, name), map).pool(0)), expected);
+        EXPECT_EQ(mbufs_by_slice(PoolSet(request_for({{0, 768}}, name), map).pool(0)), expected);
     for (const char *beyond : {"slices:8", "nearest-9"})
         EXPECT_TRUE(mentions(error_of([&] {
                                  PoolSet(request_for({{0, 9}}, beyond), map);
@@ -133,11 +155,11 @@ TEST(PoolSet, TheFirstMbufsOutAlreadyCoverEverySlice) {
     SliceMap map = SliceMap::simulated(8, {0});
     const PoolSet pools(request_for({{0, 4096}}, "slices:0+4"), map);
     int in_slice_0 = 0;
-    for (int i = 0; i < 100; ++i) {
+    for (int i = 0; i < 128; ++i) {
         const rte_mbuf *mbuf = rte_pktmbuf_alloc(pools.pool(0));
         in_slice_0 += map.slice_of(0, rte_pktmbuf_mtod(mbuf, char *)) == 0;
     }
-    EXPECT_NEAR(in_slice_0, 50, 1);
+    EXPECT_EQ(in_slice_0, 64);
 }
 
 TEST(SliceCounter, BuffersThatNeverMoveStopCountingAsPlaced) {
