@@ -1,6 +1,6 @@
 // Simple forwarding on a DPDK port, for a machine that loadgen.click sends to.
 //
-// On a NIC, with eight cores; the baseline differs only in PLACEMENT=stock:
+// On a NIC, with eight cores; the baseline is PLACEMENT=stock, and the default is auto:
 //   click --dpdk -l 0-7 -a 0000:17:00.0 -- forwarding.click PLACEMENT=nearest
 // On a virtual device, with no huge pages:
 //   click --dpdk -l 0 --no-huge -m 512 --no-pci --vdev net_null0 -- forwarding.click DURATION=1

@@ -10,7 +10,7 @@ CLICK_DECLS
 /*
 =c
 
-CacheDirector(DEVICE [, I<keywords> PLACEMENT, DRIFT, OFFSET, SIZE, SECONDARY, CPUS])
+CacheDirector([DEVICE, ... , I<keywords> PLACEMENT, DRIFT, OFFSET, SIZE, SECONDARY, CPUS])
 
 =s netdevices
 
@@ -18,12 +18,16 @@ receives each header into the cache slice nearest its core
 
 =d
 
-Gives each receive queue of DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
-The pools are laid out in one arena on each NUMA node. Between mbufs, cache lines are skipped until
-the line that a NIC writes the header to falls in a slice that the core wants. The mbufs themselves
-are ordinary DPDK mbufs, so any driver can use them.
+Gives each receive queue of each DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
+With no DEVICE it takes every FromDPDKDevice, and all of a core's queues share one pool. Between
+mbufs, cache lines are skipped until the line that a NIC writes the header to falls in a slice that
+the core wants. The mbufs themselves are ordinary DPDK mbufs, so any driver can use them.
 
-CacheDirector stops and restarts the port once, before any packet is read. The RSS table survives
+It prints a line for each device, with the layout, the slice map, the queues and their CPUs. It also
+says if a device copies packets, if a device is left unplaced, and if packets go to another core
+before their work is done, because placement cannot help those.
+
+CacheDirector stops and restarts each port once, before any packet is read. The RSS table survives
 that; flow rules may not, and a memif peer must reconnect. A FastClick with the hook in C<patches/>
 takes the pools before the port first starts, and there is no restart.
 
@@ -40,17 +44,19 @@ or half of the slices, those nearest each core. C<slices:0+4> uses the slices li
 uses the slowest, as the control for experiments. C<stock> makes pools of the same size with DPDK's
 own layout.
 
-C<auto> times several numbers of nearest slices against C<stock> at the pools' real size, keeps
-C<stock> unless one wins, and prints its choice. On a machine where timing shows no slices, every
-choice gives C<stock>, and says so. Default is C<auto>.
+C<auto> tries C<stock>, C<nearest> and C<nearest-half> on the traffic while it forwards, and keeps
+C<stock> unless the pipeline is clearly faster under another. Each core chooses for itself, tries
+again now and then, and prints its choice when that changes. A core has a pool in each layout, so
+C<auto> takes 3.2 times the memory of C<stock>; it leaves out a layout for which DPDK has no room.
+On a machine where timing shows no slices, every choice gives C<stock>, and says so. Default is
+C<auto>.
 
 =item DRIFT
 
 Whether each pool follows its core when a hypervisor moves the virtual CPU to another physical one.
-It is C<on>, C<off>, or C<auto>, which is on in a virtual machine. Polls that find no packet are
-used to time the slices in short steps, which takes under 1% of the core, and to move free mbufs.
-The port keeps running. With 8 slices that repeat within a page, such a pool takes 1.19 times a
-stock pool's memory, and at least six times L2's size. Default is C<auto>.
+It is C<on>, C<off>, or C<auto>, which is on in a virtual machine. Short steps between polls time
+the slices and move free mbufs, which takes about 0.3% of the core. The port keeps running. Such a
+pool takes at least six times L2's size. Default is C<auto>.
 
 =item OFFSET
 
@@ -59,26 +65,38 @@ VXLAN. Default is 0.
 
 =item SIZE
 
-Integer. The number of mbufs in each core's pool. The default covers the core's receive descriptors,
+Integer. The number of mbufs in each of a core's pools. The default covers the core's receive descriptors,
 the pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
 downstream. Set it if other elements hold packets.
 
 =item SECONDARY
 
 Boolean. True if secondary processes poll the queues, each on the CPU of the thread that has it
-here, as Metron's do. The pools then have room for 6,144 mbufs downstream, and do not follow drift.
-Default is false.
+here, as Metron's do. The pools then have room for 6,144 mbufs downstream. They keep the layout
+that you name, and do not follow drift. C<auto> cannot see the other processes' work, so it keeps
+C<stock>. Default is false.
 
 =item CPUS
 
-A list of CPUs, one for each queue, separated by spaces. It means that secondary processes poll the
+A list of CPUs, one for each queue of each device, separated by spaces. It means that secondary processes poll the
 queues on those CPUs, and implies SECONDARY.
 
 =back
 
 =h placement read-only
 
-The layout in use, which is never C<auto>.
+The layout in use, which is never C<auto>. If the cores have chosen differently, it is that of most.
+
+=h trials read-only
+
+Under C<auto>, a line for each core and layout, like C<cpu 2 nearest gain +2.9% (+0.5% to +5.3%)
+chosen>. The gain is the share of the pipeline's time that the layout saved over C<stock> in the last
+trial, with its 99% interval.
+
+=h pin write-only
+
+Takes one of the layouts that are tried. Every core then keeps to it, and has no more trials until
+you write C<auto>.
 
 =h slices read-only
 
@@ -107,7 +125,7 @@ The size of the arenas, in bytes.
 
 =h available read-only
 
-The number of free mbufs.
+The number of free mbufs, in all layouts.
 
 =h binding read-only
 
@@ -115,17 +133,17 @@ How the queues got their pools: C<by restarting the port>, or C<before the port 
 
 =h queues read-only
 
-A line for each queue: its number, thread, CPU and pool.
+A line for each queue: its number, thread, CPU and pool, and with several devices its device.
 
 =h summary read-only
 
-The layout, the pools and the slice map as JSON.
+The layout, the pools, their trials and the slice map as JSON.
 
 =e
 
   require(package "nearslice");
-  fd :: FromDPDKDevice(0) -> EtherMirror -> ToDPDKDevice(0);
-  CacheDirector(fd);
+  FromDPDKDevice(0) -> EtherMirror -> ToDPDKDevice(0, BURST 1);
+  CacheDirector;
 
 =a SliceInfo, SliceCheck, SlicePool, FromDPDKDevice
 */

@@ -34,7 +34,8 @@ until the process ends, because other code may still be using it.
 
 =item PLACEMENT, OFFSET
 
-As for CacheDirector.
+As for CacheDirector, but C<auto> has no device's traffic to try layouts on, and keeps C<stock>. To
+place the pool, name a layout such as C<nearest>.
 
 =item SIZE
 

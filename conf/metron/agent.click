@@ -15,7 +15,7 @@ define($PORT 0,
        $EAL3 "--log-level=error",
        $LOAD_TIMER 2000000000,  // ms between readings of the chains' load. Unpatched, the agent
                                 // aborts at one if a chain has died; a controller needs 1000
-       $PLACEMENT auto,         // or stock for the baseline, nearest, nearest-2, farthest...
+       $PLACEMENT auto,         // which keeps stock for secondaries; nearest places their pools
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed
 
