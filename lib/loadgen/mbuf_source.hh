@@ -43,12 +43,20 @@ public:
     /// Replaces the mbufs taken, as far as the pool allows.
     [[gnu::always_inline]] void refill() {
         while (available() + step <= _last + 1 &&
-               rte_pktmbuf_alloc_bulk(resolve_alias(_pool), &_ring[_posted & _last], step) == 0)
+               rte_pktmbuf_alloc_bulk(current_pool(), &_ring[_posted & _last], step) == 0)
             _posted += step;
     }
 
 private:
+    /// An alias's new pool has its mbufs in order, but for those in this core's cache.
+    [[gnu::always_inline]] rte_mempool *current_pool() {
+        if (rte_mempool *now = resolve_alias(_pool); __builtin_expect(now != _current, 0))
+            rte_mempool_cache_flush(nullptr, _current = now);
+        return _current;
+    }
+
     rte_mempool *_pool;
+    rte_mempool *_current = nullptr;
     unsigned _last; ///< index of the ring
     unsigned _posted = 0;
     unsigned _taken = 0;

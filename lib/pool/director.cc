@@ -16,6 +16,8 @@ Director::Director(std::vector<Layout> layouts, size_t lap, std::optional<DriftM
     }
     if (pools.size() > 1) {
         _alias.emplace(pools);
+        for (rte_mempool *pool : pools)
+            _sorters.emplace_back(pool, lap + pool->cache_size);
         _trial.emplace(pools.size(), lap, random_seed());
     }
 }
@@ -27,28 +29,36 @@ void Director::step(bool is_idle) {
     if (_first_ns == 0)
         _first_ns = _now_ns;
     const bool has_moved = _follower.retarget();
-    const bool worked = _follower.step(_now_ns, _clock);
-    _idle_polls_to_step = worked ? 1 : polls_per_clock_read;
-    _busy_polls_to_step = worked && !is_idle ? bursts_per_step : polls_per_clock_read;
-
     if (_trial) {
         if (has_moved)
             _trial->hasten();
         _trial->tick(_now_ns);
-        obey_trial();
+        publish_target();
     }
+    const bool worked = (_trial && switch_pools()) || _follower.step(_now_ns, _clock);
+    _idle_polls_to_step = worked ? 1 : polls_per_clock_read;
+    _busy_polls_to_step = worked && !is_idle ? bursts_per_step : polls_per_clock_read;
+
     const MovablePool *in_use = _layouts[_posting].movable;
     _watching = (_trial && _trial->running()) || (in_use && in_use->migrating());
 }
 
-void Director::obey_trial() {
-    if (std::exchange(_posting, _trial->posting()) != _posting)
+/// Takes a step towards the pool that the trial wants. Returns whether there was one to take.
+bool Director::switch_pools() {
+    if (!_switching_to && _trial->posting() == _posting)
+        return false;
+    _switching_to = _switching_to.value_or(_trial->posting());
+    if (_sorters[*_switching_to].prepare()) {
+        _posting = *std::exchange(_switching_to, std::nullopt);
         _alias->point_at(_layouts[_posting].pool);
-    if (_trial->running())
-        return;
-    const unsigned nearest = LayoutTrial::stock + 1;
-    if (const SliceSet slices = _layouts[std::max(_posting, nearest)].target->current();
-        slices != _chosen_target.current())
+    }
+    return true;
+}
+
+void Director::publish_target() {
+    constexpr unsigned nearest = LayoutTrial::stock + 1;
+    const SliceSet slices = _layouts[std::max(_trial->posting(), nearest)].target->current();
+    if (!_trial->running() && slices != _chosen_target.current())
         _chosen_target.move_to(slices);
 }
 
@@ -70,7 +80,8 @@ void Director::watch(rte_mbuf **received, unsigned count) {
         _timed_layout = *layout;
         _timed_packets = count;
     }
-    obey_trial();
+    if (!_switching_to && _trial->posting() != _posting)
+        _idle_polls_to_step = _busy_polls_to_step = 1;
 }
 
 /// A queue gives its buffers in the order in which they were posted, so the ends of a burst tell.

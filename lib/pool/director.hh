@@ -10,6 +10,7 @@
 #include "pool/drift_follower.hh"
 #include "pool/layout_trial.hh"
 #include "pool/pool_alias.hh"
+#include "pool/pool_sorter.hh"
 
 namespace nearslice {
 
@@ -73,7 +74,8 @@ private:
     void record_burst();
     void watch(rte_mbuf **received, unsigned count);
     std::optional<unsigned> layout_of(rte_mbuf *const *received, unsigned count) const;
-    void obey_trial();
+    bool switch_pools();
+    void publish_target();
     double share_of_time(uint64_t ns) const;
 
     bool _watching = false; ///< there is a trial, or the pool in use is moving
@@ -84,6 +86,7 @@ private:
     unsigned _timed_layout = 0;
     uint64_t _timed_from_ns = 0;
     unsigned _posting = 0;
+    std::optional<unsigned> _switching_to; ///< whose pool is being sorted
 
     Clock _clock;
     uint64_t _first_ns = 0;
@@ -92,6 +95,7 @@ private:
     DriftFollower _follower;
     std::optional<LayoutTrial> _trial;
     std::optional<PoolAlias> _alias;
+    std::vector<PoolSorter> _sorters;
     alignas(line_bytes) TargetSlices _chosen_target;
 };
 

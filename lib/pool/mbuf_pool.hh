@@ -34,6 +34,11 @@ struct FreeMempool {
 };
 using MbufPool = std::unique_ptr<rte_mempool, FreeMempool>;
 
+/// Returns how many of a pool's free mbufs are in its ring, and not in a core's cache.
+inline size_t ring_count(const rte_mempool *pool) {
+    return rte_mempool_get_ops(pool->ops_index)->get_count(pool);
+}
+
 /// Makes a pool that has neither a driver nor mbufs yet.
 MbufPool make_empty_pool(const std::string &name, const MbufFormat &format, unsigned mbufs,
                          int socket, unsigned flags = 0);

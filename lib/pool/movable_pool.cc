@@ -11,10 +11,6 @@ constexpr unsigned mbufs_per_step = 2;
 
 // These go past the caches, to the pool's ring.
 
-size_t ring_count(const rte_mempool *pool) {
-    return rte_mempool_get_ops(pool->ops_index)->get_count(pool);
-}
-
 rte_mbuf *take_free(rte_mempool *pool) {
     void *mbuf = nullptr;
     return rte_mempool_generic_get(pool, &mbuf, 1, nullptr) == 0 ? static_cast<rte_mbuf *>(mbuf)

@@ -1,3 +1,4 @@
+#include "loadgen/mbuf_source.hh"
 #include "pool/pool_report.hh"
 #include "support.hh"
 
@@ -113,6 +114,34 @@ TEST(Director, SwitchingLosesNoMbuf) {
     EXPECT_EQ(free + core.ring.size(), 3 * pool_size);
     EXPECT_TRUE(mentions(error_of([&] { core.pools.pin({Placement::farthest}); }),
                          "stock, nearest, nearest-half or auto"));
+}
+
+/// The ring is refilled 32 at a time while a packet is out, which mixes a pool up a little each
+/// turn.
+TEST(Director, TrialsLeaveThePoolsInOrder) {
+    uint64_t now_ns = 1;
+    SliceMap map = SliceMap::simulated(8, {0});
+    const PoolSet pools(request_for_auto(), map, Clock(&now_ns));
+    PostedBuffers ring(pools.pool(0), 128);
+    const auto changes_of_stride = [&] {
+        unsigned changes = 0;
+        std::array<intptr_t, 2> before{};
+        for (int packet = 0; packet < 1024; ++packet, now_ns += 100) {
+            rte_mbuf *mbuf = ring.take();
+            ring.refill();
+            pools.director(0)->poll(&mbuf, 1);
+            const auto address = reinterpret_cast<intptr_t>(mbuf);
+            changes += address - before[1] != before[1] - before[0];
+            before = {before[1], address};
+            rte_pktmbuf_free(mbuf);
+        }
+        return changes;
+    };
+    while (pools.director(0)->trial()->running())
+        changes_of_stride();
+    changes_of_stride();
+    // Each of the 32 refills brings two ends and the packet that was out.
+    EXPECT_LE(changes_of_stride(), 32U * 5);
 }
 
 TEST(Director, TimesTheSlicesOnACoreThatIsNeverIdle) {
