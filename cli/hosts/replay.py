@@ -30,6 +30,7 @@ LOOPBACK = "loopback"  # as a chain: the generator returns its packets to itself
 _DEFAULT_SECONDS = 0.25
 _DEFAULT_FLAT_OUT_PACKETS = 500_000
 _DEFAULT_WARM_UP_SECONDS = 0.05
+_SETTLING = 1.5  # trials, as a new pool runs at another speed for a while
 _MAX_TRIAL_SECONDS = 5
 _USUAL_FLAT_OUT_PPS = 3e6
 
@@ -67,11 +68,11 @@ class Replay:
         return self.given | {"loops": loops, "warm_up": usual if warm_up is None else warm_up}
 
     def _trial_seconds(self) -> float:
-        """How long `auto` takes to choose its layout, if it is among the arms and can do so soon."""
+        """How long `auto` takes to settle on a layout, if it is among the arms and can do so soon."""
         pps = _USUAL_FLAT_OUT_PPS
         if not self.plan["flat_out"]:
             pps = min(pps, self.plan["trace"]["frames"] / self.plan["pass_seconds"])
-        seconds = round(float(self.plan["trial_packets"] / pps), 2)
+        seconds = round(float(_SETTLING * self.plan["trial_packets"] / pps), 2)
         return seconds if "auto" in self.placements and seconds <= _MAX_TRIAL_SECONDS else 0
 
     def changed(self, **settings: object) -> "Replay":

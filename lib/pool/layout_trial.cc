@@ -14,10 +14,9 @@ constexpr unsigned min_blocks = 8;
 constexpr unsigned bursts_in_block = 768;
 constexpr unsigned max_passes = 8;
 
-/// A layout is chosen if the whole interval of its gain is above the first of these, and leaves the
-/// trial early if it is below the second.
-constexpr double clear_percent = 0.25;
-constexpr double hopeless_percent = 0.5;
+/// A layout is chosen if the whole interval of its gain is above this, and leaves the trial early
+/// if it is below. Short turns measure a layout only to about so much of its lasting speed.
+constexpr double clear_percent = 1;
 
 /// A turn warms a lap of buffers, and times half as many. The buffers that are still posted when it
 /// ends are timed too.
@@ -158,7 +157,7 @@ void LayoutTrial::end_block(uint64_t now_ns) {
     ++_blocks;
     for (unsigned layout = stock + 1; layout < _entrants.size(); ++layout)
         if (const std::optional<Gain> found = gain(layout, stock);
-            found && found->high < hopeless_percent && layout != _standing.choice)
+            found && found->high < clear_percent && layout != _standing.choice)
             _entrants[layout].in_trial = false;
     begin_block();
     if (_blocks == max_blocks || _turns_left.size() == 1)
