@@ -17,7 +17,7 @@ from ..runner import Runner, control_of, open_runner, repeated_by, with_control
 from ..terminal import note
 from ..units import kpps, percent
 
-_PLACEMENTS = "auto"
+_PLACEMENTS = "stock"
 
 
 def define(parser: Parser) -> None:
