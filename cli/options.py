@@ -40,8 +40,10 @@ REPLAY = {
     "--two-way": _flag("send the servers' packets as replies to what the chain has translated"),
     "--inside": _value("PREFIXES", str, "with --two-way, the clients' networks, with commas"),
     "--memory": _value("SIZE", str, "stream a larger capture (default: half of the free memory)"),
-    "--ring": _value("N", values.whole(1, 2**31), "how many buffers the receive ring has", 512),
-    "--burst": _value("N", values.whole(1, 2**31), "give the chain packets N at a time", 1),
+    "--ring": _value(
+        "N", values.whole(64, 32768), "the receive ring's buffers, a power of two", 512
+    ),
+    "--burst": _value("N", values.whole(1, 32), "give the chain packets N at a time, up to 32", 1),
     "--cldemote": _flag("move each header to the LLC, as DDIO would; it needs CLDEMOTE"),
     **CAPTURE,
 }

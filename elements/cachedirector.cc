@@ -57,15 +57,18 @@ int CacheDirector::read_devices(const Vector<String> &lists, ErrorHandler *errh)
     for (String names : lists)
         while (const String name = cp_shift_spacevec(names))
             if (!elements.emplace_back(cp_element(name, this)))
-                return errh->error("%s is not an element: name a FromDPDKDevice", name.c_str());
+                return errh->error("%s is not an element: name a FromDPDKDevice, or write a "
+                                   "placement after PLACEMENT",
+                                   name.c_str());
     if (elements.empty() && (elements = all_devices(router())).empty())
         return errh->error("there is no FromDPDKDevice whose packets could be placed: add one");
     for (Element *element : elements) {
         if (!element->cast("FromDPDKDevice"))
             return errh->error("DEVICE must be a FromDPDKDevice, and %s is a %s",
                                element->name().c_str(), element->class_name());
-        if (router()->set_attachment(claim_on(element), this))
-            return errh->error("%s has a CacheDirector already: remove one",
+        if (const void *claimant = router()->set_attachment(claim_on(element), this))
+            return errh->error(claimant == this ? "%s is listed twice: name it once"
+                                                : "%s has a CacheDirector already: remove one",
                                element->name().c_str());
         _devices.push_back({element});
     }
@@ -161,7 +164,7 @@ void CacheDirector::make_pools(uint16_t min_descriptors, ErrorHandler *errh) {
     build_pools(held, "", errh);
     for (const auto &[cpu, mbufs] : pools().request().mbufs_by_cpu)
         if (mbufs <= posted[cpu])
-            throw InputError("SIZE ", mbufs, " cannot even fill a queue's ", posted[cpu],
+            throw InputError("SIZE ", mbufs, " cannot even fill a core's ", posted[cpu],
                              " descriptors: raise it or leave it out");
 }
 
@@ -219,7 +222,8 @@ void CacheDirector::announce() {
     // The first CacheDirector speaks for all.
     if (elements_of_class<CacheDirector>(router()).front() == this)
         for (const Element *element : all_devices(router()))
-            if (!router()->attachment(claim_on(element)))
+            if (!router()->attachment(claim_on(element)) &&
+                !element->output(0).element()->cast("LatencyMeter"))
                 say(concat(element->name().c_str(),
                            " is left unplaced, as no CacheDirector names it."));
     for (Element *element : elements_downstream(device_elements()))
@@ -270,7 +274,7 @@ void CacheDirector::add_handlers() {
     const Handlers<CacheDirector> handlers{this};
     handlers.read("trials", [](CacheDirector &self) { return trial_lines(self.pools()); });
     handlers.write("pin", [](CacheDirector &self, const String &text) {
-        self.pools().pin(Placement::parse(from_click(cp_unquote(text))));
+        self.pools().pin(from_click(cp_unquote(text)));
     });
     handlers.write("move", [](CacheDirector &self, const String &text) {
         self.pools().move_to(Placement::parse("slices " + from_click(text)));

@@ -18,8 +18,8 @@ receives each header into the cache slice nearest its core
 
 =d
 
-Gives each receive queue of each DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls it.
-With no DEVICE it takes every FromDPDKDevice, and all of a core's queues share one pool. Between
+Gives each receive queue of each DEVICE, a FromDPDKDevice, a pool of mbufs for the core that polls
+it. With no DEVICE it takes every FromDPDKDevice, and all of a core's queues share one pool. Between
 mbufs, cache lines are skipped until the line that a NIC writes the header to falls in a slice that
 the core wants. The mbufs themselves are ordinary DPDK mbufs, so any driver can use them.
 
@@ -47,9 +47,9 @@ own layout.
 C<auto> tries C<stock>, C<nearest> and C<nearest-half> on the traffic while it forwards, and keeps
 C<stock> unless the pipeline is clearly faster under another. Each core chooses for itself, tries
 again now and then, and prints its choice when that changes. A core has a pool in each layout, so
-C<auto> takes 3.2 times the memory of C<stock>; it leaves out a layout for which DPDK has no room.
-On a machine where timing shows no slices, every choice gives C<stock>, and says so. Default is
-C<auto>.
+C<auto> takes at least 3.2 times the memory of C<stock>; it leaves out a layout for which DPDK has
+no room. On a machine where timing shows no slices, every choice gives C<stock>, and says so.
+Default is C<auto>.
 
 =item DRIFT
 
@@ -65,9 +65,9 @@ VXLAN. Default is 0.
 
 =item SIZE
 
-Integer. The number of mbufs in each of a core's pools. The default covers the core's receive descriptors,
-the pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and ToDPDKRing
-downstream. Set it if other elements hold packets.
+Integer. The number of mbufs in each of a core's pools. The default covers the core's receive
+descriptors, the pool's caches, and every Queue, Pipeliner, NAPT, FlowBalancer, ToDPDKDevice and
+ToDPDKRing downstream. Set it if other elements hold packets.
 
 =item SECONDARY
 
@@ -78,8 +78,8 @@ C<stock>. Default is false.
 
 =item CPUS
 
-A list of CPUs, one for each queue of each device, separated by spaces. It means that secondary processes poll the
-queues on those CPUs, and implies SECONDARY.
+A list of CPUs, one for each queue of each device, separated by spaces. It means that secondary
+processes poll the queues on those CPUs, and implies SECONDARY.
 
 =back
 
@@ -90,8 +90,8 @@ The layout in use, which is never C<auto>. If the cores have chosen differently,
 =h trials read-only
 
 Under C<auto>, a line for each core and layout, like C<cpu 2 nearest gain +2.9% (+0.5% to +5.3%)
-chosen>. The gain is the share of the pipeline's time that the layout saved over C<stock> in the last
-trial, with its 99% interval.
+chosen>. The gain is the share of the pipeline's time that the layout saved over C<stock> in the
+last trial, with its 99% interval.
 
 =h pin write-only
 

@@ -49,6 +49,12 @@ def _on_the_job(result: Json) -> Iterator[str]:
             "The arms ran as whole runs, one after another, and not in turns. Stalls were not "
             "watched, so the verdicts are of all packets, and there is no service time."
         )
+    tried = [(run["trials"], run["warm_up"]) for run in runs if run.get("trials")]
+    if unsettled := sum(one["running"] or one["packets"] > untimed for one, untimed in tried):
+        yield (
+            f"In {unsettled} of {len(tried)} runs, auto was still trying layouts while it was "
+            "measured, which slows it. To measure its choice, raise --warm-up."
+        )
     if offload := runs[-1]["offload"]:
         yield f"Routing, since the chain was deployed: {offload}."
     if "memif" in settings.get("deployed", {}).get("device", ""):

@@ -14,6 +14,14 @@ bool only_passes_on(Element *element) {
                        [&](const char *name) { return element->cast(name); });
 }
 
+/// Returns whether work is done between a queue and the element that pulls from it.
+bool pulls_through_work(Element *puller) {
+    for (Element *element = puller; element->ninputs() > 0 && element->input_is_pull(0);)
+        if (!only_passes_on(element = element->input(0).element()))
+            return true;
+    return false;
+}
+
 } // namespace
 
 std::string driver_of(uint16_t port) {
@@ -32,19 +40,24 @@ bool copies_frames(uint16_t port) {
     return device_arguments(port).find("zero-copy=yes") == std::string::npos;
 }
 
-/// A Pipeliner and an Unqueue each name the thread that takes the packets on.
+/// A Pipeliner, or an element that ends a pull path, names the thread that takes the packets on.
 std::vector<Element *> handovers_downstream(Element *device, const RxQueues &queues) {
     std::vector<Element *> handovers;
     for (Element *element : elements_downstream({device})) {
-        if (element->noutputs() == 0 || !element->output_is_push(0))
+        const bool is_sink = element->noutputs() == 0;
+        if (!element->cast("Pipeliner") &&
+            !(element->input_is_pull(0) && (is_sink || element->output_is_push(0))))
             continue;
         Bitvector takers(click_nthreads);
-        element->get_spawning_threads(takers, true, 0);
+        if (is_sink)
+            takers[element->router()->home_thread_id(element)] = true;
+        else
+            element->get_spawning_threads(takers, true, 0);
         const auto stays = [&](const auto &queue) { return takers[queue.second]; };
         const std::vector<Element *> later = elements_downstream({element});
-        if ((element->cast("Pipeliner") || element->input_is_pull(0)) &&
-            !std::all_of(queues.thread_by_queue.begin(), queues.thread_by_queue.end(), stays) &&
-            !std::all_of(later.begin(), later.end(), only_passes_on))
+        if (!std::all_of(queues.thread_by_queue.begin(), queues.thread_by_queue.end(), stays) &&
+            (pulls_through_work(element) ||
+             !std::all_of(later.begin(), later.end(), only_passes_on)))
             handovers.push_back(element);
     }
     return handovers;

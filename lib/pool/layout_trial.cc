@@ -3,6 +3,7 @@
 #include "base/clock.hh"
 
 #include <numeric>
+#include <utility>
 
 namespace nearslice {
 namespace {
@@ -66,7 +67,7 @@ LayoutTrial::LayoutTrial(unsigned layouts, size_t lap, uint64_t seed)
 void LayoutTrial::begin_trial() {
     std::fill(_entrants.begin(), _entrants.end(), Entrant{});
     _blocks = 0;
-    _start_ns = 0;
+    _packets = _trial_ns = _last_burst_ns = 0;
     _hastened = false;
     _posting = _standing.choice;
     begin_block();
@@ -100,20 +101,22 @@ void LayoutTrial::begin_turn() {
     _turn_packets = 0;
 }
 
-void LayoutTrial::end_pass(uint64_t now_ns) {
+void LayoutTrial::end_pass() {
     if (++_passes < max_passes && _timed_bursts < bursts_in_block)
         begin_pass();
     else
-        end_block(now_ns);
+        end_block();
 }
 
 bool LayoutTrial::arrive(std::optional<unsigned> layout, unsigned packets, uint64_t now_ns) {
     constexpr uint64_t max_laps = 16; // for a device that does not receive into our buffers
-    if (_start_ns == 0)
-        _start_ns = now_ns;
+    constexpr uint64_t silence_ns = ns_per_second / 100;
+    if (const uint64_t before_ns = std::exchange(_last_burst_ns, now_ns))
+        _trial_ns += std::min(now_ns - before_ns, silence_ns);
+    _packets += packets;
     if (_entrants[_posting].arrived >= turn_packets(_lap) || _turn_packets >= max_laps * _lap) {
         if (_turns_left.empty())
-            end_pass(now_ns);
+            end_pass();
         if (!running())
             return false;
         begin_turn();
@@ -151,7 +154,7 @@ double LayoutTrial::log_ratio(const Entrant &entrant) const {
     return entrant.in_trial && own_ns > 0 && stock_ns > 0 ? std::log(own_ns / stock_ns) : NAN;
 }
 
-void LayoutTrial::end_block(uint64_t now_ns) {
+void LayoutTrial::end_block() {
     for (Entrant &entrant : _entrants)
         entrant.log_ratios[_blocks] = log_ratio(entrant);
     ++_blocks;
@@ -161,7 +164,7 @@ void LayoutTrial::end_block(uint64_t now_ns) {
             _entrants[layout].in_trial = false;
     begin_block();
     if (_blocks == max_blocks || _turns_left.size() == 1)
-        end_trial(now_ns);
+        end_trial();
 }
 
 std::optional<Gain> LayoutTrial::gain(unsigned layout, unsigned over) const {
@@ -192,8 +195,7 @@ unsigned LayoutTrial::choose() const {
     return best;
 }
 
-void LayoutTrial::end_trial(uint64_t now_ns) {
-    _end_ns = now_ns;
+void LayoutTrial::end_trial() {
     _posting = choose();
     const std::lock_guard hold(_publishing);
     for (unsigned layout = stock + 1; layout < _entrants.size(); ++layout)
@@ -201,7 +203,8 @@ void LayoutTrial::end_trial(uint64_t now_ns) {
     _standing.changes += _posting != _standing.choice;
     _standing.choice = _posting;
     _standing.running = false;
-    _standing.trial_ns += _end_ns - _start_ns;
+    _standing.trial_ns += _trial_ns;
+    _standing.packets += _packets;
     ++_standing.trials;
 }
 
@@ -212,16 +215,16 @@ void LayoutTrial::hasten() {
 void LayoutTrial::tick(uint64_t now_ns) {
     if (const unsigned pinned = _pin; pinned != no_pin) {
         const std::lock_guard hold(_publishing);
-        _standing.choice = _posting = pinned;
+        _posting = pinned;
         _standing.running = false;
-        _start_ns = _end_ns = 0; // so that a trial is due when the pin goes
+        _last_burst_ns = 0; // so that a trial is due when the pin goes
         return;
     }
     // Resting in proportion bounds the share of the packets that meet a trial.
-    const uint64_t trial_ns = _end_ns - _start_ns;
     const uint64_t rest_ns =
-        _hastened ? 50 * trial_ns : std::max(200 * trial_ns, 10 * ns_per_second);
-    if (!running() && (_end_ns == 0 || now_ns - _end_ns >= std::min(rest_ns, 3600 * ns_per_second)))
+        std::min(_hastened ? 50 * _trial_ns : std::max(200 * _trial_ns, 10 * ns_per_second),
+                 3600 * ns_per_second);
+    if (!running() && (_last_burst_ns == 0 || now_ns - _last_burst_ns >= rest_ns))
         begin_trial();
 }
 

@@ -33,9 +33,10 @@ public:
         unsigned choice = stock;
         bool pinned = false;
         bool running = true;
-        uint64_t trials = 0;  ///< that have ended
-        uint64_t changes = 0; ///< of the choice, by those trials
-        uint64_t trial_ns = 0;
+        uint64_t trials = 0;   ///< that have ended
+        uint64_t changes = 0;  ///< of the choice, by those trials
+        uint64_t trial_ns = 0; ///< that those took, without any silences
+        uint64_t packets = 0;  ///< that met them
         std::array<std::optional<Gain>, max_layouts> gains{}; ///< over stock, in the last trial
     };
 
@@ -87,9 +88,9 @@ private:
     void begin_block();
     void begin_pass();
     void begin_turn();
-    void end_pass(uint64_t now_ns);
-    void end_block(uint64_t now_ns);
-    void end_trial(uint64_t now_ns);
+    void end_pass();
+    void end_block();
+    void end_trial();
     double log_ratio(const Entrant &entrant) const;
     std::optional<Gain> gain(unsigned layout, unsigned over) const;
     unsigned choose() const;
@@ -104,8 +105,9 @@ private:
     uint64_t _turn_packets = 0;
     unsigned _passes = 0;       ///< over the layouts, in this block
     uint64_t _timed_bursts = 0; ///< in this block
-    uint64_t _start_ns = 0;     ///< of the last trial; 0 until its first packet
-    uint64_t _end_ns = 0;
+    uint64_t _packets = 0;      ///< in the last trial
+    uint64_t _trial_ns = 0;
+    uint64_t _last_burst_ns = 0; ///< of that trial; 0 if there is none, or it was cut short
     bool _hastened = false;
     std::atomic<unsigned> _pin{no_pin};
     SeqLock _publishing;

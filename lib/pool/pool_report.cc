@@ -35,9 +35,13 @@ Json trial_summary(const PoolSet &pools, unsigned cpu) {
         by_layout.set(name, gain ? Json{{"percent", gain->percent},
                                         {"interval", std::vector{gain->low, gain->high}}}
                                  : Json());
-    return {{"ended", standing.trials},    {"changes", standing.changes},
-            {"running", standing.running}, {"pinned", standing.pinned},
-            {"gains", by_layout},          {"share_of_time", pools.director(cpu)->trial_share()}};
+    return {{"ended", standing.trials},
+            {"changes", standing.changes},
+            {"running", standing.running},
+            {"pinned", standing.pinned},
+            {"packets", standing.packets},
+            {"gains", by_layout},
+            {"share_of_time", pools.director(cpu)->trial_share()}};
 }
 
 std::string describe_layout(const PoolSet &pools) {
@@ -90,10 +94,10 @@ std::string describe_trial(const PoolSet &pools, unsigned cpu) {
     std::vector<std::string> found;
     for (const auto &[name, gain] : gains(pools, cpu))
         if (gain)
-            found.push_back(concat(with_interval(*gain), " for ", name));
+            found.push_back(concat(name, " saved ", with_interval(*gain)));
     if (found.empty())
         return "too few packets arrived in the pools to compare the layouts";
-    return "the last trial found gains over stock of " + join(found, " and ");
+    return concat("in the last trial, ", join(found, " and "), " of stock's time");
 }
 
 std::string trial_lines(const PoolSet &pools) {

@@ -128,16 +128,16 @@ void PoolSet::move_to(Placement slices) const {
                 layout.target(cpu).move_to(slices.slices(_map.order(cpu)));
 }
 
-void PoolSet::pin(Placement placement) const {
+void PoolSet::pin(const std::string &name) const {
     if (!has_trials())
         throw InputError("only layouts that are tried can be pinned, and ",
                          _reason.empty() ? "that takes PLACEMENT auto" : _reason);
     std::vector<std::string> names;
     for (const PlacedPools &layout : _layouts)
         names.push_back(layout.placement().name());
-    const auto found = std::find(names.begin(), names.end(), placement.name());
-    if (found == names.end() && placement.kind != Placement::automatic)
-        throw InputError(placement.name(), " is not among the layouts that are tried: give ",
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end() && name != "auto")
+        throw InputError(quote(name), " is not among the layouts that are tried: give ",
                          join(names, ", "), " or auto");
     for (const auto &[cpu, director] : _directors)
         director->trial()->pin(

@@ -55,7 +55,7 @@ public:
 
     /// Makes every core keep to one of the layouts that are tried, or with `automatic` try again.
     /// Throws InputError for any other.
-    void pin(Placement placement) const;
+    void pin(const std::string &name) const;
 
     size_t bytes() const;
 

@@ -225,6 +225,14 @@ def test_auto_has_chosen_before_a_default_run_is_measured(trace, tmp_path):
         assert run["trials"]["ended"] or run["dropped"]
 
 
+def test_a_run_says_if_auto_was_measured_while_it_chose(trace, tmp_path):
+    done = nearslice(
+        "run", "--trace", trace, "--out", tmp_path, "--placement=auto", "--runs=1", "--loops=1"
+    )
+    (run,) = json.loads((tmp_path / "result.json").read_text())["runs"]
+    assert ("auto was still trying layouts" in done.stdout) == bool(run["slice_map"]["slices"])
+
+
 @pytest.mark.parametrize(
     ("option", "remedy"), [("--ring=1000", "a power of two"), ("--burst=33", "1 to 32")]
 )

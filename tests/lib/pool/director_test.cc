@@ -102,7 +102,7 @@ TEST(Director, TriesAgainSoonerWhenTheCoreHasMoved) {
 TEST(Director, SwitchingLosesNoMbuf) {
     BusyCore core;
     for (const char *layout : {"nearest-half", "stock", "nearest", "nearest-half"}) {
-        core.pools.pin(Placement::parse(layout));
+        core.pools.pin(layout);
         core.receive(400);
         EXPECT_EQ(core.receive(400).size(), layout == std::string("stock")     ? 8U
                                             : layout == std::string("nearest") ? 1U
@@ -112,7 +112,7 @@ TEST(Director, SwitchingLosesNoMbuf) {
     for (const PlacedPools &layout : core.pools.layouts())
         free += rte_mempool_avail_count(layout.pool(0));
     EXPECT_EQ(free + core.ring.size(), 3 * pool_size);
-    EXPECT_TRUE(mentions(error_of([&] { core.pools.pin({Placement::farthest}); }),
+    EXPECT_TRUE(mentions(error_of([&] { core.pools.pin("farthest"); }),
                          "stock, nearest, nearest-half or auto"));
 }
 

@@ -154,7 +154,18 @@ TEST(LayoutTrial, APinEndsTrialsUntilItIsTakenOut) {
         model.trial.tick(seconds * ns_per_second);
     EXPECT_EQ(std::pair(model.trial.running(), model.trial.posting()), std::pair(false, 2U));
     model.trial.pin(std::nullopt);
+    EXPECT_EQ(model.trial.standing().choice, LayoutTrial::stock);
     EXPECT_EQ(model.next_trial().choice, 1U);
+}
+
+TEST(LayoutTrial, ASilenceDoesNotPutOffTheNextTrial) {
+    Model model({1, 1, 1});
+    model.before_burst = [&](uint64_t bursts) {
+        model.now_ns += bursts == 100 ? 60 * ns_per_second : 0;
+    };
+    model.next_trial();
+    model.trial.tick(model.now_ns + 60 * ns_per_second);
+    EXPECT_TRUE(model.trial.running());
 }
 
 TEST(LayoutTrial, EndsWithStockIfNoPacketArrivesInItsBuffers) {
