@@ -184,6 +184,11 @@ A4Member read_member(const A4Config &config, Node table) {
           [&](Node node) {
               for_each_of(node, [&](Node device) { one.devices.push_back(text_of(device)); });
           }},
+         {"iio_units",
+          [&](Node node) {
+              for_each_of(node,
+                          [&](Node unit) { one.iio_units.push_back(whole_of(unit, 0, 127)); });
+          }},
          {"ways", [&](Node node) { one.ways = ways_of(node); }},
          {"command", [&](Node node) { one.command = text_of(node); }},
          {"simulate", [&](Node node) { one.stream = read_stream(config, node); }}});
@@ -193,6 +198,8 @@ A4Member read_member(const A4Config &config, Node table) {
             throw InputError("a workload needs a name, a priority, and cores, pids or a pid_file");
         if (one.devices.empty() != (one.io == IoKind::none))
             throw InputError("io and devices go together: give both or neither");
+        if (!one.iio_units.empty() && one.iio_units.size() != one.devices.size())
+            throw InputError("iio_units and devices differ in length: give a unit for each device");
         if (config.members.size() == max_workloads)
             throw InputError("there are over ", max_workloads, " workloads: merge some");
         const std::set<unsigned> cores(one.cores.begin(), one.cores.end());

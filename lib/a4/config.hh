@@ -26,6 +26,7 @@ struct A4Member : A4Workload {
     std::string pid_file;
     std::string command; ///< for `nearslice experiment a4`
     std::vector<std::string> devices;
+    std::vector<unsigned> iio_units; ///< none, or one for each device
     std::optional<A4Stream> stream;
 };
 

@@ -7,14 +7,13 @@
 namespace nearslice {
 namespace {
 
-enum class Generation { skylake, ice_lake, later };
+enum class Generation { skylake, ice_lake, sapphire_rapids, granite_rapids };
 
 Generation generation() {
     const std::string name = Pmu(sysfs_root(), "cpu").attribute("caps/pmu_name").value_or("");
-    if (name == "skylake" || name == "icelake")
-        return name == "skylake" ? Generation::skylake : Generation::ice_lake;
-    if (name == "sapphire_rapids" || name == "granite_rapids")
-        return Generation::later;
+    if (const auto index =
+            find_name(name, {"skylake", "icelake", "sapphire_rapids", "granite_rapids"}))
+        return static_cast<Generation>(*index);
     throw Error("the kernel shows no counters of an Intel server from Skylake-SP on: use one on "
                 "bare metal, or --simulate");
 }
@@ -67,23 +66,49 @@ SocketEvents dca_events() {
 }
 
 SocketEvents memory_events() {
-    constexpr std::array<std::array<uint64_t, 3>, 3> by_generation = {
-        {{0x04, 0x03, 0x0c}, {0x04, 0x0f, 0x30}, {0x05, 0xcf, 0xf0}}};
+    constexpr std::array<std::array<uint64_t, 3>, 4> by_generation = {
+        {{0x04, 0x03, 0x0c}, {0x04, 0x0f, 0x30}, {0x05, 0xcf, 0xf0}, {0x05, 0xcf, 0xf0}}};
     const std::array<uint64_t, 3> code = by_generation[static_cast<size_t>(generation())];
-    return on_units("uncore_imc_", [&](const Pmu &pmu, unsigned) {
-        return std::vector{pmu.encode({{"event", code[0]}, {"umask", code[1]}}),
-                           pmu.encode({{"event", code[0]}, {"umask", code[2]}})};
-    });
+    // Granite Rapids has an event for each half of a channel.
+    const unsigned halves = generation() == Generation::granite_rapids ? 2 : 1;
+    SocketEvents events;
+    for (unsigned half = 0; half < halves; ++half) {
+        const SocketEvents own = on_units("uncore_imc_", [&](const Pmu &pmu, unsigned) {
+            return std::vector{pmu.encode({{"event", code[0] + half}, {"umask", code[1]}}),
+                               pmu.encode({{"event", code[0] + half}, {"umask", code[2]}})};
+        });
+        events.insert(events.end(), own.begin(), own.end());
+    }
+    return events;
 }
 
-SocketEvents inbound_events(const RootPort &port) {
-    constexpr std::array<unsigned, 3> first_device = {0, 2, 1};
+SocketEvents inbound_events(const RootPort &port, std::optional<unsigned> iio_unit) {
+    constexpr std::array<unsigned, 4> first_device = {0, 2, 1, 2};
     const unsigned part = port.device_number() - first_device[static_cast<size_t>(generation())];
-    return on_units("uncore_iio_", [&](const Pmu &pmu, unsigned socket) {
-        if (part >= 8 || pmu.attribute(concat("die", socket)) != port.root_bus())
-            return std::vector<PerfEvent>();
+    if (part >= 8)
+        throw Error("port ", port.address(), " is not one of the processor's own PCIe ports");
+    const auto writes = [&](const Pmu &pmu) {
         return std::vector{pmu.encode(
             {{"event", 0x83}, {"umask", 0x01}, {"ch_mask", 1U << part}, {"fc_mask", 7}})};
+    };
+    if (iio_unit) {
+        const Pmu pmu(sysfs_root(), concat("uncore_iio_", *iio_unit));
+        if (!pmu.exists())
+            throw InputError("the kernel shows no IIO unit ", *iio_unit, ": correct iio_units");
+        return {{writes(pmu), port.local_cpu()}};
+    }
+    bool has_buses = false;
+    on_units("uncore_iio_", [&](const Pmu &pmu, unsigned socket) {
+        has_buses |= pmu.attribute(concat("die", socket)).has_value();
+        return writes(pmu);
+    });
+    if (!has_buses)
+        throw InputError("this kernel does not say which IIO unit serves bus ", port.root_bus(),
+                         ": give the workload iio_units, with the number of the stack under which "
+                         "Intel's pcm-iio lists each device");
+    return on_units("uncore_iio_", [&](const Pmu &pmu, unsigned socket) {
+        return pmu.attribute(concat("die", socket)) == port.root_bus() ? writes(pmu)
+                                                                       : std::vector<PerfEvent>();
     });
 }
 

@@ -19,8 +19,9 @@ SocketEvents dca_events();
 /// These count the lines read from memory, and those written to it.
 SocketEvents memory_events();
 
-/// These count the four-byte words that the devices under a port write to memory.
-SocketEvents inbound_events(const RootPort &port);
+/// These count the four-byte words that the devices under a port write to memory. From
+/// Sapphire Rapids on, the kernel does not tell the port's IIO unit, so the user has to.
+SocketEvents inbound_events(const RootPort &port, std::optional<unsigned> iio_unit);
 
 /// Adds up the counts of several groups.
 class CounterSum {

@@ -7,6 +7,7 @@
 #include "partition/partitioner.hh"
 
 #include <algorithm>
+#include <set>
 
 namespace nearslice {
 namespace {
@@ -47,6 +48,16 @@ struct Tenant : A4Member {
                 loads.add({events, -1, static_cast<int>(thread)});
         counted = true;
     }
+
+    /// Devices may share a port, which is counted once.
+    void open_inbound_counters() {
+        std::set<std::string> opened;
+        for (size_t i = 0; i < devices.size(); ++i)
+            if (const RootPort port = RootPort::of(devices[i]);
+                opened.insert(port.address()).second)
+                inbound.add_all(inbound_events(
+                    port, iio_units.empty() ? std::nullopt : std::optional(iio_units[i])));
+    }
 };
 
 class Hardware final : public A4Platform {
@@ -83,8 +94,7 @@ public:
         _memory.add_all(memory_events());
         for (Tenant &tenant : _tenants) {
             tenant.open_counters(_load_events);
-            for (const auto &[address, port] : tenant.ports)
-                tenant.inbound.add_all(inbound_events(port));
+            config.at_line(tenant.line, [&] { tenant.open_inbound_counters(); });
         }
         _classes = _partitioner.claim_new(zones.size());
         _masks.resize(zones.size());

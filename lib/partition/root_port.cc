@@ -18,6 +18,15 @@ uint64_t pci_attribute(const std::filesystem::path &device, const char *name) {
     return parse_hex(first_line(device / name).value_or("")).value_or(0);
 }
 
+/// Tells a folder like pci0000:5d from others.
+bool is_bus(const std::filesystem::path &name) {
+    return name.string().rfind("pci", 0) == 0 && name.string().find(':') != std::string::npos;
+}
+
+bool is_bridge(const std::string &folder) {
+    return pci_attribute(folder, "class") >> 8 == 0x0604;
+}
+
 uint8_t read_control(const std::string &folder) {
     const Descriptor config(open((folder + "/config").c_str(), O_RDONLY | O_CLOEXEC));
     uint8_t low_byte = 0;
@@ -33,15 +42,29 @@ RootPort RootPort::of(const std::string &device) {
     std::error_code absent;
     const std::filesystem::path path =
         std::filesystem::canonical(concat(sysfs_root(), "/bus/pci/devices/", address), absent);
+    // The path names a bus wherever one starts. Behind a VMD controller, which is no bridge, a
+    // second bus has the ports.
+    std::optional<RootPort> found;
     std::filesystem::path above;
     for (const std::filesystem::path &part : path) {
-        if (above.filename().string().rfind("pci", 0) == 0 &&
-            part.string().find(':') != std::string::npos)
-            return {above / part, part};
+        if (is_bus(above.filename()) && part.string().find(':') != std::string::npos &&
+            !(found && is_bridge(found->_folder)))
+            found = RootPort(above / part, part);
         above /= part;
     }
-    throw InputError("there is no PCI device ", quote(device),
-                     ": give an address that lspci -D shows");
+    if (!found)
+        throw InputError("there is no PCI device ", quote(device),
+                         ": give an address that lspci -D shows");
+    return *found;
+}
+
+std::string RootPort::root_bus() const {
+    const std::filesystem::path folder = _folder;
+    return std::find_if(folder.begin(), folder.end(), is_bus)->string().substr(3);
+}
+
+unsigned RootPort::local_cpu() const {
+    return leading_number(_folder + "/local_cpulist", 0);
 }
 
 unsigned RootPort::device_number() const {
@@ -50,8 +73,8 @@ unsigned RootPort::device_number() const {
 
 std::string RootPort::why_ddio_is_fixed() const {
     const uint64_t device = pci_attribute(_folder, "device");
-    if (pci_attribute(_folder, "class") >> 8 != 0x0604 ||
-        pci_attribute(_folder, "vendor") != 0x8086 || device < 0x2030 || device > 0x2033)
+    if (!is_bridge(_folder) || pci_attribute(_folder, "vendor") != 0x8086 || device < 0x2030 ||
+        device > 0x2033)
         return concat(
             "port ", _address,
             " is not Skylake-SP's or Cascade Lake's, the only ones whose switch is known");

@@ -14,8 +14,11 @@ public:
     const std::string &address() const { return _address; }
 
     /// Returns the bus as an IIO unit names it, such as 0000:5d.
-    std::string root_bus() const { return _address.substr(0, _address.rfind(':')); }
+    std::string root_bus() const;
     unsigned device_number() const;
+
+    /// Returns a CPU of the port's socket.
+    unsigned local_cpu() const;
 
     /// Returns why the port's DDIO must be left alone, or an empty text if it may be switched.
     std::string why_ddio_is_fixed() const;
