@@ -23,6 +23,9 @@ Looks up the cache slice of each passing packet's header, and whether that is wh
 handles it should find it. It reads the address alone, never the packet, and passes everything on.
 The header is the MAC header annotation if there is one, and otherwise the start of the data.
 
+Where slices do not repeat within a page, as on Intel, a lookup costs a cache line. There each
+thread looks up its first 65,536 headers, and after them one in 17, which stands for the others.
+
 Keyword arguments are:
 
 =over 8

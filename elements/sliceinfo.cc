@@ -47,17 +47,18 @@ void SliceInfo::also_measure(unsigned cpu) {
 int SliceInfo::configure(Vector<String> &conf, ErrorHandler *errh) {
     String method = "auto";
     String profile;
+    bool insist = false;
     if (Args(conf, this, errh)
             .read("METHOD", WordArg(), method)
             .read("PROFILE", StringArg(), profile)
+            .read("INSIST", insist)
             .read("SIMULATE", _simulated_slices)
-            .read_status(_simulate)
             .complete() < 0)
         return -1;
     if (router()->set_attachment("nearslice::SliceInfo", this))
         return errh->error("there can be only one SliceInfo: remove the others");
     return report_errors(errh, [&] {
-        _choice = {parse_source(from_click(method)), from_click(profile)};
+        _choice = {parse_source(from_click(method)), from_click(profile), insist};
     });
 }
 
@@ -66,8 +67,8 @@ int SliceInfo::initialize(ErrorHandler *errh) {
         if (has_dpdk() && is_secondary())
             return static_cast<void>(map());
         const Cpus cpus = cpus_to_measure();
-        process_map = new SliceMap(_simulate ? SliceMap::simulated(_simulated_slices, cpus)
-                                             : select_map(Machine::real(), cpus, _choice));
+        process_map = new SliceMap(_simulated_slices ? SliceMap::simulated(_simulated_slices, cpus)
+                                                     : select_map(Machine::real(), cpus, _choice));
         if (const std::string &fallback = process_map->origin().fallback; !fallback.empty())
             errh->warning("using %s: %s", method_name(process_map->method()), fallback.c_str());
         share_map(*process_map);

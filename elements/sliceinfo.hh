@@ -9,7 +9,7 @@ CLICK_DECLS
 /*
 =c
 
-SliceInfo([I<keywords> METHOD, PROFILE, SIMULATE])
+SliceInfo([I<keywords> METHOD, PROFILE, INSIST, SIMULATE])
 
 =s information
 
@@ -41,17 +41,23 @@ that does not work falls back to timing, with a warning. Default is C<auto>.
 A file from C<nearslice probe>, or the name of a built-in function. One that is damaged, newer or of
 another machine is an error. One that timing does not bear out falls back to METHOD, with a warning.
 
+=item INSIST
+
+Boolean. If true, use the function of PROFILE without asking timing to bear it out, in a guest too.
+It needs root, for physical addresses. Handlers give the method as C<assumed>. Default is false.
+
 =item SIMULATE
 
 Integer, a power of two up to 64. Measure nothing, and make up a map of this many slices in which
-CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulated>.
+CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulated>. Default
+is 0, which measures.
 
 =back
 
 =h method read-only
 
-How the map was found: C<function>, C<counters>, C<timing>, C<timing-per-line>, C<simulated>, or
-C<none> if no slices showed.
+How the map was found: C<function>, C<counters>, C<timing>, C<timing-per-line>, C<simulated>,
+C<assumed>, or C<none> if no slices showed.
 
 =h fallback read-only
 
@@ -93,7 +99,6 @@ public:
 
 private:
     nearslice::MapChoice _choice;
-    bool _simulate = false;
     unsigned _simulated_slices = 0;
 };
 

@@ -49,8 +49,8 @@ std::string make_plan(const Arguments &arguments, const HeapPolicy &wanted, Exec
     if (!simulated_slices && profile.empty() && known_to_lack_slices(machine))
         return "this machine showed no slices when `nearslice probe` last ran";
     const SliceMap map = simulated_slices
-                             ? SliceMap::simulated(simulated_slices, allowed_cpus())
-                             : select_map(machine, allowed_cpus(), {Source::automatic, profile});
+                             ? SliceMap::simulated(simulated_slices, usable_cpus())
+                             : select_map(machine, usable_cpus(), {Source::automatic, profile});
     plan.profile = Profile::of(map, machine.identity());
     plan.arena_bytes = arena_bytes ? arena_bytes : LineArena::usual_bytes(map);
     const Decision decision = decide(wanted, LineArena(map, plan.arena_bytes, 0));

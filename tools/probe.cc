@@ -92,12 +92,9 @@ Json failure_of(const std::function<void()> &attempt) {
 void probe_command(const Arguments &arguments) {
     Machine &machine = Machine::real();
     const Source source = parse_source(arguments.get("method"));
-    const Cpus allowed = allowed_cpus();
-    const Cpus cpus = arguments.find("cpus") ? arguments.list<unsigned>("cpus") : allowed;
+    const Cpus cpus = arguments.find("cpus") ? arguments.list<unsigned>("cpus") : usable_cpus();
     for (const unsigned cpu : cpus)
-        if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end())
-            throw InputError("CPU ", cpu,
-                             " is absent or outside this process's affinity: choose another");
+        const ScopedPin is_usable(cpu);
     const auto [map, verified, refuted] = probe_and_verify(machine, cpus, source);
     Profile profile = Profile::of(map, machine.identity());
     for (const auto &[cpu, verification] : verified)

@@ -47,7 +47,11 @@ void PoolOwner::build_pools(const std::map<unsigned, size_t> &held_by_cpu, const
         _request.mbufs_by_cpu[cpu] = _size ? _size : held + shared;
 
     free_retired_pools();
+    const SliceMap &map = SliceInfo::map();
+    const Method before = map.method();
     _pools = new PoolSet(_request, SliceInfo::map());
+    if (map.method() != before && !map.origin().fallback.empty())
+        errh->warning("using %s: %s", method_name(map.method()), map.origin().fallback.c_str());
     share_map(SliceInfo::map(), _pools);
     if (_request.drift == Drift::on && !_pools->why_fixed().empty())
         errh->warning("not following drift: %s", _pools->why_fixed().c_str());

@@ -3,9 +3,12 @@
 #include "base/error.hh"
 #include "base/text.hh"
 
+#include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 
 namespace nearslice {
 
@@ -17,6 +20,13 @@ size_t cache_bytes(int level, size_t otherwise) {
     const std::string path = concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size");
     const size_t kibibytes = leading_number(path, 0);
     return kibibytes ? kibibytes << 10 : otherwise;
+}
+
+bool set_affinity(const std::vector<unsigned> &cpus) {
+    cpu_set_t set{};
+    for (const unsigned cpu : cpus)
+        CPU_SET(cpu, &set);
+    return sched_setaffinity(0, sizeof set, &set) == 0;
 }
 
 } // namespace
@@ -31,6 +41,31 @@ std::vector<unsigned> allowed_cpus() {
     return cpus;
 }
 
+std::vector<unsigned> usable_cpus() {
+    const std::vector<unsigned> allowed = allowed_cpus();
+    const std::vector<unsigned> isolated =
+        parse_cpu_list(first_line(sysfs_root() + "/devices/system/cpu/isolated").value_or(""));
+    if (isolated.empty())
+        return allowed;
+    std::vector<unsigned> all(CPU_SETSIZE);
+    std::iota(all.begin(), all.end(), 0);
+    set_affinity(all); // which the kernel cuts down to the cpuset
+    const std::vector<unsigned> pinnable = allowed_cpus();
+    set_affinity(allowed);
+    const auto is_left_out = [&](unsigned cpu) {
+        return !std::count(allowed.begin(), allowed.end(), cpu) &&
+               !std::count(isolated.begin(), isolated.end(), cpu);
+    };
+    return std::any_of(pinnable.begin(), pinnable.end(), is_left_out) ? allowed : pinnable;
+}
+
+void become_background_thread(const std::vector<unsigned> &cpus) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    set_affinity(cpus);
+}
+
 size_t l2_bytes() {
     static const size_t bytes = cache_bytes(2, size_t{1} << 20);
     return bytes;
@@ -43,9 +78,7 @@ size_t llc_bytes() {
 
 ScopedPin::ScopedPin(unsigned cpu) {
     sched_getaffinity(0, sizeof _previous, &_previous);
-    cpu_set_t only{};
-    CPU_SET(cpu, &only);
-    if (sched_setaffinity(0, sizeof only, &only) != 0)
+    if (!set_affinity({cpu}))
         throw InputError("cannot run on CPU ", cpu,
                          ": it is absent or outside this process's cpuset; choose another");
 }
@@ -90,6 +123,21 @@ int Topology::node_of(unsigned cpu) const {
         if (const std::string name = entry.path().filename(); name.rfind("node", 0) == 0)
             return static_cast<int>(parse_unsigned(name.substr(4), INT32_MAX).value_or(0));
     return 0;
+}
+
+bool Topology::has_several_nodes() const {
+    return parse_cpu_list(first_line(_sysfs + "/devices/system/node/online").value_or("")).size() >
+           1;
+}
+
+uint64_t Topology::free_huge_bytes(int node) const {
+    uint64_t bytes = 0;
+    for (const uint64_t kibibytes : {2 << 10, 1 << 20})
+        bytes += (kibibytes << 10) *
+                 leading_number(concat(_sysfs, "/devices/system/node/node", node,
+                                       "/hugepages/hugepages-", kibibytes, "kB/free_hugepages"),
+                                0);
+    return bytes;
 }
 
 } // namespace nearslice

@@ -21,6 +21,13 @@ constexpr size_t round_up(size_t value, size_t unit) {
 /// Returns the CPUs that the calling thread may run on, in rising order.
 std::vector<unsigned> allowed_cpus();
 
+/// Returns the CPUs to measure from by default. They are the allowed ones, and with them the
+/// isolated ones, unless the user has narrowed the affinity.
+std::vector<unsigned> usable_cpus();
+
+/// Leaves signals to the program's other threads, and moves the calling one to `cpus`, if any.
+void become_background_thread(const std::vector<unsigned> &cpus);
+
 /// These return the sizes of the caches, or those of a recent server if the kernel does not tell.
 size_t l2_bytes();
 size_t llc_bytes();
@@ -58,6 +65,10 @@ public:
     unsigned llc_of(unsigned cpu) const;
 
     int node_of(unsigned cpu) const;
+    bool has_several_nodes() const;
+
+    /// Returns the bytes in a node's free huge pages, of every size.
+    uint64_t free_huge_bytes(int node) const;
 
 private:
     std::string folder(unsigned cpu) const;

@@ -17,7 +17,7 @@ namespace {
 std::unique_ptr<LineHeap> make_line_heap(const HeapOptions &options) {
     HeapPolicy policy = HeapPolicy::parse(options.placement);
     policy.threshold_bytes = policy.kind == HeapPolicy::dynamic ? options.threshold_bytes : 0;
-    const Cpus cpus = allowed_cpus();
+    const Cpus cpus = usable_cpus();
     SliceMap map = options.simulated_slices ? SliceMap::simulated(options.simulated_slices, cpus)
                    : policy.is(Placement::stock)
                        ? SliceMap(Method::none, {})

@@ -27,12 +27,6 @@ PlacedPools::PlacedPools(const PoolRequest &request, Placement placement, bool m
                          SliceMap &map)
     : _request(request), _placement(placement), _movable(movable), _map(map),
       _shape(request.format.shape(request.packet_offset)) {
-    for (const auto &[cpu, mbufs] : request.mbufs_by_cpu) {
-        Core &core = _cores[cpu];
-        core.socket = request.socket_of(cpu);
-        // Every core of an arena would have to time all of its lines.
-        core.arena = map.method() == Method::lines ? static_cast<int>(cpu) : core.socket;
-    }
     try {
         if (lay_out())
             for (const auto &[cpu, core] : _cores)
@@ -98,7 +92,14 @@ size_t PlacedPools::bytes_for(int arena) const {
     return bytes;
 }
 
-void PlacedPools::reserve_arenas(double allowance) {
+/// Returns false if classifying has replaced the map by its fallback, which needs other arenas.
+bool PlacedPools::reserve_arenas(double allowance) {
+    for (const auto &[cpu, mbufs] : _request.mbufs_by_cpu) {
+        Core &core = _cores[cpu];
+        core.socket = _request.socket_of(cpu);
+        // Every core of an arena would have to time all of its lines.
+        core.arena = _map.method() == Method::lines ? static_cast<int>(cpu) : core.socket;
+    }
     const bool is_monitored = _movable && _map.method() != Method::simulated;
     const size_t min_bytes = is_monitored ? DriftMonitor::span_bytes() : 0;
     for (const auto &[cpu, core] : _cores) {
@@ -111,8 +112,10 @@ void PlacedPools::reserve_arenas(double allowance) {
                                             round_up(std::max(bytes, min_bytes), page_bytes),
                                             core.socket, concat(mbufs, " mbufs")));
         }
-        _map.classify(cpu, arena(cpu));
+        if (!_map.classify_unless_replaced(cpu, arena(cpu)))
+            return false;
     }
+    return true;
 }
 
 /// The cores' pools follow one another, so that each keeps its stride.
@@ -140,11 +143,14 @@ bool PlacedPools::lay_out_by_slice(int arena) {
 }
 
 /// For a map that needs a classifier an arena's size is an estimate, and may fall short.
-/// Classifying may also replace the map by its fallback, which needs other arenas or has no slices.
 bool PlacedPools::lay_out() {
     for (const double allowance : {1.0, 1.5, 3.0}) {
-        reserve_arenas(allowance);
-        bool complete = _placement.kind == Placement::stock || _map.slices() > 0;
+        while (!reserve_arenas(allowance)) {
+            release_arenas();
+            if (_placement.kind != Placement::stock && _map.slices() == 0)
+                return false;
+        }
+        bool complete = true;
         for (const auto &[key, arena] : _arenas) {
             if (!is_even())
                 complete = complete && lay_out_by_slice(key);
@@ -154,8 +160,6 @@ bool PlacedPools::lay_out() {
         if (complete)
             return true;
         release_arenas();
-        if (_map.slices() == 0)
-            break;
     }
     return false;
 }

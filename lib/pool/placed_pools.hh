@@ -57,7 +57,7 @@ private:
     EvenSpacing spacing(unsigned cpu) const;
     std::vector<ObjectRequest> requests_for(int arena) const;
     size_t bytes_for(int arena) const;
-    void reserve_arenas(double allowance);
+    bool reserve_arenas(double allowance);
     void lay_out_evenly(int arena);
     bool lay_out_by_slice(int arena);
     bool lay_out();

@@ -60,6 +60,8 @@ std::string describe_map(const SliceMap &map) {
         return "no slices";
     if (map.method() == Method::simulated)
         return concat(map.slices(), " simulated slices");
+    if (map.method() == Method::assumed)
+        return concat(map.slices(), " slices assumed from function ", origin.function->name);
     return concat(map.slices(), map.method() == Method::lines ? " bands" : " slices", " found by ",
                   method_name(map.method()),
                   map.method() == Method::function ? " " + origin.function->name : "");

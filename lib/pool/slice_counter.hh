@@ -25,7 +25,8 @@ public:
         : _map(&map), _cpu(cpu), _target(&target) {}
 
     [[gnu::always_inline]] void count(const void *header) {
-        const unsigned slice = _map->slice_of(_cpu, header);
+        const unsigned slice =
+            _map->needs_classifier() ? sampled_slice_of(header) : _map->slice_of(_cpu, header);
         ++_per_slice[slice];
         const bool current = contains(_target->current(), slice);
         _current += current;
@@ -47,9 +48,21 @@ public:
     }
 
 private:
+    /// A classified line's slice is in a table, which would crowd the pipeline's data out of the
+    /// caches. So in a long run each header that is looked up stands for the following few too.
+    unsigned sampled_slice_of(const void *header) {
+        constexpr uint64_t all_looked_up = 65536;
+        constexpr uint64_t stride = 17; // a prime, so that no layout's pattern matches it
+        if (++_classified <= all_looked_up || _classified % stride == 0)
+            _sampled_slice = _map->slice_of(_cpu, header);
+        return _sampled_slice;
+    }
+
     const SliceMap *_map;
     unsigned _cpu;
     const TargetSlices *_target;
+    uint64_t _classified = 0;
+    unsigned _sampled_slice = SliceMap::unknown;
     uint64_t _current = 0;
     uint64_t _stale = 0;
     std::array<uint64_t, SliceMap::unknown + 1> _per_slice{};

@@ -95,6 +95,8 @@ public:
         return is_guest() ? cpu : Topology().core_of(cpu); // a guest's topology is made up
     }
 
+    int node_of(unsigned cpu) const override { return Topology().node_of(cpu); }
+
     void run_on(unsigned cpu, const std::function<void()> &work) override {
         const ScopedPin pin(cpu);
         work();
@@ -183,34 +185,53 @@ struct Mean {
     double value_or(double otherwise) const { return count ? sum / count : otherwise; }
 };
 
+/// Times a load of each line of a chunk, in random order: a fixed one would show the prefetchers.
+/// Intel's fetch the other line of each aligned pair whatever the order, so the even and the odd
+/// lines have a pass each.
+std::vector<double> time_round(Machine &machine, Region chunk, Random &random) {
+    std::vector<double> by_line(chunk.bytes / line_bytes);
+    for (const uint32_t parity : {0, 1}) {
+        std::vector<uint32_t> order;
+        for (uint32_t line = parity; line < by_line.size(); line += 2)
+            order.push_back(line);
+        random.shuffle(order);
+        const std::vector<double> cycles = machine.time_loads(chunk, order);
+        for (size_t i = 0; i < order.size(); ++i)
+            by_line[order[i]] = cycles[i];
+    }
+    return by_line;
+}
+
 /// Appends each line's latency to both of `halves`, from alternate rounds.
 void time_chunk(Machine &machine, Region chunk, Random &random,
                 std::array<std::vector<double>, 2> &halves) {
     // Means, not medians: on some processors the counter moves in steps wider than the slices.
-    constexpr int rounds = 40;
+    constexpr size_t hits_per_line = 37;
+    // A non-inclusive cache drops some of the lines that L2 evicts, and so takes more rounds.
+    constexpr int max_rounds = 64;
     constexpr double l2_hit_below = 0.65; // times the median
     constexpr double miss_above = 1.5;
-    std::vector<uint32_t> order(chunk.bytes / line_bytes);
-    std::iota(order.begin(), order.end(), 0);
-    std::vector<std::array<Mean, 2>> means(order.size());
+    std::vector<std::array<Mean, 2>> means(chunk.bytes / line_bytes);
     double typical = HUGE_VAL;
     int kept = 0;
-    machine.time_loads(chunk, order); // from DRAM
-    for (int round = 0; round < rounds; ++round) {
-        random.shuffle(order); // a fixed order would show the prefetchers, not the slices
-        const std::vector<double> cycles = machine.time_loads(chunk, order);
+    size_t hits = 0;
+    time_round(machine, chunk, random); // from DRAM
+    for (int round = 0; round < max_rounds && hits < hits_per_line * means.size(); ++round) {
+        const std::vector<double> cycles = time_round(machine, chunk, random);
         const double middle = median(cycles);
         if (middle > miss_above * typical)
             continue; // a neighbour pushed most of the chunk out of the last-level cache
-        if (miss_above * middle < typical)
-            std::fill(means.begin(), means.end(),
-                      std::array<Mean, 2>{}); // and in all rounds so far
+        if (miss_above * middle < typical) { // and in all rounds so far
+            means.assign(means.size(), {});
+            hits = 0;
+        }
         typical = std::min(typical, middle);
         const int half = kept++ % 2;
-        for (size_t i = 0; i < order.size(); ++i)
-            if (cycles[i] > l2_hit_below * middle && cycles[i] < miss_above * middle) {
-                means[order[i]][half].sum += cycles[i];
-                ++means[order[i]][half].count;
+        for (size_t line = 0; line < means.size(); ++line)
+            if (cycles[line] > l2_hit_below * middle && cycles[line] < miss_above * middle) {
+                means[line][half].sum += cycles[line];
+                ++means[line][half].count;
+                ++hits;
             }
     }
     for (const std::array<Mean, 2> &line : means)

@@ -37,6 +37,8 @@ public:
     /// Returns a number that SMT siblings share.
     virtual unsigned core_of(unsigned cpu) const = 0;
 
+    virtual int node_of(unsigned cpu) const = 0;
+
     /// Runs `work` on `cpu`. Memory that it touches first is local to that CPU.
     virtual void run_on(unsigned cpu, const std::function<void()> &work) = 0;
 

@@ -2,11 +2,12 @@
 
 #include "base/error.hh"
 #include "base/text.hh"
-#include "slice/solver.hh"
+#include "slice/counted_functions.hh"
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <set>
 
 namespace nearslice {
 
@@ -15,15 +16,18 @@ namespace {
 constexpr int thorough_rounds = 12;
 constexpr double min_gain_percent = 2;
 
+/// A function must explain this much of the differences in latency between lines.
+constexpr double min_share = 0.8;
+
 /// Runs `measure` once on each core, and gives its row to all of that core's CPUs.
 SliceMap::Latencies on_each_core(Machine &machine, const Cpus &cpus,
-                                 const std::function<std::vector<double>()> &measure) {
+                                 const std::function<std::vector<double>(unsigned cpu)> &measure) {
     std::map<unsigned, std::vector<double>> by_core;
     SliceMap::Latencies rows;
     for (const unsigned cpu : cpus) {
         const auto [core, is_new] = by_core.try_emplace(machine.core_of(cpu));
         if (is_new)
-            machine.run_on(cpu, [&, &row = core->second] { row = measure(); });
+            machine.run_on(cpu, [&, &row = core->second] { row = measure(cpu); });
         rows[cpu] = core->second;
     }
     return rows;
@@ -52,9 +56,8 @@ void require_bare_metal(const Machine &machine) {
 }
 
 /// A lesser function also predicts something of a greater one's cache, so the best must predict
-/// nearly all.
-const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunction> &candidates) {
-    constexpr double min_share = 0.8;
+/// nearly all. Of equally good ones, it is the earliest.
+const SliceFunction &best_builtin(Machine &machine) {
     constexpr double clearly_better = 0.02;
     const Pages sample(sample_bytes());
     const std::vector<uint64_t> frames = machine.frames(sample.region());
@@ -62,7 +65,7 @@ const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunc
     const SliceFunction *best = nullptr;
     double best_share = min_share - clearly_better;
     bool covered = false;
-    for (const SliceFunction &candidate : candidates) {
+    for (const SliceFunction &candidate : builtin_functions()) {
         const std::vector<uint8_t> slices = slices_of(candidate, frames);
         covered |= !slices.empty();
         const double share =
@@ -78,41 +81,10 @@ const SliceFunction &best_function(Machine &machine, const std::vector<SliceFunc
     return *best;
 }
 
-SliceFunction solve_from_counters(Machine &machine) {
-    constexpr size_t pages_per_extent = huge_page_bytes / page_bytes;
-    constexpr size_t memory_bytes = size_t{256} << 20;
-    const std::unique_ptr<LookupCounters> counters = machine.open_counters();
-    const Pages memory(memory_bytes);
-    const std::vector<uint64_t> frames = machine.frames(memory.region());
-
-    std::map<uint64_t, const char *> mapped; // whole huge pages, by physical address
-    std::vector<uint64_t> extents;
-    for (size_t first = 0; first < frames.size(); first += pages_per_extent) {
-        bool whole = frames[first] % huge_page_bytes == 0;
-        for (size_t page = 1; page < pages_per_extent; ++page)
-            whole &= frames[first + page] == frames[first] + page * page_bytes;
-        if (whole && mapped.emplace(frames[first], memory.as<char>() + first * page_bytes).second)
-            extents.push_back(frames[first]);
-    }
-    if (extents.empty())
-        throw Error("solving needs contiguous memory: turn transparent huge pages on");
-
-    const SliceOracle oracle = [&](uint64_t physical) {
-        const uint64_t offset = physical % huge_page_bytes;
-        return counters->poll(mapped.at(physical - offset) + offset);
-    };
-    const std::optional<SliceFunction> function =
-        solve_function(oracle, counters->slices(), extents);
-    if (!function)
-        throw Error("no linear or table function fits the counts");
-    function->validate();
-    return *function;
-}
-
 /// Finds a map by timing, or nothing if the slices do not repeat within a page.
 std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int rounds) {
     SliceMap::Latencies rows =
-        on_each_core(machine, cpus, [&] { return machine.time_offsets(rounds); });
+        on_each_core(machine, cpus, [&](unsigned) { return machine.time_offsets(rounds); });
     std::vector<OffsetProfile> profiles;
     for (const auto &row : rows)
         profiles.push_back(row.second);
@@ -125,7 +97,7 @@ std::optional<SliceMap> map_by_period(Machine &machine, const Cpus &cpus, int ro
 }
 
 SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
-    SliceMap::Latencies rows = on_each_core(machine, cpus, [&] {
+    SliceMap::Latencies rows = on_each_core(machine, cpus, [&](unsigned) {
         const Pages sample(sample_bytes());
         const std::vector<uint8_t> bands = band_lines(time_lines(machine, sample.region()));
         return slice_latencies(bands, band_count, time_lines(machine, sample.region()));
@@ -140,47 +112,119 @@ SliceMap map_by_lines(Machine &machine, const Cpus &cpus) {
 }
 
 SliceMap map_by_timing(Machine &machine, const Cpus &cpus, bool per_line) {
+    // Two cores are enough to tell that there is no period.
+    const Cpus scouts = {cpus.front(), cpus.back()};
     // A neighbour's burst of work can hide the period or double it, so look until one shows twice,
     // and otherwise take the shortest. Only a machine that has shown one gets more attempts.
     std::map<unsigned, SliceMap> seen; // by period
-    for (int attempt = 0; !per_line && attempt < (seen.empty() ? 5 : 8); ++attempt)
+    for (int attempt = 0; !per_line && attempt < (seen.empty() ? 5 : 8); ++attempt) {
+        if (seen.empty() && cpus.size() > scouts.size() &&
+            !map_by_period(machine, scouts, thorough_rounds))
+            continue;
         if (const std::optional<SliceMap> map = map_by_period(machine, cpus, thorough_rounds))
             if (!seen.emplace(map->slices(), *map).second)
                 return *map;
+    }
     if (!seen.empty())
         return seen.begin()->second;
     return map_by_lines(machine, cpus);
 }
 
-/// Returns the one of `candidates` that timing confirms; of equally good ones, the earliest. Throws
-/// Error with the reason if there is none.
-SliceMap map_by_function(Machine &machine, const Cpus &cpus,
-                         const std::vector<SliceFunction> &candidates, Method method) {
-    require_bare_metal(machine);
-    SliceFunction function;
-    machine.run_on(cpus.front(), [&] { function = best_function(machine, candidates); });
-    const SliceMap::Latencies latencies = on_each_core(machine, cpus, [&] {
+/// Gives the function for some of a CPU's memory, when called on that CPU. It may throw Error.
+using FunctionSource = std::function<const SliceFunction &(unsigned cpu, Region region)>;
+
+FunctionSource always(SliceFunction function) {
+    return [function = std::move(function)](unsigned, Region) -> const SliceFunction & {
+        return function;
+    };
+}
+
+/// `known`, if there is one, was solved on the node of `known_cpu`.
+FunctionSource from_counters(Machine &machine, const std::optional<SliceFunction> &known = {},
+                             unsigned known_cpu = 0) {
+    const auto functions = std::make_shared<CountedFunctions>(machine);
+    if (known)
+        functions->adopt(known_cpu, *known);
+    return [functions](unsigned cpu, Region region) -> const SliceFunction & {
+        return functions->covering(cpu, region);
+    };
+}
+
+SliceMap::LineClassifier classifier_of(Machine &machine, FunctionSource source) {
+    return [&machine, source = std::move(source)](unsigned cpu, Region region) {
+        std::vector<uint8_t> slices;
+        try {
+            machine.run_on(
+                cpu, [&] { slices = slices_of(source(cpu, region), machine.frames(region)); });
+        } catch (const Error &) {
+            // The map falls back, or leaves the region unknown.
+        }
+        return slices;
+    };
+}
+
+/// Measures each core's order of the slices that `source` gives. Unless the function is assumed,
+/// timing must confirm it on every node. Throws Error with the reason if there is no map.
+SliceMap map_by_function(Machine &machine, const Cpus &cpus, const FunctionSource &source,
+                         Method method) {
+    std::map<unsigned, SliceFunction> by_cpu;
+    std::set<int> confirmed_nodes;
+    const SliceMap::Latencies rows = on_each_core(machine, cpus, [&](unsigned cpu) {
         const Pages sample(sample_bytes());
+        const SliceFunction &function = by_cpu[cpu] = source(cpu, sample.region());
         const std::vector<uint8_t> slices = slices_of(function, machine.frames(sample.region()));
         if (slices.empty())
             throw Error("a core's own memory is out of its address range");
-        return slice_latencies(slices, function.slices, time_lines(machine, sample.region()));
+        if (function.slices != by_cpu.at(cpus.front()).slices)
+            throw Error("the NUMA nodes have different numbers of slices");
+        const LineLatencies latencies = time_lines(machine, sample.region());
+        if (method != Method::assumed && confirmed_nodes.insert(machine.node_of(cpu)).second &&
+            explained_share(slices, function.slices, latencies) < min_share)
+            throw Error("timing does not bear it out");
+        return slice_latencies(slices, function.slices, latencies);
     });
 
-    SliceMap map = map_as_found(machine, method, latencies, function);
-    map.set_fallback([&machine, cpus, name = function.name] {
-        SliceMap timed = map_by_timing(machine, cpus, false);
-        timed.origin().fallback = "the pools lie outside the address range of function " + name;
-        return timed;
-    });
+    SliceMap map(method, rows, classifier_of(machine, source));
+    map.origin().function = by_cpu.begin()->second;
+    if (method != Method::assumed)
+        map.set_fallback([&machine, cpus, method, name = by_cpu.begin()->second.name] {
+            SliceMap next = probe_slices(
+                machine, cpus, method == Method::function ? Source::counters : Source::timing);
+            if (!next.origin().function)
+                next.origin().fallback =
+                    "the pools lie outside the address range of function " + name;
+            return next;
+        });
     return map;
 }
 
-SliceMap map_by_counters(Machine &machine, const Cpus &cpus) {
-    require_bare_metal(machine);
-    SliceFunction function;
-    machine.run_on(cpus.front(), [&] { function = solve_from_counters(machine); });
-    return map_by_function(machine, cpus, {function}, Method::counters);
+/// Tries the built-in functions and the counters, or just `source`, and notes why each failed.
+std::optional<SliceMap> map_by_address(Machine &machine, const Cpus &cpus, Source source,
+                                       std::vector<std::string> &notes) {
+    for (const Source tried : {Source::function, Source::counters}) {
+        if (source != tried && source != Source::automatic)
+            continue;
+        try {
+            require_bare_metal(machine);
+            if (tried == Source::counters)
+                return map_by_function(machine, cpus, from_counters(machine), Method::counters);
+            SliceFunction best;
+            machine.run_on(cpus.front(), [&] { best = best_builtin(machine); });
+            return map_by_function(machine, cpus, always(best), Method::function);
+        } catch (const Error &error) {
+            notes.push_back(concat(
+                tried == Source::counters ? "no counters: " : "no known function: ", error.what()));
+        }
+    }
+    return std::nullopt;
+}
+
+/// A map's function is that of its lowest CPU.
+FunctionSource source_of(Machine &machine, Method method, const SliceFunction &function,
+                         const SliceMap::Latencies &latencies) {
+    if (method != Method::counters || latencies.empty())
+        return always(function);
+    return from_counters(machine, function, latencies.begin()->first);
 }
 
 /// A virtual CPU may move between measuring its order and verifying it, so it gets several tries.
@@ -212,7 +256,11 @@ SliceMap recheck(Machine &machine, const Cpus &cpus, const Profile &profile) {
     constexpr int quick_rounds = 6;
     std::optional<SliceMap> map;
     if (profile.function) {
-        map = map_by_function(machine, cpus, {*profile.function}, profile.method);
+        require_bare_metal(machine);
+        map = map_by_function(
+            machine, cpus,
+            source_of(machine, profile.method, *profile.function, profile.read_cycles),
+            profile.method);
     } else {
         map = map_by_period(machine, cpus, quick_rounds);
         if (!map && profile.method != Method::period)
@@ -226,6 +274,12 @@ SliceMap recheck(Machine &machine, const Cpus &cpus, const Profile &profile) {
 
 SliceMap from_named_profile(Machine &machine, const Cpus &cpus, const MapChoice &choice) {
     const Profile profile = load_profile_for(machine, choice.profile);
+    if (choice.insist && !profile.function)
+        throw InputError("profile ", choice.profile,
+                         " has no function to insist on: name one "
+                         "that has, such as intel-8-xeon");
+    if (choice.insist)
+        return map_by_function(machine, cpus, always(*profile.function), Method::assumed);
     try {
         return recheck(machine, cpus, profile);
     } catch (const Error &error) {
@@ -235,13 +289,22 @@ SliceMap from_named_profile(Machine &machine, const Cpus &cpus, const MapChoice 
     }
 }
 
+/// Bands only estimate the slices. They may be from before the user could read the counters.
+bool can_do_better(Machine &machine, const Cpus &cpus, const Profile &profile) {
+    std::vector<std::string> notes;
+    return (profile.method == Method::lines || profile.method == Method::none) &&
+           map_by_address(machine, {cpus.front()}, Source::automatic, notes);
+}
+
 SliceMap from_cache(Machine &machine, const Cpus &cpus) {
     std::string note;
     bool refused = false;
     std::error_code unreadable;
     if (const std::filesystem::path path = cache_path(machine); exists(path, unreadable))
         try {
-            return recheck(machine, cpus, load_profile_for(machine, path));
+            const Profile profile = load_profile_for(machine, path);
+            if (!can_do_better(machine, cpus, profile))
+                return recheck(machine, cpus, profile);
         } catch (const Error &error) {
             note = concat("the cached profile was replaced: ", error.what());
             refused = dynamic_cast<const InputError *>(&error);
@@ -268,18 +331,7 @@ Source parse_source(std::string_view name) {
 
 SliceMap probe_slices(Machine &machine, const Cpus &cpus, Source source) {
     std::vector<std::string> notes;
-    std::optional<SliceMap> map;
-    for (const Source better : {Source::function, Source::counters})
-        if (!map && (source == better || source == Source::automatic))
-            try {
-                map = better == Source::counters
-                          ? map_by_counters(machine, cpus)
-                          : map_by_function(machine, cpus, builtin_functions(), Method::function);
-            } catch (const Error &error) {
-                notes.push_back(
-                    concat(better == Source::counters ? "no counters: " : "no known function: ",
-                           error.what()));
-            }
+    std::optional<SliceMap> map = map_by_address(machine, cpus, source, notes);
     if (!map) {
         map = map_by_timing(machine, cpus, source == Source::per_line);
         if (source != Source::automatic && !notes.empty())
@@ -324,9 +376,7 @@ SliceMap map_as_found(Machine &machine, Method method, const SliceMap::Latencies
                       const std::optional<SliceFunction> &function) {
     SliceMap::LineClassifier classifier;
     if (function)
-        classifier = [&machine, known = *function](unsigned, Region region) {
-            return slices_of(known, machine.frames(region));
-        };
+        classifier = classifier_of(machine, source_of(machine, method, *function, latencies));
     else if (method == Method::lines)
         classifier = [&machine](unsigned cpu, Region region) {
             std::vector<uint8_t> bands;
@@ -364,6 +414,8 @@ Profile load_profile_for(const Machine &machine, const std::string &name) {
 }
 
 SliceMap select_map(Machine &machine, const Cpus &cpus, const MapChoice &choice) {
+    if (choice.insist && choice.profile.empty())
+        throw InputError("there is no function to insist on: name a PROFILE");
     if (!choice.profile.empty())
         return from_named_profile(machine, cpus, choice);
     if (choice.source == Source::automatic)

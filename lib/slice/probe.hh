@@ -46,6 +46,7 @@ VerifiedMap probe_and_verify(Machine &machine, const Cpus &cpus, Source source =
 struct MapChoice {
     Source source = Source::automatic;
     std::string profile; ///< empty: with the automatic source, the cached one
+    bool insist = false; ///< whether to take the profile's function, whatever timing says of it
 };
 
 /// Calls load_profile(), and refuses the profile of another machine.

@@ -54,7 +54,7 @@ Profile read_profile(const nlohmann::json &json) {
     profile.machine = json.at("machine");
     const std::string name = json.at("method");
     const auto *named = std::find(method_names.begin(), method_names.end(), name);
-    if (named == method_names.end())
+    if (named == method_names.end() || name == method_name(Method::assumed))
         throw InputError("its method is unknown");
     const Method method = profile.method = static_cast<Method>(named - method_names.begin());
     profile.slices = small_number(json.at("slices"), SliceMap::max_slices);

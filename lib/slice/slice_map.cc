@@ -41,15 +41,21 @@ std::vector<unsigned> SliceMap::order(unsigned cpu) const {
 }
 
 void SliceMap::classify(unsigned cpu, Region region) {
+    while (!classify_unless_replaced(cpu, region))
+        continue;
+}
+
+bool SliceMap::classify_unless_replaced(unsigned cpu, Region region) {
     if (!needs_classifier())
-        return;
+        return true;
     std::vector<uint8_t> slices = _classifier(cpu, region);
     if (!slices.empty()) {
         _classified.push_back({cpu, reinterpret_cast<uintptr_t>(region.base), std::move(slices)});
     } else if (_make_fallback && _classified.empty()) {
         *this = _make_fallback();
-        classify(cpu, region);
+        return false;
     }
+    return true;
 }
 
 void SliceMap::forget(Region region) {

@@ -27,10 +27,11 @@ enum class Method {
     function,  ///< a published function of the physical address
     counters,  ///< a function solved from uncore counters
     simulated, ///< a made-up period, for tests
+    assumed,   ///< a function that the user insists on, which timing has not confirmed
 };
 
-inline constexpr std::array method_names = {"none",     "timing",   "timing-per-line",
-                                            "function", "counters", "simulated"};
+inline constexpr std::array method_names = {"none",     "timing",    "timing-per-line", "function",
+                                            "counters", "simulated", "assumed"};
 
 inline const char *method_name(Method method) {
     return method_names[static_cast<size_t>(method)];
@@ -89,6 +90,10 @@ public:
     /// cannot, and nothing depends on this map yet, its fallback replaces the map. Otherwise the
     /// region stays unknown.
     void classify(unsigned cpu, Region region);
+
+    /// Does the same, but returns false as soon as the fallback has replaced the map.
+    bool classify_unless_replaced(unsigned cpu, Region region);
+
     void set_fallback(std::function<SliceMap()> make) { _make_fallback = std::move(make); }
 
     const std::vector<ClassifiedRegion> &classified_regions() const { return _classified; }

@@ -16,4 +16,10 @@ using SliceOracle = std::function<unsigned(uint64_t physical)>;
 std::optional<SliceFunction> solve_function(const SliceOracle &oracle, unsigned slices,
                                             const std::vector<uint64_t> &extents);
 
+/// Returns `function` as it continues into `frames`, the pages that `oracle` can be asked about.
+/// That takes a few questions for each page that is independent of those it knows. The result is
+/// returned only if the pages decide it, and if it predicts fresh addresses in them.
+std::optional<SliceFunction> extend_function(SliceFunction function, const SliceOracle &oracle,
+                                             const std::vector<uint64_t> &frames);
+
 } // namespace nearslice

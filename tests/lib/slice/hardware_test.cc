@@ -1,35 +1,16 @@
 // The parts that read the kernel's files, against fake ones; and the solver's limits.
 #include "base/cpu.hh"
 #include "base/statistics.hh"
+#include "fake_sysfs.hh"
 #include "slice/counters.hh"
 #include "slice/machine.hh"
 #include "slice/solver.hh"
 #include "support.hh"
 
-#include <filesystem>
 #include <map>
 
 namespace nearslice {
 namespace {
-
-struct FakeSysfs {
-    std::string root = concat(testing::TempDir(), "nearslice-sysfs-", getpid());
-
-    ~FakeSysfs() { std::filesystem::remove_all(root); }
-
-    void write(const std::string &name, const std::string &text) const {
-        const std::filesystem::path path = root + "/" + name;
-        create_directories(path.parent_path());
-        std::ofstream(path) << text << '\n';
-    }
-
-    void add_pmu(const std::string &name, unsigned type,
-                 const std::map<std::string, std::string> &formats) const {
-        write(concat("bus/event_source/devices/", name, "/type"), concat(type));
-        for (const auto &[term, format] : formats)
-            write(concat("bus/event_source/devices/", name, "/format/", term), format);
-    }
-};
 
 using Config = std::array<uint64_t, 3>;
 
@@ -93,6 +74,14 @@ TEST(Topology, ReadsSiblingsCachesAndNodes) {
     EXPECT_EQ(topology.core_of(3), 3U);
 }
 
+TEST(Topology, CountsTheHugePagesOfOneNode) {
+    const FakeSysfs sysfs;
+    sysfs.write("devices/system/node/node0/hugepages/hugepages-2048kB/free_hugepages", "900");
+    sysfs.write("devices/system/node/node1/hugepages/hugepages-2048kB/free_hugepages", "3");
+    sysfs.write("devices/system/node/node1/hugepages/hugepages-1048576kB/free_hugepages", "2");
+    EXPECT_EQ(Topology(sysfs.root).free_huge_bytes(1), uint64_t{2054} << 20);
+}
+
 TEST(Pagemap, GivesFramesUnlessTheyAreZeroed) {
     const std::array<uint64_t, 3> entries = {0x8180000000001234, 0x8000000000000007,
                                              0x8000000000000000};
@@ -118,6 +107,26 @@ TEST(Solver, ClaimsOnlyTheAddressesThatItsSampleDecides) {
                 ASSERT_EQ(solved.slice_of(at), truth.slice_of(at));
         }
     EXPECT_EQ(covered, 4U); // the three, and their XOR
+}
+
+TEST(Solver, ExtendsAFunctionToSmallPagesAnywhere) {
+    Random random(4);
+    for (const SliceFunction &truth : builtin_functions()) {
+        const auto oracle = [&](uint64_t at) { return truth.slice_of(at); };
+        const SliceFunction solved = solve_function(oracle, truth.slices, {0x340200000}).value();
+        std::vector<uint64_t> frames(200);
+        for (uint64_t &frame : frames)
+            frame = random.below(1 << 26) * page_bytes;
+        const SliceFunction extended = extend_function(solved, oracle, frames).value();
+        extended.validate();
+        for (int i = 0; i < 2000; ++i) {
+            const uint64_t address = random.below(1ULL << 38);
+            ASSERT_TRUE(extended.covers(address));
+            ASSERT_EQ(extended.slice_of(address), truth.slice_of(address)) << truth.name;
+        }
+        EXPECT_FALSE(extend_function(
+            solved, [](uint64_t at) { return at / 64 % 1009 % 2; }, frames));
+    }
 }
 
 TEST(Solver, TakesRenumberedCountersAndRefusesAnUnstructuredHash) {

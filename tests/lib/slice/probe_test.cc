@@ -35,7 +35,8 @@ double agreement(SimulatedMachine &machine, SliceMap &map) {
 TEST(Timing, FindsTheNearestLinesOfEveryPublishedFunctionInAGuest) {
     for (const SliceFunction &truth : published_functions()) {
         SimulatedMachine machine(truth);
-        const unsigned cpu = truth.slices / 3;
+        machine.become_xeon();
+        const unsigned cpu = truth.slices / 3 * 4 + 3;
         SliceMap map = probe_slices(machine, {cpu});
         ASSERT_EQ(map.method(), Method::lines) << truth.name;
         const Pages pages(512 << 10);
@@ -82,10 +83,11 @@ TEST(Timing, FindsAPeriodWhereThereIsOne) {
 TEST(KnownFunctions, TimingPicksTheRightOneAndMeasuresEachOrder) {
     for (const SliceFunction &truth : builtin_functions()) {
         SimulatedMachine machine = bare_metal(truth);
-        SliceMap map = probe_slices(machine, {0, 1});
+        machine.become_xeon();
+        SliceMap map = probe_slices(machine, {0, 6});
         ASSERT_EQ(map.method(), Method::function) << truth.name << all_notes(map);
         EXPECT_EQ(map.origin().function->name, truth.name);
-        EXPECT_EQ(map.order(1).front(), 1U) << truth.name;
+        EXPECT_EQ(map.order(6).front(), 1U) << truth.name;
         EXPECT_EQ(agreement(machine, map), 1);
     }
 }
@@ -129,16 +131,14 @@ TEST(Counters, RecoverEveryPublishedFunctionThroughNoise) {
     for (const SliceFunction &truth : published_functions()) {
         SimulatedMachine machine = bare_metal(truth);
         machine.has_counters = true;
+        machine.become_xeon();
         SliceMap map = probe_slices(machine, {0}, Source::counters);
         ASSERT_EQ(map.method(), Method::counters) << truth.name << all_notes(map);
-        const SliceFunction &solved = *map.origin().function;
-        EXPECT_LE(solved.sequence.size(), truth.sequence.size()) << truth.name;
-        Random random(2);
-        for (int i = 0; i < 20000; ++i) {
-            const uint64_t address = random.below(1ULL << 36);
-            ASSERT_TRUE(solved.covers(address));
-            ASSERT_EQ(solved.slice_of(address), truth.slice_of(address)) << truth.name;
+        for (const uint64_t lowest_frame : {0ULL, 3ULL << 34}) {
+            machine.lowest_frame = lowest_frame;
+            EXPECT_EQ(agreement(machine, map), 1) << truth.name;
         }
+        EXPECT_EQ(map.method(), Method::counters) << truth.name;
     }
 }
 
@@ -150,13 +150,107 @@ TEST(Counters, AreUsedWhenNoKnownFunctionFits) {
     EXPECT_EQ(agreement(machine, map), 1);
 }
 
+/// A table of 24 slices, made up in the form of Intel's.
+SliceFunction with_24_slices() {
+    Random random(3);
+    SliceFunction function{"24 slices", 24, 39, {}, {}, 0, {}};
+    for (int bit = 0; bit < 9; ++bit)
+        function.masks.push_back(random.below(1 << 24) << 15);
+    for (unsigned index = 0; index < 512; ++index)
+        function.sequence.push_back(index % function.slices);
+    random.shuffle(function.sequence);
+    return function;
+}
+
+/// Places a pool for each CPU, and returns the least share of a pool that is truly nearest.
+double place(SimulatedMachine &machine, SliceMap &map, const Cpus &cpus, size_t mbufs) {
+    PoolRequest request;
+    for (const unsigned cpu : cpus)
+        request.mbufs_by_cpu[cpu] = mbufs;
+    request.placement = {Placement::nearest};
+    const PoolSet pools(request, map);
+    double least = 1;
+    for (const unsigned cpu : cpus)
+        machine.run_on(cpu, [&] {
+            double nearest = 0;
+            while (rte_mbuf *mbuf = rte_pktmbuf_alloc(pools.pool(cpu)))
+                nearest +=
+                    machine.latency(cpu, machine.slice_of(rte_pktmbuf_mtod(mbuf, char *))) == 70;
+            least = std::min(least, nearest / static_cast<double>(mbufs));
+        });
+    return least;
+}
+
+TEST(Counters, PlaceEightCoresOnTwentyFourSlicesOfTheSecondSocketWithinTwentySeconds) {
+    SimulatedMachine machine = bare_metal(with_24_slices());
+    machine.become_xeon();
+    machine.has_counters = true;
+    const Cpus cpus = {3, 7, 11, 15, 19, 23, 27, 31};
+    SliceMap map = probe_and_verify(machine, cpus).map;
+    EXPECT_EQ(place(machine, map, cpus, 4096), 1);
+    EXPECT_EQ(map.method(), Method::counters) << all_notes(map);
+    EXPECT_EQ(map.slices(), 24U);
+    EXPECT_LT(machine.seconds, 20);
+    RecordProperty("simulated_seconds", concat(machine.seconds));
+}
+
+TEST(Counters, ServeEveryNodeAndFromAProfileOfAnother) {
+    const std::string cache = concat(testing::TempDir(), "nearslice-nodes-", getpid());
+    setenv("XDG_CACHE_HOME", cache.c_str(), 1);
+    SimulatedMachine machine = bare_metal(with_24_slices());
+    machine.become_xeon();
+    EXPECT_EQ(select_map(machine, {0}).method(), Method::lines);
+
+    machine.has_counters = true;
+    EXPECT_EQ(select_map(machine, {0, 1, 2}).method(), Method::counters);
+    SliceMap cached = select_map(machine, {7});
+    EXPECT_TRUE(cached.origin().from_profile);
+    EXPECT_EQ(place(machine, cached, {7}, 500), 1);
+    std::filesystem::remove_all(cache);
+}
+
+TEST(Counters, TakeOverFromAKnownFunctionWhereItsRangeEnds) {
+    SliceFunction truth = builtin("intel-8-xeon");
+    truth.masks[1] |= 1ULL << 40;
+    SimulatedMachine machine = bare_metal(truth);
+    machine.has_counters = true;
+    SliceMap map = probe_slices(machine, {0});
+    ASSERT_EQ(map.method(), Method::function);
+    machine.lowest_frame = 1ULL << 40;
+    EXPECT_EQ(place(machine, map, {0}, 500), 1);
+    EXPECT_EQ(map.method(), Method::counters);
+}
+
+TEST(KnownFunctions, AfterAFallbackEachCoreTimesOnlyItsOwnPool) {
+    const Cpus cpus = {0, 1, 2, 3};
+    const auto lines_timed = [&](Source source) {
+        SimulatedMachine machine = bare_metal(builtin("intel-4"));
+        SliceMap map = probe_slices(machine, cpus, source);
+        if (source == Source::function)
+            machine.timed_lines = 0;
+        machine.lowest_frame = 1ULL << 40;
+        EXPECT_GE(place(machine, map, cpus, 150), 0.95);
+        return static_cast<double>(machine.timed_lines);
+    };
+    EXPECT_NEAR(lines_timed(Source::function) / lines_timed(Source::per_line), 1, 0.05);
+}
+
+TEST(KnownFunctions, AreTakenUnconfirmedOnlyIfTheUserInsists) {
+    SimulatedMachine machine(builtin("intel-4"));
+    machine.cycles_per_hop = 0;
+    SliceMap map = select_map(machine, {0}, {Source::automatic, "intel-4", true});
+    EXPECT_EQ(map.method(), Method::assumed);
+    EXPECT_EQ(agreement(machine, map), 1);
+    EXPECT_EQ(select_map(machine, {0}, {Source::per_line, "intel-4"}).method(), Method::none);
+}
+
 TEST(Probe, SiblingsShareOneMeasurement) {
     SimulatedMachine machine(builtin("intel-8-xeon"));
     machine.threads_per_core = 2;
     probe_slices(machine, {0, 2}, Source::per_line);
-    const unsigned for_two_cores = std::exchange(machine.timed_chunks, 0);
+    const size_t for_two_cores = std::exchange(machine.timed_lines, 0);
     const SliceMap map = probe_slices(machine, {0, 1, 2, 3}, Source::per_line);
-    EXPECT_EQ(machine.timed_chunks, for_two_cores);
+    EXPECT_EQ(machine.timed_lines, for_two_cores);
     EXPECT_EQ(map.latencies().at(2), map.latencies().at(3));
 }
 
@@ -167,7 +261,6 @@ TEST(Profiles, AreCachedRecheckedAndReplacedWhenTheyFail) {
     machine.has_counters = true;
     EXPECT_FALSE(select_map(machine, {0}).origin().from_profile);
 
-    machine.has_counters = false;
     SliceMap cached = select_map(machine, {0, 1});
     EXPECT_TRUE(cached.origin().from_profile);
     EXPECT_EQ(agreement(machine, cached), 1);
