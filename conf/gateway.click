@@ -23,13 +23,14 @@ define($INSIDE 10.0.0.1, $INSIDE_NET 10.0.0.0/24,
        $BACKEND2 198.51.100.2,
        $POLICY round-robin,     // or maglev
        $NAPT FILTERING endpoint-independent,    // any keywords, like FORWARD tcp 80 10.0.0.2
-       $NUMA true,              // whether only the threads of a port's own node poll it
+       $NDESC 1024,             // in each receive queue
        $PLACEMENT auto,
        $DURATION 0);            // seconds; 0 runs until Ctrl-C. Then it prints the drops
 
 DPDKInfo(16383, MBUF_SIZE $BUFFER);
-inside :: Link(0, $NUMA, $INSIDE, $INSIDE_MAC, $INSIDE_MTU);
-outside :: Link(1, $NUMA, $OUTSIDE, $OUTSIDE_MAC, $OUTSIDE_MTU);
+NICInfo;
+inside :: Link(0, $NDESC, $INSIDE, $INSIDE_MAC, $INSIDE_MTU);
+outside :: Link(1, $NDESC, $OUTSIDE, $OUTSIDE_MAC, $OUTSIDE_MTU);
 CacheDirector(PLACEMENT $PLACEMENT);
 
 nat :: NAPT(ADDRESS $OUTSIDE, STEER true, $NAPT);
@@ -80,4 +81,5 @@ DriverManager(print "forwarding", pause,
     print "route_drops $(route.drop_reasons)",
     print "nat_drops $(nat.drop_reasons)",
     print "lb_drops $(lb.drop_reasons)",
+    print "steering $(nat.steering)",
     print "handed_over $(nat.handed_over)");

@@ -14,8 +14,11 @@ require(library parts/replay.click);
 
 define($PORT 0,
        $THREADS 1,              // that send, each its share of the flows
+       $RECEIVERS $THREADS,     // they have threads of their own, if DPDK has enough
+       $NDESC 4096,             // in each receive queue
        $QUEUES -1,              // as FastClick chooses; a memif peer needs as many as it has
-       $SETTLE 2s,              // before the first packet, for the link to come up
+       $SETTLE 2s,              // before the first packet, for the other end to start
+       $LINK_TIMEOUT 10s,       // after that, for the link to come up
        $DRAIN 200ms,            // the silence after which no more is expected back
        $JSON false,             // whether the report ends with the summaries of meter and gen
        $LINGER 0);              // after the report: a memif peer can crash if it is left polling
@@ -24,10 +27,13 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                FRESH_FLOWS $FRESH_FLOWS, KEEP_CHECKSUMS $KEEP_CHECKSUMS, OVERSIZED $OVERSIZED,
                MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
                TWO_WAY $TWO_WAY, INSIDE $INSIDE, MAX_HOLD $MAX_HOLD,
-               THREADS $THREADS, DRAIN $DRAIN, QUIET true, ACTIVE false, STOP true)
+               THREADS $THREADS, LINK_TIMEOUT $LINK_TIMEOUT, DRAIN $DRAIN,
+               QUIET true, ACTIVE false, STOP true)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false, N_QUEUES $QUEUES);
 
-FromDPDKDevice($PORT, N_QUEUES $QUEUES) -> meter;
+back :: FromDPDKDevice($PORT, NDESC $NDESC, N_QUEUES $QUEUES, MAXTHREADS $RECEIVERS,
+                       THREADOFFSET $THREADS) -> meter;
+NICInfo;
 
 DriverManager(wait $SETTLE, write gen.start, pause, write report.run,
     goto linger $(not $JSON), print $(meter.summary), print $(gen.summary),

@@ -1,7 +1,9 @@
 #include "cachedirector.hh"
 
+#include "base/text_file.hh"
 #include "pool/pool_report.hh"
-#include "pool/rx_binding.hh"
+#include "port/port.hh"
+#include "port/rx_binding.hh"
 #include "sliceinfo.hh"
 #include "support/device_remarks.hh"
 
@@ -17,6 +19,27 @@ namespace {
 
 String claim_on(const Element *device) {
     return "nearslice::CacheDirector " + device->name();
+}
+
+std::string flow_rules_file(Element *device) {
+    return from_click(cp_unquote(argument_of(device, "FLOW_RULES_FILE")));
+}
+
+/// A port that stops may lose its rules, as mlx5's do, and FastClick would go on counting them.
+void remove_flow_rules(Element *device) {
+    if (!flow_rules_file(device).empty())
+        HandlerCall::call_write(device, "rules_flush");
+}
+
+void restore_flow_rules(Element *device, ErrorHandler *errh) {
+    const std::string path = flow_rules_file(device);
+    if (!path.empty())
+        for_each_line(path, {"file of flow rules", 64 << 20}, [&](std::string_view line) {
+            const String rule = cp_uncomment(to_click(std::string(line.substr(0, line.find('#')))));
+            if (rule && HandlerCall::call_write(device, "rule_add", rule, errh) < 0)
+                throw InputError("the port refused this rule after its restart: apply the pool "
+                                 "hook in patches/");
+        });
 }
 
 } // namespace
@@ -169,13 +192,19 @@ void CacheDirector::make_pools(uint16_t min_descriptors, ErrorHandler *errh) {
 }
 
 /// Several devices may poll one port, which restarts only once.
-void CacheDirector::bind_pools() const {
-    std::map<std::pair<uint16_t, uint16_t>, std::map<uint16_t, rte_mempool *>> by_port;
+void CacheDirector::bind_pools(ErrorHandler *errh) const {
+    std::map<uint16_t, std::map<uint16_t, rte_mempool *>> by_port;
     for (const Device &device : _devices)
         for (const auto &[queue, cpu] : device.cpu_by_queue)
-            by_port[{device.queues.port, device.queues.descriptors}][queue] = pools().pool(cpu);
-    for (const auto &[port, pools_by_queue] : by_port)
-        bind_rx_pools(port.first, port.second, pools_by_queue);
+            by_port[device.queues.port][queue] = pools().pool(cpu);
+    for (const Device &device : _devices)
+        remove_flow_rules(device.element);
+    for (const Device &device : _devices)
+        if (const auto port = by_port.extract(device.queues.port))
+            bind_rx_pools(port.key(), {device.queues.descriptors, device.queues.tx_descriptors},
+                          port.mapped());
+    for (const Device &device : _devices)
+        restore_flow_rules(device.element, errh);
 }
 
 int CacheDirector::initialize(ErrorHandler *errh) {
@@ -184,7 +213,7 @@ int CacheDirector::initialize(ErrorHandler *errh) {
             std::rethrow_exception(_failure);
         if (!_hooked) {
             make_pools(0, errh);
-            bind_pools();
+            bind_pools(errh);
         }
         for (const Device &device : _devices)
             for (const auto &[queue, cpu] : device.cpu_by_queue)
@@ -211,6 +240,8 @@ void CacheDirector::announce() {
         const std::string name = from_click(device.element->name());
         const uint16_t port = device.queues.port;
         say(concat(name, " on port ", port, ": ", describe_pools(pools(), device.cpu_by_queue)));
+        for (const std::string &remark : numa_remarks(device.element))
+            say(remark);
         if (copies_frames(port))
             say(concat(name, " is a ", driver_of(port),
                        " device, whose packets are written on the ",

@@ -25,11 +25,13 @@ the core wants. The mbufs themselves are ordinary DPDK mbufs, so any driver can 
 
 It prints a line for each device, with the layout, the slice map, the queues and their CPUs. It also
 says if a device copies packets, if a device is left unplaced, and if packets go to another core
-before their work is done, because placement cannot help those.
+before their work is done, because placement cannot help those. It warns of CPUs on another NUMA
+node than their NIC, and of threads that FastClick leaves idle.
 
-CacheDirector stops and restarts each port once, before any packet is read. The RSS table survives
-that; flow rules may not, and a memif peer must reconnect. A FastClick with the hook in C<patches/>
-takes the pools before the port first starts, and there is no restart.
+CacheDirector stops and restarts each port once, before any packet is read. It puts the RSS table
+and the rules of FLOW_RULES_FILE back, but the link drops, and a memif peer must reconnect. A
+FastClick with the hook in C<patches/> takes the pools before the port first starts, and there is no
+restart.
 
 CacheDirector belongs in the primary process. Its pools serve secondary processes too.
 
@@ -142,10 +144,10 @@ The layout, the pools, their trials and the slice map as JSON.
 =e
 
   require(package "nearslice");
-  FromDPDKDevice(0) -> EtherMirror -> ToDPDKDevice(0, BURST 1);
+  FromDPDKDevice(0, NUMA false) -> EtherMirror -> ToDPDKDevice(0, BURST 1);
   CacheDirector;
 
-=a SliceInfo, SliceCheck, SlicePool, FromDPDKDevice
+=a NICInfo, SliceInfo, SliceCheck, SlicePool, FromDPDKDevice
 */
 class CacheDirector : public nearslice::PoolOwner {
 public:
@@ -176,7 +178,7 @@ private:
     rte_mempool *answer_hook(uint16_t port, uint16_t queue, uint16_t descriptors);
     void assign_cpus(ErrorHandler *errh);
     void make_pools(uint16_t min_descriptors, ErrorHandler *errh);
-    void bind_pools() const;
+    void bind_pools(ErrorHandler *errh) const;
     void announce();
     std::string queue_lines() const;
 

@@ -40,6 +40,10 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     int stream = -1;
     Element *pool = nullptr;
     TestLink *link = nullptr;
+    if (report_errors(errh, require_dpdk) < 0)
+        return -1;
+    unsigned mtu = _outlet.emplace(this).mtu();
+    _backpressure = _outlet->is_adjacent_nic();
     Args args(conf, this, errh);
     args.read_mp("FILE", TraceArg(), files)
         .read("THREADS", BoundedIntArg(1, master()->nthreads()), threads)
@@ -50,11 +54,18 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         .read("ACTIVE", active)
         .read("STOP", _stop)
         .read("DRAIN", _drain)
+        .read("MTU", mtu)
+        .read("LINK_TIMEOUT", _link_timeout)
+        .read("BACKPRESSURE", _backpressure)
         .read("QUIET", _quiet);
     if (replay.read(args).complete() < 0)
         return -1;
     if (threads > 1 && (link || (pool && !pool->cast("CacheDirector"))))
         return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
+    if (constexpr unsigned least_mtu = 576; mtu > 0 && mtu < least_mtu)
+        return errh->error("an MTU of %u is too small: give at least %u", mtu, least_mtu);
+    if (_backpressure && !_outlet->is_adjacent())
+        return errh->error("BACKPRESSURE comes from a ToDPDKDevice: connect the output to one");
     if (link)
         _clock = link->clock();
     _active = active;
@@ -62,9 +73,9 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     return report_errors(errh, [&] {
         _plan = replay.plan();
         _plan.shards = threads;
+        _plan.normaliser.mtu = mtu;
         _rate_text = from_click(replay.rate());
         choose_streams(stream);
-        require_dpdk();
         if (pool) {
             _owner = &PoolOwner::of(*pool);
             _owner->add_source(this);
@@ -127,6 +138,7 @@ int LoadGen::initialize(ErrorHandler *errh) {
         }
         if (_plan.two_way)
             listen_to_meters();
+        _watches_links = _link_timeout && _outlet->watch_links();
     });
 }
 
@@ -145,6 +157,7 @@ void LoadGen::listen_to_meters() {
 }
 
 void LoadGen::cleanup(CleanupStage stage) {
+    _outlet.reset();
     if (stage < CLEANUP_ROUTER_INITIALIZED)
         return;
     const std::vector<std::string> warnings = _trace->totals().warnings;
@@ -163,8 +176,14 @@ bool LoadGen::run_task(Task *task) {
     Shard &shard = *static_cast<Shard *>(task);
     if (unlikely(shard.has_orders.load(std::memory_order_relaxed)) && !take_orders(shard))
         return false;
+    if (_watches_links && unlikely(!has_link(shard))) {
+        if (!_link_failed || !_stop)
+            shard.fast_reschedule();
+        return false;
+    }
     MbufSource::Mbufs mbufs;
-    const unsigned count = shard.source->poll(mbufs, shard.paused_ns);
+    const unsigned count =
+        shard.source->poll(mbufs, shard.paused_ns, _backpressure && device_is_full(shard));
     if (count > 0)
         send(shard, mbufs, count);
     if (unlikely(shard.source->replayer().done()))
@@ -172,6 +191,51 @@ bool LoadGen::run_task(Task *task) {
     else
         shard.fast_reschedule();
     return count > 0;
+}
+
+/// A replay that has started goes on without its link, unless it is to stop the driver.
+bool LoadGen::has_link(Shard &shard) {
+    if (likely(shard.has_link)) {
+        if (unlikely(_outlet->has_lost_link()) && !_link_failed)
+            report_link("went down during the replay");
+        return !_stop || !_link_failed;
+    }
+    shard.has_link = !_outlet->port_without_link();
+    if (!shard.link_due_ns)
+        shard.link_due_ns = _clock.now_ns() + _link_timeout.nsecval();
+    if (!shard.has_link && _clock.now_ns() > *shard.link_due_ns && !_link_failed)
+        report_link(concat("is still down after LINK_TIMEOUT, ", _link_timeout.doubleval(), " s"));
+    return shard.has_link;
+}
+
+void LoadGen::report_link(const std::string &fault) {
+    const std::optional<uint16_t> port = _outlet->port_without_link();
+    if (!port || _link_failed.exchange(true))
+        return;
+    click_chatter("%s: %s: the link of port %u %s: check the cable, and that the other end is "
+                  "running",
+                  name().c_str(), _stop ? "error" : "warning", *port, fault.c_str());
+    if (_stop) {
+        fail_at_exit();
+        router()->please_stop_driver();
+    }
+}
+
+/// Asking costs as much as several packets, so it asks only now and then.
+bool LoadGen::device_is_full(Shard &shard) {
+    constexpr uint64_t packets_between_asking = 64;
+    if (shard.given < shard.given_when_not_full + packets_between_asking)
+        return false;
+    uint64_t given = 0;
+    for (const Shard &other : _shards)
+        given += other.given;
+    const bool full = _outlet->is_full(given, _shards.size(), shard.device_count);
+    const uint64_t now_ns = _clock.now_ns() - shard.paused_ns;
+    shard.device_full_ns += now_ns - shard.full_at_ns.value_or(now_ns);
+    shard.full_at_ns = full ? std::optional(now_ns) : std::nullopt;
+    if (!full)
+        shard.given_when_not_full = shard.given;
+    return full;
 }
 
 /// Acts on what the handlers have asked for. Returns false if the shard is to sleep, during which
@@ -186,8 +250,10 @@ bool LoadGen::take_orders(Shard &shard) {
         return false;
     }
     shard.paused_at_ns.reset();
-    if (shard.new_rate && shard.source->set_rate(*shard.new_rate, shard.paused_ns))
+    if (shard.new_rate && shard.source->set_rate(*shard.new_rate, shard.paused_ns)) {
         shard.new_rate.reset();
+        shard.device_full_ns = 0;
+    }
     shard.has_orders = shard.new_rate.has_value();
     return true;
 }
@@ -228,16 +294,21 @@ bool LoadGen::drained() {
 
 ReplayCounts LoadGen::counts() const {
     ReplayCounts sum;
-    for (const Shard &shard : _shards)
-        sum += shard.source->replayer().counts();
+    for (const Shard &shard : _shards) {
+        ReplayCounts own = shard.source->replayer().counts();
+        own.device_full_ns = shard.device_full_ns;
+        sum += own;
+    }
     return sum;
 }
 
 void LoadGen::send(Shard &shard, const MbufSource::Mbufs &mbufs, unsigned count) {
     PacketBatch *batch = wrap_mbufs(mbufs.data(), count);
-    shard.no_buffer += count - (batch ? batch->count() : 0);
+    const unsigned wrapped = batch ? batch->count() : 0;
+    shard.no_buffer += count - wrapped;
     if (batch)
         output_push_batch(0, batch);
+    shard.given.store(shard.given + wrapped, std::memory_order_release);
 }
 
 /// Each thread takes up the rate at its next poll.

@@ -2,6 +2,7 @@
 
 #include "loadgen/mbuf_source.hh"
 #include "net/verdict.hh"
+#include "support/outlet.hh"
 #include "support/pool_owner.hh"
 
 #include <click/batchelement.hh>
@@ -28,8 +29,11 @@ files, with spaces between them, are replayed as one capture, and a folder stand
 in it, in time order. Click must run with B<--dpdk>. LoadGen polls the clock, so it keeps its
 threads busy.
 
-Loading repairs wrong checksums, fills out truncated packets with zeros, and divides frames over
-2,048 bytes. Each is counted in the C<trace> handler.
+Loading repairs wrong checksums, fills out truncated packets with zeros, and divides frames that
+are over 2,048 bytes or too long for the MTU. Each is counted in the C<trace> handler.
+
+If a NIC is downstream, the replay starts once its link is up. With STOP, a link that does not come
+up or that goes down ends the replay with an error, and Click with status 1.
 
 The last 18 bytes of each TCP, UDP or ICMP echo payload are replaced by a stamp for LatencyMeter,
 which leaves every checksum valid. That goes for IPv4 and IPv6, in fragments, and behind VLAN tags,
@@ -104,8 +108,25 @@ Boolean. If true, wrong checksums stay wrong. Default is false.
 
 =item OVERSIZED
 
-What becomes of a frame over 2,048 bytes: C<segment> it into TCP segments or IPv4 fragments of 1,500
-bytes, C<cut> it to one such packet, or C<skip> it. Default is C<segment>.
+What becomes of a frame that is too long: C<segment> it into TCP segments or IP fragments of 1,500
+bytes at most, C<cut> it to one such packet, or C<skip> it. Default is C<segment>.
+
+=item MTU
+
+Bytes, from 576. A frame is too long if it has more behind its Ethernet header and one VLAN tag.
+Short frames are padded to 60 bytes. Default is the MTU of the NIC downstream, which is that of its
+FromDPDKDevice or else 1,500. Where there is no NIC, or with 0, neither rule applies.
+
+=item LINK_TIMEOUT
+
+Seconds to wait for the link of a NIC, or the peer of a memif or vhost device. 0 ignores the link.
+Default is 10.
+
+=item BACKPRESSURE
+
+Boolean. If true, packets wait unstamped while the ToDPDKDevice at the output is full, where it
+would queue and then drop them. Default is true for a NIC. A virtual device that is full stands for
+a receiver that is too slow, so there the default is false.
 
 =item MAX_GAP
 
@@ -196,8 +217,8 @@ The packet rate that the schedule asked for, and the rate at which the packets r
 
 =h bottleneck read-only
 
-What held the achieved rate over 0.1% below the request: C<core>, C<buffers> or C<trace>. Otherwise
-C<none>.
+What held the achieved rate over 0.1% below the request: C<core>, C<buffers> or C<trace>. It is
+C<link> if the device was full for over 0.1% of the time, and otherwise C<none>.
 
 =h two_way read-only
 
@@ -255,6 +276,14 @@ private:
         std::atomic<bool> has_orders{false};
         bool done = false;
         bool drains = false;
+
+        std::optional<uint64_t> link_due_ns; ///< when it gives up waiting for the link
+        bool has_link = false;
+        std::atomic<uint64_t> given{0};
+        uint64_t given_when_not_full = 0;
+        nearslice::Outlet::Count device_count;
+        std::optional<uint64_t> full_at_ns;
+        uint64_t device_full_ns = 0;
     };
 
     void choose_streams(int wanted);
@@ -263,6 +292,9 @@ private:
     void change_rate(const std::string &text);
     void set_active(bool active);
     bool take_orders(Shard &shard);
+    bool has_link(Shard &shard);
+    void report_link(const std::string &fault);
+    bool device_is_full(Shard &shard);
     void send(Shard &shard, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
     void finish(Shard &shard);
     bool drained();
@@ -274,6 +306,12 @@ private:
     bool _stop = false;
     bool _quiet = false;
     Timestamp _drain = Timestamp::make_msec(100);
+
+    std::optional<nearslice::Outlet> _outlet;
+    Timestamp _link_timeout = Timestamp::make_sec(10);
+    bool _watches_links = false;
+    bool _backpressure = false;
+    std::atomic<bool> _link_failed{false};
 
     nearslice::SpinLock _orders_lock; ///< for the next two, and each shard's new rate
     std::atomic<bool> _active{true};

@@ -63,7 +63,7 @@ int NAPT::initialize(ErrorHandler *errh) {
         start(_engine.emplace(_config, locations), errh);
         if (locations.size() > 1) {
             _handover.emplace(locations.size(), [this](unsigned core) { wake(core); });
-            _steering = _steer ? steer_devices() : "by handover: STEER is off";
+            _steering = _steer ? steer_devices(errh) : "by handover: STEER is off";
         }
     });
 }
@@ -80,7 +80,7 @@ void NAPT::take_state(Element *old, ErrorHandler *errh) {
         _handover->take_queued(*other->_handover);
 }
 
-std::string NAPT::steer_devices() {
+std::string NAPT::steer_devices(ErrorHandler *errh) {
     std::map<uint16_t, SteeredPort> ports;
     for (int input = 0; input < ninputs(); ++input) {
         for (Element *device : devices_upstream(this, input)) {
@@ -93,11 +93,19 @@ std::string NAPT::steer_devices() {
                     port.queue_by_core.emplace(core_of_thread(thread), queue);
         }
     }
-    std::string refusals = ports.empty() ? "no DPDK port is upstream" : "";
+    if (ports.empty())
+        return "by handover: no DPDK port is upstream";
+    std::vector<SteeredPort> listed;
+    listed.reserve(ports.size());
     for (const auto &[number, port] : ports)
-        if (const std::string refusal = steer(*_engine, port); !refusal.empty())
-            refusals += (refusals.empty() ? "" : "; ") + refusal;
-    return refusals.empty() ? "by the device" : "by handover: " + refusals;
+        listed.push_back(port);
+    const Steering steering = steer(*_engine, listed);
+    if (steering.hands_over())
+        errh->warning("%s", concat("steering ", steering.text(),
+                                   ". A packet that is handed over "
+                                   "leaves the core that its header was placed for")
+                                .c_str());
+    return steering.text();
 }
 
 void NAPT::finish(unsigned core, Direction direction, Burst &burst, Links links) {

@@ -97,7 +97,8 @@ fastest.
 =item STEER
 
 Boolean. If true, give each FromDPDKDevice upstream flow rules that deliver packets straight to
-their owners, if it takes them. They apply to all of the port's IPv4 traffic. Default is false.
+their owners. If a NIC refuses them, set its RSS to do the same, and if that fails too, warn. Either
+applies to all of the port's IPv4 traffic. Default is false.
 
 =back
 
@@ -168,7 +169,7 @@ private:
                 Links links) override;
     bool poll(unsigned core, bool &worked) override;
     size_t held() const override;
-    std::string steer_devices();
+    std::string steer_devices(ErrorHandler *errh);
 
     nearslice::NaptConfig _config;
     bool _steer = false;

@@ -8,16 +8,18 @@ BUILDTOOL := $(clickbuild_bindir)/click-buildtool -C $(clickbuild_prefix)
 ELEMENT_HEADERS := $(wildcard $(srcdir)/elements/*.hh)
 
 # FastClick's own flags decide the layout of its classes. Ours follow for the language standard, and
-# the user's decide the optimisation.
+# the user's decide the optimisation. FastClick itself overrides its -march=native with DPDK's, so
+# with that flag the package would need a newer processor than its host.
+HOST_FLAGS := $(filter-out -O% -g% -march=native,$(CLICKCXXFLAGS))
 ELEMENT_FLAGS := $(CLICKCPPFLAGS) -DCLICK_USERLEVEL $(CLICKDEFS) -I$(srcdir)/elements \
 	$(call as_system,$(CLICKINCLUDES))
-click_FLAGS := $(filter-out -O% -g%,$(CLICKCXXFLAGS)) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
+click_FLAGS := $(HOST_FLAGS) -std=gnu++17 -ftls-model=initial-exec $(ELEMENT_FLAGS)
 # Click's Args keeps its slots unaligned.
 click_FLAGS += $(if $(SANITIZED),-fno-sanitize=alignment)
 $(eval $(call variant,click,elements/support/precompiled.hh))
 
 TIDIED += elements elements/support
-tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(CLICKCXXFLAGS)) $(ELEMENT_FLAGS) \
+tidy/elements tidy/elements/support: EXTRA_FLAGS = $(filter -m%,$(HOST_FLAGS)) $(ELEMENT_FLAGS) \
 	-include $(srcdir)/elements/support/for_clang.hh
 
 package: build/lib/nearslice.uo

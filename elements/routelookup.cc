@@ -1,6 +1,7 @@
 #include "routelookup.hh"
 
 #include "base/text.hh"
+#include "port/port.hh"
 #include "router/offload.hh"
 #include "router/routes_file.hh"
 #include "support/host.hh"
@@ -70,7 +71,7 @@ int RouteLookup::initialize(ErrorHandler *errh) {
     _why_no_marks = "no DPDK port is upstream";
     for (Element *device : devices_upstream(this, 0))
         if (const std::optional<uint16_t> port = port_of(device); port && !_why_no_marks.empty())
-            _why_no_marks = is_secondary() ? "" : why_no_marks(*port); // only a primary can ask
+            _why_no_marks = why_no_marks(driver_of(*port));
     _reads_marks = _wants_marks.value_or(_why_no_marks.empty());
     if (_reads_marks && !_why_no_marks.empty())
         errh->warning("falling back to lookups: %s", _why_no_marks.c_str());
@@ -87,9 +88,11 @@ RouteLookup::Offloaded RouteLookup::offloaded() const {
 }
 
 std::string RouteLookup::offload_state() const {
-    const auto [packets, marked] = offloaded();
+    const auto [bursts, packets, marked] = offloaded();
     if (_wants_marks == false)
         return "off";
+    if (_marks_were_wrong)
+        return "fell back to lookups: a mark contradicted the routes";
     if (_reads_marks && !_table->unchanged())
         return "fell back to lookups: the routes have changed, so marks are out of date";
     if (marked == 0 && (packets > 0 || !_why_no_marks.empty()))
@@ -98,17 +101,32 @@ std::string RouteLookup::offload_state() const {
     return concat(marked, " of ", packets, " packets routed by their marks");
 }
 
+/// Returns false, and gives marks up, if a sample shows that the NIC does not keep to the rules.
+bool RouteLookup::route_by_marks(Burst &burst, Hops &hops) {
+    constexpr uint64_t all_checked = 1024; // bursts
+    constexpr uint64_t sample_stride = 64;
+    Burst::Column<uint32_t> marks;
+    read_marks(burst, marks);
+    Offloaded &own = *_offloaded;
+    if ((++own.bursts <= all_checked || own.bursts % sample_stride == 0) &&
+        !_table->marks_agree(burst, marks)) {
+        _reads_marks = false;
+        if (!_marks_were_wrong.exchange(true))
+            click_chatter("%s: warning: falling back to lookups, as a NIC's mark contradicts the "
+                          "routes",
+                          name().c_str());
+        return false;
+    }
+    own.marked += _table->lookup(burst, marks, hops);
+    own.packets += burst.size;
+    return true;
+}
+
 void RouteLookup::push_batch(int, PacketBatch *batch) {
     for_each_burst<false>(batch, [&](Burst &burst, Links links) {
         Hops hops;
-        if (_reads_marks) {
-            Burst::Column<uint32_t> numbers;
-            read_marks(burst, numbers);
-            _offloaded->marked += _table->lookup(burst, numbers, hops);
-            _offloaded->packets += burst.size;
-        } else {
+        if (!_reads_marks.load(std::memory_order_relaxed) || !route_by_marks(burst, hops))
             _table->lookup(burst, hops);
-        }
         uint32_t differences = 0;
         uint32_t any_ipv6 = 0;
         for (unsigned i = 0, size = burst.size; i < size; ++i) {

@@ -61,8 +61,9 @@ An output for packets that have no route, such as one to an ICMPError. They coun
 C<true>, C<false> or C<auto>. Whether to take the next hop from the mark that a NIC gave the packet,
 under the rules of C<nearslice metron rules> for these IPv4 routes. A packet with no such mark is
 looked up, and so is every packet once a handler has changed the routes. Turn it off if an element
-before this one changes the destination. C<true> warns if the port has no rte_flow. Default is
-C<auto>: on, unless no port upstream has rte_flow.
+before this one changes the destination. Each thread's first 1,024 bursts are looked up as well, and
+then one in 64; a mark that contradicts its lookup turns marks off, with a warning. Default is
+C<auto>, which is on behind an mlx5 NIC. C<true> warns behind any other.
 
 =back
 
@@ -135,19 +136,22 @@ private:
     using Hops = nearslice::Burst::Column<nearslice::NextHop>;
 
     struct Offloaded {
+        uint64_t bursts = 0;
         uint64_t packets = 0;
         uint64_t marked = 0;
     };
 
     Offloaded offloaded() const;
     std::string offload_state() const;
+    bool route_by_marks(nearslice::Burst &burst, Hops &hops);
     void annotate_ipv6_hops(const nearslice::Burst &burst, const Hops &hops) const;
     void emit_by_output(nearslice::Burst &burst, const Hops &hops);
     nearslice::Route parse_written(const String &text) const;
 
     std::optional<nearslice::RouteTable> _table;
     std::optional<bool> _wants_marks;
-    bool _reads_marks = false;
+    std::atomic<bool> _reads_marks{false};
+    std::atomic<bool> _marks_were_wrong{false};
     std::string _why_no_marks;
     per_thread<Offloaded> _offloaded;
 };

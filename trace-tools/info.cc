@@ -28,6 +28,7 @@ Json describe(const TraceStats &stats, const std::vector<uint64_t> &flows) {
             {"under_100_bytes", sizes(0, 99)},
             {"from_100_to_500_bytes", sizes(100, 500)},
             {"over_500_bytes", sizes(501, TraceStats::largest_size)},
+            {"over_1514_bytes", sizes(1515, TraceStats::largest_size)},
             {"oversized", sizes(max_frame_bytes + 1, TraceStats::largest_size)},
             {"flows", flows.size()},
             {"largest_flow_packets", flows.empty() ? 0 : flows.front()},

@@ -2,7 +2,7 @@
 
 // Takes IP packets whose next hop is annotated. Output 0 has the IP packets that arrive for us to
 // take or forward, and output 1 those that are too big to send and may not be fragmented.
-elementclass Link { $port, $numa, $address, $mac, $mtu |
+elementclass Link { $port, $descriptors, $address, $mac, $mtu |
     tx :: ToDPDKDevice($port, BURST 1);
     input -> fits :: CheckLength($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
     // IPFragmenter corrupts a batch in which only some packets are too long. Its first fragment is a
@@ -11,7 +11,8 @@ elementclass Link { $port, $numa, $address, $mac, $mtu |
     fragmenter [1] -> [1] output;
 
     // Every thread polls every port, so that a NIC can steer packets to the NAPT's owner of them.
-    rx :: FromDPDKDevice($port, MTU $mtu, SCALE parallel, NUMA $numa) -> ours :: HostEtherFilter($mac)
+    rx :: FromDPDKDevice($port, MTU $mtu, NDESC $descriptors, SCALE parallel)
+        -> ours :: HostEtherFilter($mac)
         -> kind :: Classifier(12/0806 20/0001, 12/0806 20/0002, 12/8100, 12/88a8, 12/9100,
                               12/8847, 12/8848, 12/8864, 14/aaaa03, -);
     ours [1] -> other_host :: Discard;
@@ -28,7 +29,7 @@ elementclass Link { $port, $numa, $address, $mac, $mtu |
     sane [1] -> output;
 
     print_drops :: Script(TYPE PASSIVE,
-        print "port $port missed $(rx.hw_dropped) errors $(rx.hw_errors) tx_queue_full $(tx.dropped)",
+        print "port $port missed $(rx.hw_dropped) errors $(rx.hw_errors) nombufs $(rx.nombufs) tx_queue_full $(tx.dropped)",
         print "port $port other_host $(other_host.count) other_vlan $(other_vlan.count) encapsulated $(encapsulated.count) broadcast $(broadcasts.drops) martian $(martian.count) too_big $(fragmenter.drops) no_arp $(arp.drops) $(frames.drop_reasons)");
 }
 

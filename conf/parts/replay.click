@@ -22,12 +22,16 @@ define($TRACE trace.pcap,       // or several files, or a folder
 meter :: LatencyMeter(SOURCE gen, SAMPLES $SAMPLES, SAMPLES_HELD $SAMPLES_HELD, CAPTURE $CAPTURE);
 
 // Prints the outcome. If a device is full at the end, ToDPDKDevice keeps its last packets without
-// counting them as dropped, so drops are what it was given less what it sent.
+// counting them as dropped, so drops are what it was given less what it sent. What the generator's own
+// NIC drops on the way back is not the chain's loss.
 report :: Script(TYPE PASSIVE,
     print "sent $(gen.count)",
     print "rx_queue_full $(sub $(gen.count) $(send.count))",
     print "received $(meter.count)",
-    print "lost $(meter.lost)",
+    print "lost $(max 0 $(sub $(meter.lost) $(back.hw_dropped) $(back.hw_errors)))",
+    print "generator_missed $(back.hw_dropped)",
+    print "generator_hw_errors $(back.hw_errors)",
+    print "generator_nombufs $(back.nombufs)",
     print "duplicated $(meter.duplicated)",
     print "reordered $(meter.reordered)",
     print "foreign $(meter.foreign)",

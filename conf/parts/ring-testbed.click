@@ -28,7 +28,7 @@ rx :: FromDPDKDevice(0, N_QUEUES $CORES, MAXTHREADS $CORES, THREADOFFSET $CORES,
     -> forwarded :: CounterMP
     -> tx :: ToDPDKDevice(1, N_QUEUES $CORES, BURST 1, BLOCKING false);
 
-FromDPDKDevice(1, N_QUEUES $CORES, MAXTHREADS $CORES, THREADOFFSET 0, NUMA false) -> meter;
+back :: FromDPDKDevice(1, N_QUEUES $CORES, MAXTHREADS $CORES, THREADOFFSET 0, NUMA false) -> meter;
 
 DriverManager(
     wait 20ms,                  // until the chain is polling

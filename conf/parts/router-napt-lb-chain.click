@@ -46,5 +46,7 @@ elementclass Chain {
         print "route_drops $(route.drop_reasons)",
         print "nat_drops $(nat.drop_reasons)",
         print "lb_drops $(lb.drop_reasons)",
-        print "held $(add $(nat.held) $(lb.held))");
+        print "held $(add $(nat.held) $(lb.held))",
+        print "steering $(nat.steering)",
+        print "handed_over $(nat.handed_over)");
 }

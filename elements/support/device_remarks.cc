@@ -1,8 +1,11 @@
 #include "support/device_remarks.hh"
 
+#include "port/port.hh"
+
 #include <algorithm>
 #include <click/bitvector.hh>
 #include <rte_ethdev.h>
+#include <set>
 
 namespace nearslice {
 namespace {
@@ -24,9 +27,38 @@ bool pulls_through_work(Element *puller) {
 
 } // namespace
 
-std::string driver_of(uint16_t port) {
-    rte_eth_dev_info device{};
-    return rte_eth_dev_info_get(port, &device) == 0 ? device.driver_name : "";
+std::vector<std::string> numa_remarks(Element *device) {
+    const Topology topology;
+    if (!topology.has_several_nodes() ||
+        device->router()->set_attachment("nearslice::numa_remarks " + device->name(), device))
+        return {};
+    const RxQueues queues = rx_queues(device);
+    const std::vector<unsigned> cpus = thread_cpus();
+    const int node = is_nic(queues.port) ? rte_eth_dev_socket_id(queues.port) : -1;
+    std::set<unsigned> polling;
+    std::vector<unsigned> far;
+    for (const auto &[queue, thread] : queues.thread_by_queue)
+        if (polling.insert(thread).second && node >= 0 && topology.node_of(cpus[thread]) != node)
+            far.push_back(cpus[thread]);
+
+    std::vector<std::string> remarks;
+    const std::string name = from_click(device->name());
+    if (!far.empty())
+        remarks.push_back(concat("warning: port ", queues.port, " is on NUMA node ", node, ", and ",
+                                 name, " polls it from another, on CPU ", format_cpu_list(far),
+                                 ". Its packets arrive in the other socket's cache: give -l the "
+                                 "CPUs of node ",
+                                 node, '.'));
+    constexpr std::array choices = {"NUMA",      "NUMA_NODE", "MAXTHREADS",
+                                    "MAXQUEUES", "N_QUEUES",  "QUEUE"};
+    if (polling.size() < cpus.size() / all_devices(device->router()).size() &&
+        std::none_of(choices.begin(), choices.end(),
+                     [&](const char *keyword) { return argument_of(device, keyword).length(); }))
+        remarks.push_back(concat("warning: only ", polling.size(), " of ", cpus.size(),
+                                 " threads poll ", name,
+                                 ", as FastClick misjudges their NUMA "
+                                 "nodes: add a NICInfo, or give it NUMA false."));
+    return remarks;
 }
 
 /// net_null writes nothing unless it is told to copy, but its headers stay in the core's caches

@@ -5,8 +5,9 @@
 
 namespace nearslice {
 
-/// Returns the name of a port's driver, like net_mlx5.
-std::string driver_of(uint16_t port);
+/// Returns sentences on a device that is polled from another NUMA node, or by only some of the
+/// threads. It returns them once for each device.
+std::vector<std::string> numa_remarks(Element *device);
 
 /// Returns whether a port's driver copies each frame into its mbuf on the polling core.
 bool copies_frames(uint16_t port);

@@ -45,7 +45,9 @@ unsigned cpu_of_lcore(unsigned lcore) {
     return cpu;
 }
 
-size_t mbufs_held_by(Element *element) {
+/// If packets are `handed_over`, one thread's mbufs can fill the transmit rings of all. A ring
+/// gives them back only as it sends more, so with too few the thread could wait for ever.
+size_t mbufs_held_by(Element *element, bool handed_over) {
     constexpr unsigned usual_size = 1024; // of IQUEUE, a Pipeliner, and a ring device's rings
     unsigned queued = usual_size;
     if (const auto *storage = static_cast<Storage *>(element->cast("Storage")))
@@ -60,7 +62,9 @@ size_t mbufs_held_by(Element *element) {
         return 0;
     unsigned descriptors = 0;
     arguments_of(element).read("IQUEUE", queued).read("NDESC", descriptors).execute();
-    return queued + std::max(descriptors, usual_size);
+    const size_t other_rings =
+        handed_over ? std::max(element->get_passing_threads().weight(), 1) - 1 : 0;
+    return queued + std::max(descriptors, usual_size) + other_rings * (descriptors ?: usual_size);
 }
 
 } // namespace
@@ -72,6 +76,14 @@ bool has_dpdk() {
 void require_dpdk() {
     if (!dpdk_enabled)
         throw InputError("this element needs DPDK: start Click with --dpdk EAL-OPTIONS --");
+}
+
+/// An element has no other say in the status.
+void fail_at_exit() {
+    std::atexit([] {
+        std::fflush(nullptr);
+        std::_Exit(EXIT_FAILURE);
+    });
 }
 
 std::vector<unsigned> thread_cpus() {
@@ -178,9 +190,15 @@ std::vector<Element *> devices_upstream(Element *element, int input) {
     return {devices.begin(), devices.end()};
 }
 
-std::optional<uint16_t> port_of(Element *from_device) {
-    const DPDKDevice *device = device_of(from_device);
-    return device ? std::optional(device->port_id) : std::nullopt;
+String argument_of(Element *element, const char *keyword) {
+    String text;
+    arguments_of(element).read(keyword, AnyArg(), text).execute();
+    return text;
+}
+
+std::optional<uint16_t> port_of(Element *device) {
+    const DPDKDevice *found = device_of(device);
+    return found ? std::optional(found->port_id) : std::nullopt;
 }
 
 std::string device_arguments(uint16_t port) {
@@ -219,7 +237,10 @@ RxQueues rx_queues(Element *from_device) {
         count = first < 0 ? std::max(min_queues, thread_count) : 1;
     const int per_thread = (count + thread_count - 1) / thread_count;
 
-    RxQueues queues{device->get_port_id(), static_cast<uint16_t>(device->get_nb_rxdesc()), {}};
+    RxQueues queues{device->get_port_id(),
+                    static_cast<uint16_t>(device->get_nb_rxdesc()),
+                    static_cast<uint16_t>(device->get_nb_txdesc()),
+                    {}};
     for (int i = 0; i < count; ++i)
         queues.thread_by_queue[std::max(first, 0) + i] = threads[i / per_thread];
     return queues;
@@ -233,9 +254,12 @@ std::vector<Element *> elements_downstream(const std::vector<Element *> &sources
 }
 
 size_t mbufs_held_downstream(const std::vector<Element *> &sources) {
+    const std::vector<Element *> elements = elements_downstream(sources);
+    const bool handed_over = std::any_of(elements.begin(), elements.end(),
+                                         [](Element *element) { return element->cast("NAPT"); });
     size_t mbufs = 0;
-    for (Element *element : elements_downstream(sources))
-        mbufs += mbufs_held_by(element);
+    for (Element *element : elements)
+        mbufs += mbufs_held_by(element, handed_over);
     return mbufs;
 }
 

@@ -13,6 +13,9 @@ bool has_dpdk();
 /// Throws unless it was.
 void require_dpdk();
 
+/// Makes Click end with status 1, after it has cleaned up.
+void fail_at_exit();
+
 /// Returns the CPU that each Click thread runs on.
 std::vector<unsigned> thread_cpus();
 
@@ -42,8 +45,11 @@ std::vector<Element *> all_devices(Router *router);
 /// Returns the FromDPDKDevice elements that lead to an input.
 std::vector<Element *> devices_upstream(Element *element, int input);
 
-/// Returns the port of a configured FromDPDKDevice, or nothing if its device is absent.
-std::optional<uint16_t> port_of(Element *from_device);
+/// Returns the text of another element's keyword argument, which is empty if it has none.
+String argument_of(Element *element, const char *keyword);
+
+/// Returns the port of a FromDPDKDevice or ToDPDKDevice, or nothing if its device is absent.
+std::optional<uint16_t> port_of(Element *device);
 
 /// Returns the arguments that DPDK was given for a port's device, with commas between them.
 std::string device_arguments(uint16_t port);
@@ -51,6 +57,7 @@ std::string device_arguments(uint16_t port);
 struct RxQueues {
     uint16_t port;
     uint16_t descriptors;
+    uint16_t tx_descriptors; ///< of the same port
     std::map<uint16_t, unsigned> thread_by_queue;
 };
 

@@ -2,8 +2,6 @@
 
 #include "base/error.hh"
 
-#include "pool/dpdk_compat.hh"
-
 namespace nearslice {
 
 MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
@@ -23,17 +21,17 @@ MbufSource::MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
         throw InputError("pool ", pool->name, " has too few free mbufs: make it larger");
 }
 
-unsigned MbufSource::poll(Mbufs &mbufs, uint64_t paused_ns) {
+unsigned MbufSource::poll(Mbufs &mbufs, uint64_t paused_ns, bool output_is_full) {
     _buffers.refill();
     rte_mbuf **next = mbufs.data();
-    const unsigned count =
-        _replayer.write(_clock.now_ns() - paused_ns, _buffers.available(), [&](uint16_t bytes) {
-            rte_mbuf *mbuf = _buffers.take();
-            auto *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
-            mbuf->pkt_len = mbuf->data_len = bytes;
-            *next++ = mbuf;
-            return data;
-        });
+    const unsigned room = output_is_full ? 0 : _buffers.available();
+    const unsigned count = _replayer.write(_clock.now_ns() - paused_ns, room, [&](uint16_t bytes) {
+        rte_mbuf *mbuf = _buffers.take();
+        auto *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
+        mbuf->pkt_len = mbuf->data_len = bytes;
+        *next++ = mbuf;
+        return data;
+    });
     if (count > 0) {
         // The copies wait in the store buffer for lines that the other core holds. That is the
         // generator's time, not the packet's.
@@ -42,12 +40,6 @@ unsigned MbufSource::poll(Mbufs &mbufs, uint64_t paused_ns) {
         _replayer.stamp(_clock.now_ns() - paused_ns, paused_ns);
     }
     return count;
-}
-
-std::vector<unsigned> spare_cpus() {
-    std::vector<unsigned> cpus;
-    run_on_control_thread([&] { cpus = allowed_cpus(); });
-    return cpus;
 }
 
 } // namespace nearslice

@@ -4,6 +4,7 @@
 
 #include "base/clock.hh"
 #include "loadgen/replayer.hh"
+#include "pool/dpdk_memory.hh"
 #include "pool/pool_alias.hh"
 
 #include <array>
@@ -72,10 +73,10 @@ public:
     MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
                std::optional<unsigned> ring_depth, Clock clock = {});
 
-    /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty they
-    /// wait, which shows as lag. `paused_ns` is how long the replay's clock has been stopped so
-    /// far.
-    unsigned poll(Mbufs &mbufs, uint64_t paused_ns = 0);
+    /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty or the
+    /// output full they wait, which shows as lag. `paused_ns` is how long the replay's clock has
+    /// been stopped so far.
+    unsigned poll(Mbufs &mbufs, uint64_t paused_ns = 0, bool output_is_full = false);
 
     /// See Timetable::set_rate().
     bool set_rate(const Rate &rate, uint64_t paused_ns) {
@@ -90,8 +91,5 @@ private:
     PostedBuffers _buffers;
     Replayer _replayer;
 };
-
-/// Returns the CPUs that DPDK leaves for work beside its polling threads.
-std::vector<unsigned> spare_cpus();
 
 } // namespace nearslice

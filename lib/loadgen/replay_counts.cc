@@ -30,6 +30,7 @@ ReplayCounts &ReplayCounts::operator+=(const ReplayCounts &other) {
     max_lag_ns = std::max(max_lag_ns, other.max_lag_ns);
     without_trace_ns = std::max(without_trace_ns, other.without_trace_ns);
     without_buffers_ns = std::max(without_buffers_ns, other.without_buffers_ns);
+    device_full_ns = std::max(device_full_ns, other.device_full_ns);
     cut_off |= other.cut_off;
     own_requested_pps += other.own_requested_pps;
     if (other.two_way)
@@ -69,6 +70,8 @@ const char *ReplayCounts::bottleneck() const {
     const bool flat_out = rate.unit == Rate::Unit::flat_out;
     const uint64_t late_ns = last_sent_ns - last_due_ns;
     const uint64_t length_ns = last_due_ns - rate_set_ns;
+    if (device_full_ns > std::max(length_ns / 1000, tolerance_ns))
+        return flat_out ? nullptr : "link";
     if (!flat_out && !cut_off && late_ns <= std::max(length_ns / 1000, tolerance_ns))
         return nullptr;
     // Flat out, the core is the limit by request, unless it has had to wait.
@@ -93,7 +96,9 @@ std::string ReplayCounts::describe() const {
         return text;
     const std::string_view cause = bottleneck();
     return text + ". The generator was the bottleneck: " +
-           (cause == "trace"     ? "it waited for the trace to be read; allow more memory"
+           (cause == "trace" ? "it waited for the trace to be read; allow more memory"
+            : cause == "link"
+                ? "its device was full, so its own queue is in the latencies; lower the rate"
             : cause == "buffers" ? "it waited for free mbufs; give it a larger pool"
                                  : "its core was too slow, interrupted or blocked by the output; "
                                    "lower the rate or add threads");

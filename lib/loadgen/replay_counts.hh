@@ -35,6 +35,7 @@ struct ReplayCounts {
     uint64_t max_lag_ns = 0;
     uint64_t without_trace_ns = 0; ///< waiting for a trace that streams
     uint64_t without_buffers_ns = 0;
+    uint64_t device_full_ns = 0;
     bool cut_off = false;         ///< time ran out with frames still due
     double own_requested_pps = 0; ///< the sum of each core's, over its own frames
     std::optional<TwoWayCounts> two_way;
@@ -54,7 +55,8 @@ struct ReplayCounts {
     double achieved_bps() const;
 
     /// Returns what held the generator over 0.1% below the request: "core", "buffers" or "trace".
-    /// It is null if nothing did.
+    /// It is "link" if the device was full for over 0.1% of the time, even if the rate was met,
+    /// because the packets then queued after they were stamped. It is null if all went well.
     const char *bottleneck() const;
 
     /// Returns the rates, and any bottleneck with its remedy, in a sentence or two.

@@ -2,8 +2,6 @@
 
 #include "base/error.hh"
 
-#include <csignal>
-
 namespace nearslice {
 namespace {
 
@@ -33,13 +31,7 @@ ReplayTrace::ReplayTrace(const CaptureFiles &files, const ReplayPlan &plan,
                          " MiB and cannot be read twice: replay it in one loop with no warm-up, "
                          "allow more memory, or give a file");
     _reader = std::thread([this, reader_cpus] {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr); // they are the host's
-        cpu_set_t cpus{};
-        for (const unsigned cpu : reader_cpus)
-            CPU_SET(cpu, &cpus);
-        sched_setaffinity(0, sizeof cpus, &cpus); // with none it stays where it is
+        become_background_thread(reader_cpus);
         try {
             stream();
         } catch (const Interrupted &) { // the replay is over

@@ -110,7 +110,7 @@ Ownership::Ownership(const NaptConfig &config, unsigned cores)
     if (_ports < cores)
         throw InputError("the port range is too small: each of ", cores, " threads needs a port");
     for (unsigned byte = 0; byte < _by_last_byte.size(); ++byte)
-        _by_last_byte[byte] = byte % cores;
+        _by_last_byte[byte] = byte % host_classes % cores;
     for (const Forward &forward : config.forwards) {
         _forwarded_ports[net16(forward.outside.port())] = true;
         _forwards[forward.outside.bits] = of_host(forward.inside.address());

@@ -54,12 +54,15 @@ struct NaptConfig {
 /// Says which core owns what. Both of its rules are ones that a NIC can match.
 class Ownership {
 public:
+    /// Hosts are told apart by as many bits as the smallest usual RSS table has.
+    static constexpr unsigned host_classes = 128;
+
     /// Throws InputError if there are too few ports.
     Ownership(const NaptConfig &config, unsigned cores);
 
     unsigned cores() const { return _cores; }
 
-    /// Returns the core of an inside host. Its address's last byte decides, so all of a host's
+    /// Returns the core of an inside host. Its address's last bits decide, so all of a host's
     /// mappings are on one core.
     unsigned of_host(uint32_t address) const { return _by_last_byte[address >> 24]; }
 

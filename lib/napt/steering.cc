@@ -1,6 +1,8 @@
 #include "napt/steering.hh"
 
 #include "base/error.hh"
+#include "base/statistics.hh"
+#include "base/text.hh"
 
 #include <set>
 
@@ -45,7 +47,10 @@ std::vector<Match> cover_addresses(const std::vector<uint32_t> &addresses) {
 /// The rules of one direction on one port.
 class Rules {
 public:
-    Rules(const SteeredPort &port, const FlowApi &api) : _port(port), _api(api) {}
+    Rules(const SteeredPort &port, const DeviceApi &api) : _port(port), _api(api) {
+        if (api.driver_of(port.port) == "net_i40e")
+            _refusal = "i40e would take them and ignore their masks";
+    }
 
     void by_source(Match source, unsigned core) {
         rte_flow_item_ipv4 ip{};
@@ -102,14 +107,15 @@ private:
     }
 
     const SteeredPort &_port;
-    const FlowApi &_api;
+    const DeviceApi &_api;
     std::vector<rte_flow *> _flows;
     std::string _refusal;
 };
 
 std::string steer_outbound(const Ownership &ownership, Rules rules) {
     const unsigned cores = ownership.cores();
-    const uint32_t classes = cores & (cores - 1) ? 256 : std::min(cores, 256U);
+    const uint32_t classes =
+        cores & (cores - 1) ? Ownership::host_classes : std::min(cores, Ownership::host_classes);
     for (uint32_t byte = 0; byte < classes; ++byte)
         rules.by_source({byte, classes - 1}, ownership.of_host(net32(byte)));
     return rules.finish();
@@ -129,19 +135,72 @@ std::string steer_inbound(const Napt &napt, Rules rules) {
     return rules.finish();
 }
 
+/// Makes RSS pick its table's entry by a few bits of the packet: the last of the source address for
+/// requests, and the first of the destination port for replies. Returns whether the port took it.
+///
+/// Bit j of a Toeplitz hash, counted from the lowest, is the sum over i of the input's bit i times
+/// the key's bit i + 31 - j. So a key of one bit copies a stretch of the input, reversed.
+bool steer_by_rss(const Ownership &ownership, const SteeredPort &port, Direction direction,
+                  const DeviceApi &api) {
+    constexpr unsigned source_end = 32; // positions in the input for IPv4
+    constexpr unsigned destination_port = 80;
+    constexpr size_t key_bytes_for_ipv4 = 16;
+    Rss rss = api.blank_rss(port.port);
+    if (rss.queues.empty() || port.queue_by_core.size() < ownership.cores())
+        return false;
+    const unsigned bits = __builtin_ctzll(rss.queues.size());
+    const unsigned key_bit = (direction == requests ? source_end - bits : destination_port) + 31;
+    rss.key[key_bit / 8] = 0x80 >> key_bit % 8;
+    Random random(1); // the rest spreads IPv6, whose input is longer
+    for (size_t byte = key_bytes_for_ipv4; byte < rss.key.size(); ++byte)
+        rss.key[byte] = random.below(256);
+
+    for (unsigned entry = 0; entry < rss.queues.size(); ++entry) {
+        unsigned field = 0;
+        for (unsigned bit = 0; bit < bits; ++bit)
+            field = field << 1 | (entry >> bit & 1);
+        const unsigned middle_port = (2 * field + 1) << 15 >> bits;
+        rss.queues[entry] =
+            port.queue_by_core.at(direction == requests ? ownership.of_host(net32(field))
+                                                        : ownership.of_port(middle_port));
+    }
+    return api.write_rss(port.port, rss) == 0;
+}
+
 } // namespace
 
-std::string steer(const Napt &napt, const SteeredPort &port, const FlowApi &api) {
-    const std::string outbound =
-        port.carries[requests] ? steer_outbound(napt.ownership(), {port, api}) : "";
-    const std::string inbound = port.carries[replies] ? steer_inbound(napt, {port, api}) : "";
-    if (outbound.empty() && inbound.empty())
-        return "";
-    return concat("port ", port.port, " refused the ",
-                  outbound.empty()  ? "inbound "
-                  : inbound.empty() ? "outbound "
-                                    : "",
-                  "rules (", outbound.empty() ? inbound : outbound, ')');
+std::string Steering::text() const {
+    constexpr std::array names = {"by the device", "by RSS", "by handover"};
+    return concat(ways[requests] == ways[replies] ? names[ways[requests]]
+                                                  : concat("requests ", names[ways[requests]],
+                                                           ", replies ", names[ways[replies]]),
+                  refusals.empty() ? "" : ": " + join(refusals, "; "));
+}
+
+Steering steer(const Napt &napt, const std::vector<SteeredPort> &ports, const DeviceApi &api) {
+    Steering steering;
+    for (const SteeredPort &port : ports) {
+        const std::array<std::string, 2> refusals = {
+            port.carries[requests] ? steer_outbound(napt.ownership(), {port, api}) : "",
+            port.carries[replies] ? steer_inbound(napt, {port, api}) : ""};
+        for (const Direction direction : {requests, replies}) {
+            if (refusals[direction].empty())
+                continue;
+            const bool by_rss = (direction == requests || refusals[requests].empty()) &&
+                                steer_by_rss(napt.ownership(), port, direction, api);
+            steering.ways[direction] =
+                std::max(steering.ways[direction], by_rss ? Steering::rss : Steering::handover);
+        }
+        const auto &[outbound, inbound] = refusals;
+        if (!outbound.empty() || !inbound.empty())
+            steering.refusals.push_back(concat("port ", port.port, " refused the ",
+                                               outbound.empty()  ? "inbound "
+                                               : inbound.empty() ? "outbound "
+                                                                 : "",
+                                               "rules (", outbound.empty() ? inbound : outbound,
+                                               ')'));
+    }
+    return steering;
 }
 
 } // namespace nearslice

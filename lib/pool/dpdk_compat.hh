@@ -11,6 +11,11 @@
 #if RTE_VERSION < RTE_VERSION_NUM(21, 11, 0, 0)
 #define RTE_MEMPOOL_F_NO_IOVA_CONTIG MEMPOOL_F_NO_IOVA_CONTIG
 #define RTE_ETH_RETA_GROUP_SIZE RTE_RETA_GROUP_SIZE
+#define RTE_ETH_RSS_IP ETH_RSS_IP
+#define RTE_ETH_RSS_TCP ETH_RSS_TCP
+#define RTE_ETH_RSS_UDP ETH_RSS_UDP
+#define RTE_ETH_MQ_RX_NONE ETH_MQ_RX_NONE
+#define RTE_ETH_MQ_RX_RSS ETH_MQ_RX_RSS
 #define RTE_MBUF_F_RX_FDIR_ID PKT_RX_FDIR_ID
 #define rte_mempool_get_header __mempool_get_header
 #endif
@@ -65,6 +70,15 @@ inline auto *as_fib6_addresses(void *bytes) {
     return static_cast<uint8_t(*)[RTE_FIB6_IPV6_ADDR_SIZE]>(bytes); // NOLINT(*-avoid-c-arrays)
 }
 #endif
+
+inline int configuration_of(uint16_t port, rte_eth_conf &configuration) {
+#if RTE_VERSION >= RTE_VERSION_NUM(21, 11, 0, 0)
+    return rte_eth_dev_conf_get(port, &configuration);
+#else
+    configuration = rte_eth_devices[port].data->dev_conf;
+    return 0;
+#endif
+}
 
 inline int stop_port(uint16_t port) {
 #if RTE_VERSION >= RTE_VERSION_NUM(20, 11, 0, 0)

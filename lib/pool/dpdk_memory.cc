@@ -2,6 +2,7 @@
 
 #include "base/cpu.hh"
 #include "base/error.hh"
+#include "pool/dpdk_compat.hh"
 
 #include <cstring>
 #include <fcntl.h>
@@ -17,11 +18,6 @@ namespace nearslice {
 namespace {
 
 constexpr size_t mebibyte = size_t{1} << 20;
-
-/// Returns huge pages that DPDK could still take from the kernel.
-size_t unclaimed_huge_bytes() {
-    return meminfo("HugePages_Free").value_or(0) * meminfo("Hugepagesize").value_or(0) << 10;
-}
 
 /// Returns the lowest number that no living secondary has. The kernel gives it back however we end.
 unsigned claim_secondary_number() {
@@ -61,6 +57,12 @@ bool is_secondary() {
     return rte_eal_process_type() == RTE_PROC_SECONDARY;
 }
 
+std::vector<unsigned> spare_cpus() {
+    std::vector<unsigned> cpus;
+    run_on_control_thread([&] { cpus = allowed_cpus(); });
+    return cpus;
+}
+
 std::string unique_dpdk_name() {
     // Never click_mempool_*: a secondary FastClick takes every pool of that name for its own.
     static const std::string prefix =
@@ -76,12 +78,14 @@ int local_socket(unsigned cpu) {
 void throw_out_of_dpdk_memory(size_t bytes, const std::string &purpose, int socket) {
     const bool huge = rte_eal_has_hugepages();
     rte_malloc_socket_stats heap{};
-    rte_malloc_get_socket_stats(socket == SOCKET_ID_ANY ? rte_socket_id() : socket, &heap);
-    const size_t available = heap.heap_freesz_bytes + (huge ? unclaimed_huge_bytes() : 0);
+    const int node = socket == SOCKET_ID_ANY ? static_cast<int>(rte_socket_id()) : socket;
+    rte_malloc_get_socket_stats(node, &heap);
+    const size_t available = heap.heap_freesz_bytes + (huge ? Topology().free_huge_bytes(node) : 0);
     throw OutOfDpdkMemory(
         "too little DPDK memory for ", purpose, ": ", round_up(bytes, mebibyte) / mebibyte,
         " MiB needed in one piece, ", available / mebibyte, " MiB available; ",
-        huge ? "reserve more huge pages" : "raise DPDK's -m option", " or make the pools smaller");
+        huge ? concat("reserve more huge pages on NUMA node ", node) : "raise DPDK's -m option",
+        " or make the pools smaller");
 }
 
 Arena::Arena(size_t bytes, int socket, const std::string &purpose)

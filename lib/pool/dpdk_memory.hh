@@ -17,6 +17,9 @@ void start_private_eal(const std::vector<unsigned> &cpus, size_t mebibytes);
 
 bool is_secondary();
 
+/// Returns the CPUs that DPDK leaves for work beside its polling threads.
+std::vector<unsigned> spare_cpus();
+
 /// Returns a name that no other object of a living process has. In a secondary, an object of that
 /// name may be left from one that has ended, and is then this one's to use or free.
 std::string unique_dpdk_name();

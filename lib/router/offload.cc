@@ -5,9 +5,7 @@
 #include "net/address.hh"
 
 #include <algorithm>
-#include <array>
 #include <queue>
-#include <rte_flow.h>
 #include <set>
 
 namespace nearslice {
@@ -125,6 +123,21 @@ void assign_queues(std::vector<NicRule> &rules, const std::vector<unsigned> &que
     }
 }
 
+constexpr unsigned rules_for_a_jump = 2;
+
+/// mlx5's first group has only four priorities, so deeper rules go into the next. A packet that
+/// matches none of them there needs a rule too, or it would be dropped.
+void move_to_second_group(std::vector<NicRule> &rules, unsigned queue) {
+    constexpr unsigned first_group_priorities = 4;
+    if (rules.empty() || rules.back().priority < first_group_priorities)
+        return;
+    rules.push_back({0, 0, 0, rules.back().priority + 1, queue});
+    for (NicRule &rule : rules)
+        rule.group = 1;
+    rules.push_back({0, 0, 0, 0, queue});
+    rules.back().jumps = true;
+}
+
 } // namespace
 
 HopMarks::HopMarks(const std::vector<Route> &routes) {
@@ -150,8 +163,11 @@ std::string NicRule::text() const {
     const std::string destination = length ? concat(" dst spec ", format_address(prefix),
                                                     " dst mask ", format_address(netmask(length)))
                                            : "";
-    return concat("priority ", priority, " ingress pattern eth / ipv4", destination,
-                  " / end actions mark id ", mark, " / queue index ", queue, " / end");
+    const std::string actions =
+        jumps ? "jump group 1"
+              : concat(mark ? concat("mark id ", mark, " / ") : "", "queue index ", queue);
+    return concat(group ? "group 1 " : "", "priority ", priority, " ingress pattern eth / ipv4",
+                  destination, " / end actions ", actions, " / end");
 }
 
 std::vector<NicRule> make_rules(const std::vector<Route> &routes,
@@ -159,42 +175,38 @@ std::vector<NicRule> make_rules(const std::vector<Route> &routes,
                                 size_t max_rules) {
     constexpr unsigned pieces_per_queue = 8;
     RuleSet set(routes);
-    if (set.size() > max_rules)
-        throw InputError("the routes need ", set.size(), " rules, and the limit is ", max_rules,
-                         ": give fewer routes, or raise --max-rules if the NIC holds more");
+    const auto check_room = [&](size_t needed) {
+        if (needed > max_rules)
+            throw InputError("the routes need ", needed, " rules, and the limit is ", max_rules,
+                             ": give fewer routes, or raise --max-rules if the NIC holds more");
+    };
+    check_room(set.size());
+    const size_t max_pieces = max_rules - std::min<size_t>(max_rules, rules_for_a_jump);
     uint64_t total = 0;
     for (const auto &[address, packets] : traffic) {
         set.add_traffic(address, packets);
         total += packets;
     }
     if (queues.size() > 1 && total > 0)
-        set.divide_busy(total / (pieces_per_queue * queues.size()), max_rules);
+        set.divide_busy(total / (pieces_per_queue * queues.size()), max_pieces);
     else if (queues.size() > 1)
-        set.divide_default(pieces_per_queue * queues.size(), max_rules);
+        set.divide_default(pieces_per_queue * queues.size(), max_pieces);
 
     std::vector<NicRule> rules = set.prioritised();
     assign_queues(rules, queues);
     std::sort(rules.begin(), rules.end(), [](const NicRule &a, const NicRule &b) {
         return std::tie(a.priority, a.prefix) < std::tie(b.priority, b.prefix);
     });
+    move_to_second_group(rules, queues.front());
+    check_room(rules.size());
     return rules;
 }
 
-std::string why_no_marks(uint16_t port) {
-    rte_flow_attr attributes{};
-    attributes.ingress = 1;
-    const rte_flow_action_mark mark{1};
-    const rte_flow_action_queue queue{0};
-    const std::array<rte_flow_item, 3> pattern = {
-        {{RTE_FLOW_ITEM_TYPE_ETH, nullptr, nullptr, nullptr},
-         {RTE_FLOW_ITEM_TYPE_IPV4, nullptr, nullptr, nullptr}}};
-    const std::array<rte_flow_action, 3> actions = {
-        {{RTE_FLOW_ACTION_TYPE_MARK, &mark}, {RTE_FLOW_ACTION_TYPE_QUEUE, &queue}}};
-    rte_flow_error error{};
-    // Any other refusal may be of just this rule.
-    return rte_flow_validate(port, &attributes, pattern.data(), actions.data(), &error) == -ENOSYS
-               ? concat("port ", port, " has no rte_flow")
-               : "";
+/// ice and ixgbe refuse the rules. i40e may take them and ignore their masks.
+std::string why_no_marks(const std::string &driver) {
+    return driver == "net_mlx5" || driver == "mlx5_pci" || driver == "mlx5_auxiliary"
+               ? ""
+               : concat("only mlx5 marks packets by prefix, and the driver is ", driver);
 }
 
 } // namespace nearslice

@@ -23,10 +23,12 @@ struct HopMarks {
 struct NicRule {
     uint32_t prefix;
     uint8_t length;
-    uint32_t mark;
+    uint32_t mark;         ///< 0 for none
     unsigned priority = 0; ///< the lowest number wins; only nested prefixes need different ones
     unsigned queue = 0;
     uint64_t packets = 0; ///< of the traffic that the queues were balanced by
+    unsigned group = 0;
+    bool jumps = false; ///< to group 1, instead of choosing a queue
 
     /// Returns the rule in testpmd's syntax, without `flow create PORT`.
     std::string text() const;
@@ -35,15 +37,15 @@ struct NicRule {
 /// Packets by destination address, in host order.
 using Destinations = std::map<uint32_t, uint64_t>;
 
-/// Returns rules for `routes`, lowest priority number first, over `queues`. With `traffic`, each
-/// queue gets about as many of its packets, and busy prefixes are divided to that end. Without,
-/// each gets about as many prefixes, and a part of the default route. Throws InputError for more
-/// routes than `max_rules`.
+/// Returns rules for `routes`, in the order in which to install them, over `queues`. With
+/// `traffic`, each queue gets about as many of its packets, and busy prefixes are divided to that
+/// end. Without, each gets about as many prefixes, and a part of the default route. Throws
+/// InputError for more routes than `max_rules`.
 std::vector<NicRule> make_rules(const std::vector<Route> &routes,
                                 const std::vector<unsigned> &queues, const Destinations &traffic,
                                 size_t max_rules);
 
-/// Returns why `port` cannot mark packets by rules, or an empty text if it can or may.
-std::string why_no_marks(uint16_t port);
+/// Returns why a DPDK driver cannot mark packets by these rules, or an empty text if it can.
+std::string why_no_marks(const std::string &driver);
 
 } // namespace nearslice

@@ -195,6 +195,21 @@ unsigned RouteTable::lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
     return burst.size - unmarked;
 }
 
+bool RouteTable::marks_agree(const Burst &burst, const Burst::Column<uint32_t> &marks) const {
+    for (unsigned i = 0; i < burst.size; ++i) {
+        const uint32_t number = marks[i] - _first_mark;
+        if (number >= _marked_hops.size())
+            continue;
+        uint32_t destination = net32(burst.ip[i]->destination);
+        NextHop found{};
+        lookup_consistent(&destination, &found, 1);
+        const NextHop marked = _marked_hops[number];
+        if (found.gateway != marked.gateway || found.output != marked.output)
+            return !unchanged();
+    }
+    return true;
+}
+
 /// `first_bytes` has every bit that is set in the first byte of a packet that was looked up.
 inline void RouteTable::finish(Burst &burst, Burst::Column<NextHop> &hops,
                                uint8_t first_bytes) const {

@@ -42,6 +42,9 @@ public:
     unsigned lookup(Burst &burst, const Burst::Column<uint32_t> &marks,
                     Burst::Column<NextHop> &hops) const;
 
+    /// Returns whether every mark that counts gives the hop that a lookup gives.
+    bool marks_agree(const Burst &burst, const Burst::Column<uint32_t> &marks) const;
+
     NextHop lookup(IpAddress address) const;
 
     /// Returns the gateway of a hop that was just looked up. It is unspecified if there is none.

@@ -11,6 +11,8 @@ namespace {
 /// The most that Linux hands a NIC to segment. A record holds the start of such a frame.
 constexpr unsigned max_offloaded_bytes = 512 << 10;
 
+constexpr unsigned min_wire_bytes = 60;
+
 } // namespace
 
 Oversized parse_oversized(std::string_view text) {
@@ -36,15 +38,26 @@ Normaliser::Normaliser(const CaptureFiles &files, const NormaliserConfig &config
 }
 
 bool Normaliser::next(TraceFrame &frame) {
-    while (_pieces.empty()) {
-        Record record{};
-        if (!_reader.next(record))
+    bool whole = false;
+    for (Record record{}; !whole && _pieces.empty(); whole = take(record, frame))
+        if (record = {}; !_reader.next(record))
             return false;
-        if (take(record, frame))
-            return true;
+    if (!whole)
+        next_piece(frame);
+    if (_config.mtu && frame.bytes < min_wire_bytes) {
+        std::fill(frame.data + frame.bytes, frame.data + min_wire_bytes, 0);
+        frame.bytes = min_wire_bytes;
     }
-    next_piece(frame);
     return true;
+}
+
+/// Returns the most bytes that the frame in the buffer may have. NICs allow for one VLAN tag.
+unsigned Normaliser::longest_frame() const {
+    if (!_config.mtu)
+        return max_frame_bytes;
+    constexpr uint16_t vlan = 0x8100;
+    const bool tagged = net16(load<uint16_t>(_buffer.data() + ethernet_header_bytes - 2)) == vlan;
+    return std::min<unsigned>(max_frame_bytes, ethernet_header_bytes + 4 * tagged + _config.mtu);
 }
 
 /// Returns whether the record is one frame. Otherwise it is skipped, or leaves pieces.
@@ -60,7 +73,7 @@ bool Normaliser::take(const Record &record, TraceFrame &frame) {
     _counts.lengths_restored += lost > 0;
     _counts.lengths_clamped += !lost && record.captured_bytes > record.original_bytes;
     if (size->original >
-        (_config.oversized == Oversized::skip ? max_frame_bytes : _buffer.size())) {
+        (_config.oversized == Oversized::skip ? longest_frame() : _buffer.size())) {
         ++_counts.skipped_oversized;
         return false;
     }
@@ -72,7 +85,7 @@ bool Normaliser::take(const Record &record, TraceFrame &frame) {
     }
     _counts.fcs_removed += size->had_fcs;
     _recorded_ns = record.time_ns;
-    if (bytes > max_frame_bytes) {
+    if (bytes > longest_frame()) {
         divide(size->captured, bytes);
         if (!_pieces.empty())
             _timeline.advance(record.time_ns);
@@ -105,10 +118,14 @@ std::optional<unsigned> Normaliser::repair(unsigned captured, unsigned bytes) {
 /// Divides an oversized frame. The pieces are frames of our making, so they get valid checksums
 /// whatever the configuration says.
 void Normaliser::divide(unsigned captured, unsigned bytes) {
-    constexpr unsigned mtu = 1500;
+    constexpr unsigned usual_mtu = 1500;
+    constexpr unsigned least_mtu = 512; // which only a tower of tags goes below
     FrameBytes whole(_buffer.begin(), _buffer.begin() + bytes);
     const bool cutting = _config.oversized == Oversized::cut;
-    if (ether_payload(whole.data(), bytes).offset + mtu <= max_frame_bytes) // no tower of tags
+    const unsigned link_bytes = ether_payload(whole.data(), bytes).offset;
+    const unsigned mtu =
+        std::min(usual_mtu, longest_frame() - std::min(link_bytes, longest_frame()));
+    if (mtu >= (_config.mtu ? least_mtu : usual_mtu))
         _pieces = cutting ? std::vector(1, shorten(std::move(whole), mtu))
                           : segment(std::move(whole), mtu, _counts.segmented + 1);
     std::reverse(_pieces.begin(), _pieces.end());
@@ -142,10 +159,12 @@ std::vector<std::string> Normaliser::warnings() const {
     std::vector<std::string> sentences = _reader.warnings();
     const std::string has = concat("trace ", _reader.files().name(), " has ");
     if (_counts.skipped_oversized)
-        sentences.push_back(
-            concat(has, _counts.skipped_oversized, " frames over ", max_frame_bytes, " bytes",
-                   _config.oversized == Oversized::segment ? " that cannot be segmented" : "",
-                   ", which are skipped"));
+        sentences.push_back(concat(
+            has, _counts.skipped_oversized, " frames over ",
+            _config.mtu && _config.mtu < max_frame_bytes ? concat("the MTU of ", _config.mtu)
+                                                         : concat(max_frame_bytes),
+            " bytes", _config.oversized == Oversized::segment ? " that cannot be segmented" : "",
+            ", which are skipped"));
     if (_counts.skipped_truncated)
         sentences.push_back(concat(has, _counts.skipped_truncated,
                                    " frames that were cut inside their IP headers, which are "

@@ -27,6 +27,10 @@ struct NormaliserConfig {
     Oversized oversized = Oversized::segment;
     uint64_t max_gap_ns = default_longest_gap_ns;
     InputLimits limits;
+
+    /// The MTU of the wire that the frames are for, if there is one. A longer frame is then
+    /// oversized too, and a short one is padded to Ethernet's least.
+    unsigned mtu = 0;
 };
 
 /// What normalising has done to a capture, in records.
@@ -74,6 +78,7 @@ public:
     const Timeline &timeline() const { return _timeline; }
 
 private:
+    unsigned longest_frame() const;
     bool take(const Record &record, TraceFrame &frame);
     std::optional<unsigned> repair(unsigned captured, unsigned bytes);
     void divide(unsigned captured, unsigned bytes);

@@ -87,7 +87,6 @@ def start_gateway(host, threads, folder):
         *(
             SOURCE / "conf/gateway.click",
             "PLACEMENT=stock",
-            "NUMA=false",
             "OUTSIDE_MTU=1400",
             f"ROUTES={folder}/routes",
         ),

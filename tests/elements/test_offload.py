@@ -24,25 +24,33 @@ from support import (
 )
 
 RULE = re.compile(
-    r"priority (\d+) ingress pattern eth / ipv4(?: dst spec (\S+) dst mask (\S+))? / end "
-    r"actions mark id (\d+) / queue index (\d+) / end"
+    r"(?:group 1 )?priority (\d+) ingress pattern eth / ipv4(?: dst spec (\S+) dst mask (\S+))? "
+    r"/ end actions (?:mark id (\d+) / )?queue index (\d+) / end"
 )
+JUMP = "priority 0 ingress pattern eth / ipv4 / end actions jump group 1 / end"
+NOT_MLX5 = "only mlx5 marks packets by prefix, and the driver is net_pcap"
 PRIVATE = ["--no-huge", "-m256", "--no-shconf"]
 
 
 class ModelNic:
+    """Like mlx5, it has four priorities in its first group, and drops what misses in the next."""
+
     def __init__(self, text):
-        self._by_mask = {}
-        for line in text.splitlines():
-            priority, *match, mark, queue = RULE.fullmatch(line).groups("0.0.0.0")
-            address, mask = (int(ip_address(part)) for part in match)
-            self._by_mask.setdefault(mask, {})[address] = (int(priority), int(mark), int(queue))
+        lines, self._by_mask = text.splitlines(), {}
+        self._jumps = lines[-1] == JUMP
+        for line in lines[: -1 if self._jumps else None]:
+            priority, *match, mark, queue = RULE.fullmatch(line).groups()
+            assert line.startswith("group 1") if self._jumps else int(priority) < 4
+            address, mask = (int(ip_address(part or 0)) for part in match)
+            rule = (int(priority), int(mark or 0), int(queue))
+            self._by_mask.setdefault(mask, {}).setdefault(address, rule)
 
     def receive(self, address):
         """The mark and the queue. A NIC may take either of two matches of one priority."""
         found = (rules.get(address & mask) for mask, rules in self._by_mask.items())
         matches = sorted(filter(None, found))
         assert len({match[0] for match in matches}) == len(matches)
+        assert matches or not self._jumps
         return matches[0][1:] if matches else (0, 0)
 
     def marked(self, frame):
@@ -117,16 +125,16 @@ def test_the_rules_give_the_next_hops_that_lookups_give(table, tmp_path):
     marked = [nic.marked(frame)[0] for frame in frames]
 
     looked_up, by_mark, offload, _ = route_in_click(tmp_path, marked)
-    assert (by_mark, offload) == (0, "fell back to lookups: port 0 has no rte_flow")
+    assert (by_mark, offload) == (0, f"fell back to lookups: {NOT_MLX5}")
     offloaded, by_mark, _, said = route_in_click(tmp_path, marked, "MARKS true")
     assert by_mark == sum(any(frame[9:12]) for frame in marked) >= 80_000
     assert len(offloaded) == 100_000
     assert offloaded == looked_up
-    assert "falling back to lookups: port 0 has no rte_flow" in said
+    assert f"falling back to lookups: {NOT_MLX5}" in said
 
 
 @needs_click
-def test_a_mark_decides_unless_it_is_another_tables_or_the_routes_have_changed(tmp_path):
+def test_a_mark_counts_unless_it_is_wrong_another_tables_or_out_of_date(tmp_path):
     def mark_for(address):
         nic = ModelNic(nearslice("metron", "rules", tmp_path / "routes").stdout)
         return nic.receive(int(ip_address(address)))[0].to_bytes(3)
@@ -134,13 +142,23 @@ def test_a_mark_decides_unless_it_is_another_tables_or_the_routes_have_changed(t
     (tmp_path / "routes").write_text("10.0.0.0/8 0\n11.0.0.0/8 192.0.2.9 1")
     other = mark_for("11.0.0.1")
     (tmp_path / "routes").write_text("10.0.0.0/8 0\n11.0.0.0/8 192.0.2.7 1")
-    frames = frames_to([int(ip_address("10.0.0.1"))] * 2)
-    marks = (mark_for("11.0.0.1"), other)
-    frames = [frame[:9] + mark + frame[12:] for frame, mark in zip(frames, marks, strict=True)]
-    hops = route_in_click(tmp_path, frames, "MARKS true")[0]
-    assert hops == ["0.0.0.0 1 192.0.2.7", "0.0.0.1 0 10.0.0.1"]
-    hops, _, offload, _ = route_in_click(tmp_path, frames, "MARKS true", "write rt.add 12.0.0.0/8,")
-    assert hops == ["0.0.0.0 0 10.0.0.1", "0.0.0.1 0 10.0.0.1"]
+    ours = mark_for("11.0.0.1")
+
+    def route(destination, marks, script=""):
+        frames = frames_to([int(ip_address(destination))] * len(marks))
+        frames = [frame[:9] + mark + frame[12:] for frame, mark in zip(frames, marks, strict=True)]
+        hops, *said = route_in_click(tmp_path, frames, "MARKS true", script)
+        return {hop.partition(" ")[2] for hop in hops}, *said
+
+    assert route("11.0.0.1", [ours, other])[:2] == ({"1 192.0.2.7"}, 1)
+    hops, _, offload, said = route("10.0.0.1", [ours] * 100)
+    assert (hops, offload) == (
+        {"0 10.0.0.1"},
+        "fell back to lookups: a mark contradicted the routes",
+    )
+    assert said.count("mark contradicts") == 1
+    hops, marked, offload, _ = route("10.0.0.1", [ours], "write rt.add 12.0.0.0/8,")
+    assert (hops, marked) == ({"0 10.0.0.1"}, 0)
     assert "the routes have changed" in offload
 
 
@@ -173,6 +191,9 @@ def test_more_routes_than_the_limit_give_one_message():
 def test_testpmd_parses_every_rule(tmp_path):
     """The device has no rte_flow, so each rule that is understood reaches it and is refused."""
     rules = nearslice("metron", "rules", "--queues=2").stdout.splitlines()
+    write_routes(tmp_path / "routes", nested_routes(random.Random(3)))
+    rules += nearslice("metron", "rules", tmp_path / "routes").stdout.splitlines()[-3:]
+    assert rules[-1] == JUMP
     rules.append(rules[0].replace("mark id", "mark number"))
     (tmp_path / "commands").write_text("".join(f"flow validate 0 {rule}\n" for rule in rules))
     eal = [f"--lcores=0@{CPUS[0]},1@{CPUS[-1]}", *PRIVATE, "--no-pci", "--vdev=net_null0"]

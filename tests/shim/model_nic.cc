@@ -1,5 +1,6 @@
 // Preloaded into Click, it makes a virtual device stand in for a NIC with rules: a packet's mark is
 // the last three bytes of its source MAC address, where a test's model of the rules has put it.
+#include <cstdlib>
 #include <dlfcn.h>
 #include <rte_ethdev.h>
 
@@ -22,4 +23,13 @@ extern "C" int rte_eth_dev_start(uint16_t port) {
     for (uint16_t queue = 0; queue < device.nb_rx_queues; ++queue)
         rte_eth_add_rx_callback(port, queue, mark_packets, nullptr);
     return reinterpret_cast<int (*)(uint16_t)>(dlsym(RTLD_NEXT, "rte_eth_dev_start"))(port);
+}
+
+/// It also claims to have missed as many packets as MISSED says.
+extern "C" int rte_eth_stats_get(uint16_t port_id, rte_eth_stats *stats) {
+    const int status = reinterpret_cast<int (*)(uint16_t, rte_eth_stats *)>(
+        dlsym(RTLD_NEXT, "rte_eth_stats_get"))(port_id, stats);
+    if (const char *missed = std::getenv("MISSED"))
+        stats->imissed = std::strtoull(missed, nullptr, 10);
+    return status;
 }

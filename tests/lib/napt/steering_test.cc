@@ -4,6 +4,8 @@
 #include "packets.hh"
 
 #include <list>
+#include <rte_thash.h>
+#include <set>
 
 namespace nearslice {
 namespace {
@@ -19,6 +21,23 @@ struct FakeNic {
 
     static inline std::list<Rule> rules;
     static inline bool masks_ports = true;
+    static inline std::string driver;
+    static inline Rss rss;
+
+    /// Makes it a new device, with an RSS table of `entries`.
+    static DeviceApi plug_in(const char *name, size_t entries = 0) {
+        rules.clear();
+        driver = name;
+        rss = {std::vector<uint8_t>(52), std::vector<uint16_t>(entries)};
+        return {create, destroy, [](uint16_t) { return driver; }, [](uint16_t) { return rss; },
+                [](uint16_t, const Rss &written) { return rss = written, 0; }};
+    }
+
+    /// `input` is the addresses and then the ports, in host order.
+    static int queue_by_rss(std::vector<uint32_t> input) {
+        return rss
+            .queues[rte_softrss(input.data(), input.size(), rss.key.data()) % rss.queues.size()];
+    }
 
     static rte_flow *create(uint16_t, const rte_flow_attr *attributes, const rte_flow_item *item,
                             const rte_flow_action *actions, rte_flow_error *error) {
@@ -58,7 +77,10 @@ struct FakeNic {
             if (matches && (!best || rule.priority < best->priority))
                 best = &rule;
         }
-        return best ? best->queue : -1;
+        const auto word = [&](size_t at) { return net32(load<uint32_t>(&packet.bytes[at])); };
+        return best                 ? best->queue
+               : rss.queues.empty() ? -1
+                                    : queue_by_rss({word(12), word(16), word(20)});
     }
 };
 
@@ -76,8 +98,7 @@ TEST(Steering, NoPacketNeedsHandingOverAtAnyCoreCount) {
         SteeredPort port{0, {}, {true, true}};
         for (unsigned core = 0; core < cores; ++core)
             port.queue_by_core[core] = 10 + core;
-        FakeNic::rules.clear();
-        ASSERT_EQ(steer(nat.engine, port, {FakeNic::create, FakeNic::destroy}), "");
+        ASSERT_EQ(steer(nat.engine, {port}, FakeNic::plug_in("mlx5_pci")).text(), "by the device");
 
         for (int flow = 0; flow < 200; ++flow) {
             const Tuple request = {random.between(1, 1 << 20), 5, 9, 9,
@@ -99,13 +120,47 @@ TEST(Steering, NoPacketNeedsHandingOverAtAnyCoreCount) {
 
 TEST(Steering, ADeviceThatCannotMatchPortRangesKeepsOnlyTheOutboundRules) {
     Rig<Napt> nat(pool_config(), 2);
-    FakeNic::rules.clear();
     FakeNic::masks_ports = false;
     EXPECT_EQ(
-        steer(nat.engine, {4, {{0, 0}, {1, 1}}, {true, true}}, {FakeNic::create, FakeNic::destroy}),
-        "port 4 refused the inbound rules (no port masks)");
+        steer(nat.engine, {{4, {{0, 0}, {1, 1}}, {true, true}}}, FakeNic::plug_in("net_other"))
+            .text(),
+        "requests by the device, replies by handover: port 4 refused the inbound rules (no port "
+        "masks)");
     FakeNic::masks_ports = true;
     EXPECT_EQ(FakeNic::rules.size(), 2U);
+}
+
+TEST(Steering, AnI40eGetsNoRulesAndItsRssDoesTheirWork) {
+    Random random(2);
+    for (const auto &[cores, entries] : {std::pair{2U, 128}, {3U, 128}, {7U, 512}, {8U, 2048}}) {
+        const Ownership ownership(pool_config(), cores);
+        Rig<Napt> nat(pool_config(), cores);
+        for (const Direction direction : {requests, replies}) {
+            SteeredPort port{0, {}, {direction == requests, direction == replies}};
+            for (unsigned core = 0; core < cores; ++core)
+                port.queue_by_core[core] = 10 + core;
+            EXPECT_FALSE(
+                steer(nat.engine, {port}, FakeNic::plug_in("net_i40e", entries)).hands_over());
+            EXPECT_TRUE(FakeNic::rules.empty());
+
+            int astray = 0;
+            std::set<int> queues_of_ipv6;
+            for (int flow = 0; flow < 2000; ++flow) {
+                const auto any = [&] { return static_cast<uint32_t>(random.below(1ULL << 32)); };
+                const uint32_t source = any();
+                const uint32_t ports = any() | 1024;
+                const unsigned owner = direction == requests ? ownership.of_host(net32(source))
+                                                             : ownership.of_port(ports & 0xffff);
+                astray +=
+                    FakeNic::queue_by_rss({source, any(), ports}) != 10 + static_cast<int>(owner);
+                queues_of_ipv6.insert(
+                    FakeNic::queue_by_rss({0x20010db8, 0, 0, 1, 0x20010db8, 0, 0, 2, ports}));
+            }
+            // One entry of the table has the ports on both sides of each boundary between cores.
+            EXPECT_LE(astray, direction == requests ? 0 : 2000 * cores / entries);
+            EXPECT_EQ(queues_of_ipv6.size(), cores);
+        }
+    }
 }
 
 TEST(Handover, KeepsOrderWakesASleeperOnceAndCountsOverflow) {

@@ -1,8 +1,9 @@
-#include "pool/rx_binding.hh"
+#include "port/rx_binding.hh"
 
 #include "base/error.hh"
 #include "pool/director.hh"
 #include "pool/dpdk_compat.hh"
+#include "port/port.hh"
 
 #include <dlfcn.h>
 #include <rte_ethdev.h>
@@ -18,29 +19,42 @@ void check(int status, uint16_t port, const std::string &step) {
                     "apply the pool hook in patches/");
 }
 
-/// Returns the device's RSS table, which is empty if it has none.
-std::vector<rte_eth_rss_reta_entry64> read_rss_table(uint16_t port, uint16_t entries) {
-    std::vector<rte_eth_rss_reta_entry64> table((entries + RTE_ETH_RETA_GROUP_SIZE - 1) /
-                                                RTE_ETH_RETA_GROUP_SIZE);
-    for (rte_eth_rss_reta_entry64 &group : table)
-        group.mask = UINT64_MAX;
-    if (table.empty() || rte_eth_dev_rss_reta_query(port, table.data(), entries) != 0)
-        table.clear();
-    return table;
+unsigned node_of(uint16_t port) {
+    return std::max(0, rte_eth_dev_socket_id(port));
+}
+
+/// A virtio device keeps its posted buffers when it stops. Its driver resets it only when the
+/// features that it asks for change, so we ask for others and then for the old ones again.
+void reset_virtio(uint16_t port, const rte_eth_dev_info &device, Descriptors descriptors) {
+    rte_eth_conf original{};
+    check(configuration_of(port, original), port, "query");
+    rte_eth_conf other{};
+    other.rxmode.mq_mode = original.rxmode.mq_mode ? RTE_ETH_MQ_RX_NONE : RTE_ETH_MQ_RX_RSS;
+    const uint32_t log_level = rte_log_get_global_level();
+    rte_log_set_global_level(RTE_LOG_CRIT); // a device without RSS refuses, after the reset
+    rte_eth_dev_configure(port, device.nb_rx_queues, device.nb_tx_queues, &other);
+    rte_log_set_global_level(log_level);
+
+    check(rte_eth_dev_configure(port, device.nb_rx_queues, device.nb_tx_queues, &original), port,
+          "reset");
+    for (uint16_t queue = 0; queue < device.nb_tx_queues; ++queue)
+        check(rte_eth_tx_queue_setup(port, queue, descriptors.tx, node_of(port), nullptr), port,
+              concat("set up transmit queue ", queue, " of"));
 }
 
 } // namespace
 
-void bind_rx_pools(uint16_t port, uint16_t descriptors,
+void bind_rx_pools(uint16_t port, Descriptors descriptors,
                    const std::map<uint16_t, rte_mempool *> &pools_by_queue) {
     rte_eth_dev_info device{};
     check(rte_eth_dev_info_get(port, &device), port, "query");
-    std::vector<rte_eth_rss_reta_entry64> rss_table = read_rss_table(port, device.reta_size);
+    const std::vector<uint16_t> rss_table = read_rss_table(port);
 
     check(stop_port(port), port, "stop");
+    if (driver_of(port) == "net_virtio" && pools_by_queue.size() == device.nb_rx_queues)
+        reset_virtio(port, device, descriptors);
     for (const auto &[queue, pool] : pools_by_queue) {
-        const int status = rte_eth_rx_queue_setup(port, queue, descriptors,
-                                                  std::max(0, rte_eth_dev_socket_id(port)),
+        const int status = rte_eth_rx_queue_setup(port, queue, descriptors.rx, node_of(port),
                                                   &device.default_rxconf, pool);
         // With infinite_rx, net_pcap takes the pool and then fails to reread the file that
         // stopping closed. It still has the packets from the first time.
@@ -49,9 +63,9 @@ void bind_rx_pools(uint16_t port, uint16_t descriptors,
     }
     check(rte_eth_dev_start(port), port, "restart");
 
-    if (!rss_table.empty())
-        check(rte_eth_dev_rss_reta_update(port, rss_table.data(), device.reta_size), port,
-              "restore the RSS table of");
+    // Without RSS, a port may have a table that can be read and not written.
+    if (read_rss_table(port) != rss_table)
+        check(write_rss_table(port, rss_table), port, "restore the RSS table of");
 }
 
 bool offer_rx_pools(uint16_t port, RxPoolSource source) {

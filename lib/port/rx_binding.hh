@@ -11,9 +11,15 @@ namespace nearslice {
 
 class Director;
 
+/// The number in each of a port's queues.
+struct Descriptors {
+    uint16_t rx;
+    uint16_t tx;
+};
+
 /// Stops `port`, sets each queue up again with its pool, and restarts the port with the RSS table
 /// that it had. Other queues keep their pools. No thread may be polling the port.
-void bind_rx_pools(uint16_t port, uint16_t descriptors,
+void bind_rx_pools(uint16_t port, Descriptors descriptors,
                    const std::map<uint16_t, rte_mempool *> &pools_by_queue);
 
 /// Gives a queue's pool, or null to leave it the host's.
