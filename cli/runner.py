@@ -136,7 +136,7 @@ class Runner:
 
 def settings_of(options: Namespace) -> Json:
     """The options that decide what a step measures."""
-    given = vars(options) | {"cpus": vars(options).get("cpus") or machine.allowed_cpus()}
+    given = vars(options) | {"cpus": vars(options).get("cpus") or machine.usable_cpus()}
     if trace := given.get("trace"):
         listed = files.in_folders(*trace)
         given["trace"] = listed if len(listed) != 1 else listed[0]

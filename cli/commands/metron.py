@@ -76,7 +76,7 @@ def print_rules(options: Namespace) -> None:
         loads[rule["queue"]] += rule["packets"] if options.trace else 1
     busiest = max(loads.values()) / max(loads.total(), 1)
     note(
-        f"{len(rules):,} rules at {rules[-1]['priority'] + 1} priorities; the busiest queue has "
+        f"{len(rules):,} rules at {len({rule['priority'] for rule in rules})} priorities; the busiest queue has "
         f"{busiest:.1%} of the {'routed packets' if options.trace else 'rules'}."
     )
 

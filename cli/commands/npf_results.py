@@ -10,6 +10,16 @@ from ..findings import METRICS, latency_metrics
 from ..parser import Parser
 
 _MAX_LINE_BYTES = 16 << 20
+_DROPS = {
+    "rx_queue_full",
+    "tx_queue_full",
+    "missed",
+    "hw_errors",
+    "ttl_expired",
+    "held",
+    "generator_missed",
+    "generator_hw_errors",
+}
 
 
 def define(parser: Parser) -> None:
@@ -33,9 +43,10 @@ def _values(line: str) -> Iterator[tuple[str, float]]:
         )
     elif name == "placement":
         yield "placed", text != "stock"
+    elif name == "method":
+        yield f"method_{text.replace('-', '_')}", True
     elif text.replace(".", "", 1).isdecimal() and not name.endswith("_ns"):
-        dropped = name in ("rx_queue_full", "tx_queue_full", "missed", "ttl_expired", "held")
-        yield f"dropped_{name}" if dropped else name, float(text)
+        yield f"dropped_{name}" if name in _DROPS else name, float(text)
 
 
 def main(options: Namespace) -> None:

@@ -15,6 +15,7 @@ from .fastclick import ZEROED_HEAP, Router, library, quoted, upper_case
 from .replay import LOOPBACK, Arm, Replay
 
 # The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
+_OWN_NIC_DROPS = {"generator_missed": "back.hw_dropped", "generator_hw_errors": "back.hw_errors"}
 _GENERATOR = {"generator": "gen.summary", "trace": "gen.trace", "meter": "meter.summary"}
 _POOLS = {"pools": "director.summary", "headers": "check.summary", "map_after": "slices.remeasure"}
 
@@ -139,13 +140,16 @@ def _with_loadgen(
     handlers = [*parts.values(), *counters, *(name for pair in queues.values() for name in pair)]
     parameters = _as_parameters(replay.settings | own)
     router = Router(statements, parameters, cpus, devices, replay.mebibytes(len(cpus)))
-    values = router.run([*handlers, "gen.drop_reasons"], replay.timeout(1))
+    values = router.run(
+        [*handlers, *_OWN_NIC_DROPS.values(), "gen.drop_reasons"], replay.timeout(1)
+    )
 
     gone = {name: int(values[given]) - int(values[sent]) for name, (given, sent) in queues.items()}
     in_chain = drops.explain(gone.pop("", 0), drops.total(counters, values))
     # LoadGen's count includes the packets that it could not hand on.
     unsent = Counter[str](json.loads(values["gen.drop_reasons"]))
     dropped = Counter(gone) - Counter(rx_queue_full=unsent.total()) + unsent + in_chain
+    dropped += Counter({name: int(values[handler]) for name, handler in _OWN_NIC_DROPS.items()})
     record = {part: json.loads(values[handler]) for part, handler in parts.items()}
     return record | {"dropped": dict(dropped)}
 

@@ -70,6 +70,12 @@ def deploy(agent: Agent, options: Namespace) -> Deployed:
     nic = _free_nic(agent, options, max_cpus)
     method = nic["rxFilter"][0].lower()
     offloads = method == "flow" and not options.no_offload
+    if offloads and "mlx5" not in (driver := nic.get("driver", "unknown")):
+        note(
+            f"Only mlx5 marks packets by prefix, and NIC {nic['name']} has the driver {driver}. So "
+            "the chain fell back to looking routes up, and the device chooses the queues."
+        )
+        offloads = False
     if offloads:  # so that too many rules or a bad trace leave nothing to undo
         request.rules_for(config, [0], options.trace, options.max_rules)
 

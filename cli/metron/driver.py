@@ -40,7 +40,7 @@ class Driver:
     def cpus(self) -> list[int]:
         """The generator's CPU, if possible none of the chain's, and then the chain's first."""
         own = [int(cpu) for queue, cpu in self._queues if int(queue) in self._chain.queues]
-        others = [cpu for cpu in machine.allowed_cpus() if cpu != own[0]]
+        others = [cpu for cpu in machine.usable_cpus() if cpu != own[0]]
         return [*([cpu for cpu in others if cpu not in own] or others)[-1:], own[0]]
 
     def settings(self) -> Json:

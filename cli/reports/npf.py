@@ -57,6 +57,14 @@ def _notes(runs: list[Run], rows: int) -> list[str]:
     ]
     if late := totals["generator_late"]:
         notes.append(f"The generator fell short of its rate in {late:.0f} of {len(runs)} runs.")
+    if methods := [name for name in totals if name.startswith("dut_method_")]:
+        names = " and ".join(name.removeprefix("dut_method_").replace("_", "-") for name in methods)
+        notes.append(f"The method of the slice map was {names}.")
+    if handed_over := totals["dut_handed_over"]:
+        notes.append(
+            f"{handed_over / max(totals['dut_received'], 1):.0%} of the packets were handed to "
+            "another core than the one that their headers were placed for."
+        )
     if len(runs) < rows:
         notes.append(f"{rows - len(runs)} of {rows} rows are left out: their rounds lack a result.")
     return notes

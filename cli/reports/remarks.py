@@ -14,6 +14,7 @@ _CAUSES = {
     "core": "its core was too slow or was interrupted, so it fell over 0.1% short of the rate",
     "buffers": "it waited for free mbufs",
     "trace": "it waited for the trace to be read, so raise --memory",
+    "link": "its device was full, so its own queue is in the latencies",
 }
 
 

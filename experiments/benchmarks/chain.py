@@ -87,7 +87,7 @@ class Case:
         statements.append(turns.behind_a_switch(list(classes)))
         statements += [library(f"bench/{name}.click") for name in (*graph, ending)]
         parameters = {"TRACE": self.traces[0], "LOOPS": self.loadgen_loops}
-        cpus = machine.allowed_cpus()[-len(self.traces) :]
+        cpus = machine.usable_cpus()[-len(self.traces) :]
         return Router(statements, parameters, cpus, [device], 1024, ZEROED_HEAP)
 
     def _check(self, arm: str, received: float, sent: float) -> None:
@@ -171,7 +171,7 @@ def _cases(folder: Path, *, quick: bool) -> dict[str, Case]:
         "LoadGen, 60,000 new flows": Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),
         "LoadGen, 1,000,000 new flows": Case(ours, made(MANY_FLOWS, MANY_FLOWS), 1, _LARGE_TABLES),
     }
-    if len(machine.allowed_cpus()) > 1:
+    if len(machine.usable_cpus()) > 1:
         source_address_byte, source_port_byte = 29, 35
         cases[STEERED] = Case(ours, _halves(usual[0], source_address_byte))
         cases[UNSTEERED] = Case(pair, _halves(usual[0], source_port_byte), may_drop=True)

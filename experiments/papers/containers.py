@@ -57,7 +57,7 @@ def _node_counts(found: Json, sixteenths: Sequence[int]) -> list[int]:
 
 def _on_one_thread(container: str, nodes: int, policies: Sequence[str]) -> Json:
     arms = (*_BASELINES, *policies)
-    return time_containers(container, nodes * _NODE_BYTES, arms, machine.allowed_cpus()[-1:])
+    return time_containers(container, nodes * _NODE_BYTES, arms, machine.usable_cpus()[-1:])
 
 
 def capacity(runner: Runner) -> Findings:

@@ -39,7 +39,7 @@ class Capacity:
 
 class Testbed:
     def __init__(self, runner: Runner, chain: str) -> None:
-        if len(machine.allowed_cpus()) < 2:
+        if len(machine.usable_cpus()) < 2:
             raise UnavailableError("it needs two CPUs, one to write packets and one to read them")
         self._runner = runner
         self.chain = runner.options.chain or chain

@@ -108,6 +108,12 @@ def test_a_nic_that_takes_not_all_the_rules_is_left_with_none(agent, room):
     assert (list(agent.chains), agent.listed_rules) == (["nearslice"], {})
 
 
+def test_a_nic_that_would_ignore_masks_is_given_no_rules(agent):
+    agent.driver, agent.rule_room = "net_i40e", 9999
+    assert "has the driver net_i40e" in deploy(agent).stderr
+    assert (list(agent.chains), agent.listed_rules) == (["nearslice"], {})
+
+
 @pytest.mark.parametrize(
     ("fault", "options", "status", "cause"),
     [

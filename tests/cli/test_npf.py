@@ -128,7 +128,7 @@ def test_the_manuals_npf_command_runs_over_memif(name, rates, rounds, first_char
     variables = f"PREFIX={BUILD} CLICK={CLICK_PREFIX}/bin/click DURATION=0.3 WARM_UP=0 SETTLE=0.5"
     (script,) = examples("docs/testbed.md")
     for old, new in {
-        "-l 1-4 -a 0000:17:00.0": f"-l {CPUS[0]} {memif}=client",
+        'CLIENT_EAL="-l 1-8 -a 0000:17:00.0': f'CLIENT_EAL="-l {CPUS[0]} {memif}=client',
         "-l 1-8 -a 0000:17:00.0": f"-l {CPUS[1]} {memif}=server",
         "/usr/local": str(BUILD),
         "seq 9": f"seq {rounds}",

@@ -12,12 +12,12 @@ class StandIn(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.chains, self.active, self.counts = {}, [], []
         self.listed_rules, self.installed_rules = {}, {}
-        self.rule_room = 0  # a virtual device's
+        self.driver, self.rule_room = "mlx5_pci", 0
         self.faults = set()
         self.release = threading.Event()
 
     def read(self, path):
-        nics = [{"name": "fd0", "rxFilter": ["flow"]}]
+        nics = [{"name": "fd0", "rxFilter": ["flow"], "driver": self.driver}]
         return {
             "metron/server_resources": json.dumps({"cpus": [{}] * 4, "nics": nics}),
             "metron/service_chains": json.dumps({"serviceChains": list(self.chains.values())}),
