@@ -75,8 +75,9 @@ def print_rules(options: Namespace) -> None:
     for rule in rules:
         loads[rule["queue"]] += rule["packets"] if options.trace else 1
     busiest = max(loads.values()) / max(loads.total(), 1)
+    priorities = len({rule["priority"] for rule in rules})
     note(
-        f"{len(rules):,} rules at {len({rule['priority'] for rule in rules})} priorities; the busiest queue has "
+        f"{len(rules):,} rules at {priorities} priorities; the busiest queue has "
         f"{busiest:.1%} of the {'routed packets' if options.trace else 'rules'}."
     )
 

@@ -68,7 +68,7 @@ class Replay:
         return self.given | {"loops": loops, "warm_up": usual if warm_up is None else warm_up}
 
     def _trial_seconds(self) -> float:
-        """How long `auto` takes to settle on a layout, if it is among the arms and can do so soon."""
+        """How long `auto` takes to settle on a layout, if it is an arm and can do so soon."""
         pps = _USUAL_FLAT_OUT_PPS
         if not self.plan["flat_out"]:
             pps = min(pps, self.plan["trace"]["frames"] / self.plan["pass_seconds"])

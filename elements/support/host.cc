@@ -185,7 +185,14 @@ std::vector<Element *> all_devices(Router *router) {
 }
 
 std::vector<Element *> devices_upstream(Element *element, int input) {
-    ElementCastTracker devices(element->router(), "FromDPDKDevice");
+    struct Tracker : ElementCastTracker {
+        using ElementCastTracker::ElementCastTracker;
+        bool visit(Element *e, bool is_output, int port, Element *from, int from_port,
+                   int distance) override {
+            return !e->cast("ICMPError") &&
+                   ElementCastTracker::visit(e, is_output, port, from, from_port, distance);
+        }
+    } devices(element->router(), "FromDPDKDevice");
     element->router()->visit_upstream(element, input, &devices);
     return {devices.begin(), devices.end()};
 }

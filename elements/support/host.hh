@@ -42,7 +42,8 @@ void read_marks(const Burst &burst, Burst::Column<uint32_t> &marks);
 /// Returns all of a router's FromDPDKDevice elements.
 std::vector<Element *> all_devices(Router *router);
 
-/// Returns the FromDPDKDevice elements that lead to an input.
+/// Returns the FromDPDKDevice elements whose packets can reach an input. An ICMP error about a
+/// packet is not that packet.
 std::vector<Element *> devices_upstream(Element *element, int input);
 
 /// Returns the text of another element's keyword argument, which is empty if it has none.

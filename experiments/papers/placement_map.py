@@ -1,4 +1,4 @@
-"""Where placement wins and loses on this machine: by load, burst, ring depth, frame size and chain."""
+"""Where placement wins and loses here: by load, burst, ring depth, frame size and chain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

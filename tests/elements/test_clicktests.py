@@ -1,6 +1,8 @@
 """The .clicktest files in this folder, in real FastClick."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 from support import BUILD, CLICK_PREFIX, CPUS, SOURCE, execute, needs_click
@@ -21,3 +23,13 @@ def test_clicktest(path, tmp_path):
     if "missing requirement" in done.stderr:
         pytest.skip(done.stderr.strip())
     assert "Success" in done.stderr
+
+
+@needs_click
+def test_no_element_has_the_name_of_one_of_fastclicks():
+    """Click would use its own in silence."""
+    stock = Path(CLICK_PREFIX, "share/click/elementmap.xml").read_text()
+    sources = "".join(path.read_text() for path in SOURCE.glob("elements/*.cc"))
+    ours = set(re.findall(r"EXPORT_ELEMENT\((\w+)", sources))
+    assert "CacheDirector" in ours
+    assert not ours & set(re.findall(r'<entry name="(\w+)"', stock))

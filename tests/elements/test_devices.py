@@ -28,8 +28,8 @@ RING = ["--no-huge", "-m512", "--no-shconf", "--vdev=net_ring0"]
 def test_a_full_device_holds_the_generator_back_and_drops_nothing(threads, trace, tmp_path):
     """The ring is emptied at 50 kpps at most, a twentieth of the rate."""
     configuration = f"""DPDKInfo(1023);
-        gen :: LoadGen({trace}, RATE 1Mpps, LOOPS 5, THREADS {threads}, BACKPRESSURE true, STOP true)
-            -> send :: ToDPDKDevice(0, N_QUEUES {threads}, BURST 1);
+        gen :: LoadGen({trace}, RATE 1Mpps, LOOPS 5, THREADS {threads}, BACKPRESSURE true,
+            STOP true) -> send :: ToDPDKDevice(0, N_QUEUES {threads}, BURST 1);
         FromDPDKDevice(0, N_QUEUES {threads}, NUMA false, MAXTHREADS 1, THREADOFFSET {threads})
             -> BusyWork(20us) -> meter :: LatencyMeter(SOURCE gen);"""
     handlers = ("gen.summary", "send.dropped", "meter.lost")

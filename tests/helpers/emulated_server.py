@@ -18,9 +18,7 @@ import pytest
 from support import BUILD, CLICK_PREFIX, SANITIZED, SOURCE
 
 PARTS = BUILD / "server"
-PATIENCE = int(
-    os.environ.get("PATIENCE", 240)
-)  # seconds; one start of the chain can take a tenth of that
+PATIENCE = 180  # seconds; one start of the chain takes a tenth of that
 NODE_1_MEMORY = 1 << 32  # where it starts, with 2 GiB for each node
 
 on_the_server = [
@@ -176,7 +174,7 @@ class Server:
         assert self._qemu.poll() is None, self.console()
 
     def start(self, script):
-        """Runs shell commands as root, in the shared folder. End them with `exec` to get signals."""
+        """Runs shell commands as root, in the shared folder. Only an `exec` gets signals."""
         name = f"job{next(self._numbers)}"
         path = f"{BUILD}/bin:{CLICK_PREFIX}/bin:/usr/sbin:/usr/bin"
         settings = f"PATH={path} CLICKPATH={BUILD}/lib: HOME=/root XDG_CACHE_HOME=/run"

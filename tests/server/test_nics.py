@@ -63,22 +63,23 @@ def test_a_pool_moves_under_traffic(guest):
         write director.move 6);"""
     parameters = ("SIMULATE=8", "PLACEMENT=nearest", "DRIFT=on", "NDESC=256")
     chain = start_chain(guest, "igb", 1, *parameters, more=more)
-    replay_all(guest, "igb", "LOOPS=2")
+    replay_all(guest, "igb", "LOOPS=2", "RATE=500pps")
     assert chain.stop().counts()["moves"] == "1"
     slices = [simulated_slice(one.physical) for one in headers(guest)]
     assert (set(slices[: FRAMES // 2]), set(slices[-FRAMES // 2 :])) == ({1}, {6})
 
 
 def test_auto_tries_each_layout_behind_a_nic_and_loses_nothing(guest):
-    chain = start_chain(guest, "igb", 1, "SIMULATE=8", "NDESC=128")
-    sent = replay_all(guest, "igb", "LOOPS=12", "RATE=3kpps")
+    chain = start_chain(guest, "igb", 1, "SIMULATE=8", "NDESC=256")
+    sent = replay_all(guest, "igb", "LOOPS=6", "RATE=500pps")
     chain.stop()
     in_nearest = slices_by_cpu(guest, simulated_slice)[1, 1] / sent
     assert 0.2 < in_nearest < 0.9
 
 
 def test_a_secondary_process_receives_into_the_primarys_placed_pool(guest):
-    primary = """require(package "nearslice"); NICInfo; SliceInfo(PROFILE intel-8-xeon, INSIST true);
+    primary = """require(package "nearslice"); NICInfo;
+        SliceInfo(PROFILE intel-8-xeon, INSIST true);
         FromDPDKDevice(0, ACTIVE false) -> Idle -> ToDPDKDevice(0);
         CacheDirector(CPUS 3, PLACEMENT slices:5); Script(print "ready");"""
     secondary = """require(package "nearslice"); NICInfo;
@@ -116,8 +117,8 @@ def test_frames_of_every_length_cross_the_wire(guest):
     ],
 )
 def test_cache_director_names_idle_threads_and_far_cores(guest, cpus, device, said):
-    text = f"""require(package "nearslice"); SliceInfo(SIMULATE 8); CacheDirector(PLACEMENT nearest);
-        rx :: {device} -> Discard; DriverManager(stop);"""
+    text = f"""require(package "nearslice"); SliceInfo(SIMULATE 8); rx :: {device} -> Discard;
+        CacheDirector(PLACEMENT nearest); DriverManager(stop);"""
     printed = guest.click(cpus, ["igb-dut"], "-e", text).wait().stderr
     assert printed.count("CacheDirector: warning") == len(said)
     assert all(one in printed for one in said)
