@@ -46,8 +46,8 @@ class Nic:
     cable: object
 
 
-def until(condition, what):
-    deadline = time.monotonic() + PATIENCE
+def until(condition, what, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what()}"
         time.sleep(0.05)
@@ -89,8 +89,8 @@ class Job:
         assert text in self.stdout + self.stderr, str(self)
         return self
 
-    def wait(self, status=0):
-        until(lambda: self.ended, self.__str__)
+    def wait(self, status=0, patience=PATIENCE):
+        until(lambda: self.ended, self.__str__, patience)
         assert int(self._read("status")) == status, str(self)
         return self
 

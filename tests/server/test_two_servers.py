@@ -6,7 +6,7 @@ import socket
 from contextlib import ExitStack
 
 from cabled import write_trace
-from emulated_server import Nic, emulated_server, in_server_test
+from emulated_server import PATIENCE, Nic, emulated_server, in_server_test
 from support import BUILD, CLICK_PREFIX, examples, execute
 
 pytestmark = in_server_test
@@ -52,7 +52,8 @@ def test_the_manuals_npf_command_runs_between_two_servers(tmp_path):
         }.items():
             assert old in script
             script = script.replace(old, new)
-        servers[0].run(f"export PATH=$PATH:{BUILD}/npf/bin DUT_SETTINGS=SIMULATE=8\n{script}")
+        settings = f"export PATH=$PATH:{BUILD}/npf/bin DUT_SETTINGS=SIMULATE=8"
+        servers[0].start(f"{settings}\n{script}").wait(patience=5 * PATIENCE)
 
     with (tmp_path / "left/latency.csv").open() as table:
         rows = {row["ARM"]: row for row in csv.DictReader(table)}
