@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import TracebackType
 from typing import NoReturn
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -29,6 +30,14 @@ def _raise_again_soon(unraisable: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(unraisable)
 
 
+def _print_unless_interrupt(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    """An extension module prints the exception that stops its import, before it raises another."""
+    if not isinstance(error, KeyboardInterrupt):
+        sys.__excepthook__(kind, error, trace)
+
+
 @contextmanager
 def interruptible() -> Iterator[None]:
     interrupted = False
@@ -41,7 +50,7 @@ def interruptible() -> Iterator[None]:
     for number in _TAKEN:
         if number != signal.SIGHUP or number not in _IGNORED_BY_CALLER:  # respect nohup
             signal.signal(number, interrupt)
-    sys.unraisablehook = _raise_again_soon
+    sys.unraisablehook, sys.excepthook = _raise_again_soon, _print_unless_interrupt
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
         yield

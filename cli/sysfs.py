@@ -27,7 +27,7 @@ def _cpus_in(path: Path) -> list[int]:
 
 def as_list(cpus: Iterable[int]) -> str:
     """Writes CPUs as the kernel does, like 0-3,8."""
-    runs = groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
+    runs = groupby(enumerate(sorted(set(cpus))), lambda pair: pair[1] - pair[0])
     spans = ([cpu for _, cpu in run] for _, run in runs)
     return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
 

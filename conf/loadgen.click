@@ -19,6 +19,7 @@ define($PORT 0,
        $QUEUES -1,              // as FastClick chooses; a memif peer needs as many as it has
        $SETTLE 2s,              // before the first packet, for the other end to start
        $LINK_TIMEOUT 10s,       // after that, for the link to come up
+       $GENERATOR,              // any more of LoadGen's keywords, like MTU 0
        $DRAIN 200ms,            // the silence after which no more is expected back
        $JSON false,             // whether the report ends with the summaries of meter and gen
        $LINGER 0);              // after the report: a memif peer can crash if it is left polling
@@ -28,13 +29,14 @@ gen :: LoadGen($TRACE, RATE $RATE, LOOPS $LOOPS, DURATION $DURATION, WARM_UP $WA
                MAX_GAP $MAX_GAP, MEMORY $MEMORY, MAX_DECOMPRESSED $MAX_DECOMPRESSED,
                TWO_WAY $TWO_WAY, INSIDE $INSIDE, MAX_HOLD $MAX_HOLD,
                THREADS $THREADS, LINK_TIMEOUT $LINK_TIMEOUT, DRAIN $DRAIN,
-               QUIET true, ACTIVE false, STOP true)
+               QUIET true, ACTIVE false, STOP true, $GENERATOR)
     -> send :: ToDPDKDevice($PORT, BURST 1, BLOCKING false, N_QUEUES $QUEUES);
 
-back :: FromDPDKDevice($PORT, NDESC $NDESC, N_QUEUES $QUEUES, MAXTHREADS $RECEIVERS,
-                       THREADOFFSET $THREADS) -> meter;
+back :: FromDPDKDevice($PORT, NDESC $NDESC, N_QUEUES $QUEUES, MINQUEUES $THREADS,
+                       MAXTHREADS $RECEIVERS, THREADOFFSET $THREADS) -> meter;
 NICInfo;
 
 DriverManager(wait $SETTLE, write gen.start, pause, write report.run,
+    print "link_failed $(gen.link_failed)",
     goto linger $(not $JSON), print $(meter.summary), print $(gen.summary),
     label linger, wait $LINGER, stop);

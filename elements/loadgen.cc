@@ -43,7 +43,7 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     if (report_errors(errh, require_dpdk) < 0)
         return -1;
     unsigned mtu = _outlet.emplace(this).mtu();
-    _backpressure = _outlet->is_adjacent_nic();
+    bool chooses_backpressure = false;
     Args args(conf, this, errh);
     args.read_mp("FILE", TraceArg(), files)
         .read("THREADS", BoundedIntArg(1, master()->nthreads()), threads)
@@ -57,6 +57,7 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         .read("MTU", mtu)
         .read("LINK_TIMEOUT", _link_timeout)
         .read("BACKPRESSURE", _backpressure)
+        .read_status(chooses_backpressure)
         .read("QUIET", _quiet);
     if (replay.read(args).complete() < 0)
         return -1;
@@ -65,7 +66,12 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
     if (constexpr unsigned least_mtu = 576; mtu > 0 && mtu < least_mtu)
         return errh->error("an MTU of %u is too small: give at least %u", mtu, least_mtu);
     if (_backpressure && !_outlet->is_adjacent())
-        return errh->error("BACKPRESSURE comes from a ToDPDKDevice: connect the output to one");
+        return errh->error(
+            "BACKPRESSURE comes from a ToDPDKDevice: connect the output to one, and nothing else");
+    if (!chooses_backpressure && _outlet->has_nic() && !(_backpressure = _outlet->is_adjacent()))
+        errh->warning("a full NIC cannot hold this generator back, so the NIC's queue may show as "
+                      "latency and loss: connect the output straight to a ToDPDKDevice of its own, "
+                      "or give BACKPRESSURE false");
     if (link)
         _clock = link->clock();
     _active = active;
@@ -164,7 +170,7 @@ void LoadGen::cleanup(CleanupStage stage) {
     for (size_t i = _warnings_given; i < warnings.size(); ++i)
         click_chatter("%s: warning: %s", name().c_str(), warnings[i].c_str());
     const ReplayCounts all = counts();
-    if (all.sent > 0 && (!_quiet || all.bottleneck()))
+    if (all.sent > 0 && !_link_failed && (!_quiet || all.bottleneck()))
         click_chatter("%s: %s", name().c_str(), all.describe().c_str());
     if (all.two_way && all.two_way->replies_skipped > 0 && !_quiet)
         click_chatter("%s: warning: skipped %s replies whose requests did not come back; if they "
@@ -221,15 +227,20 @@ void LoadGen::report_link(const std::string &fault) {
     }
 }
 
-/// Asking costs as much as several packets, so it asks only now and then.
-bool LoadGen::device_is_full(Shard &shard) {
-    constexpr uint64_t packets_between_asking = 64;
-    if (shard.given < shard.given_when_not_full + packets_between_asking)
-        return false;
+uint64_t LoadGen::backlog(Shard &shard) {
     uint64_t given = 0;
     for (const Shard &other : _shards)
         given += other.given;
-    const bool full = _outlet->is_full(given, _shards.size(), shard.device_count);
+    return _outlet->backlog(given, shard.device_count);
+}
+
+/// Asking costs as much as several packets, so it asks only now and then.
+bool LoadGen::device_is_full(Shard &shard) {
+    constexpr uint64_t packets_between_asking = 64;
+    constexpr uint64_t gathered_for_a_burst = 31; // which each other thread may be holding
+    if (shard.given < shard.given_when_not_full + packets_between_asking)
+        return false;
+    const bool full = backlog(shard) > gathered_for_a_burst * (_shards.size() - 1);
     const uint64_t now_ns = _clock.now_ns() - shard.paused_ns;
     shard.device_full_ns += now_ns - shard.full_at_ns.value_or(now_ns);
     shard.full_at_ns = full ? std::optional(now_ns) : std::nullopt;
@@ -258,8 +269,22 @@ bool LoadGen::take_orders(Shard &shard) {
     return true;
 }
 
+/// A device keeps what it could not send until the same thread calls again. So a shard that has
+/// given all its packets goes on calling until all shards' have left, or none has for a second.
+bool LoadGen::has_flushed(Shard &shard) {
+    const uint64_t waiting = backlog(shard);
+    const uint64_t now_ns = _clock.now_ns();
+    _shards_flushing += !shard.last_backlog;
+    if (std::exchange(shard.last_backlog, waiting) != waiting)
+        shard.backlog_since_ns = now_ns;
+    return _shards_flushing == _shards.size() &&
+           (backlog(shard) == 0 || now_ns - shard.backlog_since_ns > ns_per_second);
+}
+
 /// The last shard to finish waits for the packets in flight, and stops the driver.
 void LoadGen::finish(Shard &shard) {
+    if (_backpressure && !shard.done && !has_flushed(shard))
+        return shard.fast_reschedule();
     if (!std::exchange(shard.done, true) && ++_shards_done == _shards.size()) {
         if (const std::string failure = _trace->failure(); !failure.empty())
             click_chatter("%s: the replay ended early: %s", name().c_str(), failure.c_str());
@@ -354,6 +379,7 @@ void LoadGen::add_handlers() {
     handlers.write("rate", [](LoadGen &self, const String &text) {
         self.change_rate(from_click(cp_unquote(text)));
     });
+    handlers.read("link_failed", [](LoadGen &self) { return self._link_failed.load(); });
     handlers.read("done", [](LoadGen &self) { return self._shards_done == self._shards.size(); });
     handlers.read("count", [](LoadGen &self) { return self.counts().sent; });
     handlers.read("drop_reasons", [](LoadGen &self) {

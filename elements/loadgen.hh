@@ -114,8 +114,8 @@ bytes at most, C<cut> it to one such packet, or C<skip> it. Default is C<segment
 =item MTU
 
 Bytes, from 576. A frame is too long if it has more behind its Ethernet header and one VLAN tag.
-Short frames are padded to 60 bytes. Default is the MTU of the NIC downstream, which is that of its
-FromDPDKDevice or else 1,500. Where there is no NIC, or with 0, neither rule applies.
+Short frames are padded to 60 bytes. With 0, neither rule applies. Before a NIC, af_packet or
+af_xdp, the default is the MTU of the port's FromDPDKDevice, or else 1,500. Elsewhere it is 0.
 
 =item LINK_TIMEOUT
 
@@ -125,8 +125,9 @@ Default is 10.
 =item BACKPRESSURE
 
 Boolean. If true, packets wait unstamped while the ToDPDKDevice at the output is full, where it
-would queue and then drop them. Default is true for a NIC. A virtual device that is full stands for
-a receiver that is too slow, so there the default is false.
+would queue and then drop them. The output must lead straight to that element, which nothing else
+may feed. Default is true for a NIC, with a warning if that is not so. A virtual device that is full
+stands for a receiver that is too slow, so there the default is false.
 
 =item MAX_GAP
 
@@ -220,6 +221,10 @@ The packet rate that the schedule asked for, and the rate at which the packets r
 What held the achieved rate over 0.1% below the request: C<core>, C<buffers> or C<trace>. It is
 C<link> if the device was full for over 0.1% of the time, and otherwise C<none>.
 
+=h link_failed read-only
+
+Whether the link stayed down beyond LINK_TIMEOUT, or was lost during the replay.
+
 =h two_way read-only
 
 As JSON, the number of replies that were sent, held and skipped, the number of requests that were
@@ -284,6 +289,8 @@ private:
         nearslice::Outlet::Count device_count;
         std::optional<uint64_t> full_at_ns;
         uint64_t device_full_ns = 0;
+        std::optional<uint64_t> last_backlog; ///< once it has given all its packets
+        uint64_t backlog_since_ns = 0;
     };
 
     void choose_streams(int wanted);
@@ -294,7 +301,9 @@ private:
     bool take_orders(Shard &shard);
     bool has_link(Shard &shard);
     void report_link(const std::string &fault);
+    uint64_t backlog(Shard &shard);
     bool device_is_full(Shard &shard);
+    bool has_flushed(Shard &shard);
     void send(Shard &shard, const nearslice::MbufSource::Mbufs &mbufs, unsigned count);
     void finish(Shard &shard);
     bool drained();
@@ -312,6 +321,7 @@ private:
     bool _watches_links = false;
     bool _backpressure = false;
     std::atomic<bool> _link_failed{false};
+    std::atomic<size_t> _shards_flushing{0};
 
     nearslice::SpinLock _orders_lock; ///< for the next two, and each shard's new rate
     std::atomic<bool> _active{true};

@@ -38,7 +38,8 @@ For a NIC that needs more descriptors than FastClick gives it, such as vmxnet3.
 
 =back
 
-It also enlarges FastClick's own pools, if they could not fill every queue.
+It also raises DPDKInfo's NB_MBUF, if FastClick's own pools could not fill every queue. It leaves
+NB_SOCKET_MBUF alone.
 
 Once the router runs, NICInfo prints a line for each NIC, with its driver, node, queues and
 descriptors. It says if threads run on another node than the NIC, and when a link is down or comes

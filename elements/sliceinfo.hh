@@ -48,9 +48,9 @@ It needs root, for physical addresses. Handlers give the method as C<assumed>. D
 
 =item SIMULATE
 
-Integer, a power of two up to 64. Measure nothing, and make up a map of this many slices in which
-CPU I<n> is nearest slice I<n>. For tests; handlers give the method as C<simulated>. Default
-is 0, which measures.
+Integer, a power of two from 2 to 64. Measure nothing, ignore the other keywords, and make up a map
+of this many slices in which CPU I<n> is nearest slice I<n>. It is for tests, and handlers give the
+method as C<simulated>. Default is 0, which measures.
 
 =back
 

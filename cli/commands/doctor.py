@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .. import files, machine
 from ..doctor import bundle, features, testbed
+from ..errors import InputError
 from ..parser import Parser
 from ..terminal import note
 
@@ -26,6 +27,8 @@ def define(parser: Parser) -> None:
 def main(options: Namespace) -> None:
     if options.bundle:
         files.check_output(options.bundle)
+        if not options.bundle.parent.is_dir():
+            raise InputError(f"there is no folder {options.bundle.parent}: give another --bundle")
     of_testbed = list(testbed.checks(options.nic, options.cpus))
     described, checks = machine.describe(), [*features.checks(), *of_testbed]
     if options.json:

@@ -53,6 +53,8 @@ def main(options: Namespace) -> None:
     """Other lines pass through at once, as NPF's events are among them."""
     names, role = set(), options.role
     while line := sys.stdin.readline(_MAX_LINE_BYTES):
+        if line == "link_failed true\n":  # it comes before the latencies, so NPF gets none
+            raise CommandError("the client's link was down, so the run is void: check the cable")
         try:
             values = list(_values(line))
         except (ValueError, LookupError, TypeError):  # it only looked like ours

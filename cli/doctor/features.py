@@ -23,8 +23,7 @@ def _package(click: Path) -> Check:
     """Loads the package, which a FastClick or a processor other than its own may refuse."""
     if not installation.click():
         return check("package", False, "not built", "./dev build")
-    text = 'require(package "nearslice"); Idle -> DecTTL -> Discard;'
-    done = run_child([click, "--quit", "-e", text], 60)
+    done = run_child([click, "--quit", installation.CONF / "parts/package-check.click"], 60)
     failure = done.returncode and (done.stderr.strip().partition("\n")[0] or "it crashed")
     detail = f"does not load: {failure}" if failure else str(installation.PACKAGE)
     return check("package", not failure, detail, "build it again, with this FastClick on PATH")

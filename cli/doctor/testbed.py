@@ -8,6 +8,7 @@ from ..sysfs import Nic, as_list
 from . import Check, check
 
 _FOR_DPDK = ("vfio-pci", "uio_pci_generic", "igb_uio", "mlx5_core")
+_LEAST_MEBIBYTES = 256  # FastClick's own pool takes over half of that
 
 
 def _find(address: str) -> Nic:
@@ -39,7 +40,7 @@ def _huge_pages(needed_nodes: set[int]) -> Check:
     free = sysfs.free_huge_mebibytes()
     return check(
         "huge pages",
-        all(map(free.get, needed_nodes)),
+        all(free.get(node, 0) >= _LEAST_MEBIBYTES for node in needed_nodes),
         ", ".join(f"{mebibytes:,} MiB free on node {node}" for node, mebibytes in free.items()),
         "NICs and memif need them, runs do not: as root, dpdk-hugepages.py --setup 1G",
     )
@@ -84,7 +85,8 @@ def _nodes() -> Check:
 
 def _fit(nic: Nic, cpus: list[int] | None) -> Check:
     local = [cpu for cpu in sysfs.online_cpus() if nic.node in (None, sysfs.node_of(cpu))]
-    best = as_list(cpu for cpu in local if cpu == sysfs.siblings_of(cpu)[0] != 0)
+    suitable = {cpu for cpu in local if cpu == sysfs.siblings_of(cpu)[0] != 0}
+    best = as_list(suitable & set(sysfs.isolated_cpus()) or suitable)
     if cpus is None:
         return check("fit", True, f"poll the NIC from some of CPU {best}", "")
     faults = []
@@ -100,7 +102,7 @@ def _fit(nic: Nic, cpus: list[int] | None) -> Check:
 
 def checks(address: str | None, cpus: list[int] | None) -> Iterator[Check]:
     """`address` and `cpus` are the NIC and the cores that the user means to use, if any."""
-    chosen = _find(address) if address else None
+    chosen = None if address is None else _find(address)
     if absent := as_list(set(cpus or ()) - set(sysfs.online_cpus())):
         raise InputError(f"there is no CPU {absent}: choose from {as_list(sysfs.online_cpus())}")
     yield _nodes()

@@ -4,16 +4,26 @@
 #include "support/host.hh"
 
 #include <algorithm>
+#include <click/routervisitor.hh>
 #include <rte_ether.h>
 #include <utility>
 
 namespace nearslice {
+namespace {
+
+bool has_one_source(Element *element) {
+    ElementNeighborhoodTracker sources(element->router());
+    element->router()->visit_upstream(element, -1, &sources);
+    return sources.size() == 1;
+}
+
+} // namespace
 
 Outlet::Outlet(Element *generator) : _router(generator->router()) {
     for (Element *element : elements_downstream({generator}))
         if (const auto port = element->cast("ToDPDKDevice") ? port_of(element) : std::nullopt) {
             _ports.push_back(*port);
-            if (element == generator->output(0).element())
+            if (element == generator->output(0).element() && has_one_source(element))
                 _adjacent = element;
         }
 }
@@ -33,9 +43,8 @@ unsigned Outlet::mtu() const {
     return least;
 }
 
-bool Outlet::is_adjacent_nic() const {
-    const std::optional<uint16_t> port = _adjacent ? port_of(_adjacent) : std::nullopt;
-    return port && is_nic(*port);
+bool Outlet::has_nic() const {
+    return std::any_of(_ports.begin(), _ports.end(), is_nic);
 }
 
 bool Outlet::watch_links() {
@@ -67,15 +76,14 @@ uint64_t Outlet::read(const char *handler) const {
 }
 
 /// ToDPDKDevice has BLOCKING for this, but that never returns once a link has gone down.
-bool Outlet::is_full(uint64_t given, unsigned threads, Count &count) const {
-    constexpr uint64_t gathered_for_a_burst = 31; // which each other thread may be holding
+uint64_t Outlet::backlog(uint64_t given, Count &count) const {
 #if HAVE_IQUEUE
     _adjacent->run_timer(nullptr); // its timer's only work is to send
 #endif
     const uint64_t done = read("count") + read("dropped");
     if (done < std::exchange(count.last, done))
         count.offset = given - done;
-    return given > done + count.offset + gathered_for_a_burst * (threads - 1);
+    return given - std::min(given, done + count.offset);
 }
 
 } // namespace nearslice

@@ -16,9 +16,11 @@ public:
     /// Returns the least MTU of the ports that have a wire behind them, or 0 if none has.
     unsigned mtu() const;
 
-    /// Returns whether the generator's output is a ToDPDKDevice, and whether that is a NIC's.
+    bool has_nic() const;
+
+    /// Returns whether the generator's output is a ToDPDKDevice that nothing else feeds. Only then
+    /// do the device's counts tell what has become of the generator's packets.
     bool is_adjacent() const { return _adjacent != nullptr; }
-    bool is_adjacent_nic() const;
 
     /// Starts to watch the links that can be down, once the ports have started. Returns whether
     /// there are any.
@@ -36,9 +38,9 @@ public:
         uint64_t offset = 0;
     };
 
-    /// Makes the adjacent device send what it has queued on this thread. Returns whether it is
-    /// still behind with the `given` packets of all `threads`.
-    bool is_full(uint64_t given, unsigned threads, Count &count) const;
+    /// Makes the adjacent device send what it has queued on this thread. Returns how many of the
+    /// packets that all threads have `given` it are still waiting.
+    uint64_t backlog(uint64_t given, Count &count) const;
 
 private:
     uint64_t read(const char *handler) const;

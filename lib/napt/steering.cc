@@ -186,7 +186,8 @@ Steering steer(const Napt &napt, const std::vector<SteeredPort> &ports, const De
         for (const Direction direction : {requests, replies}) {
             if (refusals[direction].empty())
                 continue;
-            const bool by_rss = (direction == requests || refusals[requests].empty()) &&
+            // What steers a port's requests, be it rules or RSS, takes all its packets.
+            const bool by_rss = (direction == requests || !port.carries[requests]) &&
                                 steer_by_rss(napt.ownership(), port, direction, api);
             steering.ways[direction] =
                 std::max(steering.ways[direction], by_rss ? Steering::rss : Steering::handover);
@@ -200,6 +201,10 @@ Steering steer(const Napt &napt, const std::vector<SteeredPort> &ports, const De
                                                "rules (", outbound.empty() ? inbound : outbound,
                                                ')'));
     }
+    for (const Direction unused : {requests, replies})
+        if (std::none_of(ports.begin(), ports.end(),
+                         [&](const SteeredPort &port) { return port.carries[unused]; }))
+            steering.ways[unused] = steering.ways[!unused];
     return steering;
 }
 

@@ -36,8 +36,8 @@ struct Steering {
 };
 
 /// Outbound packets are matched by source, and inbound TCP and UDP by public port. A direction gets
-/// all its rules or none. RSS then does the work of the rules, but for only one direction of a
-/// port, which is the requests if both need it.
+/// all its rules or none. RSS then does the work of the rules, except for replies on a port
+/// that carries requests too.
 Steering steer(const Napt &napt, const std::vector<SteeredPort> &ports, const DeviceApi &api = {});
 
 } // namespace nearslice

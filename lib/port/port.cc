@@ -26,10 +26,16 @@ std::string driver_of(uint16_t port) {
     return name ? name : "";
 }
 
-/// Such a port is named after its PCI address.
+/// A virtual device is named after its driver, and any other after its address on a bus.
 bool is_nic(uint16_t port) {
-    std::array<char, RTE_ETH_NAME_MAX_LEN> name{};
-    return rte_eth_dev_get_name_by_port(port, name.data()) == 0 && std::strchr(name.data(), ':');
+    std::array<char, RTE_ETH_NAME_MAX_LEN> buffer{};
+    if (rte_eth_dev_get_name_by_port(port, buffer.data()) != 0)
+        return false;
+    const std::string_view name = buffer.data();
+    const auto begins = [&](std::string_view prefix) { return name.rfind(prefix, 0) == 0; };
+    const bool is_virtual =
+        (begins("net_") || begins("eth_") || begins("virtio_user")) && name.find(':') == name.npos;
+    return !is_virtual || begins("net_bonding") || begins("net_failsafe");
 }
 
 bool link_is_up(uint16_t port) {

@@ -10,7 +10,7 @@ namespace nearslice {
 /// Returns the name of a port's driver, like net_mlx5.
 std::string driver_of(uint16_t port);
 
-/// Returns whether a port is of a PCI device, as opposed to a virtual one.
+/// Returns whether a port is of hardware, or bonds such ports, as opposed to being virtual.
 bool is_nic(uint16_t port);
 
 /// Asks the driver, which may take a system call.

@@ -85,6 +85,7 @@ def test_the_chosen_cores_must_fit_the_chosen_nic(sysfs, cpus, failed, fit):
     found = checks(sysfs, "--nic=B1:00.0", f"--cpus={cpus}")
     assert {name for name in ("fit", "isolation", "governor") if not found[name]["ok"]} == failed
     assert found["fit"]["detail"] == fit
+    assert found["fit"]["remedy"] == ("choose from CPU 3,5" if failed else "")
     assert not found["huge pages"]["ok"]
 
 

@@ -62,6 +62,13 @@ def test_the_fit_finds_a_known_knee_and_none_in_a_line(tmp_path):
     assert chart["fits"]["stock"]["knee"] == pytest.approx(37, abs=3)
 
 
+def test_the_report_names_the_method_and_the_share_that_changed_core(tmp_path):
+    counts = {"y_DUT_RECEIVED": 800, "y_DUT_HANDED_OVER": 700, "y_DUT_METHOD_TIMING_PER_LINE": 1}
+    notes = reported(write_csv(tmp_path / "run.csv", [row("stock", 100) | counts]))["notes"]
+    assert "The method of the slice map was timing-per-line." in notes
+    assert any(note.startswith("88% of the packets were handed to another core") for note in notes)
+
+
 def test_rounds_are_paired_and_names_stay_text(tmp_path):
     name = "=$a^{<script>"
     rows = [row("stock", 100, ROUND=1), row(name, 150, ROUND=2), row("stock", 200, ROUND=2)]
@@ -110,6 +117,8 @@ def test_the_filter_gives_the_percentiles_of_the_samples(trace, tmp_path):
     for one in PERCENTILES:
         low, high = np.percentile(samples, [one - 1, one + 1])
         assert 0.99 * low <= results[f"P{one}"] <= 1.01 * high
+    lost_link = printed.replace("link_failed false", "link_failed true")
+    assert "RESULT-P99" not in nearslice("npf-results", "client", input=lost_link, status=1).stdout
     assert "ended before" in nearslice("npf-results", "dut", input="", status=1).stderr
 
 

@@ -93,6 +93,17 @@ def test_a_secondary_process_receives_into_the_primarys_placed_pool(guest):
     assert slices_by_cpu(guest, xeon_slice) == {(3, 5): FRAMES}
 
 
+def test_the_generator_receives_on_a_core_of_its_own(guest):
+    chain = start_chain(guest, "igb", 1, "SIMULATE=8")
+    words = (SOURCE / "conf/loadgen.click", "RATE=500pps", "DRAIN=0.7")
+    log = preload("physical-log").replace("=headers", "=returned")
+    counts = guest.click("0,2", ["igb-client"], *words, environment=log).wait().counts()
+    chain.stop()
+    assert counts["received"] == str(FRAMES)
+    lines = (guest.folder / "returned").read_text().splitlines()
+    assert {line.split()[0] for line in lines} == {"2"}
+
+
 def test_frames_of_every_length_cross_the_wire(guest):
     chain = start_chain(guest, "igb", 1, "SIMULATE=8", "BYPASS=true")
     lengths = (1510, 1514, 1515, 1518, 1519, 1522, 2048, 2049, 3000)

@@ -122,7 +122,7 @@ TEST(Steering, ADeviceThatCannotMatchPortRangesKeepsOnlyTheOutboundRules) {
     Rig<Napt> nat(pool_config(), 2);
     FakeNic::masks_ports = false;
     EXPECT_EQ(
-        steer(nat.engine, {{4, {{0, 0}, {1, 1}}, {true, true}}}, FakeNic::plug_in("net_other"))
+        steer(nat.engine, {{4, {{0, 0}, {1, 1}}, {true, true}}}, FakeNic::plug_in("net_other", 128))
             .text(),
         "requests by the device, replies by handover: port 4 refused the inbound rules (no port "
         "masks)");

@@ -175,6 +175,23 @@ TEST(SliceCounter, BuffersThatNeverMoveStopCountingAsPlaced) {
               std::tuple(1000U, 100U, 100U));
 }
 
+TEST(SliceCounter, ASampleOfClassifiedLinesGivesTheirShare) {
+    const Pages pages(64 * page_bytes);
+    std::vector<uint8_t> slices(pages.region().bytes / line_bytes);
+    for (size_t line = 0; line < slices.size(); ++line)
+        slices[line] = line % 4 == 0;
+    SliceMap map(Method::lines, {{0, {80, 70}}}, [&](unsigned, Region) { return slices; });
+    map.classify(0, pages.region());
+    const TargetSlices target(0b10, 0);
+    SliceCounter counter(map, 0, target);
+    for (size_t header = 0; header < 400'000; ++header)
+        counter.count(pages.region().base + header % slices.size() * line_bytes);
+    SliceCounts counts;
+    counter.add_to(counts);
+    EXPECT_EQ(counts.headers, 400'000U);
+    EXPECT_NEAR(counts.placed, 100'000, 100);
+}
+
 TEST(Layout, RivalsForOneSliceTakeTurnsEvenWhenItRunsShort) {
     const ArenaLayout computed =
         compute_layout(SliceMap::simulated(8, {0}), 0, 1 << 20, {2368, 320, 0},

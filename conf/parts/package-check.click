@@ -1,0 +1,4 @@
+// Loads the package and makes one of its elements, for `nearslice doctor`.
+
+require(package "nearslice");
+Idle -> DecTTL -> Discard;
