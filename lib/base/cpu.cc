@@ -42,7 +42,7 @@ std::vector<unsigned> allowed_cpus() {
 }
 
 std::vector<unsigned> usable_cpus() {
-    const std::vector<unsigned> allowed = allowed_cpus();
+    std::vector<unsigned> allowed = allowed_cpus();
     const std::vector<unsigned> isolated =
         parse_cpu_list(first_line(sysfs_root() + "/devices/system/cpu/isolated").value_or(""));
     if (isolated.empty())

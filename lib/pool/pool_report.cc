@@ -68,7 +68,7 @@ std::string describe_map(const SliceMap &map) {
 }
 
 std::string describe_queue(const PoolSet &pools, unsigned queue, unsigned cpu) {
-    const std::string where = concat("queue ", queue, " on CPU ", cpu);
+    std::string where = concat("queue ", queue, " on CPU ", cpu);
     if (pools.map().slices() == 0)
         return where;
     const std::vector<unsigned> used = slices_in_use(pools, cpu);
@@ -81,6 +81,7 @@ std::string describe_queue(const PoolSet &pools, unsigned queue, unsigned cpu) {
 
 std::string describe_pools(const PoolSet &pools, const std::map<unsigned, unsigned> &cpu_by_queue) {
     std::vector<std::string> queues;
+    queues.reserve(cpu_by_queue.size());
     for (const auto &[queue, cpu] : cpu_by_queue)
         queues.push_back(describe_queue(pools, queue, cpu));
     return concat(describe_layout(pools), "; ", describe_map(pools.map()), "; ", join(queues, ", "),

@@ -10,10 +10,6 @@ namespace {
 
 constexpr size_t pool_size = 1200;
 
-unsigned slice_of(const rte_mbuf *mbuf) {
-    return rte_pktmbuf_mtod(mbuf, uintptr_t) / 64 % 8;
-}
-
 PoolRequest request_for_auto() {
     PoolRequest request;
     request.mbufs_by_cpu[0] = pool_size;
@@ -48,7 +44,8 @@ struct BusyCore {
             }
             pools.director(0)->poll(burst.data(), burst.size());
             for (rte_mbuf *mbuf : burst) {
-                now_ns += slice_ns[*slices.insert(slice_of(mbuf)).first];
+                now_ns +=
+                    slice_ns[*slices.insert(rte_pktmbuf_mtod(mbuf, uintptr_t) / 64 % 8).first];
                 rte_pktmbuf_free(mbuf);
             }
         }
