@@ -4,6 +4,7 @@ import json
 from argparse import Namespace, RawDescriptionHelpFormatter
 
 from .. import catalogue, files, machine, results, values
+from ..errors import InputError
 from ..outcome import Outcome
 from ..parser import Parser
 from ..runner import open_runner
@@ -19,6 +20,7 @@ def define(parser: Parser) -> None:
     parser.option("name", choices=list(catalogue.BENCHMARKS), metavar="NAME", help="see below")
     parser.shared("--runs", default=9)
     parser.shared("--quick", "--json", "--out", "--seed", "--fresh")
+    parser.option("--case", metavar="CASE", help="measure only this case of `chain` or `loadgen`")
     parser.option("--peer", metavar="ADDRESS:PORT", help="a UDP echo server for `partition`")
     parser.option(
         "--drift-seconds",
@@ -30,6 +32,8 @@ def define(parser: Parser) -> None:
 
 
 def main(options: Namespace) -> None:
+    if options.case is not None and options.name not in ("chain", "loadgen"):
+        raise InputError(f"{options.name} has no cases to choose from: leave --case out")
     saved = options.out and options.out / f"{options.name}.json"
     if saved:
         files.check_output(saved, files.RESULT)

@@ -1,7 +1,7 @@
 """Our Router-NAPT-LB beside the fastest chain of stock elements, both in FastClick."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -25,6 +25,7 @@ from cli.statistics import paired_ratio
 from cli.terminal import Table
 
 from . import turns
+from .cases import chosen_case
 
 FLOWS = 32_000
 FRAME_BYTES = 60
@@ -38,6 +39,16 @@ MANY = "LoadGen, 1,000,000 flows"
 VARIANTS = "ours with other parameters"
 STEERED = "two cores, by source"
 UNSTEERED = "two cores, by flow"
+
+# What --case measures. The first of each gives the ratio, and any other is compared with it.
+_BY_OPTION = {
+    "32000-flows": [HEADLINE],
+    "1000-flows": ["1,000 flows"],
+    "campus": ["campus mix, 4,000 flows"],
+    "new-flows": ["LoadGen, 60,000 new flows"],
+    "million-flows": [FEW, MANY],
+    "two-cores": [UNSTEERED, HEADLINE],
+}
 
 # Our chain with other parameters.
 _VARIANTS: dict[str, Json] = {"270,849 routes": {"ROUTE_COUNT": 270849}} | {
@@ -148,34 +159,38 @@ def _halves(trace: Path, deciding_byte: int) -> list[Path]:
     return paths
 
 
-def _cases(folder: Path, *, quick: bool) -> dict[str, Case]:
+def _cases(folder: Path, chosen: list[str] | None) -> dict[str, Case]:
     def made(flows: int, packets: int, frame_bytes: int = FRAME_BYTES) -> list[Path]:
         return [_synthesise(folder, flows, packets, frame_bytes)]
 
     ours, pair, three = [OURS], [PEER, OURS], [PEER, OURS, BARE]
-    usual = made(FLOWS, FLOWS)
-    cases = {HEADLINE: Case(three, usual)}
-    if quick:
-        return cases
+    usual = cache(lambda: made(FLOWS, FLOWS))
+    source_address_byte, source_port_byte = 29, 35
 
     # The capture device keeps an mbuf for each packet, which for a million would be all that we
     # measured. So those cases use LoadGen, and have one of 32,000 flows to be compared with.
     # Each flow comes thrice, so that packets do not find their flows in the order of the table.
-    cases |= {
-        "small-page pool": Case(three, usual, dense_pool=False),
-        "1,000 flows": Case(pair, made(1000, FLOWS)),
-        "campus mix, 4,000 flows": Case(pair, made(4000, FLOWS, 0)),
-        VARIANTS: Case([OURS, *_VARIANTS], usual),
-        FEW: Case(three, made(FLOWS, 3 * FLOWS), 0),
-        MANY: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES, warm_up=1.5),
-        "LoadGen, 60,000 new flows": Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),
-        "LoadGen, 1,000,000 new flows": Case(ours, made(MANY_FLOWS, MANY_FLOWS), 1, _LARGE_TABLES),
+    on_one_core: dict[str, Callable[[], Case]] = {
+        HEADLINE: lambda: Case(three, usual()),
+        "small-page pool": lambda: Case(three, usual(), dense_pool=False),
+        "1,000 flows": lambda: Case(pair, made(1000, FLOWS)),
+        "campus mix, 4,000 flows": lambda: Case(pair, made(4000, FLOWS, 0)),
+        VARIANTS: lambda: Case([OURS, *_VARIANTS], usual()),
+        FEW: lambda: Case(three, made(FLOWS, 3 * FLOWS), 0),
+        MANY: lambda: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES, warm_up=1.5),
+        "LoadGen, 60,000 new flows": lambda: Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),
+        "LoadGen, 1,000,000 new flows": lambda: Case(
+            ours, made(MANY_FLOWS, MANY_FLOWS), 1, _LARGE_TABLES
+        ),
     }
-    if len(machine.usable_cpus()) > 1:
-        source_address_byte, source_port_byte = 29, 35
-        cases[STEERED] = Case(ours, _halves(usual[0], source_address_byte))
-        cases[UNSTEERED] = Case(pair, _halves(usual[0], source_port_byte), may_drop=True)
-    return cases
+    on_two_cores: dict[str, Callable[[], Case]] = {
+        STEERED: lambda: Case(ours, _halves(usual()[0], source_address_byte)),
+        UNSTEERED: lambda: Case(pair, _halves(usual()[0], source_port_byte), may_drop=True),
+    }
+    makers = on_one_core | (on_two_cores if len(machine.usable_cpus()) > 1 else {})
+    if not set(chosen or ()) <= set(makers):
+        raise CommandError("that case needs two CPUs: widen the affinity, or choose another")
+    return {name: makers[name]() for name in chosen or makers}
 
 
 def _expiry_tails(runner: Runner) -> list[list[float]]:
@@ -200,7 +215,9 @@ def measure(runner: Runner) -> Outcome:
             f"the stock chain needs {', '.join(missing)}: use a FastClick with the flow subsystem "
             "and C++17"
         )
-    cases = _cases(runner.scratch, quick=runner.options.quick)
+    chosen = chosen_case(runner.options, _BY_OPTION)
+    cases = _cases(runner.scratch, chosen)
+    headline = next(iter(cases))
     runs = runner.sweep(cases, lambda case, dice: cases[case].round(dice))
     mpps = {
         case: {arm: [one["mpps"][arm] for one in rounds] for arm in with_control(*cases[case].arms)}
@@ -225,7 +242,7 @@ def measure(runner: Runner) -> Outcome:
     details: Json = {
         "flows": FLOWS,
         "frame_bytes": FRAME_BYTES,
-        "mpps": mpps[HEADLINE],
+        "mpps": mpps[headline],
         "cases": mpps,
     }
     for name, ratios in {
@@ -246,15 +263,16 @@ def measure(runner: Runner) -> Outcome:
         f"Median Mpps with the generated routes; one core and {FRAME_BYTES}-byte UDP unless named"
     )
     tables = [Table(title, ["case", *_CHAINS, f"{OURS}/{PEER}", "control"], rows)]
-    if not runner.options.quick:
+    rows = [[case, str(one)] for case, one in among_ours.items()]
+    if not chosen:
         sizes, tails = runs[MANY][0]["bytes"], _expiry_tails(runner)
         details["bytes_per_flow"] = {"NAPT": sizes["nat"], "FlowBalancer": sizes["lb"]}
         details["p99_without/with_expiry"] = paired_ratio(*tails).fields()
-        rows = [[case, str(one)] for case, one in among_ours.items()]
         for name, size in details["bytes_per_flow"].items():
             rows.append([f"{name}'s bytes per flow at {MANY_FLOWS:,}", f"{size:.0f}"])
         medians = ", ".join(f"{median(arm) / 1000:.1f}" for arm in tails)
         rows.append([f"p99 without and with expiry, {medians} µs", str(paired_ratio(*tails))])
+    if rows:
         tables.append(Table("Ours alone", ["", ""], rows))
     baseline = f"CheckIPHeader, DirectIPLookup, DecIPTTL, {', '.join(FLOW_ELEMENTS)}"
-    return Outcome(baseline, over_stock[HEADLINE], controls[HEADLINE], details, tables)
+    return Outcome(baseline, over_stock[headline], controls[headline], details, tables)

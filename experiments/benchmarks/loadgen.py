@@ -16,6 +16,7 @@ from cli.statistics import paired_ratio
 from cli.terminal import Table
 
 from . import turns
+from .cases import chosen_case
 
 OURS, PEER = "nearslice", "stock"
 HEADLINE = "60 bytes, 32,000 packets"
@@ -25,6 +26,7 @@ TRACES = {
     "60 bytes, 100,000 packets": ["--size=60", "--packets=100000"],
     "campus mix, 32,000 packets": ["--packets=32000"],
 }
+_BY_OPTION = dict(zip(("small", "short", "long", "campus"), TRACES, strict=True))
 PACING_SECONDS = 5
 PACING_ROUNDS = 3
 _MAX_LOGGED_PPS = 1_000_000
@@ -120,7 +122,8 @@ def _loading_table(loading: list[Json]) -> Table:
 
 def measure(runner: Runner) -> Outcome:
     require_click("bench loadgen")
-    cases = [HEADLINE] if runner.options.quick else list(TRACES)
+    chosen = chosen_case(runner.options, _BY_OPTION)
+    cases, headline = [chosen] if chosen else list(TRACES), chosen or HEADLINE
     traces = {case: runner.scratch / f"{number}.pcap" for number, case in enumerate(cases)}
     for case, trace in traces.items():
         nearslice("trace", "synth", trace, *TRACES[case])
@@ -129,8 +132,8 @@ def measure(runner: Runner) -> Outcome:
         case: {arm: [one[arm] for one in rounds] for arm in (OURS, *STOCK_ARMS)}
         for case, rounds in runs.items()
     }
-    repeats = (one[control_of(STOCK_ARMS[0])] for one in runs[HEADLINE])
-    control = paired_ratio(repeats, mpps[HEADLINE][STOCK_ARMS[0]])
+    repeats = (one[control_of(STOCK_ARMS[0])] for one in runs[headline])
+    control = paired_ratio(repeats, mpps[headline][STOCK_ARMS[0]])
     best = {case: max(STOCK_ARMS, key=lambda arm: median(mpps[case][arm])) for case in mpps}
     ratios = {case: paired_ratio(arms[OURS], arms[best[case]]) for case, arms in mpps.items()}
     details: Json = {
@@ -143,10 +146,10 @@ def measure(runner: Runner) -> Outcome:
     ]
     header = ["trace", OURS, *STOCK_ARMS, f"{OURS}/fastest stock"]
     tables = [Table("Median Mpps into net_null, on one core", header, rows)]
-    if not runner.options.quick:
-        details["pacing"] = _pacing(runner, median(mpps[HEADLINE][OURS]) * 1e6, traces[HEADLINE])
+    if not chosen:
+        details["pacing"] = _pacing(runner, median(mpps[headline][OURS]) * 1e6, traces[headline])
         # The larger trace is of the size that Farshin et al. replay.
         details["loading"] = [_loading(size, runner.scratch) for size in (1_230_000, 12_300_000)]
         tables += [_pacing_table(details["pacing"]), _loading_table(details["loading"])]
-    stock = f"ReplayUnqueue, NumberPacket, RecordTimestamp ({best[HEADLINE]})"
-    return Outcome(stock, ratios[HEADLINE], control, details, tables)
+    stock = f"ReplayUnqueue, NumberPacket, RecordTimestamp ({best[headline]})"
+    return Outcome(stock, ratios[headline], control, details, tables)

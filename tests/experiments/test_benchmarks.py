@@ -15,7 +15,7 @@ from experiments.benchmarks import allocator, chain, kvs, loadgen, partition, pl
 
 
 def modelled(benchmark):
-    options = Namespace(out=None, runs=3, seed=1, fresh=False, quick=True, peer=None)
+    options = Namespace(out=None, runs=3, seed=1, fresh=False, quick=True, peer=None, case=None)
     with open_runner(options, "steps") as runner:
         return benchmark.measure(runner).fields()
 
@@ -36,6 +36,13 @@ def test_the_chains_ratio_is_its_rate_over_that_of_stock(monkeypatch):
     mpps = {"nearslice": 6, "stock": 1.5, "stock, again": 1.5, "MAC swap alone": 9}
     monkeypatch.setattr(chain.Case, "round", lambda *_: {"mpps": mpps})
     assert ratios(modelled(chain)) == (4, 1)
+
+
+@needs_click
+def test_a_case_is_measured_alone_and_an_unknown_one_is_refused():
+    assert list(measured("chain", "--case=new-flows")["cases"]) == ["LoadGen, 60,000 new flows"]
+    assert "give one of small," in nearslice("bench", "loadgen", "--case=tiny", status=2).stderr
+    assert "has no cases" in nearslice("bench", "kvs", "--case=small", status=2).stderr
 
 
 @pytest.mark.usefixtures("_any_click")
