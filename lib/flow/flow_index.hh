@@ -31,7 +31,8 @@ public:
         template <typename Key>
         uint32_t operator()(const Key &key) const {
             const uint32_t hash = key.hash(hasher);
-            __builtin_prefetch(layout.at(scale(hash, buckets) * bucket_bytes));
+            // GCC takes a function that only calls __builtin_prefetch to do nothing, and drops it.
+            asm volatile("prefetcht0 %a0" : : "p"(layout.at(scale(hash, buckets) * bucket_bytes)));
             return hash;
         }
     };

@@ -57,10 +57,12 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
     if (_sessions.full())
         return refuse(Verdict::table_full);
     if (!mapping) {
-        const std::optional<PortPool::Lease> lease = _ports.allocate(_core, key.source());
-        if (!lease)
+        const std::optional<PortPool::Allocation> port = _ports.allocate(_core, key.source());
+        if (!port)
             return refuse(Verdict::no_free_port);
-        mapping = map(key.source(), *lease, false);
+        _reverse_mappings.prefetcher()(Endpoint::of(_config.addresses[port->lease.address_index],
+                                                    port->coming_port, key.protocol()));
+        mapping = map(key.source(), port->lease, false);
     }
     return add_session(key, *mapping, first_state(key.protocol(), tcp_flags), now);
 }

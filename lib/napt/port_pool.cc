@@ -65,8 +65,9 @@ void PortPool::fill(Share &share, unsigned first_port, unsigned end_port) {
     return _ownership.cores() > 1 ? std::unique_lock(share.lock) : std::unique_lock<SpinLock>();
 }
 
-[[gnu::always_inline]] inline std::optional<PortPool::Lease>
+[[gnu::always_inline]] inline std::optional<PortPool::Allocation>
 PortPool::take(Share &share, Endpoint inside, bool any_address) {
+    constexpr uint32_t look_ahead = 4;
     const unsigned protocol = index_of(inside.protocol());
     const unsigned own = scale(fixed_hasher(inside.address()), _config.addresses.size());
     for (;;) { // until no other core takes the address's last port between the look and the lock
@@ -83,19 +84,22 @@ PortPool::take(Share &share, Endpoint inside, bool any_address) {
         from.head = from.head + 1 == from.size ? 0 : from.head + 1;
         if (--from.free == 0)
             share.update(*index, protocol);
-        return Lease{static_cast<uint16_t>(*index), port};
+        return Allocation{
+            {static_cast<uint16_t>(*index), port},
+            share.ports[from.start + std::min(from.head + look_ahead, from.size - 1)]};
     }
 }
 
-std::optional<PortPool::Lease> PortPool::allocate(unsigned core, Endpoint inside) {
+std::optional<PortPool::Allocation> PortPool::allocate(unsigned core, Endpoint inside) {
     const unsigned cores = _ownership.cores();
     for (const bool any_address : {false, !_config.paired})
         for (unsigned step = 0, lender = core; step < cores;
              ++step, lender = lender + 1 == cores ? 0 : lender + 1)
-            if (const std::optional<Lease> lease = take(_shares[lender], inside, any_address)) {
+            if (const std::optional<Allocation> found =
+                    take(_shares[lender], inside, any_address)) {
                 if (lender != core && !has_lent())
                     _has_lent = true;
-                return lease;
+                return found;
             }
     return std::nullopt;
 }

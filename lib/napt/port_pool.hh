@@ -17,13 +17,18 @@ public:
         uint16_t port; ///< network order
     };
 
+    struct Allocation {
+        Lease lease;
+        uint16_t coming_port; ///< one of the same address that is a few allocations away
+    };
+
     /// Holds the ports of each address and protocol, less those of forwards. Both arguments must
     /// outlive the pool.
     PortPool(const NaptConfig &config, const Ownership &ownership);
 
     /// Allocates a port, if possible on the host's own address, then from the core's own share, and
     /// then with the parity of the host's port.
-    std::optional<Lease> allocate(unsigned core, Endpoint inside);
+    std::optional<Allocation> allocate(unsigned core, Endpoint inside);
 
     void release(Lease lease, uint8_t protocol);
 
@@ -70,7 +75,7 @@ private:
 
     void fill(Share &share, unsigned first_port, unsigned end_port);
     std::unique_lock<SpinLock> hold(Share &share) const;
-    std::optional<Lease> take(Share &share, Endpoint inside, bool any_address);
+    std::optional<Allocation> take(Share &share, Endpoint inside, bool any_address);
 
     const NaptConfig &_config;
     const Ownership &_ownership;
