@@ -82,7 +82,7 @@ def run(runner: Runner) -> Findings:
     charts, notes, every = [], [], dict[str, list[Json]]()
     for number, chain in enumerate([chosen] if chosen else ["forward", ROUTER], 1):
         testbed = Testbed(runner, chain)
-        testbed.seconds = 0.02 if quick else 0.1
+        testbed.seconds = 0.1
         cases = _measure(runner, testbed, _QUICK_CASES if quick else CASES)
         charts.append(_chart(f"map-{number}", testbed.chain, cases))
         notes += testbed.notes(cases, campus=not quick)
