@@ -126,7 +126,8 @@ def test_a_soak_with_churn_updates_drift_and_trials_loses_and_leaks_nothing(trac
     moves = pools["pools"][0]["moves"]
     assert moves > 0 or not pools["follows_drift"]
     trials = pools["pools"][0]["trials"]["ended"] if pools["map"]["slices"] else None
-    assert trials is None or trials >= SOAK_SECONDS // 400
+    if trials is not None and SOAK_SECONDS >= 60:  # one trial can take all of a shorter soak
+        assert trials > SOAK_SECONDS / 400
     settled = memory[-4 * SOAK_SECONDS * 3 // 4 : -4]
     assert SANITIZED or max(settled) - settled[0] < 2048
     print(
