@@ -41,10 +41,10 @@ Meter::Meter(unsigned threads, const MeterFiles &files) : _threads(threads) {
         _log.emplace(files.samples, files.samples_held);
 }
 
-[[gnu::noinline]] void Meter::prepare_for(unsigned first_stream, unsigned streams) {
+void Meter::prepare_for(unsigned first_stream, unsigned streams) {
     for (unsigned stream = first_stream; stream < first_stream + streams; ++stream)
-        if (!_windows.at(stream))
-            _windows[stream] = std::make_unique<SequenceWindow>();
+        if (!_streams.at(stream).window)
+            _streams[stream].window.emplace();
 }
 
 void Meter::expect(unsigned first_stream, unsigned streams) {
@@ -82,12 +82,19 @@ Meter::Samples Meter::receive(unsigned thread_number, const Frame *frames, unsig
     }
     thread.counts.timed += samples.count;
 
-    const std::lock_guard hold_shared(_shared_lock);
-    track_sequence(thread, samples.all.data(), samples.count, now_ns);
-    if (_capture)
-        for (unsigned i = 0; i < count; ++i)
-            _capture->write(frames[i].data, frames[i].bytes, replay_ns + _unix_offset_ns);
+    track_sequence(thread, samples, now_ns);
+    if (_log || _capture)
+        write_to_files(frames, count, samples, replay_ns);
     return samples;
+}
+
+void Meter::write_to_files(const Frame *frames, unsigned count, const Samples &samples,
+                           uint64_t replay_ns) {
+    const std::lock_guard hold(_shared_lock);
+    for (unsigned i = 0; _log && i < samples.count; ++i)
+        _log->add(samples.all[i]);
+    for (unsigned i = 0; _capture && i < count; ++i)
+        _capture->write(frames[i].data, frames[i].bytes, replay_ns + _unix_offset_ns);
 }
 
 /// Counts the frames that are warm-up or plainly foreign.
@@ -134,26 +141,28 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ThreadState &thread) {
 }
 
 /// Numbers each sample within its stream, and counts duplicated and reordered packets.
-[[gnu::always_inline]] inline void Meter::track_sequence(ThreadState &thread, Sample *samples,
-                                                         unsigned count, uint64_t now_ns) {
-    for (Sample *sample = samples; sample < samples + count; ++sample) {
-        if (!_windows[sample->stream])
-            prepare_for(sample->stream, 1);
-        const auto [number, duplicate] =
-            _windows[sample->stream]->add(sample->sequence, now_ns - sample->latency_ns);
-        uint64_t &latest = thread.latest[sample->stream];
-        if (duplicate) {
-            sample->order = Sample::duplicate;
-            ++thread.counts.duplicated;
-        } else if (number < latest) {
-            sample->order = Sample::reordered;
-            ++thread.counts.reordered;
-        } else {
-            latest = number;
-        }
-        if (_log) {
+[[gnu::always_inline]] inline void Meter::track_sequence(ThreadState &thread, Samples &samples,
+                                                         uint64_t now_ns) {
+    Sample *const end = samples.all.data() + samples.count;
+    for (Sample *sample = samples.all.data(); sample < end;) {
+        const unsigned number_of_stream = sample->stream;
+        Stream &stream = _streams[number_of_stream];
+        uint64_t &latest = thread.latest[number_of_stream];
+        const std::lock_guard hold(stream.lock);
+        SequenceWindow &window = stream.window ? *stream.window : stream.window.emplace();
+        for (; sample < end && sample->stream == number_of_stream; ++sample) {
+            const auto [number, duplicate] =
+                window.add(sample->sequence, now_ns - sample->latency_ns);
             sample->sequence = number;
-            _log->add(*sample);
+            if (duplicate) {
+                sample->order = Sample::duplicate;
+                ++thread.counts.duplicated;
+            } else if (number < latest) {
+                sample->order = Sample::reordered;
+                ++thread.counts.reordered;
+            } else {
+                latest = number;
+            }
         }
     }
 }
@@ -211,11 +220,12 @@ ArrivalCounts Meter::counts(const std::optional<ReplayCounts> &sent) const {
     return sum;
 }
 
-/// The caller holds the shared lock.
 uint64_t Meter::missing() const {
     uint64_t sum = 0;
-    for (const auto &window : _windows)
-        sum += window ? window->missing() : 0;
+    for (const Stream &stream : _streams) {
+        const std::lock_guard hold(stream.lock);
+        sum += stream.window ? stream.window->missing() : 0;
+    }
     return sum;
 }
 

@@ -143,6 +143,13 @@ private:
         std::array<uint64_t, Stamp::streams> latest{}; ///< packet numbers
     };
 
+    /// A copy of a packet may come to any thread, so all share a stream's window. Its lock is taken
+    /// no more often than one core of a generator sends.
+    struct alignas(line_bytes) Stream {
+        mutable SpinLock lock;
+        std::optional<SequenceWindow> window;
+    };
+
     /// The generators' packets that a reset has left out of account.
     struct Forgotten {
         uint64_t first_copies = 0;
@@ -153,7 +160,9 @@ private:
     std::optional<Sample> read_stamp(const Frame &frame, uint64_t now_ns, ThreadState &thread);
     void note_two_way(const Frame &frame, const Stamp &stamp, uint64_t age_ns, ThreadState &thread);
     uint64_t missing() const;
-    void track_sequence(ThreadState &thread, Sample *samples, unsigned count, uint64_t now_ns);
+    void track_sequence(ThreadState &thread, Samples &samples, uint64_t now_ns);
+    void write_to_files(const Frame *frames, unsigned count, const Samples &samples,
+                        uint64_t replay_ns);
     void close_seconds(uint64_t now_ns);
     SecondStats second_of(const ArrivalCounts &counts, const Histogram &latency_ns) const;
 
@@ -163,16 +172,16 @@ private:
     std::atomic<uint64_t> _second_end_ns{0};
     std::atomic<uint64_t> _origin_ns{0};
 
-    // Locks are taken in this order: the series', a thread's, the shared one.
+    // Locks are taken in this order: the series', a thread's, the shared one, a stream's.
     alignas(line_bytes) mutable SpinLock _series_lock;
     std::deque<SecondStats> _series;
     ArrivalCounts _closed; ///< of the seconds in the series
     Histogram _closed_ns;
     Histogram _closing_ns;
 
-    // A copy of a packet may come to any thread, so all share the windows.
-    alignas(line_bytes) mutable SpinLock _shared_lock;
-    std::array<std::unique_ptr<SequenceWindow>, Stamp::streams> _windows;
+    std::array<Stream, Stamp::streams> _streams;
+
+    alignas(line_bytes) mutable SpinLock _shared_lock; ///< receivers take it only to write files
     Forgotten _forgotten;
     std::optional<SampleLog> _log;
     std::optional<PcapWriter> _capture;

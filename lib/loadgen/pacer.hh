@@ -4,7 +4,6 @@
 // up, and a stall is made up for. A change of rate is a new start.
 #pragma once
 
-#include "base/statistics.hh"
 #include "loadgen/block_loader.hh"
 
 namespace nearslice {
@@ -43,12 +42,7 @@ private:
                         : static_cast<double>(static_cast<int64_t>(position));
     }
 
-    /// Each shard draws the gaps of all, so that together they are one Poisson process.
-    double poisson_units(uint64_t packets) {
-        for (; _drawn < packets; ++_drawn)
-            _units += _random.exponential();
-        return _units;
-    }
+    double poisson_units(uint64_t packets);
 
     Measure _spacing;
     double _ns_per_unit;
@@ -56,7 +50,7 @@ private:
     bool _poisson;
     uint64_t _drawn = 0;
     double _units = 0;
-    Random _random;
+    uint64_t _seed;
 };
 
 } // namespace nearslice
