@@ -58,6 +58,7 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         .read("LINK_TIMEOUT", _link_timeout)
         .read("BACKPRESSURE", _backpressure)
         .read_status(chooses_backpressure)
+        .read("COPY", _copies)
         .read("QUIET", _quiet);
     if (replay.read(args).complete() < 0)
         return -1;
@@ -135,9 +136,12 @@ int LoadGen::initialize(ErrorHandler *errh) {
     return report_errors(errh, [&] {
         for (unsigned number = 0; number < _plan.shards; ++number) {
             Shard &shard = _shards.emplace_back(this);
-            shard.source.emplace(*_trace, number, pool_for(number, errh),
+            rte_mempool *pool = pool_for(number, errh);
+            shard.source.emplace(*_trace, number, pool,
                                  _owner ? std::optional(PostedBuffers::usual_depth) : std::nullopt,
                                  _clock);
+            if (!_copies && !_owner && !_plan.two_way && _outlet->only_reads())
+                shard.source->use_zero_copy(*_trace, number, pool, host_mbuf_format());
             ScheduleInfo::initialize_task(this, &shard, _active, errh);
             if (number > 0)
                 shard.move_thread((home_thread_id() + number) % master()->nthreads());
@@ -399,6 +403,15 @@ void LoadGen::add_handlers() {
     handlers.read("two_way", [](LoadGen &self) {
         const std::optional<TwoWayCounts> counts = self.counts().two_way;
         return counts ? summary(*counts) : Json();
+    });
+    handlers.read("zero_copy", [](LoadGen &self) {
+        size_t resident = 0;
+        for (const Shard &shard : self._shards)
+            if (const std::optional<ZeroCopy> &zero_copy = shard.source->zero_copy())
+                resident += zero_copy->resident_frames();
+            else
+                return Json();
+        return Json{{"resident_frames", resident}};
     });
     handlers.read("summary", [](LoadGen &self) { return summary(self.counts()); });
     handlers.read("trace", [](LoadGen &self) { return summary(*self._trace); });

@@ -158,6 +158,15 @@ A SlicePool or CacheDirector to take buffers from. With a CacheDirector, and a r
 the two, LoadGen's core stands in for a NIC's DMA. A SlicePool needs THREADS 1. By default LoadGen
 has stock pools of its own.
 
+=item COPY
+
+Boolean. If true, every frame is copied whole. Default is false, and payloads are then not copied
+where nothing can change them: in a one-way replay without POOL, whose output leads straight to the
+ToDPDKDevice of a NIC, or of a null, pcap, af_packet or tap device. A truncated frame then costs
+only its captured bytes. One with 256 or more of those waits in an mbuf of its own, if all such
+frames fit in DPDK's memory and in MEMORY, and there are no FRESH_FLOWS. A frame whose mbuf is still
+in flight is copied.
+
 =item QUEUE
 
 Integer. The receive queue whose pool to use, if POOL is a CacheDirector. Further threads use the
@@ -229,6 +238,11 @@ Whether the link stayed down beyond LINK_TIMEOUT, or was lost during the replay.
 
 As JSON, the number of replies that were sent, held and skipped, the number of requests that were
 held and made up, and the longest hold. It is C<null> without TWO_WAY.
+
+=h zero_copy read-only
+
+As JSON, the number of C<resident_frames>, which have mbufs of their own. It is C<null> if every
+frame is copied whole.
 
 =h summary read-only
 
@@ -313,6 +327,7 @@ private:
     nearslice::PoolOwner *_owner = nullptr;
     unsigned _queue = 0;
     bool _stop = false;
+    bool _copies = false;
     bool _quiet = false;
     Timestamp _drain = Timestamp::make_msec(100);
 

@@ -47,6 +47,14 @@ bool Outlet::has_nic() const {
     return std::any_of(_ports.begin(), _ports.end(), is_nic);
 }
 
+bool Outlet::only_reads() const {
+    if (!_adjacent)
+        return false;
+    const std::string driver = driver_of(_ports.front());
+    return is_nic(_ports.front()) || driver == "net_null" || driver == "net_pcap" ||
+           driver == "net_af_packet" || driver == "net_tap";
+}
+
 bool Outlet::watch_links() {
     for (const uint16_t port : _ports)
         if (const std::string driver = driver_of(port); is_nic(port))

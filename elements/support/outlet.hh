@@ -22,6 +22,10 @@ public:
     /// do the device's counts tell what has become of the generator's packets.
     bool is_adjacent() const { return _adjacent != nullptr; }
 
+    /// Returns whether nothing changes the generator's packets: they go straight to a device that
+    /// gives no other program their buffers.
+    bool only_reads() const;
+
     /// Starts to watch the links that can be down, once the ports have started. Returns whether
     /// there are any.
     bool watch_links();

@@ -36,6 +36,28 @@ struct [[gnu::packed, gnu::may_alias]] StoredFrame {
         return reinterpret_cast<const StoredFrame *>(data() + stored_bytes);
     }
 
+    /// Copies the stored bytes, and zeros up to the end of the first line. Returns how many in all.
+    [[gnu::always_inline]] unsigned copy_stored(uint8_t * buffer) const {
+        const unsigned count = stored_bytes;
+        if (count > line_bytes) {
+            std::memcpy(buffer, data(), count);
+            return count;
+        }
+        using Bytes = int8_t __attribute__((vector_size(16)));
+        constexpr Bytes offsets = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+        const Bytes end = Bytes{} + static_cast<int8_t>(count);
+        for (int8_t at = 0; at < int8_t{line_bytes}; at += sizeof(Bytes))
+            store(buffer + at, load<Bytes>(data() + at) & (offsets + at < end));
+        return line_bytes;
+    }
+
+    /// Copies the whole frame of a one-way replay, to a buffer of at least a line.
+    [[gnu::always_inline]] void copy_to(uint8_t * buffer) const {
+        const unsigned whole = bytes;
+        if (const unsigned copied = copy_stored(buffer); copied < whole)
+            std::memset(buffer + copied, 0, whole - copied);
+    }
+
     /// In a two-way replay, and only there, the stored bytes end with the frame's role.
     unsigned bytes_before_role() const {
         return stored_bytes - sizeof(Role);

@@ -186,7 +186,7 @@ unsigned make_up_request(const uint8_t *reply, const FlowHeaders &headers, unsig
     return end;
 }
 
-void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {
+unsigned shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {
     constexpr unsigned ports = fresh_passes;
     constexpr unsigned lowest = 65536 - ports;
     // Prime to `ports`, and near its golden section, so that a run of neighbouring ports is slow
@@ -197,7 +197,7 @@ void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {
     const bool udp = fields.protocol == protocol_udp;
     const unsigned checksum_at = fields.ports_at + (udp ? udp_checksum_at : tcp_checksum_at);
     if (pass == 0 || fields.ports_at == 0 || checksum_at + 2 > bytes)
-        return;
+        return 0;
     uint8_t *source = frame + fields.ports_at;
     const uint8_t *addresses = frame + fields.addresses_at;
     int order = std::memcmp(source, source + 2, 2);
@@ -209,6 +209,7 @@ void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass) {
     const uint16_t after = net16(lowest + (net16(before) + ports - lowest + pass * step) % ports);
     store(field, after);
     update_transport_checksum(frame + checksum_at, fold(change(before, after)), udp);
+    return checksum_at + 2;
 }
 
 } // namespace nearslice

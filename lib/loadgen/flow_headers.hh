@@ -68,7 +68,7 @@ inline constexpr unsigned fresh_passes = 65536 - 1024;
 
 /// Moves the higher of a TCP or UDP frame's ports, which is usually the client's, by a step for
 /// each `pass` after the first. Addresses stay, so routes still match, and the two directions stay
-/// a pair.
-void shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass);
+/// a pair. Returns where the bytes that it has changed end.
+unsigned shift_flow_port(uint8_t *frame, unsigned bytes, uint64_t pass);
 
 } // namespace nearslice

@@ -25,13 +25,18 @@ unsigned MbufSource::poll(Mbufs &mbufs, uint64_t paused_ns, bool output_is_full)
     _buffers.refill();
     rte_mbuf **next = mbufs.data();
     const unsigned room = output_is_full ? 0 : _buffers.available();
-    const unsigned count = _replayer.write(_clock.now_ns() - paused_ns, room, [&](uint16_t bytes) {
-        rte_mbuf *mbuf = _buffers.take();
-        auto *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
+    const auto copy_into_next = [&](uint16_t bytes) {
+        rte_mbuf *mbuf = *next++ = _buffers.take();
         mbuf->pkt_len = mbuf->data_len = bytes;
-        *next++ = mbuf;
-        return data;
-    });
+        return rte_pktmbuf_mtod(mbuf, uint8_t *);
+    };
+    const auto without_copy = [&](const DueFrame &frame) __attribute__((always_inline)) {
+        rte_mbuf *mbuf = *next++ = _zero_copy->mbuf_for(frame, [&] { return _buffers.take(); });
+        return rte_pktmbuf_mtod(mbuf, uint8_t *);
+    };
+    const uint64_t now_ns = _clock.now_ns() - paused_ns;
+    const unsigned count = _zero_copy ? _replayer.place(now_ns, room, without_copy)
+                                      : _replayer.write(now_ns, room, copy_into_next);
     if (count > 0) {
         // The copies wait in the store buffer for lines that the other core holds. That is the
         // generator's time, not the packet's.

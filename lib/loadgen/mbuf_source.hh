@@ -4,6 +4,7 @@
 
 #include "base/clock.hh"
 #include "loadgen/replayer.hh"
+#include "loadgen/zero_copy.hh"
 #include "pool/dpdk_memory.hh"
 #include "pool/pool_alias.hh"
 
@@ -73,6 +74,14 @@ public:
     MbufSource(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
                std::optional<unsigned> ring_depth, Clock clock = {});
 
+    /// Stops copying payloads. Call it before the first poll, and only on ZeroCopy's terms and for
+    /// a one-way replay.
+    void use_zero_copy(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
+                       const MbufFormat &format) {
+        _zero_copy.emplace(trace, shard, pool, format);
+    }
+    const std::optional<ZeroCopy> &zero_copy() const { return _zero_copy; }
+
     /// Gives the frames that are due, stamped, to be sent at once. While the pool is empty or the
     /// output full they wait, which shows as lag. `paused_ns` is how long the replay's clock has
     /// been stopped so far.
@@ -89,6 +98,7 @@ private:
     Clock _clock;
     bool _shares_pool;
     PostedBuffers _buffers;
+    std::optional<ZeroCopy> _zero_copy;
     Replayer _replayer;
 };
 

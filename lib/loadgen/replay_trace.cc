@@ -18,16 +18,17 @@ uint64_t memory_budget(const ReplayPlan &plan) {
 
 ReplayTrace::ReplayTrace(const CaptureFiles &files, const ReplayPlan &plan,
                          const std::vector<unsigned> &reader_cpus)
-    : _files(files), _plan(plan), _wanted(plan.shards) {
-    const uint64_t budget = memory_budget(plan);
+    : _files(files), _plan(plan), _budget_bytes(memory_budget(plan)), _wanted(plan.shards) {
     _plan.normaliser.limits.stop = &_stop;
     _loader.emplace(files, _plan);
-    while (memory_bytes() + 2 * Block::bytes <= budget) // the filler holds a block's worth too
+    while (memory_bytes() + 2 * Block::bytes <=
+           _budget_bytes) // the filler holds a block's worth too
         if (!fill(_blocks.emplace_back()))
             return;
 
     if (!_files.repeatable() && (plan.loops != 1 || plan.warm_up_ns))
-        throw InputError("trace ", _files.name(), " is over the memory budget of ", budget >> 20,
+        throw InputError("trace ", _files.name(), " is over the memory budget of ",
+                         _budget_bytes >> 20,
                          " MiB and cannot be read twice: replay it in one loop with no warm-up, "
                          "allow more memory, or give a file");
     _reader = std::thread([this, reader_cpus] {

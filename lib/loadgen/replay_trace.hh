@@ -39,6 +39,9 @@ public:
     bool streams() const { return _reader.joinable(); }
     uint64_t memory_bytes() const { return _blocks.size() * Block::bytes; }
 
+    /// Returns what the trace has left of its budget of memory.
+    uint64_t spare_bytes() const { return _budget_bytes - memory_bytes(); }
+
     /// Returns the totals so far. While a trace streams they grow, until its first pass has been
     /// read.
     TraceTotals totals() const;
@@ -55,6 +58,7 @@ private:
 
     CaptureFiles _files;
     ReplayPlan _plan;
+    uint64_t _budget_bytes;
     std::atomic<bool> _stop{false};
     std::optional<BlockLoader> _loader;
     std::deque<Block> _blocks;

@@ -28,8 +28,13 @@ public:
     template <typename BufferFor>
     unsigned write(uint64_t now_ns, unsigned max_count, BufferFor buffer_for);
 
-    /// Stamps the frames of the last write(). Call it last before sending them, so that the time
-    /// spent copying is not counted as latency. The machine's clock, which stamps show, is
+    /// Does the same for a one-way replay, but `bytes_of(DueFrame)` returns a buffer that already
+    /// holds the frame, except perhaps where its stamp goes.
+    template <typename BytesOf>
+    unsigned place(uint64_t now_ns, unsigned max_count, BytesOf bytes_of);
+
+    /// Stamps the frames of the last write() or place(). Call it last before sending them, so that
+    /// the time spent copying is not counted as latency. The machine's clock, which stamps show, is
     /// `paused_ns` ahead of the replay's.
     void stamp(uint64_t now_ns, uint64_t paused_ns = 0);
 
@@ -63,28 +68,31 @@ private:
 template <typename BufferFor>
 [[gnu::always_inline]] inline unsigned Replayer::write(uint64_t now_ns, unsigned max_count,
                                                        BufferFor buffer_for) {
-    max_count = std::min(max_count, max_burst);
     if (__builtin_expect(_dialogue != nullptr, 0))
-        return _dialogue->write(now_ns, max_count, buffer_for);
+        return _dialogue->write(now_ns, std::min(max_count, max_burst), buffer_for);
+    return place(
+        now_ns, max_count, [&](const DueFrame &frame) __attribute__((always_inline)) {
+            uint8_t *buffer = buffer_for(frame.stored->bytes);
+            frame.stored->copy_to(buffer);
+            if (frame.fresh_pass)
+                shift_flow_port(buffer, frame.stored->bytes, frame.fresh_pass);
+            return buffer;
+        });
+}
 
+template <typename BytesOf>
+[[gnu::always_inline]] inline unsigned Replayer::place(uint64_t now_ns, unsigned max_count,
+                                                       BytesOf bytes_of) {
     uint64_t total_bytes = 0;
     unsigned waiting = 0;
-    const auto copy = [&](const DueFrame &frame) __attribute__((always_inline)) {
+    const auto take = [&](const DueFrame &frame) __attribute__((always_inline)) {
         const StoredFrame stored = *frame.stored;
-        uint8_t *buffer = buffer_for(stored.bytes);
-        if (stored.stored_bytes <= line_bytes)
-            std::memcpy(buffer, frame.stored->data(), line_bytes);
-        else
-            std::memcpy(buffer, frame.stored->data(), stored.stored_bytes);
-        if (stored.bytes > stored.stored_bytes)
-            std::memset(buffer + stored.stored_bytes, 0, stored.bytes - stored.stored_bytes);
-        if (frame.fresh_pass)
-            shift_flow_port(buffer, stored.bytes, frame.fresh_pass);
+        uint8_t *buffer = bytes_of(frame);
         _unstamped[waiting] = {buffer + stored.stamp_at, frame.due_ns, stored.replaced_sum};
         waiting += stored.stamp_at != 0;
         total_bytes += stored.bytes;
     };
-    const unsigned count = _timetable.take_due(now_ns, max_count, copy);
+    const unsigned count = _timetable.take_due(now_ns, std::min(max_count, max_burst), take);
     _bytes += total_bytes;
     _untimed += count - waiting;
     _waiting = waiting;

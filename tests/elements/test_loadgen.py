@@ -17,9 +17,12 @@ from support import (
     handler_values,
     nearslice,
     needs_click,
+    needs_tshark,
     needs_two_cpus,
     read_frames,
     replay,
+    tshark,
+    write_frames,
 )
 
 
@@ -166,3 +169,33 @@ def test_a_pause_and_a_new_rate_leave_no_packet_overdue(trace, tmp_path):
     gaps, last = [later - earlier for earlier, later in pairwise(times)], int(before) - 1
     assert (set(gaps[:last]), set(gaps[last + 1 :])) == ({1_000_000}, {200_000})
     assert gaps[last] >= 49_000_000
+
+
+@needs_click
+@needs_tshark
+@pytest.mark.parametrize(
+    ("way", "resident"),
+    [
+        ("gen -> ToDPDKDevice(0)", {"resident_frames": 3}),
+        ("gen -> EtherMirror -> EtherMirror -> ToDPDKDevice(0)", None),
+        ("gen -> ToDPDKDevice(1); FromDPDKDevice(1) -> ToDPDKDevice(0)", None),
+    ],
+)
+def test_payloads_are_spared_only_where_nothing_can_change_them(way, resident, tmp_path):
+    payloads = [b"\xa5" * 1000, bytes(700), b"\x5a" * 300, b"\x11" * 40]
+    write_frames(tmp_path / "in", [ethernet(packet(payload)) for payload in payloads])
+    graph = f"gen :: LoadGen(in, RATE 10kpps, LOOPS 50, STOP true); {way};"
+    graph += "DriverManager(pause, wait 0.1);"
+    devices = [
+        "--no-huge",
+        "-m512",
+        "--no-shconf",
+        "--vdev=net_pcap0,tx_pcap=out",
+        "--vdev=net_ring1",
+    ]
+    command = click_command(graph, "gen.zero_copy", "gen.count", eal=devices)
+    done = execute(*command, cwd=tmp_path, env=click_environment(tmp_path))
+    assert handler_values(done.stdout) == {"gen.zero_copy": resident, "gen.count": 200}
+    unstamped = [frame[42:-18] for frame in read_frames(tmp_path / "out")]
+    assert unstamped == 50 * [payload[:-18] for payload in payloads]
+    assert len(tshark(tmp_path / "out", "-Y", "udp.checksum.status==1")) == 200

@@ -12,6 +12,7 @@ inline constexpr uint64_t start_ns = (uint64_t{1} << 48) - 5000; // so that the 
 struct Capture {
     std::vector<Bytes> frames;
     std::vector<uint64_t> times_ns{};
+    std::vector<uint32_t> captured_bytes{}; ///< of the first frames; the others are whole
 };
 
 /// Also for a trace that streams: the file lives as long as it does.
@@ -23,7 +24,9 @@ struct Loaded {
         PcapWriter writer(file.path);
         for (size_t i = 0; i < capture.frames.size(); ++i)
             writer.write(capture.frames[i].data(), capture.frames[i].size(),
-                         capture.times_ns.empty() ? 0 : capture.times_ns[i]);
+                         capture.times_ns.empty() ? 0 : capture.times_ns[i],
+                         i < capture.captured_bytes.size() ? capture.captured_bytes[i]
+                                                           : UINT32_MAX);
         writer.finish();
         trace.emplace(file.path, plan);
     }
