@@ -70,6 +70,7 @@ int CheckFrame::configure(Vector<String> &conf, ErrorHandler *errh) {
 
 int CheckFrame::initialize(ErrorHandler *errh) {
     constexpr unsigned buffers = 512;
+    ChainElement::initialize(errh);
     return report_errors(errh, [&] {
         if (!has_dpdk() || _jumbo_bytes == 0)
             return;
@@ -84,7 +85,7 @@ int CheckFrame::initialize(ErrorHandler *errh) {
 void CheckFrame::push_batch(int, PacketBatch *batch) {
     for (Packet *next = batch->first(); next;) {
         Burst burst;
-        Links links = Links::intact;
+        Condition condition = Condition::linked;
         unsigned size = 0;
         for (; next && size < Burst::capacity; ++size) {
             Packet *packet = next;
@@ -93,13 +94,24 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
                 unlikely(verdict != Verdict::pass)) {
                 Packet *whole = packet;
                 burst.set_verdict(size, slow_path(whole, verdict));
+                if (whole != packet)
+                    condition = rearranged(condition);
                 packet = whole;
-                links = Links::broken;
+                if (burst.verdict[size] != Verdict::pass) {
+                    burst.handle[size] = packet;
+                    continue;
+                }
             }
+            if (unlikely(packet->shared()))
+                condition = Condition::raw;
             burst.handle[size] = packet;
+            burst.ip[size] = header_of(packet);
+            burst.bytes[size] = packet->network_length();
         }
+        if (burst.exceptions & bit(Verdict::bypass))
+            condition = Condition::raw;
         burst.size = size;
-        emit(0, burst, links);
+        emit(0, burst, condition);
     }
 }
 

@@ -13,15 +13,9 @@ int DecTTL::configure(Vector<String> &conf, ErrorHandler *errh) {
     return Args(conf, this, errh).complete();
 }
 
-void DecTTL::push_batch(int, PacketBatch *batch) {
-    PacketBatch *rest =
-        pass_while(0, batch, [](Ipv4Header *ip) { return decrement_ttl(ip) == Verdict::pass; });
-    if (likely(!rest))
-        return;
-    for_each_burst<true>(rest, [&](Burst &burst, Links links) {
-        decrement_ttl(burst);
-        emit(0, burst, links);
-    });
+void DecTTL::push_burst(int, Burst &burst, Condition condition) {
+    decrement_ttl(burst);
+    emit(0, burst, condition);
 }
 
 CLICK_ENDDECLS

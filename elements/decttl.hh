@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 CLICK_DECLS
 
@@ -38,14 +38,16 @@ Sets those counts to zero.
 
 =a CheckFrame, RouteLookup, DecIPTTL, DecIP6HLIM
 */
-class DecTTL : public nearslice::ChainElement {
+class DecTTL : public nearslice::BurstElement {
 public:
+    DecTTL() : BurstElement(Access::rewrites) {}
+
     const char *class_name() const override { return "DecTTL"; }
     const char *port_count() const override { return "1/1-2"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) override;
+    void push_burst(int port, nearslice::Burst &burst, nearslice::Condition condition) override;
 };
 
 CLICK_ENDDECLS

@@ -55,10 +55,10 @@ void FlowBalancer::take_state(Element *old, ErrorHandler *errh) {
         });
 }
 
-void FlowBalancer::finish(unsigned, Direction direction, Burst &burst, Links links) {
+void FlowBalancer::finish(unsigned, Direction direction, Burst &burst, Condition condition) {
     if (direction == requests)
         annotate_destinations(burst);
-    emit(direction, burst, links);
+    emit(direction, burst, condition);
 }
 
 std::vector<BackendReport> FlowBalancer::present_backends() {

@@ -141,9 +141,12 @@ public:
     void take_state(Element *old, ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
+    /// Returns the engine, once the element is initialised.
+    nearslice::Balancer &engine() { return *_engine; }
+
 private:
     void finish(unsigned core, nearslice::Direction direction, nearslice::Burst &burst,
-                Links links) override;
+                nearslice::Condition condition) override;
     nearslice::Backend parse_backend(const String &text);
     std::vector<nearslice::BackendReport> present_backends();
 

@@ -19,14 +19,12 @@ int KVSCheck::configure(Vector<String> &conf, ErrorHandler *errh) {
     return report_errors(errh, [&] { _checker.emplace(keys, fill, value_bytes); });
 }
 
-void KVSCheck::push_batch(int, PacketBatch *batch) {
-    for_each_burst<false>(batch, [&](Burst &burst, Links links) {
-        {
-            const std::lock_guard hold(_lock);
-            _checker->check(burst);
-        }
-        emit(0, burst, links);
-    });
+void KVSCheck::push_burst(int, Burst &burst, Condition condition) {
+    {
+        const std::lock_guard hold(_lock);
+        _checker->check(burst);
+    }
+    emit(0, burst, condition);
 }
 
 KvChecker::Counts KVSCheck::counts() {

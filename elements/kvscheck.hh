@@ -2,7 +2,7 @@
 
 #include "base/locks.hh"
 #include "kvs/workload.hh"
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 CLICK_DECLS
 
@@ -64,15 +64,17 @@ Sets those three to zero.
 
 =a SliceKVS, LoadGen
 */
-class KVSCheck : public nearslice::ChainElement {
+class KVSCheck : public nearslice::BurstElement {
 public:
+    KVSCheck() : BurstElement(Access::reads) {}
+
     const char *class_name() const override { return "KVSCheck"; }
     const char *port_count() const override { return PORTS_1_1; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) override;
+    void push_burst(int port, nearslice::Burst &burst, nearslice::Condition condition) override;
 
 private:
     nearslice::KvChecker::Counts counts();

@@ -89,8 +89,8 @@ std::string NAPT::steer_devices(ErrorHandler *errh) {
             port.port = queues.port;
             port.carries[input] = true;
             for (const auto &[queue, thread] : queues.thread_by_queue)
-                if (core_of_thread(thread) >= 0)
-                    port.queue_by_core.emplace(core_of_thread(thread), queue);
+                if (const int core = core_by_thread()[thread]; core >= 0)
+                    port.queue_by_core.emplace(core, queue);
         }
     }
     if (ports.empty())
@@ -108,17 +108,17 @@ std::string NAPT::steer_devices(ErrorHandler *errh) {
     return steering.text();
 }
 
-void NAPT::finish(unsigned core, Direction direction, Burst &burst, Links links) {
+void NAPT::finish(unsigned core, Direction direction, Burst &burst, Condition condition) {
     if (burst.exceptions & bit(Verdict::handover))
         verdicts()[Verdict::handover] += _handover->send(direction, burst);
     if (direction == replies)
         annotate_destinations(burst);
     if (likely(!(burst.exceptions & bit(Verdict::hairpin))))
-        return emit(direction, burst, links);
+        return emit(direction, burst, condition);
     Burst turning;
     burst.move_to(turning, Verdict::hairpin);
-    emit(direction, burst, links);
-    translate(core, replies, turning, Links::broken);
+    emit(direction, burst, condition);
+    translate(core, replies, turning, Condition::unlinked);
 }
 
 bool NAPT::poll(unsigned core, bool &worked) {
@@ -138,7 +138,7 @@ bool NAPT::poll(unsigned core, bool &worked) {
             add_packet(burst, static_cast<Packet *>(packets[i]));
             __builtin_prefetch(burst.ip[i], 1);
         }
-        translate(core, direction, burst, Links::broken);
+        translate(core, direction, burst, Condition::unlinked);
         worked = true;
     }
     return _handover->keep_polling(core, worked);

@@ -164,9 +164,13 @@ public:
 
     size_t max_held() const override;
 
+    /// These are for a FusedPath, once the element is initialised. One thread has no handover.
+    nearslice::Napt &engine() { return *_engine; }
+    const nearslice::Handover *handover() const { return _handover ? &*_handover : nullptr; }
+
 private:
     void finish(unsigned core, nearslice::Direction direction, nearslice::Burst &burst,
-                Links links) override;
+                nearslice::Condition condition) override;
     bool poll(unsigned core, bool &worked) override;
     size_t held() const override;
     std::string steer_devices(ErrorHandler *errh);

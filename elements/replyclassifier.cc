@@ -18,7 +18,6 @@ int ReplyClassifier::configure(Vector<String> &conf, ErrorHandler *errh) {
         return -1;
     if (addresses.empty() && backends.empty())
         return errh->error("nothing would be a reply: give a PUBLIC address or a BACKEND");
-    divert(bit(Verdict::bypass), replies);
     return report_errors(errh, [&] {
         NaptConfig pool;
         for (const String &text : addresses)
@@ -29,13 +28,17 @@ int ReplyClassifier::configure(Vector<String> &conf, ErrorHandler *errh) {
     });
 }
 
-void ReplyClassifier::push_batch(int, PacketBatch *batch) {
-    for_each_burst<false>(batch, [&](Burst &burst, Links links) {
-        for (unsigned i = 0, size = burst.size; i < size; ++i)
-            if (_matcher.is_reply(burst.ip[i], burst.bytes[i]))
-                burst.set_verdict(i, Verdict::bypass);
-        emit(requests, burst, links);
-    });
+void ReplyClassifier::push_burst(int, Burst &burst, Condition condition) {
+    Positions found = 0;
+    for (unsigned i = 0, size = burst.size; i < size; ++i)
+        found |= Positions{_matcher.is_reply(burst.ip[i], burst.bytes[i])} << i;
+    verdicts()[Verdict::pass] += burst.size;
+    if (found == 0 || found == burst.all())
+        return send(found ? replies : requests, burst, condition);
+    Burst others = burst.select(found);
+    burst.keep(burst.all() & ~found);
+    send(requests, burst, rearranged(condition));
+    send(replies, others, rearranged(condition));
 }
 
 CLICK_ENDDECLS

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "balancer/reply_matcher.hh"
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 CLICK_DECLS
 
@@ -55,14 +55,16 @@ Sets those counts to zero.
 
 =a NAPT, FlowBalancer, IPClassifier
 */
-class ReplyClassifier : public nearslice::ChainElement {
+class ReplyClassifier : public nearslice::BurstElement {
 public:
+    ReplyClassifier() : BurstElement(Access::reads) {}
+
     const char *class_name() const override { return "ReplyClassifier"; }
     const char *port_count() const override { return "1/2"; }
 
     int configure(Vector<String> &conf, ErrorHandler *errh) override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) override;
+    void push_burst(int port, nearslice::Burst &burst, nearslice::Condition condition) override;
 
 private:
     nearslice::ReplyMatcher _matcher;

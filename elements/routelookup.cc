@@ -75,7 +75,7 @@ int RouteLookup::initialize(ErrorHandler *errh) {
     _reads_marks = _wants_marks.value_or(_why_no_marks.empty());
     if (_reads_marks && !_why_no_marks.empty())
         errh->warning("falling back to lookups: %s", _why_no_marks.c_str());
-    return 0;
+    return BurstElement::initialize(errh);
 }
 
 RouteLookup::Offloaded RouteLookup::offloaded() const {
@@ -122,25 +122,23 @@ bool RouteLookup::route_by_marks(Burst &burst, Hops &hops) {
     return true;
 }
 
-void RouteLookup::push_batch(int, PacketBatch *batch) {
-    for_each_burst<false>(batch, [&](Burst &burst, Links links) {
-        Hops hops;
-        if (!_reads_marks.load(std::memory_order_relaxed) || !route_by_marks(burst, hops))
-            _table->lookup(burst, hops);
-        uint32_t differences = 0;
-        uint32_t any_ipv6 = 0;
-        for (unsigned i = 0, size = burst.size; i < size; ++i) {
-            packet_of(burst, i)->set_dst_ip_anno(IPAddress(hops[i].gateway));
-            differences |= hops[i].output ^ hops[0].output;
-            any_ipv6 |= hops[i].is_ipv6;
-        }
-        if (unlikely(any_ipv6))
-            annotate_ipv6_hops(burst, hops);
-        if (differences)
-            emit_by_output(burst, hops);
-        else if (burst.size > 0)
-            emit(hops[0].output, burst, links);
-    });
+void RouteLookup::push_burst(int, Burst &burst, Condition condition) {
+    Hops hops;
+    if (!_reads_marks.load(std::memory_order_relaxed) || !route_by_marks(burst, hops))
+        _table->lookup(burst, hops);
+    uint32_t differences = 0;
+    uint32_t any_ipv6 = 0;
+    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+        packet_of(burst, i)->set_dst_ip_anno(IPAddress(hops[i].gateway));
+        differences |= hops[i].output ^ hops[0].output;
+        any_ipv6 |= hops[i].is_ipv6;
+    }
+    if (unlikely(any_ipv6))
+        annotate_ipv6_hops(burst, hops);
+    if (differences)
+        emit_by_output(burst, hops, condition);
+    else if (burst.size > 0)
+        emit(hops[0].output, burst, condition);
 }
 
 void RouteLookup::annotate_ipv6_hops(const Burst &burst, const Hops &hops) const {
@@ -155,17 +153,14 @@ void RouteLookup::annotate_ipv6_hops(const Burst &burst, const Hops &hops) const
 }
 
 /// Sends one batch to each output that the burst uses, keeping the order within each.
-void RouteLookup::emit_by_output(Burst &burst, const Hops &hops) {
-    for (uint64_t left = UINT64_MAX >> (64 - burst.size); left;) {
+void RouteLookup::emit_by_output(const Burst &burst, const Hops &hops, Condition condition) {
+    for (Positions left = burst.all(); left;) {
         const uint32_t output = hops[__builtin_ctzll(left)].output;
-        Burst part;
-        for (uint64_t rest = left; rest; rest &= rest - 1)
-            if (const unsigned i = __builtin_ctzll(rest); hops[i].output == output) {
-                part.handle[part.size] = burst.handle[i];
-                part.set_verdict(part.size++, burst.verdict[i]);
-                left &= ~(uint64_t{1} << i);
-            }
-        emit(output, part, Links::broken);
+        Positions chosen = 0;
+        for_each_position(left,
+                          [&](unsigned i) { chosen |= Positions{hops[i].output == output} << i; });
+        emit(output, burst, chosen, condition);
+        left &= ~chosen;
     }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "router/route_table.hh"
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 CLICK_DECLS
 
@@ -121,8 +121,10 @@ Takes a PREFIX, and removes its route.
 
 =a CheckFrame, NAPT, FlowBalancer, DirectIPLookup, CheckIPHeader, DecTTL
 */
-class RouteLookup : public nearslice::ChainElement {
+class RouteLookup : public nearslice::BurstElement {
 public:
+    RouteLookup() : BurstElement(Access::reads) {}
+
     const char *class_name() const override { return "RouteLookup"; }
     const char *port_count() const override { return "1/1-"; }
 
@@ -130,7 +132,10 @@ public:
     int initialize(ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) override;
+    void push_burst(int port, nearslice::Burst &burst, nearslice::Condition condition) override;
+
+    /// Returns the table, once the element is configured.
+    const nearslice::RouteTable &table() const { return *_table; }
 
 private:
     using Hops = nearslice::Burst::Column<nearslice::NextHop>;
@@ -145,7 +150,8 @@ private:
     std::string offload_state() const;
     bool route_by_marks(nearslice::Burst &burst, Hops &hops);
     void annotate_ipv6_hops(const nearslice::Burst &burst, const Hops &hops) const;
-    void emit_by_output(nearslice::Burst &burst, const Hops &hops);
+    void emit_by_output(const nearslice::Burst &burst, const Hops &hops,
+                        nearslice::Condition condition);
     nearslice::Route parse_written(const String &text) const;
 
     std::optional<nearslice::RouteTable> _table;

@@ -54,6 +54,7 @@ int SliceKVS::initialize(ErrorHandler *errh) {
         if (threads[thread])
             _thread = thread;
     _thread = std::max(_thread, 0);
+    BurstElement::initialize(errh);
     return report_errors(errh, [&] {
         place(_placement);
         if (!_hot && _placement.kind != Placement::stock)
@@ -75,29 +76,28 @@ void SliceKVS::place(Placement placement) {
     _hot.swap(hot);
 }
 
-void SliceKVS::push_batch(int, PacketBatch *batch) {
-    for_each_burst<true>(batch, [&](Burst &burst, Links links) {
-        Burst::Column<uint32_t> room;
-        for (unsigned i = 0; i < burst.size; ++i)
-            room[i] = burst.bytes[i] + packet_of(burst, i)->tailroom();
-        {
-            const std::lock_guard hold(_lock);
-            const uint64_t start = fenced_cycles();
-            serve(*_store, burst, room);
-            _cycles += fenced_cycles() - start;
-        }
-        for (unsigned i = 0; i < burst.size; ++i) {
-            if (burst.verdict[i] != Verdict::pass)
-                continue;
-            const unsigned bytes = burst.ip[i]->total_bytes();
-            if (bytes > burst.bytes[i]) // within the tailroom, so the packet stays the same
-                burst.handle[i] = packet_of(burst, i)->put(bytes - burst.bytes[i]);
-            else
-                packet_of(burst, i)->take(burst.bytes[i] - bytes);
-            packet_of(burst, i)->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
-        }
-        emit(0, burst, links);
-    });
+void SliceKVS::push_burst(int, Burst &burst, Condition condition) {
+    Burst::Column<uint32_t> room;
+    for (unsigned i = 0; i < burst.size; ++i)
+        room[i] = burst.bytes[i] + packet_of(burst, i)->tailroom();
+    {
+        const std::lock_guard hold(_lock);
+        const uint64_t start = fenced_cycles();
+        serve(*_store, burst, room);
+        _cycles += fenced_cycles() - start;
+    }
+    for (unsigned i = 0; i < burst.size; ++i) {
+        if (burst.verdict[i] != Verdict::pass)
+            continue;
+        const unsigned bytes = burst.ip[i]->total_bytes();
+        if (bytes > burst.bytes[i]) // within the tailroom, so the packet stays the same
+            burst.handle[i] = packet_of(burst, i)->put(bytes - burst.bytes[i]);
+        else
+            packet_of(burst, i)->take(burst.bytes[i] - bytes);
+        burst.bytes[i] = bytes;
+        packet_of(burst, i)->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
+    }
+    emit(0, burst, condition);
 }
 
 void SliceKVS::add_handlers() {

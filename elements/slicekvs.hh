@@ -3,7 +3,7 @@
 #include "base/locks.hh"
 #include "kvs/server.hh"
 #include "kvs/store.hh"
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 CLICK_DECLS
 
@@ -92,8 +92,10 @@ As JSON: C<items>, C<hot_items>, C<hot_hits>, C<promotions> and C<demotions>.
 
 =a KVSCheck, LoadGen, SliceInfo
 */
-class SliceKVS : public nearslice::ChainElement {
+class SliceKVS : public nearslice::BurstElement {
 public:
+    SliceKVS() : BurstElement(Access::rewrites) {}
+
     const char *class_name() const override { return "SliceKVS"; }
     const char *port_count() const override { return PORTS_1_1; }
 
@@ -101,7 +103,7 @@ public:
     int initialize(ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) override;
+    void push_burst(int port, nearslice::Burst &burst, nearslice::Condition condition) override;
 
 private:
     void place(nearslice::Placement placement);

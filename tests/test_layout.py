@@ -8,7 +8,7 @@ from support import SOURCE
 
 # Each of the engines' folders may include only those before it.
 LIB_ORDER = (
-    "base net slice pool port flow router napt balancer trace loadgen heap kvs partition a4"
+    "base net slice pool port flow router napt balancer chain trace loadgen heap kvs partition a4"
 ).split()
 
 

@@ -17,12 +17,14 @@ define($ROUTES "",              // a routes file
        $IPV6_FLOWS 131072,
        $NAPT_SEED 1,            // the same seed gives the same ports
        $STEER true,             // whether the NAPT asks the NIC to deliver packets to their owner
+       $FUSED true,             // whether known flows take one step instead of four
        $IPV6 auto,              // whether IPv6 is carried; auto does so unless it can bypass
        $BYPASS false);          // whether frames that are not carried are sent back, or dropped
 
 elementclass Chain {
     frames :: CheckFrame(IPV6 $IPV6, BYPASS $BYPASS);
     direction :: ReplyClassifier(PUBLIC $PUBLIC, BACKEND $IPV6_BACKEND1, BACKEND $IPV6_BACKEND2);
+    fused :: FusedPath(ACTIVE $FUSED);
     route :: RouteLookup(FILE $ROUTES, GENERATE $ROUTE_COUNT);
     ttl :: DecTTL;
     nat :: NAPT(ADDRESS $PUBLIC, CAPACITY $FLOWS, STEER $STEER, SEED $NAPT_SEED);
@@ -35,13 +37,15 @@ elementclass Chain {
     frames [1] -> out;
 
     // Requests.
-    direction [0] -> route -> ttl -> nat -> lb -> out;
+    direction [0] -> fused -> out;
+    fused [1] -> route -> ttl -> nat -> lb -> [1] fused;
 
     // Replies undo the two rewrites. Their inside destination is on the link.
     direction [1] -> reply_ttl :: DecTTL -> [1] lb [1] -> [1] nat [1] -> out;
 
     print_drops :: Script(TYPE PASSIVE,
         print "frame_drops $(frames.drop_reasons)",
+        print "fused_drops $(fused.drop_reasons)",
         print "ttl_expired $(add $(ttl.drops) $(reply_ttl.drops))",
         print "route_drops $(route.drop_reasons)",
         print "nat_drops $(nat.drop_reasons)",

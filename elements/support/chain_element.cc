@@ -1,64 +1,59 @@
 #include "support/chain_element.hh"
 
+#include "support/burst_element.hh"
+
 namespace nearslice {
+
+int ChainElement::initialize(ErrorHandler *) {
+    for (int port = 0; port < noutputs(); ++port)
+        _next.push_back(dynamic_cast<BurstElement *>(output(port).element()));
+    return 0;
+}
 
 void ChainElement::push(int port, Packet *packet) {
     packet->set_next(nullptr);
     push_batch(port, PacketBatch::start_head(packet));
 }
 
-/// Handles a packet that is shared or has no IP header. Returns a packet that the engine may take,
-/// or null if it was dropped.
-Packet *ChainElement::slow_path(Packet *packet) {
-    if (!has_ip_header(packet)) {
-        ++verdicts()[Verdict::bad_ip_header];
-        packet->kill();
-        return nullptr;
-    }
-    packet = packet->uniqueify();
-    if (!packet)
-        ++verdicts()[Verdict::no_buffer];
-    return packet;
-}
-
-void ChainElement::emit(int port, Burst &burst, Links links) {
+void ChainElement::emit(int port, Burst &burst, Condition condition) {
     if (unlikely(burst.exceptions))
-        return emit_by_verdict(port, burst);
+        return emit(port, burst, burst.all(), condition);
     verdicts()[Verdict::pass] += burst.size;
-    send(port, burst.handle.data(), burst.size, links);
+    send(port, burst, condition);
 }
 
-void ChainElement::emit_by_verdict(int port, Burst &burst) {
+void ChainElement::emit(int port, const Burst &burst, Positions among, Condition condition) {
     const VerdictSet passing = (bit(Verdict::pass) | bit(Verdict::bypass)) & ~_diverted;
-    Burst::Column<void *> diverted;
-    unsigned diverted_count = 0;
-    const unsigned passed_count = burst.sort_by_verdict(
-        passing, verdicts(),
-        [&](unsigned from, unsigned to) { burst.handle[to] = burst.handle[from]; },
-        [&](unsigned i) {
-            if (bit(burst.verdict[i]) & _diverted)
-                diverted[diverted_count++] = burst.handle[i];
-            else
-                packet_of(burst, i)->kill();
-        });
-    send(port, burst.handle.data(), passed_count, Links::broken);
-    send(_diversion, diverted.data(), diverted_count, Links::broken);
+    Positions diverted = 0;
+    const Positions passed = burst.sort_by_verdict(among, passing, verdicts(), [&](unsigned i) {
+        if (bit(burst.verdict[i]) & _diverted)
+            diverted |= position(i);
+        else
+            packet_of(burst, i)->kill();
+    });
+    for (const auto &[to, chosen] : {std::pair(port, passed), std::pair(_diversion, diverted)})
+        if (chosen) {
+            Burst part = burst.select(chosen);
+            send(to, part, rearranged(condition));
+        }
 }
 
-void ChainElement::send(int port, void *const *packets, unsigned count, Links links) {
-    const auto packet = [&](unsigned i) { return static_cast<Packet *>(packets[i]); };
+void ChainElement::send(int port, Burst &burst, Condition condition) {
+    const unsigned count = burst.size;
     if (count == 0)
         return;
+    if (_next[port] && condition != Condition::raw)
+        return _next[port]->push_burst(output(port).port(), burst, condition);
     if (unlikely(in_batch_mode != BATCH_MODE_YES)) {
         for (unsigned i = 0; i < count; ++i)
-            output(port).push(packet(i));
+            output(port).push(packet_of(burst, i));
         return;
     }
-    if (links == Links::broken)
+    if (condition != Condition::linked)
         for (unsigned i = 1; i < count; ++i)
-            packet(i - 1)->set_next(packet(i));
-    output_push_batch(port,
-                      PacketBatch::start_head(packet(0))->make_tail(packet(count - 1), count));
+            packet_of(burst, i - 1)->set_next(packet_of(burst, i));
+    output_push_batch(port, PacketBatch::start_head(packet_of(burst, 0))
+                                ->make_tail(packet_of(burst, count - 1), count));
 }
 
 VerdictCounts ChainElement::total() const {

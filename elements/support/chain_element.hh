@@ -1,6 +1,8 @@
-// The base class of the chain's elements. It cuts Click's batches into the bursts that engines
-// take, and acts on their verdicts. Every packet that comes in is pushed on, kept by an engine, or
-// freed and counted under the reason for its drop.
+// The base class of the chain's elements, which acts on the verdicts of a burst. Every packet that
+// comes in is pushed on, kept by an engine, or freed and counted under the reason for its drop.
+//
+// Where the next element is a BurstElement, it is given the burst itself. A row of our elements
+// therefore walks Click's list of packets only once.
 #pragma once
 
 #include "net/burst.hh"
@@ -32,66 +34,40 @@ inline void annotate_ipv6_destination(Packet *packet, const Ipv6Address &address
     std::memcpy(packet->anno_u8() + DST_IP6_ANNO_OFFSET, address.data(), address.size());
 }
 
+/// What is known of a burst's packets.
+enum class Condition {
+    linked,   ///< they still point to each other in order, as their batch had them
+    unlinked, ///< they do not
+    raw,      ///< nor that, and some are shared or have no IP header, so they go on as a batch
+};
+
+/// Returns the condition of a burst once packets have left or joined it.
+inline Condition rearranged(Condition condition) {
+    return std::max(condition, Condition::unlinked);
+}
+
+class BurstElement;
+
 class ChainElement : public BatchElement {
 public:
     const char *processing() const override { return PUSH; }
+    int initialize(ErrorHandler *errh) override CLICK_COLD;
     void add_handlers() override CLICK_COLD;
 
     void push(int port, Packet *packet) final;
 
+    /// Returns this thread's counts.
+    VerdictCounts &verdicts() { return *_verdicts; }
+
 protected:
-    /// Whether the packets of a burst still point to each other in order, as their batch had them.
-    enum class Links { intact, broken };
+    /// Sends the packets that passed to one output, and drops the others. It may change `burst`.
+    void emit(int port, Burst &burst, Condition condition);
 
-    /// Calls `process(burst, links)` for each burst of the batch. Packets with no IP header are
-    /// dropped, and an element that `rewrites` gets the others unshared.
-    template <bool rewrites, typename Process>
-    [[gnu::always_inline]] void for_each_burst(PacketBatch *batch, Process process) {
-        for (Packet *next = batch->first(); next;) {
-            Burst burst;
-            Links links = Links::intact;
-            unsigned size = 0;
-            while (next && size < Burst::capacity) {
-                Packet *packet = next;
-                next = packet->next();
-                if (unlikely(!has_ip_header(packet) || (rewrites && packet->shared()))) {
-                    links = Links::broken;
-                    if (!(packet = slow_path(packet)))
-                        continue;
-                }
-                burst.handle[size] = packet;
-                burst.ip[size] = header_of(packet);
-                burst.bytes[size++] = packet->network_length();
-            }
-            burst.size = size;
-            process(burst, links);
-        }
-    }
+    /// Does the same for some of the packets, and leaves `burst` as it is.
+    void emit(int port, const Burst &burst, Positions among, Condition condition);
 
-    /// Is a quicker way for an element that takes one short step for each packet. It calls
-    /// `rewrite(ip)` for the batch's packets until that returns false, and sends on those before.
-    /// Returns the rest for for_each_burst(), or null.
-    template <typename Rewrite>
-    [[gnu::always_inline]] PacketBatch *pass_while(int port, PacketBatch *batch, Rewrite rewrite) {
-        if (unlikely(in_batch_mode != BATCH_MODE_YES))
-            return batch;
-        Packet *last = nullptr;
-        Packet *next = batch->first();
-        unsigned count = 0;
-        for (; next && likely(has_ip_header(next) && !next->shared() && rewrite(header_of(next)));
-             ++count) {
-            last = next;
-            next = next->next();
-        }
-        if (count > 0) {
-            verdicts()[Verdict::pass] += count;
-            output_push_batch(port, batch->make_tail(last, count));
-        }
-        return next ? PacketBatch::start_head(next) : nullptr;
-    }
-
-    /// Sends the packets that passed to one output, and drops the others.
-    void emit(int port, Burst &burst, Links links);
+    /// Sends all the packets, and does not count them.
+    void send(int port, Burst &burst, Condition condition);
 
     /// Sends packets with any of `verdicts` to `port` instead of freeing them. Drops still count as
     /// such.
@@ -100,20 +76,11 @@ protected:
         _diversion = port;
     }
 
-    VerdictCounts &verdicts() { return *_verdicts; }
     VerdictCounts total() const;
 
 private:
-    static bool has_ip_header(const Packet *packet) {
-        return packet->has_network_header() &&
-               packet->network_length() >= static_cast<int>(sizeof(Ipv4Header));
-    }
-
-    Packet *slow_path(Packet *packet);
-    void emit_by_verdict(int port, Burst &burst);
-    void send(int port, void *const *packets, unsigned count, Links links);
-
     per_thread<VerdictCounts> _verdicts;
+    std::vector<BurstElement *> _next; ///< by output; null for any other kind of element
     VerdictSet _diverted = 0;
     int _diversion = 0;
 };

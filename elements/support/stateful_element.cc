@@ -79,6 +79,7 @@ StatefulElement::Worker::Worker(StatefulElement *owner, unsigned number, int thr
 }
 
 void StatefulElement::start(FlowEngine &engine, ErrorHandler *errh) {
+    BurstElement::initialize(errh);
     _engine = &engine;
     if (_placement.kind != Placement::stock && !engine.placed())
         errh->warning("using dense tables: the slice map has no slices for their memory");
@@ -87,23 +88,21 @@ void StatefulElement::start(FlowEngine &engine, ErrorHandler *errh) {
             _workers.emplace_back(this, _core_by_thread[thread], thread);
 }
 
-void StatefulElement::push_batch(int port, PacketBatch *batch) {
-    const int core = core_of_thread(click_current_cpu_id());
-    for_each_burst<true>(batch, [&](Burst &burst, Links links) {
-        if (likely(core >= 0))
-            return translate(core, static_cast<Direction>(port), burst, links);
-        for (unsigned i = 0; i < burst.size; ++i)
-            burst.set_verdict(i, Verdict::unexpected_thread);
-        emit(port, burst, links);
-    });
+void StatefulElement::push_burst(int port, Burst &burst, Condition condition) {
+    if (const int core = _core_by_thread[click_current_cpu_id()]; likely(core >= 0))
+        return translate(core, static_cast<Direction>(port), burst, condition);
+    for (unsigned i = 0; i < burst.size; ++i)
+        burst.set_verdict(i, Verdict::unexpected_thread);
+    emit(port, burst, condition);
 }
 
-void StatefulElement::translate(unsigned core, Direction direction, Burst &burst, Links links) {
+void StatefulElement::translate(unsigned core, Direction direction, Burst &burst,
+                                Condition condition) {
     const uint64_t now_ms = coarse_ms();
     _engine->process(core, direction, burst, now_ms);
-    finish(core, direction, burst, links);
+    finish(core, direction, burst, condition);
     _engine->release(core, direction, now_ms,
-                     [&](Burst &burst) { finish(core, direction, burst, Links::broken); });
+                     [&](Burst &burst) { finish(core, direction, burst, Condition::unlinked); });
 }
 
 bool StatefulElement::work(Worker &worker) {
@@ -112,7 +111,7 @@ bool StatefulElement::work(Worker &worker) {
     if (worker.housekeeping_due)
         worker.housekeeping_due =
             _engine->housekeeping(worker.core, coarse_ms(), [&](Direction direction, Burst &burst) {
-                finish(worker.core, direction, burst, Links::broken);
+                finish(worker.core, direction, burst, Condition::unlinked);
             });
     if (again || worker.housekeeping_due)
         worker.task.fast_reschedule();

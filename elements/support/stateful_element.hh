@@ -5,7 +5,7 @@
 #include "flow/flow_engine.hh"
 #include "flow/flow_state.hh"
 #include "flow/table_memory.hh"
-#include "support/chain_element.hh"
+#include "support/burst_element.hh"
 
 #include <click/task.hh>
 #include <click/timer.hh>
@@ -13,12 +13,18 @@
 
 namespace nearslice {
 
-class StatefulElement : public ChainElement {
+class StatefulElement : public BurstElement {
 public:
+    StatefulElement() : BurstElement(Access::rewrites) {}
+
     void add_handlers() override CLICK_COLD;
     void cleanup(CleanupStage stage) override CLICK_COLD;
 
-    void push_batch(int port, PacketBatch *batch) final;
+    void push_burst(int port, Burst &burst, Condition condition) final;
+
+    /// Returns each thread's core, or -1 for a thread that the configuration did not lead us to
+    /// expect.
+    const std::vector<int> &core_by_thread() const { return _core_by_thread; }
 
     /// Returns the most packets that it can hold on one thread.
     virtual size_t max_held() const { return 2 * Fragments::max_held; }
@@ -36,15 +42,11 @@ protected:
     /// Starts the tasks.
     void start(FlowEngine &engine, ErrorHandler *errh);
 
-    /// Returns a thread's core, or -1 for a thread that the configuration did not lead us to
-    /// expect.
-    int core_of_thread(unsigned thread) const { return _core_by_thread[thread]; }
-
-    void translate(unsigned core, Direction direction, Burst &burst, Links links);
+    void translate(unsigned core, Direction direction, Burst &burst, Condition condition);
     void wake(unsigned core) { _workers[core].task.reschedule(); }
 
     /// Acts on the engine's verdicts.
-    virtual void finish(unsigned core, Direction direction, Burst &burst, Links links) = 0;
+    virtual void finish(unsigned core, Direction direction, Burst &burst, Condition condition) = 0;
 
     /// Does any further work of a core's task. Returns whether to run again at once.
     virtual bool poll(unsigned, bool & /*worked*/) { return false; }

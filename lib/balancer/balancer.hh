@@ -59,6 +59,8 @@ public:
     /// Returns how many flows were opened with replies that look like an older flow's.
     uint64_t ambiguous_flows() const;
 
+    VersionBalancer<Ipv4> &ipv4() { return *_ipv4; }
+
 private:
     void process_ipv6(unsigned core, Direction direction, Burst &burst, uint32_t now);
     BackendSet &set_of(IpAddress address) const;

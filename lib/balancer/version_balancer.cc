@@ -1,6 +1,6 @@
 #include "balancer/version_balancer.hh"
 
-#include "balancer/mailbox.hh"
+#include "flow/mailbox.hh"
 
 #include <map>
 #include <utility>
@@ -60,6 +60,12 @@ struct alignas(line_bytes) VersionBalancer<Version>::Core {
         return schedule->backends()[backend_number];
     }
 
+    /// The number may be one that another core has from a newer schedule.
+    bool serves(uint16_t backend_number) const {
+        return backend_number < schedule->backends().size() &&
+               backend(backend_number).state != Backend::removed;
+    }
+
     Address backend_address(uint16_t backend_number) const {
         return Version::address_of(backend(backend_number).address);
     }
@@ -107,8 +113,7 @@ VersionBalancer<Version>::~VersionBalancer() = default;
 template <typename Version>
 void VersionBalancer<Version>::process(unsigned core, Direction direction, Burst &burst,
                                        Fragments &fragments, uint32_t now) {
-    if (__builtin_expect(!_cores[core]->mailbox.empty(), 0))
-        read_mailbox(*_cores[core]);
+    catch_up(core);
     if (direction == requests)
         forward(*_cores[core], burst, fragments, now);
     else
@@ -118,7 +123,6 @@ void VersionBalancer<Version>::process(unsigned core, Direction direction, Burst
 template <typename Version>
 void VersionBalancer<Version>::forward(Core &core, Burst &burst, Fragments &fragments,
                                        uint32_t now) {
-    core.schedule = &_backends.current(core.number);
     const uint32_t epoch = core.epoch(now);
     // A packet for another address than the VIP finds no flow, so only a miss checks that.
     const auto [keys, candidates] = BurstLookup<Flow, false, FastPath>(core.flows, burst);
@@ -198,10 +202,44 @@ template <typename Version>
 }
 
 template <typename Version>
-[[gnu::noinline]] void VersionBalancer<Version>::read_mailbox(Core &core) {
-    core.mailbox.drain([&](const Key &key, uint8_t tcp_flags, uint32_t second) {
-        track_reply(core, key, tcp_flags, second);
+const Schedule &VersionBalancer<Version>::catch_up(unsigned core_number) {
+    Core &core = *_cores[core_number];
+    core.schedule = &_backends.current(core_number);
+    core.mailbox.read([&](const typename Mailbox<Key>::Message &message) {
+        const auto &[key, direction, tcp_flags, second] = message;
+        if (direction == replies)
+            track_reply(core, key, tcp_flags, second);
+        else if (Flow *flow = core.flows.find(key))
+            note_request(core, *flow, tcp_flags, std::max(flow->seen, second));
     });
+    return *core.schedule;
+}
+
+template <typename Version>
+Burst::Column<uint16_t> VersionBalancer<Version>::follow(unsigned core_number,
+                                                         unsigned owner_number,
+                                                         const Burst::Column<Key> &keys,
+                                                         const Burst::Column<uint8_t> &tcp_flags,
+                                                         unsigned count, uint32_t now) {
+    Core &core = *_cores[core_number];
+    Core &owner = *_cores[owner_number];
+    const auto candidates = find_candidates(owner.flows, keys.data(), count);
+    Burst::Column<uint16_t> backends;
+    for (unsigned i = 0; i < count; ++i) {
+        backends[i] = no_backend;
+        if (&owner != &core) {
+            const std::optional<Flow> flow = owner.flows.find_concurrent(keys[i], candidates[i]);
+            if (!flow || !core.serves(flow->backend))
+                continue;
+            owner.mailbox.offer({keys[i], requests, tcp_flags[i], now}, flow->state, flow->seen);
+            backends[i] = flow->backend;
+        } else if (Flow *flow = core.flows.find(keys[i], candidates[i]);
+                   flow && core.serves(flow->backend)) {
+            note_request(core, *flow, tcp_flags[i], now);
+            backends[i] = flow->backend;
+        }
+    }
+    return backends;
 }
 
 template <typename Version>
@@ -269,7 +307,7 @@ template <typename Version>
     constexpr uint32_t slots_to_search = 16;
     const bool again =
         flow && starts_again(flow->state, tcp_flags, core.backend(flow->backend).state);
-    if (!flow || again || core.backend(flow->backend).state == Backend::removed) {
+    if (!flow || again || !core.serves(flow->backend)) {
         if (!flow && core.flows.full())
             core.flows.sweep(slots_to_search,
                              [&](const Flow &old) { return reclaim(core, old, now); });
@@ -291,17 +329,24 @@ template <typename Version>
         flow->backend = known ? *known : choose(core, key);
         attach(core, *flow);
     }
-    if (flow->ambiguous)
-        claim_replies(core, *flow); // the other may have gone
-    flow->state = next_state(flow->state, tcp_flags, true);
-    if (flow->state == FlowState::fin_out && !_config.takes_replies)
-        flow->state = FlowState::closed; // the backend's FIN will not come this way
-    if (flow->state == FlowState::reset && _config.takes_replies)
-        if (Reply *reply = core.replies.find(core.reply_key(*flow)))
-            reply->last_seen = Reply::stale;
-    flow->seen = now;
-    flow->epoch = core.epoch(now) - !is_stable(flow->state);
+    note_request(core, *flow, tcp_flags, now);
     return flow;
+}
+
+/// Updates a flow's state and timer, and leaves its backend.
+template <typename Version>
+void VersionBalancer<Version>::note_request(Core &core, Flow &flow, uint8_t tcp_flags,
+                                            uint32_t now) {
+    if (flow.ambiguous)
+        claim_replies(core, flow); // the other may have gone
+    flow.state = next_state(flow.state, tcp_flags, true);
+    if (flow.state == FlowState::fin_out && !_config.takes_replies)
+        flow.state = FlowState::closed; // the backend's FIN will not come this way
+    if (flow.state == FlowState::reset && _config.takes_replies)
+        if (Reply *reply = core.replies.find(core.reply_key(flow)))
+            reply->last_seen = Reply::stale;
+    flow.seen = now;
+    flow.epoch = core.epoch(now) - !(is_stable(flow.state) && core.serves(flow.backend));
 }
 
 /// Chooses a new flow's backend. Without a VIP, flows that differ only in their destination would
@@ -324,8 +369,7 @@ std::optional<uint16_t> VersionBalancer<Version>::backend_on_any_core(const Core
                                                                       const Key &key) const {
     for (const auto &other : _cores)
         if (const std::optional<Flow> flow = other->flows.find_concurrent(key);
-            flow && flow->backend < core.schedule->backends().size() &&
-            core.backend(flow->backend).state != Backend::removed)
+            flow && core.serves(flow->backend))
             return flow->backend;
     return std::nullopt;
 }
@@ -342,9 +386,8 @@ Verdict VersionBalancer<Version>::reverse_one(Core &core, Packet &packet, uint32
             if (&owner == &core)
                 track_reply(core, reply->flow_key(), flags, now);
             else if (const std::optional<Flow> flow =
-                         owner.flows.find_concurrent(reply->flow_key());
-                     flow && owner.mailbox.wants(*flow, flags, now))
-                owner.mailbox.post(reply->flow_key(), flags, now);
+                         owner.flows.find_concurrent(reply->flow_key()))
+                owner.mailbox.offer({flow->key, replies, flags, now}, flow->state, flow->seen);
         }
         packet.set_source_address(reply->source);
         return Verdict::pass;
@@ -392,9 +435,7 @@ bool VersionBalancer<Version>::reclaim(Core &core, const Flow &flow, uint32_t no
 template <typename Version>
 bool VersionBalancer<Version>::expire(unsigned core_number, uint64_t now_ms) {
     Core &core = *_cores[core_number];
-    core.schedule = &_backends.current(core_number);
-    if (!core.mailbox.empty())
-        read_mailbox(core);
+    catch_up(core_number);
     return core.flows.sweep_on_schedule(
         now_ms, _config.timeouts.sweep_period_ms(),
         [&](const Flow &old) { return reclaim(core, old, now_ms / 1000); });
@@ -413,7 +454,7 @@ size_t VersionBalancer<Version>::take_flows(VersionBalancer &old) {
         Core &core = *_cores[old_core->number % _cores.size()];
         core.schedule = &_backends.current(core.number);
         core.turns = old_core->turns;
-        read_mailbox(*old_core);
+        old.catch_up(old_core->number);
         const auto take = [&](const Flow &old_flow) {
             Flow flow = old_flow;
             const Backend &backend = old_backends[flow.backend].backend;

@@ -5,7 +5,7 @@
 // For replies it keeps a second table, which the other cores search when their own has no answer.
 //
 // A TCP flow follows the NAPT's state machine, on packets from both sides. Only its own core
-// changes a flow, so another core that sees a reply leaves the flags in that core's mailbox.
+// changes a flow, so another core that sees a packet leaves the flags in that core's mailbox.
 #pragma once
 
 #include "balancer/balancer.hh"
@@ -56,6 +56,19 @@ public:
     bool expire(unsigned core, uint64_t now_ms);
     size_t take_flows(VersionBalancer &old);
 
+    /// Brings a core up to date with its mailbox and with changes of backends. The schedule that it
+    /// returns is valid until the core's next call of any function but follow().
+    const Schedule &catch_up(unsigned core);
+
+    static constexpr uint16_t no_backend = UINT16_MAX;
+
+    /// Takes requests without SYN that `core` translates itself, of flows that `owner` keeps, and
+    /// returns the number of each one's backend. Those with `no_backend` need process().
+    Burst::Column<uint16_t> follow(unsigned core, unsigned owner,
+                                   const Burst::Column<typename Version::Key> &keys,
+                                   const Burst::Column<uint8_t> &tcp_flags, unsigned count,
+                                   uint32_t now);
+
     BackendSet &backends() { return _backends; }
 
     size_t flows() const;
@@ -88,11 +101,11 @@ private:
     Verdict forward_one(Core &core, Packet &packet, bool fragment, uint32_t now);
     Flow *track_request(Core &core, Flow *flow, const Key &key, uint8_t tcp_flags, uint32_t now,
                         Verdict &refusal);
+    void note_request(Core &core, Flow &flow, uint8_t tcp_flags, uint32_t now);
     uint16_t choose(Core &core, const Key &key);
     std::optional<uint16_t> backend_on_any_core(const Core &core, const Key &key) const;
     Verdict reverse_one(Core &core, Packet &packet, uint32_t now);
     static void track_reply(Core &core, const Key &flow_key, uint8_t tcp_flags, uint32_t now);
-    static void read_mailbox(Core &core);
     void attach(Core &core, Flow &flow);
     static void claim_replies(Core &core, Flow &flow);
     void detach(Core &core, const Flow &flow);

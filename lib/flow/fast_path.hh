@@ -6,6 +6,7 @@
 #include "net/burst.hh"
 #include "net/checksum.hh"
 
+#include <algorithm>
 #include <array>
 
 namespace nearslice {
@@ -60,6 +61,19 @@ public:
     [[gnu::always_inline]] void set_destination(uint32_t address, ChecksumChange change) {
         update_checksums(change);
         _ip->destination = address;
+    }
+
+    /// Takes one from the TTL, and sets the source and the destination address. `change` is that of
+    /// the source alone. Each checksum is updated once.
+    [[gnu::always_inline]] void forward(uint32_t source, uint16_t source_port,
+                                        ChecksumChange change, uint32_t destination) {
+        const uint64_t redirection = nearslice::change(_ip->destination, destination);
+        update_checksums(
+            {fold(redirection + change.ip + ttl_change), fold(redirection + change.transport)});
+        --_ip->ttl;
+        _ip->source = source;
+        _ip->destination = destination;
+        set_source_port(source_port);
     }
 
     /// These leave the checksums alone, because the change given with the address covers the port.
@@ -122,5 +136,16 @@ struct BurstLookup {
     Burst::Column<decltype(Entry::key)> keys; ///< Packet::no_key for a packet that is not plain
     Burst::Column<Entry *> candidates;
 };
+
+/// Takes the same two passes for keys that are already known.
+template <typename Entry>
+Burst::Column<Entry *> find_candidates(const FlowTable<Entry> &table,
+                                       const decltype(Entry::key) *keys, unsigned count) {
+    Burst::Column<uint32_t> hashes;
+    Burst::Column<Entry *> candidates;
+    std::transform(keys, keys + count, hashes.begin(), table.prefetcher());
+    table.find_candidates(hashes.data(), candidates.data(), count);
+    return candidates;
+}
 
 } // namespace nearslice

@@ -27,6 +27,8 @@ public:
     static constexpr uint32_t max_capacity = 1U << 26;
     static constexpr uint32_t housekeeping_interval_ms = 10;
 
+    static uint32_t seconds(uint64_t ms) { return static_cast<uint32_t>(ms / 1000); }
+
     virtual ~FlowEngine() = default;
     FlowEngine(const FlowEngine &) = delete;
     FlowEngine &operator=(const FlowEngine &) = delete;
@@ -98,8 +100,6 @@ protected:
         if (old._fragments.size() == _fragments.size())
             _fragments.swap(old._fragments);
     }
-
-    static uint32_t seconds(uint64_t ms) { return static_cast<uint32_t>(ms / 1000); }
 
     Fragments &fragments(unsigned core, Direction direction) {
         return _fragments[core].by_direction[direction];

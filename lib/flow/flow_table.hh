@@ -51,10 +51,15 @@ public:
         return number ? &at(number) : nullptr;
     }
 
+    /// Does the same, but first tries the entry that find_candidates() gave, if there is one.
+    Entry *find(const Key &key, Entry *candidate) const {
+        return candidate && candidate->key == key ? candidate : find(key);
+    }
+
     /// Returns a copy of the key's entry, read under the seqlock. Any thread may call it.
-    std::optional<Entry> find_concurrent(const Key &key) const {
+    std::optional<Entry> find_concurrent(const Key &key, Entry *candidate = nullptr) const {
         return _seqlock.read([&] {
-            const Entry *entry = find(key);
+            const Entry *entry = find(key, candidate);
             return entry ? std::optional(*entry) : std::nullopt;
         });
     }

@@ -58,6 +58,8 @@ unsigned Handover::receive(unsigned core, Direction direction, Burst::Column<voi
 bool Handover::keep_polling(unsigned core, bool received) {
     constexpr unsigned idle_limit = 100'000; // waking a thread costs its sender a system call
     Inbox &inbox = _inboxes[core];
+    if (received)
+        inbox.served.store(inbox.rings[requests]->cons.tail, std::memory_order_release);
     inbox.empty_polls = received ? 0 : inbox.empty_polls + 1;
     if (inbox.empty_polls < idle_limit && !inbox.asleep.load(std::memory_order_relaxed))
         return true;
@@ -67,9 +69,23 @@ bool Handover::keep_polling(unsigned core, bool received) {
            !rte_ring_empty(inbox.rings[replies].get());
 }
 
+uint32_t Handover::ticket(unsigned core) const {
+    return _inboxes[core].rings[requests]->prod.tail;
+}
+
+/// The numbers wrap. One that has not been served is ahead by no more than the ring and a burst.
+bool Handover::has_served(unsigned core, uint32_t ticket) const {
+    const uint32_t ahead = ticket - _inboxes[core].served.load(std::memory_order_acquire);
+    return ahead == 0 || ahead > capacity + Burst::capacity;
+}
+
 void Handover::take_queued(Handover &old) {
-    for (size_t core = 0; old._inboxes.size() == _inboxes.size() && core < _inboxes.size(); ++core)
+    if (old._inboxes.size() != _inboxes.size())
+        return;
+    for (size_t core = 0; core < _inboxes.size(); ++core) {
         _inboxes[core].rings.swap(old._inboxes[core].rings);
+        _inboxes[core].served = old._inboxes[core].served.load();
+    }
 }
 
 size_t Handover::queued() const {

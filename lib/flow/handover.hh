@@ -31,6 +31,12 @@ public:
     /// woken.
     bool keep_polling(unsigned core, bool received);
 
+    /// Returns a ticket for the requests that have been sent to `core` so far.
+    uint32_t ticket(unsigned core) const;
+
+    /// Returns whether `core` has sent on all the requests that a ticket stands for.
+    bool has_served(unsigned core, uint32_t ticket) const;
+
     /// Takes over the packets that are queued in one that has stopped, if it has as many cores.
     void take_queued(Handover &old);
 
@@ -41,6 +47,7 @@ private:
         std::array<std::unique_ptr<rte_ring, void (*)(void *)>, 2> rings;
         std::atomic<bool> asleep{true};
         alignas(line_bytes) unsigned empty_polls = 0;
+        alignas(line_bytes) std::atomic<uint32_t> served{0};
 
         Inbox();
     };

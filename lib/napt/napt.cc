@@ -33,6 +33,7 @@ Napt::Napt(NaptConfig config, const std::vector<TableLocation> &locations)
 }
 
 void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t now_ms) {
+    _cores[core]->read_mailbox();
     if (direction == requests)
         outbound(core, burst, seconds(now_ms));
     else
@@ -42,6 +43,7 @@ void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t no
 void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
     // Another core's packet finds no session here, so only a miss asks whose it is.
     const auto [keys, candidates] = BurstLookup<Session>(_cores[core]->sessions(), burst);
+    const uint32_t *addresses = _config.addresses.data();
     const unsigned size = burst.size;
     bool prefetched = false;
     for (unsigned i = 0; i < size; ++i) {
@@ -52,10 +54,10 @@ void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
         FastPathPacket packet(burst.ip[i]);
         if (__builtin_expect(session->needs_update(packet.state_flags(), now), 0)) {
             session->update(packet.tcp_flags(), true, now);
-            burst.set_verdict(i, session->verdict);
+            burst.set_verdict(i, session->verdict());
         }
         const uint16_t port = session->public_port;
-        packet.set_source(session->public_address, session->change);
+        packet.set_source(addresses[session->address_index], session->change);
         packet.set_source_port(port);
     }
 }
@@ -176,8 +178,8 @@ Verdict Napt::translate_outbound(NaptTables &tables, FlowPacket &packet, Ipv4Hea
     if (!session && !(session = tables.open(key, packet.tcp_flags(), now, refusal)))
         return refusal;
     session->update(packet.tcp_flags(), true, now);
-    packet.set_source(session->outside());
-    return session->verdict;
+    packet.set_source(tables.outside_of(*session));
+    return session->verdict();
 }
 
 unsigned Napt::owner_of_public(Endpoint outside) const {
@@ -210,11 +212,13 @@ size_t Napt::take_flows(Napt &old) {
     take_fragments(old);
     std::vector<std::pair<Endpoint, unsigned>> taken;
     size_t lost = 0;
-    for (const auto &old_core : old._cores)
+    for (const auto &old_core : old._cores) {
+        old_core->read_mailbox();
         old_core->sessions().for_each([&](const Session &session) {
             const unsigned core = _ownership.of_host(session.key.source().address());
-            lost += !_cores[core]->adopt(session, taken);
+            lost += !_cores[core]->adopt(session, old_core->outside_of(session), taken);
         });
+    }
     _ports.withdraw(taken);
     return lost;
 }
@@ -236,9 +240,9 @@ std::string Napt::table(uint64_t now_ms) const {
     std::string lines;
     for (const auto &core : _cores)
         core->sessions().for_each([&](const Session &session) {
-            lines +=
-                concat(format_flow(session.key), ' ', format_endpoint(session.outside()), ' ',
-                       state_name(session.state), ' ', now - std::min(now, session.seen()), '\n');
+            lines += concat(
+                format_flow(session.key), ' ', format_endpoint(core->outside_of(session)), ' ',
+                state_name(session.state), ' ', now - std::min(now, session.seen()), '\n');
         });
     return lines;
 }

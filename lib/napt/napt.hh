@@ -40,6 +40,7 @@ public:
 
     const NaptConfig &config() const { return _config; }
     const Ownership &ownership() const { return _ownership; }
+    NaptTables &tables(unsigned core) { return *_cores[core]; }
 
 private:
     void outbound(unsigned core, Burst &burst, uint32_t now);

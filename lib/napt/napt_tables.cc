@@ -67,16 +67,17 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
     return add_session(key, *mapping, first_state(key.protocol(), tcp_flags), now);
 }
 
-bool NaptTables::adopt(const Session &old, std::vector<std::pair<Endpoint, unsigned>> &taken) {
+bool NaptTables::adopt(const Session &old, Endpoint outside,
+                       std::vector<std::pair<Endpoint, unsigned>> &taken) {
     Mapping *mapping = _mappings.find(old.key.source());
-    if (_sessions.full() || (mapping && !(outside_of(*mapping) == old.outside())))
+    if (_sessions.full() || (mapping && !(outside_of(*mapping) == outside)))
         return false;
     if (!mapping) {
-        const std::optional<PortPool::Lease> lease = _ports.lease_of(old.outside());
+        const std::optional<PortPool::Lease> lease = _ports.lease_of(outside);
         if (!lease)
             return false;
         mapping = map(old.key.source(), *lease, false);
-        taken.emplace_back(old.outside(), _core);
+        taken.emplace_back(outside, _core);
     }
     return add_session(old.key, *mapping, old.state, old.seen());
 }
@@ -90,9 +91,15 @@ Session *NaptTables::add_session(const FlowKey &key, Mapping &mapping, FlowState
         ++(filter_entry ? filter_entry : _filter_entries.insert({permitted, 0}))->sessions;
     }
     const Endpoint outside = outside_of(mapping);
-    return _sessions.insert({key, outside.address(), seen | Session::unstable,
-                             ChecksumChange::between(key.source(), outside), outside.port(), state,
-                             outbound_verdict(key.destination().address())});
+    Session session{};
+    session.key = key;
+    session.last_seen = seen | Session::unstable;
+    session.change = ChecksumChange::between(key.source(), outside);
+    session.public_port = outside.port();
+    session.address_index = mapping.lease.address_index;
+    session.state = state;
+    session.hairpins = outbound_verdict(key.destination_address()) == Verdict::hairpin;
+    return _sessions.insert(session);
 }
 
 Verdict NaptTables::outbound_verdict(uint32_t destination) const {
@@ -120,10 +127,10 @@ bool NaptTables::reclaim(const Session &session, uint32_t now) {
                 _filter_entries.find(filter_key(inside, session.key.destination()));
             filter_entry && --filter_entry->sessions == 0)
             _filter_entries.erase(filter_entry->key);
-    _reverse_mappings.prefetcher()(session.outside());
+    _reverse_mappings.prefetcher()(outside_of(session));
     if (Mapping *mapping = _mappings.find(inside); mapping && --mapping->users == 0) {
         _ports.release(mapping->lease, inside.protocol());
-        _reverse_mappings.erase(session.outside());
+        _reverse_mappings.erase(outside_of(session));
         _mappings.erase(inside);
     }
     return true;
@@ -131,6 +138,7 @@ bool NaptTables::reclaim(const Session &session, uint32_t now) {
 
 bool NaptTables::expire(uint64_t now_ms) {
     const auto now = static_cast<uint32_t>(now_ms / 1000);
+    read_mailbox();
     return _sessions.sweep_on_schedule(now_ms, _config.timeouts.sweep_period_ms(),
                                        [&](const Session &old) { return reclaim(old, now); });
 }

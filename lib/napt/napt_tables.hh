@@ -6,6 +6,7 @@
 
 #include "flow/fast_path.hh"
 #include "flow/flow_table.hh"
+#include "flow/mailbox.hh"
 #include "napt/napt_config.hh"
 #include "napt/port_pool.hh"
 
@@ -16,13 +17,16 @@ struct alignas(32) Session {
     /// With this bit in `last_seen`, every packet needs more than a rewrite.
     static constexpr uint32_t unstable = 1U << 31;
 
-    FlowKey key; ///< as the inside host sends it
-    uint32_t public_address;
+    FlowKey key;        ///< as the inside host sends it
     uint32_t last_seen; ///< seen(), and perhaps `unstable`
+    uint32_t note;      ///< what a FusedEngine has found since the last update(), or 0
     ChecksumChange change;
     uint16_t public_port;
-    FlowState state;
-    Verdict verdict; ///< pass or hairpin
+    uint8_t address_index; ///< among the public addresses
+    FlowState state : 7;
+    bool hairpins : 1;
+
+    Verdict verdict() const { return hairpins ? Verdict::hairpin : Verdict::pass; }
 
     /// Returns the second of the last packet that kept it alive.
     uint32_t seen() const { return last_seen & ~unstable; }
@@ -35,11 +39,11 @@ struct alignas(32) Session {
 
     void update(uint8_t tcp_flags, bool outbound, uint32_t now) {
         state = next_state(state, tcp_flags, outbound);
-        last_seen = now | (is_stable(state) && verdict == Verdict::pass ? 0 : unstable);
+        last_seen = now | (is_stable(state) && !hairpins ? 0 : unstable);
+        note = 0;
     }
-
-    Endpoint outside() const { return Endpoint::of(public_address, public_port, key.protocol()); }
 };
+static_assert(sizeof(Session) == 32);
 
 /// A mapping, as inbound packets find it.
 struct ReverseMapping {
@@ -59,6 +63,21 @@ public:
     const FlowTable<Session> &sessions() const { return _sessions; }
     const FlowTable<ReverseMapping> &reverse_mappings() const { return _reverse_mappings; }
 
+    /// Other cores tell this one here of the requests that they have translated for it.
+    Mailbox<FlowKey> &mailbox() { return _mailbox; }
+
+    void read_mailbox() {
+        _mailbox.read([&](const Mailbox<FlowKey>::Message &message) {
+            if (Session *session = _sessions.find(message.flow_key))
+                session->update(message.tcp_flags, true, std::max(session->seen(), message.second));
+        });
+    }
+
+    Endpoint outside_of(const Session &session) const {
+        return Endpoint::of(_config.addresses[session.address_index], session.public_port,
+                            session.key.protocol());
+    }
+
     /// Starts to fetch what open() will need.
     void prefetch_new_flows(const FlowKey &key) const { _mappings.prefetcher()(key.source()); }
 
@@ -66,9 +85,10 @@ public:
     /// session.
     Session *open(const FlowKey &key, uint8_t tcp_flags, uint32_t now, Verdict &refusal);
 
-    /// Takes over a session of another NAPT's, if it can keep its public endpoint. It adds the
-    /// endpoint of a new mapping to `taken`, for PortPool::withdraw().
-    bool adopt(const Session &old, std::vector<std::pair<Endpoint, unsigned>> &taken);
+    /// Takes over a session of another NAPT's, if it can keep its public endpoint, `outside`. It
+    /// adds the endpoint of a new mapping to `taken`, for PortPool::withdraw().
+    bool adopt(const Session &old, Endpoint outside,
+               std::vector<std::pair<Endpoint, unsigned>> &taken);
 
     /// Returns the public endpoint of a mapping, if there is one.
     std::optional<Endpoint> outside_of(Endpoint inside) const;
@@ -115,6 +135,7 @@ private:
     FlowTable<FilterEntry> _filter_entries;
     PortPool &_ports;
     unsigned _core;
+    Mailbox<FlowKey> _mailbox;
 };
 
 } // namespace nearslice

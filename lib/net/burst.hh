@@ -6,6 +6,19 @@
 
 namespace nearslice {
 
+/// Some of a burst's packets. Bit i stands for packet i.
+using Positions = uint64_t;
+
+constexpr Positions position(unsigned i) {
+    return Positions{1} << i;
+}
+
+template <typename Visit>
+[[gnu::always_inline]] inline void for_each_position(Positions positions, Visit visit) {
+    for (; positions; positions &= positions - 1)
+        visit(static_cast<unsigned>(__builtin_ctzll(positions)));
+}
+
 /// The host fills in the packets, each with at least the 20 bytes of a fixed IPv4 header. An engine
 /// changes them in place and sets the verdicts of those that do not simply pass, which the host
 /// then acts on.
@@ -39,22 +52,36 @@ struct Burst {
         exceptions |= bit(outcome) & ~bit(Verdict::pass);
     }
 
-    /// Counts every packet's verdict. It calls `keep(from, to)` to close up the packets whose
-    /// verdicts are `passing`, and `reject(i)` for each other one that the host still owns. Returns
-    /// how many were kept.
-    template <typename Keep, typename Reject>
-    [[gnu::always_inline]] unsigned sort_by_verdict(VerdictSet passing, VerdictCounts &counts,
-                                                    Keep keep, Reject reject) {
-        unsigned kept = 0;
-        for (unsigned i = 0, count = size; i < count; ++i) {
+    Positions all() const { return size ? UINT64_MAX >> (capacity - size) : 0; }
+
+    /// Returns a burst of these packets, with no verdicts.
+    Burst select(Positions chosen) const {
+        Burst part;
+        part.copy(*this, chosen);
+        return part;
+    }
+
+    /// Closes up these packets, and forgets the others and all verdicts.
+    void keep(Positions chosen) {
+        copy(*this, chosen);
+        exceptions = 0;
+        verdict.fill(Verdict::pass);
+    }
+
+    /// Counts the verdicts of the packets `among`, and returns those whose verdicts are `passing`.
+    /// It calls `reject(i)` for each other one that the host still owns.
+    template <typename Reject>
+    [[gnu::always_inline]] Positions sort_by_verdict(Positions among, VerdictSet passing,
+                                                     VerdictCounts &counts, Reject reject) const {
+        Positions passed = 0;
+        for_each_position(among, [&](unsigned i) {
             const VerdictSet outcome = bit(verdict[i]);
             ++counts[verdict[i]];
             if (__builtin_expect(!(outcome & (passing | bit(Verdict::consumed))), 0))
                 reject(i);
-            keep(i, kept);
-            kept += (outcome & passing) != 0;
-        }
-        return kept;
+            passed |= Positions{(outcome & passing) != 0} << i;
+        });
+        return passed;
     }
 
     /// Adds the packets that were given `outcome` to `other`, and marks them consumed here.
@@ -64,6 +91,17 @@ struct Burst {
                 other.add(handle[i], ip[i], bytes[i]);
                 set_verdict(i, Verdict::consumed);
             }
+    }
+
+private:
+    void copy(const Burst &from, Positions chosen) {
+        unsigned count = 0;
+        for_each_position(chosen, [&](unsigned i) {
+            handle[count] = from.handle[i];
+            ip[count] = from.ip[i];
+            bytes[count++] = from.bytes[i];
+        });
+        size = count;
     }
 };
 

@@ -33,6 +33,9 @@ uint64_t change(Field from, Field to) {
     return uint64_t{static_cast<Field>(~from)} + to;
 }
 
+/// What taking one from the TTL adds to the sum of an IPv4 header.
+inline constexpr uint16_t ttl_change = static_cast<uint16_t>(~net16(0x0100));
+
 /// Returns a checksum after a change to the data under it (RFC 1624, equation 4).
 inline uint16_t updated_by_folded(uint16_t checksum, uint16_t change) {
     const uint32_t difference = uint32_t{checksum} - change;

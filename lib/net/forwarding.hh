@@ -58,7 +58,7 @@ inline Verdict check_ipv6(const Ipv6Header *ip, unsigned bytes) {
     if (__builtin_expect(ip->ttl <= 1, 0))
         return Verdict::ttl_expired;
     --ip->ttl;
-    ip->checksum = updated(ip->checksum, change<uint16_t>(net16(0x0100), 0));
+    ip->checksum = updated_by_folded(ip->checksum, ttl_change);
     return Verdict::pass;
 }
 

@@ -52,8 +52,11 @@ public:
         return hop.is_ipv6 ? IpAddress(_ipv6_gateways[hop.gateway]) : net32(hop.gateway);
     }
 
+    /// Returns a number that rises with every change.
+    uint32_t version() const { return _seqlock.read_begin(); }
+
     /// Returns whether the routes are still those that it was made with.
-    bool unchanged() const { return _seqlock.read_begin() == 0; }
+    bool unchanged() const { return version() == 0; }
 
     /// Throws InputError if the table is full, or if the prefix has a route and not `replace`.
     void add(const Route &route, bool replace);

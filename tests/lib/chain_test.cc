@@ -2,6 +2,7 @@
 // hot-swaps.
 #include "balancer/balancer.hh"
 #include "base/statistics.hh"
+#include "chain/fused_engine.hh"
 #include "model.hh"
 #include "napt/napt.hh"
 #include "net/forwarding.hh"
@@ -68,8 +69,8 @@ struct Journey {
 
 class ChainTrial {
 public:
-    ChainTrial(const RouteTable &routes, unsigned seed)
-        : _random(seed), _cores(seed % 4 + 1),
+    ChainTrial(const RouteTable &routes, unsigned seed, bool fuses)
+        : _random(seed), _cores(seed % 4 + 1), _fuses(fuses),
           _routes(routes), _model_nat{static_cast<Filtering>(seed % 3)}, _model_lb{vip,
                                                                                    {101, 102, 103}},
           _napt_config(napt(seed)), _nat(std::make_unique<Rig<Napt>>(_napt_config, _cores)),
@@ -95,6 +96,7 @@ public:
 
     std::map<Verdict, int> outcomes;
     int ipv6_delivered = 0;
+    int fused = 0;
 
 private:
     NaptConfig napt(unsigned seed) const {
@@ -177,10 +179,13 @@ private:
             for (Traveller &piece : journey.pieces)
                 pieces.push_back(&piece);
             _random.shuffle(pieces);
-            for (Traveller *piece : pieces)
-                if (route(direction, *piece))
-                    batch.push_back(piece);
+            batch.insert(batch.end(), pieces.begin(), pieces.end());
         }
+        if (direction == requests && _fuses)
+            batch = left_by_the_fused_engine(batch);
+        batch.erase(std::remove_if(batch.begin(), batch.end(),
+                                   [&](Traveller *packet) { return !route(direction, *packet); }),
+                    batch.end());
         FlowEngine &first =
             direction == requests ? static_cast<FlowEngine &>(_nat->engine) : _lb->engine;
         FlowEngine &second =
@@ -189,6 +194,20 @@ private:
             drive(first, _cores, _arrival_core, direction, batch, _nat->now_ms);
         for (unsigned core = 0; core < _cores; ++core)
             drive(second, _cores, core, direction, between[core], _nat->now_ms);
+    }
+
+    /// Only one burst is offered, as the engines would take what it leaves before the next.
+    Travellers left_by_the_fused_engine(const Travellers &batch) {
+        const Handover handover(_cores, {});
+        FusedEngine engine(_routes, _nat->engine, _lb->engine, _cores > 1 ? &handover : nullptr);
+        Burst burst = burst_of(batch);
+        const Positions left = engine.forward(_arrival_core, burst, _nat->now_ms);
+        Travellers rest;
+        for (unsigned i = 0; i < batch.size(); ++i)
+            if (i >= burst.size || left & position(i))
+                rest.push_back(batch[i]);
+        fused += batch.size() - rest.size();
+        return rest;
     }
 
     bool route(Direction direction, Traveller &packet) const {
@@ -260,6 +279,7 @@ private:
 
     Random _random;
     unsigned _cores;
+    bool _fuses;
     const RouteTable &_routes;
     ModelNapt _model_nat;
     ModelBalancer _model_lb;
@@ -271,13 +291,14 @@ private:
     uint16_t _identification = 0;
 };
 
-TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilter) {
+TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilterFusedOrNot) {
     const RouteTable routes({{0, 0},
                              {unrouted, 32, 0, Route::nowhere},
                              {Ipv6Address{}, 0},
                              {ipv6_address(unrouted), 128, 0, Route::nowhere}});
-    for (unsigned seed = 0; seed < 12; ++seed) {
-        ChainTrial trial(routes, seed);
+    for (unsigned seed = 0; seed < 24; ++seed) {
+        const bool fuses = seed >= 12;
+        ChainTrial trial(routes, seed, fuses);
         for (int step = 0; step < 200; ++step) {
             trial.step();
             ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
@@ -285,6 +306,7 @@ TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilter) {
         EXPECT_GT(trial.outcomes[Verdict::pass], 2000);
         EXPECT_GT(trial.outcomes[Verdict::no_mapping], 50);
         EXPECT_GT(trial.ipv6_delivered, 700);
+        EXPECT_EQ(trial.fused > 20, fuses) << trial.fused;
         EXPECT_EQ(trial.outcomes[Verdict::filtered] > 0, seed % 3 > 0);
     }
 }

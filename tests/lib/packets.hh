@@ -63,6 +63,16 @@ struct Traveller : TestPacket {
 
 using Travellers = std::vector<Traveller *>;
 
+/// Takes as many of the packets as fit.
+inline Burst burst_of(const Travellers &packets) {
+    Burst burst;
+    for (Traveller *packet : packets)
+        if (burst.size < Burst::capacity)
+            burst.add(packet, reinterpret_cast<Ipv4Header *>(packet->bytes.data()),
+                      packet->bytes.size());
+    return burst;
+}
+
 /// Drives an engine as an element does. Gives the packets that came out, by core and in order.
 inline std::vector<Travellers> drive(FlowEngine &engine, unsigned cores, unsigned core,
                                      Direction direction, const Travellers &packets,
@@ -86,10 +96,8 @@ inline std::vector<Travellers> drive(FlowEngine &engine, unsigned cores, unsigne
         };
         for (auto next = work.front().second.begin(), end = work.front().second.end();
              next != end;) {
-            Burst burst;
-            for (; next != end && burst.size < Burst::capacity; ++next)
-                burst.add(*next, reinterpret_cast<Ipv4Header *>((*next)->bytes.data()),
-                          (*next)->bytes.size());
+            Burst burst = burst_of({next, end});
+            next += burst.size;
             engine.process(here, direction, burst, now_ms);
             finish(burst);
             engine.release(here, direction, now_ms, finish);

@@ -65,6 +65,7 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
         throw InputError(quote(text), " is no choice: give true or false");
     };
     set("STEER", choice); // there is no NIC to steer by
+    set("FUSED", [&](Text text) { fused = choice(text); });
     set("BYPASS", [&](Text text) { bypass = choice(text); });
     set("IPV6",
         [&](Text text) { carries_ipv6 = lower_case(text) == "auto" ? !bypass : choice(text); });
@@ -81,8 +82,8 @@ void check_chain_command(const Arguments &arguments) {
 
 RouterNaptLb::RouterNaptLb(const ChainConfig &config, const std::vector<Route> &routes, Sink sink)
     : _reply_matcher(config.reply_matcher), _routes(routes), _napt(config.napt, {{}}),
-      _balancer(config.balancer, {{}}), _sink(std::move(sink)), _bypass(config.bypass),
-      _carries_ipv6(config.carries_ipv6) {}
+      _balancer(config.balancer, {{}}), _sink(std::move(sink)), _fused(config.fused),
+      _bypass(config.bypass), _carries_ipv6(config.carries_ipv6) {}
 
 void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
     std::array<Burst, 2> bursts; // by Direction
@@ -101,13 +102,27 @@ void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
         bursts[_reply_matcher.is_reply(ip, bytes)].add(mbuf, ip, bytes);
     }
 
-    Burst::Column<NextHop> hops;
-    _routes.lookup(bursts[requests], hops);
-    drop_rejected(bursts[requests]);
-    for (const Direction direction : {requests, replies}) {
-        decrement_ttl(bursts[direction]);
-        advance(direction, 0, bursts[direction], coarse_ms());
-    }
+    const uint64_t now_ms = coarse_ms();
+    const auto take_step_by_step = [&](Burst &rest) {
+        Burst::Column<NextHop> hops;
+        _routes.lookup(rest, hops);
+        drop_rejected(rest);
+        decrement_ttl(rest);
+        advance(requests, 0, rest, now_ms);
+    };
+    if (!_fused)
+        take_step_by_step(bursts[requests]);
+    else if (const Positions left = _fused_engine.forward(0, bursts[requests], now_ms))
+        _detour.take(bursts[requests], left, take_step_by_step, [&](Burst &all) { send(all); });
+    else
+        send(bursts[requests]);
+    decrement_ttl(bursts[replies]);
+    advance(replies, 0, bursts[replies], now_ms);
+}
+
+void RouterNaptLb::send(Burst &burst) {
+    if (burst.size > 0)
+        _sink(reinterpret_cast<rte_mbuf **>(burst.handle.data()), burst.size);
 }
 
 /// Takes a frame that is no sound IPv4. Returns the length of an IPv6 packet that is to go on, or 0
@@ -137,7 +152,7 @@ void RouterNaptLb::advance(Direction direction, unsigned stage, Burst &burst, ui
     if (burst.size == 0)
         return;
     if (stage == stages)
-        return _sink(reinterpret_cast<rte_mbuf **>(burst.handle.data()), burst.size);
+        return _detour.rejoin(burst, [&](Burst &all) { send(all); });
     engine(direction, stage).process(0, direction, burst, now_ms);
     advance(direction, stage + 1, burst, now_ms);
     engine(direction, stage).release(0, direction, now_ms, [&](Burst &burst) {
@@ -146,17 +161,11 @@ void RouterNaptLb::advance(Direction direction, unsigned stage, Burst &burst, ui
 }
 
 void RouterNaptLb::drop_rejected(Burst &burst) {
-    if (!std::exchange(burst.exceptions, 0))
-        return;
-    burst.size = burst.sort_by_verdict(
-        bit(Verdict::pass), _verdicts,
-        [&](unsigned from, unsigned to) {
-            burst.handle[to] = burst.handle[from];
-            burst.ip[to] = burst.ip[from];
-            burst.bytes[to] = burst.bytes[from];
-        },
-        [&](unsigned i) { rte_pktmbuf_free(static_cast<rte_mbuf *>(burst.handle[i])); });
-    burst.verdict.fill(Verdict::pass);
+    if (burst.exceptions)
+        burst.keep(
+            burst.sort_by_verdict(burst.all(), bit(Verdict::pass), _verdicts, [&](unsigned i) {
+                rte_pktmbuf_free(static_cast<rte_mbuf *>(burst.handle[i]));
+            }));
 }
 
 void RouterNaptLb::housekeeping() {

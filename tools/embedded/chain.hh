@@ -4,6 +4,8 @@
 
 #include "balancer/balancer.hh"
 #include "balancer/reply_matcher.hh"
+#include "chain/detour.hh"
+#include "chain/fused_engine.hh"
 #include "command.hh"
 #include "napt/napt.hh"
 #include "router/route_table.hh"
@@ -24,6 +26,7 @@ struct ChainConfig {
     BalancerConfig balancer;
     ReplyMatcher reply_matcher;
     unsigned generated_routes = 0;
+    bool fused = true;
     bool bypass = false;
     bool carries_ipv6 = false;
 };
@@ -50,14 +53,17 @@ private:
     unsigned take_other_frame(rte_mbuf *mbuf, unsigned ip_at, Verdict verdict);
     FlowEngine &engine(Direction direction, unsigned stage);
     void advance(Direction direction, unsigned stage, Burst &burst, uint64_t now_ms);
-
     void drop_rejected(Burst &burst);
+    void send(Burst &burst);
 
     ReplyMatcher _reply_matcher;
     RouteTable _routes;
     Napt _napt;
     Balancer _balancer;
+    FusedEngine _fused_engine{_routes, _napt, _balancer};
+    Detour _detour;
     Sink _sink;
+    bool _fused;
     bool _bypass;
     bool _carries_ipv6;
     VerdictCounts _verdicts;
