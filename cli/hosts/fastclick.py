@@ -75,6 +75,7 @@ class Router:
     devices: Sequence[str] = ()
     mebibytes: int = 512
     environment: Mapping[str, str] = field(default_factory=dict)
+    launcher: Sequence[object] = ()  # a command that runs the one behind it
 
     def _device_options(self) -> list[str]:
         if self.devices and all(_PCI_ADDRESS.match(device) for device in self.devices):
@@ -84,8 +85,9 @@ class Router:
 
     def _click(self, arguments: Sequence[str], timeout: float) -> str:
         lcores = ",".join(f"{thread}@{cpu}" for thread, cpu in enumerate(self.cpus))
-        command: list[object] = [installation.click(), "--dpdk", f"--lcores={lcores}"]
-        command += ["--no-telemetry", "--log-level=error", *self._device_options(), "--"]
+        command: list[object] = [*self.launcher, installation.click(), "--dpdk"]
+        command += [f"--lcores={lcores}", "--no-telemetry", "--log-level=error"]
+        command += [*self._device_options(), "--"]
         command += [
             f"{name}={quoted(value) if isinstance(value, Path) else as_text(value)}"
             for name, value in self.parameters.items()

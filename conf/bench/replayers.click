@@ -21,12 +21,15 @@ FromDump($TRACE, TIMING false) -> arm2 :: StockReplay(false) -> tx;
 // Zero copy. Unless the trace is in DPDK's buffers, the device copies each packet once more.
 FromDump($TRACE, TIMING false) -> EnsureDPDKBuffer -> arm3 :: StockReplay(true) -> tx;
 
-arm4 :: { source :: LoadGen($TRACE, RATE max, LOOPS 0, ACTIVE false) -> output } -> tx;
+// LoadGen spares payloads only for a device that nothing else feeds, so it has a port of its own.
+arm4 :: { source :: LoadGen($TRACE, RATE max, LOOPS 0, ACTIVE false) -> output }
+    -> own_tx :: ToDPDKDevice(1);
+arm5 :: { source :: LoadGen($TRACE, RATE max, LOOPS 0, ACTIVE false, COPY true) -> output } -> tx;
 
 choose :: Script(TYPE PASSIVE,
     init running 0,
     write arm$running/source.active false,
     set running $1,
     write arm$running/source.active true);
-reading :: Script(TYPE PASSIVE, return $(tx.count));
+reading :: Script(TYPE PASSIVE, return $(add $(tx.count) $(own_tx.count)));
 require(library turns.click);

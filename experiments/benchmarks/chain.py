@@ -1,7 +1,7 @@
 """Our Router-NAPT-LB beside the fastest chain of stock elements, both in FastClick."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -37,6 +37,8 @@ HEADLINE = "32,000 flows"
 FEW = "LoadGen, 32,000 flows"
 MANY = "LoadGen, 1,000,000 flows"
 VARIANTS = "ours with other parameters"
+REPLIES = "each request and its reply"
+IPV6 = "IPv6, 32,000 flows"
 STEERED = "two cores, by source"
 UNSTEERED = "two cores, by flow"
 
@@ -48,19 +50,27 @@ _BY_OPTION = {
     "new-flows": ["LoadGen, 60,000 new flows"],
     "million-flows": [FEW, MANY],
     "two-cores": [UNSTEERED, HEADLINE],
+    "variants": [HEADLINE, VARIANTS, REPLIES, IPV6],
 }
 
 # Our chain with other parameters.
-_VARIANTS: dict[str, Json] = {"270,849 routes": {"ROUTE_COUNT": 270849}} | {
-    f"tables in {name}": {"TABLES": f"PLACEMENT {name}"} for name in ("nearest", "nearest-half")
+_VARIANTS: dict[str, Json] = {
+    "separate elements": {"FUSED": False},
+    "270,849 routes": {"ROUTE_COUNT": 270849},
+    **{
+        f"tables in {name}": {"TABLES": f"PLACEMENT {name}"} for name in ("nearest", "nearest-half")
+    },
 }
 
 _CHAINS = {
-    OURS: "bench/nearslice-chain.click",
+    OURS: "parts/router-napt-lb-chain.click",
     PEER: "bench/stock-chain.click",
     BARE: "parts/forwarding-chain.click",
 }
-_LARGE_TABLES = {"FLOWS": MANY_FLOWS, "PUBLIC": "203.0.113.1-203.0.113.17"}
+_WITH_TABLES, _ROUND_TRIP = "bench/tables.click", "bench/round-trip.click"
+
+# The traffic is IPv4, so a table for IPv6 would only count against the bytes for a flow.
+_LARGE_TABLES = {"FLOWS": MANY_FLOWS, "IPV6_FLOWS": 1, "PUBLIC": "203.0.113.1-203.0.113.17"}
 _MAX_MISSING = 0.002  # of the packets, as ToDPDKDevice may hold the last burst of a turn
 
 
@@ -70,7 +80,9 @@ def _flattened(arm: str, **parameters: object) -> chains.Chain:
     if arm == PEER:
         ipv4 = (route for route in nearslice("routes").splitlines() if ":" not in route)
         own["ROUTE_LIST"] = ",".join(ipv4)
-    return chains.flatten(arm, installation.CONF / _CHAINS.get(arm, _CHAINS[OURS]), own)
+    ours = _WITH_TABLES if "TABLES" in own else _CHAINS[OURS]
+    file = _ROUND_TRIP if arm == REPLIES else _CHAINS.get(arm, ours)
+    return chains.flatten(arm, installation.CONF / file, own)
 
 
 @dataclass(frozen=True)
@@ -120,9 +132,7 @@ class Case:
         order = dice.order(arms)
         if self.loadgen_loops:
             return {"mpps": {arm: self._one_pass(arm) for arm in order}}
-        tables = {
-            name: f"chain/arm{order.index(OURS)}/chain/{name}/table" for name in ("nat", "lb")
-        }
+        tables = {name: f"chain/arm{order.index(OURS)}/chain/{name}" for name in ("nat", "lb")}
         handlers = [f"{table}.{what}" for table in tables.values() for what in ("bytes", "flows")]
         found = turns.take_turns(
             self._router(order, "chain-turns"), order, dice.seed, self.warm_up, handlers
@@ -134,16 +144,17 @@ class Case:
         return {
             "mpps": found.medians(lambda seconds, _, sent: sent / seconds / 1e6),
             "bytes": {
-                name: int(found.handlers[f"{table}.bytes"]) / int(found.handlers[f"{table}.flows"])
+                name: int(found.handlers[f"{table}.bytes"])
+                / max(int(found.handlers[f"{table}.flows"]), 1)
                 for name, table in tables.items()
             },
         }
 
 
-def _synthesise(folder: Path, flows: int, packets: int, frame_bytes: int = FRAME_BYTES) -> Path:
-    trace = folder / f"{flows}-{packets}-{frame_bytes}.pcap"
-    sizes = [f"--packets={packets}", f"--flows={flows}", f"--size={frame_bytes}"]
-    nearslice("trace", "synth", trace, *sizes)
+def _synthesise(folder: Path, flows: int, packets: int, *options: str) -> Path:
+    trace = folder / f"{flows}-{packets}{''.join(options)}.pcap"
+    sizes = [f"--packets={packets}", f"--flows={flows}", f"--size={FRAME_BYTES}"]
+    nearslice("trace", "synth", trace, *sizes, *options)
     return trace
 
 
@@ -160,8 +171,8 @@ def _halves(trace: Path, deciding_byte: int) -> list[Path]:
 
 
 def _cases(folder: Path, chosen: list[str] | None) -> dict[str, Case]:
-    def made(flows: int, packets: int, frame_bytes: int = FRAME_BYTES) -> list[Path]:
-        return [_synthesise(folder, flows, packets, frame_bytes)]
+    def made(flows: int, packets: int, *options: str) -> list[Path]:
+        return [_synthesise(folder, flows, packets, *options)]
 
     ours, pair, three = [OURS], [PEER, OURS], [PEER, OURS, BARE]
     usual = cache(lambda: made(FLOWS, FLOWS))
@@ -173,9 +184,11 @@ def _cases(folder: Path, chosen: list[str] | None) -> dict[str, Case]:
     on_one_core: dict[str, Callable[[], Case]] = {
         HEADLINE: lambda: Case(three, usual()),
         "small-page pool": lambda: Case(three, usual(), dense_pool=False),
-        "1,000 flows": lambda: Case(pair, made(1000, FLOWS)),
-        "campus mix, 4,000 flows": lambda: Case(pair, made(4000, FLOWS, 0)),
+        "1,000 flows": lambda: Case(three, made(1000, FLOWS)),
+        "campus mix, 4,000 flows": lambda: Case(three, made(4000, FLOWS, "--size=0")),
         VARIANTS: lambda: Case([OURS, *_VARIANTS], usual()),
+        REPLIES: lambda: Case([OURS, REPLIES], usual()),
+        IPV6: lambda: Case([OURS, BARE], made(FLOWS, FLOWS, "--ipv6=100")),
         FEW: lambda: Case(three, made(FLOWS, 3 * FLOWS), 0),
         MANY: lambda: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES, warm_up=1.5),
         "LoadGen, 60,000 new flows": lambda: Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),
@@ -199,7 +212,7 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
 
     def tail(timeout: str, _: Dice) -> Json:
         parameters = _LARGE_TABLES | {"TRACE": trace, "TABLES": timeout, "STEER": False}
-        files = [library(_CHAINS[OURS]), library("bench/tail.click")]
+        files = [library(_WITH_TABLES), library("bench/tail.click")]
         values = Router(files, parameters, [machine.last_cpu()]).run(
             ["meter.summary", "meter.count"]
         )
@@ -207,6 +220,11 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
 
     tails = runner.sweep(["UDP_TIMEOUT 300", "UDP_TIMEOUT 1"], tail)
     return [[run["p99"] for run in runs] for runs in tails.values()]
+
+
+def _time_above_bare(mpps: Mapping[str, Sequence[float]], arm: str) -> list[float]:
+    """In µs, and at least a nanosecond, as a disturbed round may put an arm ahead of the swap."""
+    return [max(1 / own - 1 / bare, 1e-3) for own, bare in zip(mpps[arm], mpps[BARE], strict=True)]
 
 
 def measure(runner: Runner) -> Outcome:
@@ -223,7 +241,7 @@ def measure(runner: Runner) -> Outcome:
         case: {arm: [one["mpps"][arm] for one in rounds] for arm in with_control(*cases[case].arms)}
         for case, rounds in runs.items()
     }
-    variants = mpps.pop(VARIANTS, {})
+    in_turns = [mpps.pop(case) for case in (VARIANTS, REPLIES) if case in mpps]
     controls = {
         case: paired_ratio(arms.pop(control_of(PEER)), arms[PEER])
         for case, arms in mpps.items()
@@ -235,9 +253,15 @@ def measure(runner: Runner) -> Outcome:
         for case, base in {MANY: FEW, STEERED: HEADLINE, UNSTEERED: HEADLINE}.items()
         if case in mpps
     } | {
-        f"{arm}, in turns with {OURS}": paired_ratio(own, variants[OURS])
-        for arm, own in variants.items()
+        f"{arm}, in turns with {OURS}": paired_ratio(own, arms[OURS])
+        for arms in in_turns
+        for arm, own in arms.items()
         if arm != OURS
+    }
+    above_bare = {
+        case: paired_ratio(_time_above_bare(arms, PEER), _time_above_bare(arms, OURS))
+        for case, arms in mpps.items()
+        if case in (HEADLINE, FEW)
     }
     details: Json = {
         "flows": FLOWS,
@@ -247,6 +271,7 @@ def measure(runner: Runner) -> Outcome:
     }
     for name, ratios in {
         "over_stock": over_stock,
+        "above_bare": above_bare,
         "among_ours": among_ours,
         "controls": controls,
     }.items():
@@ -264,6 +289,10 @@ def measure(runner: Runner) -> Outcome:
     )
     tables = [Table(title, ["case", *_CHAINS, f"{OURS}/{PEER}", "control"], rows)]
     rows = [[case, str(one)] for case, one in among_ours.items()]
+    rows += [
+        [f"{case}: stock's time above a MAC swap, over ours", str(one)]
+        for case, one in above_bare.items()
+    ]
     if not chosen:
         sizes, tails = runs[MANY][0]["bytes"], _expiry_tails(runner)
         details["bytes_per_flow"] = {"NAPT": sizes["nat"], "FlowBalancer": sizes["lb"]}

@@ -5,8 +5,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-
 from cli import Json, machine
 from cli.hosts.fastclick import Router, library, require_click, upper_case
 from cli.outcome import Outcome
@@ -15,7 +13,8 @@ from cli.runner import Dice, Runner, control_of, with_control
 from cli.statistics import paired_ratio
 from cli.terminal import Table
 
-from . import turns
+from . import tcpreplay, turns
+from .arrivals import gap_errors_ns, times_ns
 from .cases import chosen_case
 
 OURS, PEER = "nearslice", "stock"
@@ -25,23 +24,27 @@ TRACES = {
     "60 bytes, 1,000 packets": ["--size=60", "--packets=1000"],
     "60 bytes, 100,000 packets": ["--size=60", "--packets=100000"],
     "campus mix, 32,000 packets": ["--packets=32000"],
+    "campus mix, headers only": ["--packets=32000", "--snaplen=54"],
 }
-_BY_OPTION = dict(zip(("small", "short", "long", "campus"), TRACES, strict=True))
+_BY_OPTION = dict(zip(("small", "short", "long", "campus", "headers"), TRACES, strict=True))
+ON_VETH = "tcpreplay"
 PACING_SECONDS = 5
 PACING_ROUNDS = 3
 _MAX_LOGGED_PPS = 1_000_000
 
 # In the order of conf/bench/replayers.click. The first is the baseline.
 STOCK_ARMS = ("quick clones", "safe clones", "zero copy")
-_ARMS = with_control(*STOCK_ARMS, OURS)
+COPYING = "nearslice, copying"
+_ARMS = with_control(*STOCK_ARMS, OURS, COPYING)
 
 # For the stock arms' sake: the heap is on huge pages, and RecordTimestamp's table is touched early.
 _HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_PERTURB_": "255"}
 
 
 def _router(statements: list[str], mebibytes: int = 512, **parameters: object) -> Router:
+    devices = ["net_null0", "net_null1"]
     return Router(
-        statements, upper_case(parameters), [machine.last_cpu()], ["net_null0"], mebibytes, _HEAP
+        statements, upper_case(parameters), [machine.last_cpu()], devices, mebibytes, _HEAP
     )
 
 
@@ -50,15 +53,6 @@ def _flat_out(trace: Path, dice: Dice) -> Json:
     router = _router([library("bench/replayers.click")], 2048, trace=trace)
     found = turns.take_turns(router, _ARMS, dice.seed, warm_up=0.2)
     return found.medians(lambda seconds, sent: sent / seconds / 1e6)
-
-
-def _gap_errors_ns(dump: Path, pps: int) -> dict[str, float]:
-    """How far the gaps between the packets of a nanosecond pcap, one byte each, are from even."""
-    record = np.dtype([("seconds", "<u4"), ("ns", "<u4"), ("lengths", "<u8"), ("byte", "u1")])
-    records = np.fromfile(dump, record, offset=24)
-    times = records["seconds"].astype(np.int64) * 10**9 + records["ns"]
-    errors = np.abs(np.diff(times) - 1e9 / pps)
-    return {f"jitter_p{rank}_ns": float(np.percentile(errors, rank)) for rank in (50, 99)}
 
 
 def _pace(pps: int, arm: str, trace: Path) -> Json:
@@ -73,7 +67,7 @@ def _pace(pps: int, arm: str, trace: Path) -> Json:
     length = {"pps": pps, "packets": packets, "seconds": (packets - 0.5) / pps}
     values = _router(graph, 512, trace=trace, dump=dump, **length).run(["seen.count", "seen.time"])
     achieved = (int(values["seen.count"]) - 1) / float(values["seen.time"])
-    return {"error": achieved / pps - 1} | (_gap_errors_ns(dump, pps) if logged else {})
+    return {"error": achieved / pps - 1} | (gap_errors_ns(times_ns(dump), pps) if logged else {})
 
 
 def _pacing(runner: Runner, max_pps: float, trace: Path) -> list[Json]:
@@ -122,14 +116,16 @@ def _loading_table(loading: list[Json]) -> Table:
 
 def measure(runner: Runner) -> Outcome:
     require_click("bench loadgen")
-    chosen = chosen_case(runner.options, _BY_OPTION)
+    chosen = chosen_case(runner.options, _BY_OPTION | {ON_VETH: ON_VETH})
+    if chosen == ON_VETH:
+        return tcpreplay.measure(runner)
     cases, headline = [chosen] if chosen else list(TRACES), chosen or HEADLINE
     traces = {case: runner.scratch / f"{number}.pcap" for number, case in enumerate(cases)}
     for case, trace in traces.items():
         nearslice("trace", "synth", trace, *TRACES[case])
     runs = runner.sweep(cases, lambda case, dice: _flat_out(traces[case], dice))
     mpps = {
-        case: {arm: [one[arm] for one in rounds] for arm in (OURS, *STOCK_ARMS)}
+        case: {arm: [one[arm] for one in rounds] for arm in (OURS, COPYING, *STOCK_ARMS)}
         for case, rounds in runs.items()
     }
     repeats = (one[control_of(STOCK_ARMS[0])] for one in runs[headline])
@@ -144,7 +140,7 @@ def measure(runner: Runner) -> Outcome:
         [case, *(f"{median(rates):.2f}" for rates in arms.values()), str(ratios[case])]
         for case, arms in mpps.items()
     ]
-    header = ["trace", OURS, *STOCK_ARMS, f"{OURS}/fastest stock"]
+    header = ["trace", OURS, COPYING, *STOCK_ARMS, f"{OURS}/fastest stock"]
     tables = [Table("Median Mpps into net_null, on one core", header, rows)]
     if not chosen:
         details["pacing"] = _pacing(runner, median(mpps[headline][OURS]) * 1e6, traces[headline])

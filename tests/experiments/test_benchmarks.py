@@ -47,7 +47,13 @@ def test_a_case_is_measured_alone_and_an_unknown_one_is_refused():
 
 @pytest.mark.usefixtures("_any_click")
 def test_loadgen_is_compared_with_the_fastest_stock_arm(monkeypatch):
-    mpps = {"nearslice": 12, "safe clones": 2, "quick clones": 8, "zero copy": 16}
+    mpps = {
+        "nearslice": 12,
+        "nearslice, copying": 5,
+        "safe clones": 2,
+        "quick clones": 8,
+        "zero copy": 16,
+    }
     monkeypatch.setattr(loadgen, "_flat_out", lambda *_: mpps | {"quick clones, again": 8})
     found = modelled(loadgen)
     assert ratios(found) == (0.75, 1)
@@ -160,7 +166,15 @@ def test_each_chain_forwards_all_its_packets_and_the_result_is_saved(monkeypatch
 @needs_click
 def test_each_replayer_sends():
     (arms,) = measured("loadgen")["cases"].values()
-    assert [bool(mpps) for (mpps,) in arms.values()] == [True] * 4
+    assert [bool(mpps) for (mpps,) in arms.values()] == [True] * 5
+
+
+@needs_click
+@needs_two_cpus
+def test_loadgen_and_tcpreplay_each_deliver_all_their_packets_over_a_veth_pair():
+    (flat_out,) = measured("loadgen", "--case=tcpreplay")["veth"]
+    (arms,) = flat_out["rounds"]
+    assert {arm for arm, one in arms.items() if one["pps"] > 0} >= {"nearslice", "tcpreplay"}
 
 
 @needs_click
