@@ -11,23 +11,26 @@ using namespace nearslice;
 
 namespace {
 
-[[gnu::always_inline]] inline Verdict check_and_annotate(Packet *packet) {
+/// Makes a sound IPv4 frame packet `i` of the burst.
+[[gnu::always_inline]] inline Verdict check_and_annotate(Packet *packet, Burst &burst, unsigned i) {
     unsigned ip_at = 0;
     const unsigned length = packet->length();
     const Verdict verdict = check_frame(packet->data(), length, ip_at);
     if (likely(verdict == Verdict::pass)) {
-        const auto *ip = reinterpret_cast<const Ipv4Header *>(packet->data() + ip_at);
+        auto *ip = reinterpret_cast<Ipv4Header *>(const_cast<uint8_t *>(packet->data() + ip_at));
         const IPAddress destination(ip->destination);
-        const unsigned padding = length - ip_at - ip->total_bytes();
+        const unsigned bytes = ip->total_bytes();
         packet->set_network_header(packet->data() + ip_at, ip->header_bytes());
         packet->set_dst_ip_anno(destination);
-        if (padding)
+        if (const unsigned padding = length - ip_at - bytes)
             packet->take(padding);
+        burst.ip[i] = ip;
+        burst.bytes[i] = bytes;
     }
     return verdict;
 }
 
-Verdict check_and_annotate_ipv6(Packet *packet) {
+Verdict check_and_annotate_ipv6(Packet *packet, Burst &burst, unsigned i) {
     const unsigned ip_at = ether_payload(packet->data(), packet->length()).offset;
     const unsigned bytes = packet->length() - ip_at;
     const auto *ip = reinterpret_cast<const Ipv6Header *>(packet->data() + ip_at);
@@ -36,6 +39,8 @@ Verdict check_and_annotate_ipv6(Packet *packet) {
         packet->set_network_header(packet->data() + ip_at, sizeof *ip);
         annotate_ipv6_destination(packet, ip->destination);
         packet->take(bytes - ip->total_bytes());
+        burst.ip[i] = header_of(packet);
+        burst.bytes[i] = ip->total_bytes();
     }
     return verdict;
 }
@@ -90,23 +95,15 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
         for (; next && size < Burst::capacity; ++size) {
             Packet *packet = next;
             next = packet->next();
-            if (const Verdict verdict = check_and_annotate(packet);
-                unlikely(verdict != Verdict::pass)) {
-                Packet *whole = packet;
-                burst.set_verdict(size, slow_path(whole, verdict));
-                if (whole != packet)
-                    condition = rearranged(condition);
-                packet = whole;
-                if (burst.verdict[size] != Verdict::pass) {
-                    burst.handle[size] = packet;
-                    continue;
-                }
-            }
+            burst.handle[size] = packet;
             if (unlikely(packet->shared()))
                 condition = Condition::raw;
-            burst.handle[size] = packet;
-            burst.ip[size] = header_of(packet);
-            burst.bytes[size] = packet->network_length();
+            if (const Verdict verdict = check_and_annotate(packet, burst, size);
+                unlikely(verdict != Verdict::pass)) {
+                burst.set_verdict(size, slow_path(burst, size, verdict));
+                if (burst.handle[size] != packet)
+                    condition = rearranged(condition);
+            }
         }
         if (burst.exceptions & bit(Verdict::bypass))
             condition = Condition::raw;
@@ -117,9 +114,11 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
 
 /// Takes a frame that is no sound IPv4. It may be only the start of a chain, and is then replaced
 /// by the whole.
-[[gnu::noinline]] Verdict CheckFrame::slow_path(Packet *&packet, Verdict verdict) {
+[[gnu::noinline]] Verdict CheckFrame::slow_path(Burst &burst, unsigned i, Verdict verdict) {
+    Packet *packet = packet_of(burst, i);
     const auto with_ipv6 = [&](Verdict so_far) {
-        return so_far == Verdict::ipv6 && _carries_ipv6 ? check_and_annotate_ipv6(packet) : so_far;
+        return so_far == Verdict::ipv6 && _carries_ipv6 ? check_and_annotate_ipv6(packet, burst, i)
+                                                        : so_far;
     };
     if ((verdict = with_ipv6(verdict)) == Verdict::pass)
         return verdict;
@@ -136,7 +135,8 @@ void CheckFrame::push_batch(int, PacketBatch *batch) {
         whole->copy_annotations(packet);
         whole->set_mac_header(whole->data());
         std::exchange(packet, whole)->kill();
-        verdict = with_ipv6(check_and_annotate(packet));
+        burst.handle[i] = packet;
+        verdict = with_ipv6(check_and_annotate(packet, burst, i));
     }
     return _bypass && (verdict == Verdict::ipv6 || verdict == Verdict::not_ip) ? Verdict::bypass
                                                                                : verdict;

@@ -84,7 +84,7 @@ public:
     void push_batch(int port, PacketBatch *batch) override;
 
 private:
-    nearslice::Verdict slow_path(Packet *&packet, nearslice::Verdict verdict);
+    nearslice::Verdict slow_path(nearslice::Burst &burst, unsigned i, nearslice::Verdict verdict);
 
     bool _carries_ipv6 = false;
     bool _bypass = false;

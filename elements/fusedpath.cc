@@ -61,11 +61,9 @@ void FusedPath::push_burst(int port, Burst &burst, Condition condition) {
         return send(1, burst, condition);
 
     const Positions left = _engine->forward(core, burst, coarse_ms());
-    unsigned finished = 0;
-    for_each_position(burst.all() & ~left, [&](unsigned i) {
+    for (unsigned i = 0, size = burst.size; i < size; ++i) // the router annotates those left anew
         packet_of(burst, i)->set_dst_ip_anno(IPAddress(burst.ip[i]->destination));
-        ++finished;
-    });
+    const unsigned finished = burst.size - __builtin_popcountll(left);
     for (ChainElement *element : _row)
         element->verdicts()[Verdict::pass] += finished;
     if (left == 0)

@@ -332,7 +332,8 @@ ReplayCounts LoadGen::counts() const {
 }
 
 void LoadGen::send(Shard &shard, const MbufSource::Mbufs &mbufs, unsigned count) {
-    PacketBatch *batch = wrap_mbufs(mbufs.data(), count);
+    PacketBatch *batch = wrap_mbufs(
+        mbufs.data(), count, _outlet->is_adjacent() ? Annotations::unset : Annotations::cleared);
     const unsigned wrapped = batch ? batch->count() : 0;
     shard.no_buffer += count - wrapped;
     if (batch)

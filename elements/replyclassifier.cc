@@ -29,9 +29,7 @@ int ReplyClassifier::configure(Vector<String> &conf, ErrorHandler *errh) {
 }
 
 void ReplyClassifier::push_burst(int, Burst &burst, Condition condition) {
-    Positions found = 0;
-    for (unsigned i = 0, size = burst.size; i < size; ++i)
-        found |= Positions{_matcher.is_reply(burst.ip[i], burst.bytes[i])} << i;
+    const Positions found = _matcher.replies_in(burst);
     verdicts()[Verdict::pass] += burst.size;
     if (found == 0 || found == burst.all())
         return send(found ? replies : requests, burst, condition);

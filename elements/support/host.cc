@@ -107,16 +107,19 @@ MbufFormat host_mbuf_format() {
             static_cast<unsigned>(DPDKDevice::MBUF_CACHE_SIZE)};
 }
 
-WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
+namespace {
+
+WritablePacket *make_packet_of(rte_mbuf *mbuf, Annotations annotations) {
     auto *data = rte_pktmbuf_mtod(mbuf, unsigned char *);
 #if CLICK_PACKET_USE_DPDK
-    auto *packet = static_cast<WritablePacket *>(Packet::make(mbuf, true));
+    auto *packet =
+        static_cast<WritablePacket *>(Packet::make(mbuf, annotations == Annotations::cleared));
 #else
     WritablePacket *packet =
         make_bare_packet(data, mbuf->data_len, DPDKDevice::free_pkt, mbuf,
                          rte_pktmbuf_headroom(mbuf), rte_pktmbuf_tailroom(mbuf));
-    if (!packet)
-        return nullptr;
+    if (!packet || annotations == Annotations::unset)
+        return packet;
     // Click's own clearing becomes one string instruction, which takes longer than all the rest.
     packet->clear_annotations(false);
     packet->set_packet_type_anno(Packet::HOST);
@@ -130,12 +133,19 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
     return packet;
 }
 
-[[gnu::flatten]] PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count) {
+} // namespace
+
+WritablePacket *wrap_mbuf(rte_mbuf *mbuf) {
+    return make_packet_of(mbuf, Annotations::cleared);
+}
+
+[[gnu::flatten]] PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count,
+                                         Annotations annotations) {
     Packet *first = nullptr;
     Packet *last = nullptr;
     unsigned wrapped = 0;
     for (unsigned i = 0; i < count; ++i) {
-        Packet *packet = wrap_mbuf(mbufs[i]);
+        Packet *packet = make_packet_of(mbufs[i], annotations);
         if (unlikely(!packet)) {
             rte_pktmbuf_free(mbufs[i]);
             continue;

@@ -26,8 +26,12 @@ MbufFormat host_mbuf_format();
 /// out.
 WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
 
+/// A packet that goes straight to a ToDPDKDevice needs no annotations.
+enum class Annotations { cleared, unset };
+
 /// Returns a batch of such packets, or null. It frees the mbufs for which there was no memory.
-PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count);
+PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count,
+                        Annotations annotations = Annotations::cleared);
 
 /// Frees a packet, and returns an mbuf with its data: its own if it has one, as ToDPDKDevice would
 /// send it. Returns null if memory has run out.

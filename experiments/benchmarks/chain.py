@@ -152,7 +152,9 @@ class Case:
 
 
 def _synthesise(folder: Path, flows: int, packets: int, *options: str) -> Path:
-    trace = folder / f"{flows}-{packets}{''.join(options)}.pcap"
+    trace = folder / f"{flows}-{packets}{''.join(options)}.pcap".replace(
+        "=", ""
+    )  # DPDK would split it
     sizes = [f"--packets={packets}", f"--flows={flows}", f"--size={FRAME_BYTES}"]
     nearslice("trace", "synth", trace, *sizes, *options)
     return trace
@@ -188,7 +190,7 @@ def _cases(folder: Path, chosen: list[str] | None) -> dict[str, Case]:
         "campus mix, 4,000 flows": lambda: Case(three, made(4000, FLOWS, "--size=0")),
         VARIANTS: lambda: Case([OURS, *_VARIANTS], usual()),
         REPLIES: lambda: Case([OURS, REPLIES], usual()),
-        IPV6: lambda: Case([OURS, BARE], made(FLOWS, FLOWS, "--ipv6=100")),
+        IPV6: lambda: Case([OURS, BARE], made(FLOWS, FLOWS, "--ipv6=100", "--size=80")),
         FEW: lambda: Case(three, made(FLOWS, 3 * FLOWS), 0),
         MANY: lambda: Case(ours, made(MANY_FLOWS, 3 * MANY_FLOWS), 0, _LARGE_TABLES, warm_up=1.5),
         "LoadGen, 60,000 new flows": lambda: Case(pair, made(NEW_FLOWS, NEW_FLOWS), 1),

@@ -90,6 +90,8 @@ Backend Backend::parse(std::string_view text) {
 
 Schedule::Schedule(Policy policy, std::vector<Backend> backends, uint64_t version)
     : _policy(policy), _backends(std::move(backends)), _version(version) {
+    for (const Backend &backend : _backends)
+        _ipv4_addresses.push_back(net32(backend.address.ipv4()));
     if (_backends.size() > max_backends)
         throw InputError("there are too many backends: the most is ", max_backends,
                          ", with removed ones that still have flows");

@@ -42,6 +42,10 @@ public:
     Schedule(Policy policy, std::vector<Backend> backends, uint64_t version);
 
     const std::vector<Backend> &backends() const { return _backends; }
+
+    /// Returns each backend's address in network order, if they are of IPv4.
+    const std::vector<uint32_t> &ipv4_addresses() const { return _ipv4_addresses; }
+
     uint64_t version() const { return _version; }
 
     /// Returns the backends' numbers in the order of their turns. It is empty if none is active.
@@ -57,6 +61,7 @@ public:
 private:
     Policy _policy;
     std::vector<Backend> _backends;
+    std::vector<uint32_t> _ipv4_addresses;
     uint64_t _version;
     std::vector<uint16_t> _cycle;
 };

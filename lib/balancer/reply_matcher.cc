@@ -30,6 +30,24 @@ void ReplyMatcher::add_backends(std::string_view text) {
     _backends.emplace_back(address.masked(*length), *length);
 }
 
+Positions ReplyMatcher::replies_in(const Burst &burst) const {
+    Positions found = 0;
+    uint8_t first_bytes = 0;
+    for (unsigned i = burst.size; i-- > 0;) {
+        found = 2 * found + (net32(burst.ip[i]->destination) - _lowest < _span);
+        first_bytes |= burst.ip[i]->version_and_words;
+    }
+    if (!_contiguous)
+        for_each_position(found, [&](unsigned i) {
+            found ^= Positions{!is_public(net32(burst.ip[i]->destination))} << i;
+        });
+    for (unsigned i = 0; first_bytes & in_version_6_but_not_4 && i < burst.size; ++i)
+        if (burst.ip[i]->version() == 6)
+            found = (found & ~position(i)) | Positions{is_reply(burst.ipv6(i), burst.bytes[i])}
+                                                 << i;
+    return found;
+}
+
 bool ReplyMatcher::is_public(uint32_t address) const {
     return std::binary_search(_public.begin(), _public.end(), address);
 }

@@ -1,6 +1,7 @@
 // Tells replies from requests, on a link that carries both to a NAPT and a balancer.
 #pragma once
 
+#include "net/burst.hh"
 #include "net/ip_address.hh"
 
 #include <vector>
@@ -17,13 +18,8 @@ public:
     /// Reads an IPv6 backend as a balancer does, or a prefix that holds nothing but backends.
     void add_backends(std::string_view text);
 
-    /// The packet is of either version, and the buffer has `bytes` from its IP header on.
-    [[gnu::always_inline]] bool is_reply(const Ipv4Header *ip, unsigned bytes) const {
-        if (__builtin_expect(ip->version() == 6, 0))
-            return is_reply(reinterpret_cast<const Ipv6Header *>(ip), bytes);
-        const uint32_t destination = net32(ip->destination);
-        return destination - _lowest < _span && (_contiguous || is_public(destination));
-    }
+    /// Returns the replies among packets of either version.
+    Positions replies_in(const Burst &burst) const;
 
 private:
     bool is_reply(const Ipv6Header *ip, unsigned bytes) const;

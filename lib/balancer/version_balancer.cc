@@ -125,7 +125,7 @@ void VersionBalancer<Version>::forward(Core &core, Burst &burst, Fragments &frag
                                        uint32_t now) {
     const uint32_t epoch = core.epoch(now);
     // A packet for another address than the VIP finds no flow, so only a miss checks that.
-    const auto [keys, candidates] = BurstLookup<Flow, false, FastPath>(core.flows, burst);
+    const auto [keys, hashes, candidates] = BurstLookup<Flow, false, FastPath>(core.flows, burst);
     const unsigned size = burst.size;
     bool prefetched = false;
     for (unsigned i = 0; i < size; ++i) {
@@ -167,7 +167,7 @@ template <typename Version>
 template <typename Version>
 void VersionBalancer<Version>::reverse(Core &core, Burst &burst, Fragments &fragments,
                                        uint32_t now) {
-    const auto [keys, candidates] = BurstLookup<Reply, true, FastPath>(core.replies, burst);
+    const auto [keys, hashes, candidates] = BurstLookup<Reply, true, FastPath>(core.replies, burst);
     const uint16_t second = Reply::second_of(now);
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
         Reply *reply = candidates[i];
@@ -225,8 +225,10 @@ Burst::Column<uint16_t> VersionBalancer<Version>::follow(unsigned core_number,
     Core &owner = *_cores[owner_number];
     const auto candidates = find_candidates(owner.flows, keys.data(), count);
     Burst::Column<uint16_t> backends;
+    backends.fill(no_backend);
+    if (&owner != &core && owner.mailbox.is_crowded())
+        return backends;
     for (unsigned i = 0; i < count; ++i) {
-        backends[i] = no_backend;
         if (&owner != &core) {
             const std::optional<Flow> flow = owner.flows.find_concurrent(keys[i], candidates[i]);
             if (!flow || !core.serves(flow->backend))
@@ -240,6 +242,13 @@ Burst::Column<uint16_t> VersionBalancer<Version>::follow(unsigned core_number,
         }
     }
     return backends;
+}
+
+template <typename Version>
+uint16_t VersionBalancer<Version>::settled_backend(unsigned core, const Key &key,
+                                                   uint32_t now) const {
+    const Flow *flow = _cores[core]->flows.find(key);
+    return flow && flow->epoch == _cores[core]->epoch(now) ? flow->backend : no_backend;
 }
 
 template <typename Version>
@@ -318,15 +327,16 @@ template <typename Version>
             refusal = core.schedule->cycle().empty() ? Verdict::no_backend : Verdict::table_full;
             return nullptr;
         }
-        if (flow) {
+        if (flow)
             detach(core, *flow);
-        } else {
-            Flow fresh{};
-            fresh.key = key;
-            fresh.state = first_state(key.protocol(), tcp_flags);
-            flow = core.flows.insert(fresh);
-        }
-        flow->backend = known ? *known : choose(core, key);
+        const uint16_t backend = known ? *known : choose(core, key);
+        if (!flow)
+            flow = core.flows.insert(key, [&](Flow &fresh) {
+                fresh.backend = backend;
+                fresh.state = first_state(key.protocol(), tcp_flags);
+                fresh.ambiguous = false;
+            });
+        flow->backend = backend;
         attach(core, *flow);
     }
     note_request(core, *flow, tcp_flags, now);
@@ -337,6 +347,7 @@ template <typename Version>
 template <typename Version>
 void VersionBalancer<Version>::note_request(Core &core, Flow &flow, uint8_t tcp_flags,
                                             uint32_t now) {
+    const bool is_served = core.serves(flow.backend);
     if (flow.ambiguous)
         claim_replies(core, flow); // the other may have gone
     flow.state = next_state(flow.state, tcp_flags, true);
@@ -346,7 +357,7 @@ void VersionBalancer<Version>::note_request(Core &core, Flow &flow, uint8_t tcp_
         if (Reply *reply = core.replies.find(core.reply_key(flow)))
             reply->last_seen = Reply::stale;
     flow.seen = now;
-    flow.epoch = core.epoch(now) - !(is_stable(flow.state) && core.serves(flow.backend));
+    flow.epoch = core.epoch(now) - !(is_stable(flow.state) && is_served);
 }
 
 /// Chooses a new flow's backend. Without a VIP, flows that differ only in their destination would
@@ -411,10 +422,14 @@ template <typename Version>
 void VersionBalancer<Version>::claim_replies(Core &core, Flow &flow) {
     const Address wanted = flow.key.destination_address();
     const Key reply = core.reply_key(flow);
-    flow.ambiguous = core.replies.find(reply);
+    if (const bool ambiguous = core.replies.find(reply); ambiguous != flow.ambiguous)
+        flow.ambiguous = ambiguous;
     if (!flow.ambiguous)
-        core.replies.insert(
-            {reply, wanted, fold(change(reply.destination_address(), wanted)), Reply::stale});
+        core.replies.insert(reply, [&](Reply &made) {
+            made.source = wanted;
+            made.change = fold(change(reply.destination_address(), wanted));
+            made.last_seen = Reply::stale;
+        });
 }
 
 template <typename Version>

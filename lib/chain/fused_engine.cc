@@ -3,7 +3,8 @@
 namespace nearslice {
 namespace {
 
-constexpr unsigned tickets_for_an_owner = 4096;
+constexpr uint16_t no_backend = VersionBalancer<Ipv4>::no_backend;
+constexpr unsigned tickets_for_an_owner = 2048;
 
 /// Returns whether a packet that the fast path cannot read may change the state of a connection.
 /// The packets behind it must then follow it, so that the engines see all in order.
@@ -19,22 +20,35 @@ Positions from(unsigned i, const Burst &burst) {
 
 /// All that a burst needs besides its sessions. A loop over packets keeps a copy in registers.
 struct FusedEngine::Moment {
-    /// A note is `versions` plus the number of a backend, and so never 0.
+    /// Returns what a note has besides the number of its backend. It is never 0.
     static uint32_t versions_of(const RouteTable &routes, const Schedule &schedule) {
         return ((routes.version() + schedule.version()) * 2 + 1) * Schedule::max_backends;
     }
 
-    [[gnu::always_inline]] void rewrite(FastPathPacket packet, const Session &session,
-                                        unsigned backend) const {
-        packet.forward(addresses[session.address_index], session.public_port, session.change,
-                       Ipv4::address_of(backends[backend].address));
+    Note note_for(const Session &session, Endpoint outside, uint16_t backend) const {
+        return {versions | backend,
+                ChecksumChange::of_hop(session.key, outside, backends[backend])};
+    }
+
+    /// Returns whether the session's note is all that the packet needs.
+    [[gnu::always_inline]] bool suffices(const Session &session, Ipv4Header *ip) const {
+        return __builtin_expect(!session.needs_update(FastPathPacket(ip).state_flags(), now) &&
+                                    (session.note.versions_and_backend ^ versions) <
+                                        Schedule::max_backends &&
+                                    ip->ttl > 1,
+                                1);
+    }
+
+    [[gnu::always_inline]] void rewrite(Ipv4Header *ip, const Session &session, Note note) const {
+        FastPathPacket(ip).hop(addresses[session.address_index], session.public_port,
+                               backends[note.versions_and_backend ^ versions], note.change);
     }
 
     unsigned core;
     uint32_t now;
     uint32_t versions;
-    const uint32_t *addresses;
-    const Backend *backends;
+    const uint32_t *addresses; ///< the public ones
+    const uint32_t *backends;
 };
 
 FusedEngine::FusedEngine(const RouteTable &routes, Napt &napt, Balancer &balancer,
@@ -48,12 +62,22 @@ FusedEngine::FusedEngine(const RouteTable &routes, Napt &napt, Balancer &balance
 }
 
 Positions FusedEngine::forward(unsigned core, Burst &burst, uint64_t now_ms) {
-    _napt.tables(core).read_mailbox();
     const Schedule &schedule = _balancer.catch_up(core);
     const Moment moment = {core, FlowEngine::seconds(now_ms),
                            Moment::versions_of(_routes, schedule), _napt.config().addresses.data(),
-                           schedule.backends().data()};
+                           schedule.ipv4_addresses().data()};
+    _napt.tables(core).read_mailbox([&](Session &session) { leave_note(moment, session); });
     return _handover ? forward_by_owner(moment, burst) : forward_own(moment, burst);
+}
+
+/// Leaves a note for the core that receives the flow's requests.
+void FusedEngine::leave_note(const Moment &moment, Session &session) {
+    const Endpoint outside = _napt.tables(moment.core).outside_of(session);
+    const uint16_t backend = _balancer.settled_backend(
+        moment.core, FlowKey::of(outside, session.key.destination()), moment.now);
+    if (backend != no_backend &&
+        _routes.lookup(net32(session.key.destination_address())).output == 0)
+        session.note = moment.note_for(session, outside, backend);
 }
 
 Positions FusedEngine::forward_by_owner(const Moment &moment, Burst &burst) {
@@ -78,7 +102,7 @@ Positions FusedEngine::forward_by_owner(const Moment &moment, Burst &burst) {
 Positions FusedEngine::forward_own(const Moment &shared_moment, Burst &burst) {
     const Moment moment = shared_moment;
     const FlowTable<Session> &table = _napt.tables(moment.core).sessions();
-    auto [keys, sessions] = BurstLookup<Session>(table, burst);
+    auto [keys, hashes, sessions] = BurstLookup<Session>(table, burst);
     Positions known = 0;
     Positions left = 0;
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
@@ -95,17 +119,13 @@ Positions FusedEngine::forward_own(const Moment &shared_moment, Burst &burst) {
                 continue;
             }
         }
-        const FastPathPacket packet(ip);
-        const uint32_t backend = session->note ^ moment.versions;
-        if (__builtin_expect(!session->needs_update(packet.state_flags(), moment.now) &&
-                                 backend < Schedule::max_backends && ip->ttl > 1,
-                             1)) {
-            moment.rewrite(packet, *session, backend);
-        } else if (packet.state_flags() & tcp_syn) { // the flow may get another backend
+        if (moment.suffices(*session, ip)) {
+            moment.rewrite(ip, *session, session->note);
+        } else if (FastPathPacket(ip).state_flags() & tcp_syn) { // it may get another backend
             left |= from(i, burst);
             break;
         } else {
-            session->note = 0; // so that the flow's later packets wait for this one
+            session->note = {}; // so that the flow's later packets wait for this one
             known |= position(i);
         }
     }
@@ -113,32 +133,43 @@ Positions FusedEngine::forward_own(const Moment &shared_moment, Burst &burst) {
                  : left;
 }
 
-Positions FusedEngine::forward_for(unsigned owner, const Moment &moment, Burst &burst) {
+Positions FusedEngine::forward_for(unsigned owner, const Moment &shared_moment, Burst &burst) {
+    const Moment moment = shared_moment;
+    NaptTables &tables = _napt.tables(owner);
     Core &core = _cores[moment.core];
-    const FlowTable<Session> &table = _napt.tables(owner).sessions();
-    auto [keys, sessions] = BurstLookup<Session>(table, burst);
-    const auto ticket_of = [&, &keys = keys](unsigned i) -> Ticket & {
-        return core.tickets[owner * tickets_for_an_owner +
-                            scale(keys[i].hash(fixed_hasher), tickets_for_an_owner)];
-    };
+    Ticket *const tickets = &core.tickets[size_t{owner} * tickets_for_an_owner];
+    auto [keys, hashes, sessions] = BurstLookup<Session>(tables.sessions(), burst);
     Burst::Column<Session> copies;
+    bool trusts_notes = !tables.mailbox().is_unsettled();
     Positions known = 0;
-    for (unsigned i = 0; i < burst.size && !is_odd_tcp(burst.ip[i], keys[i]); ++i) {
-        Ticket &ticket = ticket_of(i);
+    Positions left = 0;
+    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+        Ipv4Header *ip = burst.ip[i];
+        Ticket &ticket = tickets[hashes[i] % tickets_for_an_owner];
         if (ticket.state == Ticket::issued && _handover->has_served(owner, ticket.number))
             ticket.state = Ticket::served;
-        const std::optional<Session> session = table.find_concurrent(keys[i], sessions[i]);
-        if (session && ticket.state == Ticket::served &&
-            !(FastPathPacket(burst.ip[i]).state_flags() & tcp_syn)) {
-            sessions[i] = &(copies[i] = *session);
+        const bool goes_direct =
+            tables.sessions().copy_concurrent(keys[i], sessions[i], copies[i]) &&
+            ticket.state == Ticket::served;
+        if (goes_direct && trusts_notes && moment.suffices(copies[i], ip)) {
+            moment.rewrite(ip, copies[i], copies[i].note);
+        } else if (goes_direct && !(FastPathPacket(ip).state_flags() & tcp_syn)) {
+            trusts_notes &= !(FastPathPacket(ip).state_flags() & tcp_rst);
+            sessions[i] = &copies[i];
             known |= position(i);
+        } else if (is_odd_tcp(ip, keys[i])) {
+            left |= from(i, burst);
+            break;
         } else {
             ticket.state = Ticket::awaited;
+            left |= position(i);
         }
     }
-    const Positions left =
-        (burst.all() & ~known) | ask_the_engines(owner, moment, burst, sessions, known);
-    for_each_position(left, [&](unsigned i) { core.awaited.emplace_back(owner, &ticket_of(i)); });
+    if (known)
+        left |= ask_the_engines(owner, shared_moment, burst, sessions, known);
+    for_each_position(left, [&, &hashes = hashes](unsigned i) {
+        core.awaited.emplace_back(owner, &tickets[hashes[i] % tickets_for_an_owner]);
+    });
     return left;
 }
 
@@ -153,11 +184,14 @@ void FusedEngine::note_handovers(unsigned core) {
                                                          Burst &burst, const Sessions &sessions,
                                                          Positions known) {
     NaptTables &tables = _napt.tables(owner);
+    if (owner != moment.core && tables.mailbox().is_crowded())
+        return known;
+    const bool asks_for_notes = tables.mailbox().is_empty(); // else the owner may not be reading
     Burst routed = burst.select(known);
     Burst::Column<NextHop> hops;
     _routes.lookup(routed, hops);
 
-    Keys translated;
+    Burst::Column<FlowKey> translated;
     Burst::Column<uint8_t> tcp_flags;
     unsigned count = 0;
     for_each_position(known, [&](unsigned i) {
@@ -176,18 +210,22 @@ void FusedEngine::note_handovers(unsigned core) {
         Session &session = *sessions[i];
         const uint8_t flags = tcp_flags[count];
         const uint16_t backend = backends[count++];
-        if (backend == VersionBalancer<Ipv4>::no_backend) {
+        if (backend == no_backend) {
             left |= position(i);
             return;
         }
+        const Note note = moment.note_for(session, tables.outside_of(session), backend);
         if (owner == moment.core) {
             session.update(flags, true, moment.now);
-            session.note = flags ? 0 : moment.versions | backend;
+            session.note = flags ? Note{} : note;
+        } else if (asks_for_notes &&
+                   session.note.versions_and_backend != note.versions_and_backend) {
+            tables.mailbox().post({session.key, requests, flags, moment.now});
         } else {
             tables.mailbox().offer({session.key, requests, flags, moment.now}, session.state,
                                    session.seen());
         }
-        moment.rewrite(FastPathPacket(burst.ip[i]), session, backend);
+        moment.rewrite(burst.ip[i], session, note);
     });
     return left;
 }

@@ -5,7 +5,7 @@
 // holds the versions of the routes and of the backends, so a change of either voids it at once.
 //
 // A request of another core's flow is not handed over. It is translated from that core's tables,
-// which learn of it through their mailboxes.
+// which learn of it through their mailboxes, and that core then leaves the note.
 #pragma once
 
 #include "balancer/version_balancer.hh"
@@ -45,9 +45,9 @@ private:
         std::vector<std::pair<unsigned, Ticket *>> awaited; ///< with their owners
     };
 
-    using Keys = Burst::Column<FlowKey>;
     using Sessions = Burst::Column<Session *>;
 
+    void leave_note(const Moment &moment, Session &session);
     Positions forward_by_owner(const Moment &moment, Burst &burst);
     Positions forward_own(const Moment &moment, Burst &burst);
     Positions forward_for(unsigned owner, const Moment &moment, Burst &burst);

@@ -11,8 +11,7 @@
 
 namespace nearslice {
 
-/// What a flow's translation adds to each checksum's sum. It is worked out once, for all its
-/// packets.
+/// What a flow's translation adds to each checksum's sum.
 struct ChecksumChange {
     uint16_t ip;
     uint16_t transport;
@@ -20,6 +19,15 @@ struct ChecksumChange {
     static ChecksumChange between(Endpoint from, Endpoint to) {
         const uint64_t address = change(from.address(), to.address());
         return {fold(address), fold(address + change(from.port(), to.port()))};
+    }
+
+    /// Returns the change of a hop that takes one from the TTL, and sets the source and the
+    /// destination address.
+    static ChecksumChange of_hop(const FlowKey &from, Endpoint source, uint32_t destination) {
+        const uint64_t addresses = change(from.source().address(), source.address()) +
+                                   change(from.destination_address(), destination);
+        return {fold(addresses + ttl_change),
+                fold(addresses + change(from.source().port(), source.port()))};
     }
 };
 
@@ -63,13 +71,10 @@ public:
         _ip->destination = address;
     }
 
-    /// Takes one from the TTL, and sets the source and the destination address. `change` is that of
-    /// the source alone. Each checksum is updated once.
-    [[gnu::always_inline]] void forward(uint32_t source, uint16_t source_port,
-                                        ChecksumChange change, uint32_t destination) {
-        const uint64_t redirection = nearslice::change(_ip->destination, destination);
-        update_checksums(
-            {fold(redirection + change.ip + ttl_change), fold(redirection + change.transport)});
+    /// Takes the hop that `change` is of.
+    [[gnu::always_inline]] void hop(uint32_t source, uint16_t source_port, uint32_t destination,
+                                    ChecksumChange change) {
+        update_checksums(change);
         --_ip->ttl;
         _ip->source = source;
         _ip->destination = destination;
@@ -122,7 +127,6 @@ struct BurstLookup {
     [[gnu::always_inline]] BurstLookup(const FlowTable<Entry> &table, const Burst &burst) {
         const auto prefetch = table.prefetcher();
         const unsigned size = burst.size;
-        Burst::Column<uint32_t> hashes;
         for (unsigned i = 0; i < size; ++i) {
             auto *ip = reinterpret_cast<typename Packet::Header *>(burst.ip[i]);
             keys[i] = !Packet::is(ip, burst.bytes[i]) ? Packet::no_key
@@ -134,6 +138,7 @@ struct BurstLookup {
     }
 
     Burst::Column<decltype(Entry::key)> keys; ///< Packet::no_key for a packet that is not plain
+    Burst::Column<uint32_t> hashes;
     Burst::Column<Entry *> candidates;
 };
 

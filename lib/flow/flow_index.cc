@@ -52,14 +52,6 @@ void FlowIndex::find_candidates(const uint32_t *hashes, const TableLayout &entri
     }
 }
 
-void FlowIndex::insert(uint32_t hash, uint32_t number) {
-    for (uint32_t at = scale(hash, _buckets);; ++bucket(at)[overflow_word], at = after(at))
-        if (const unsigned empty = search(bucket(at), 0, UINT32_MAX)) {
-            bucket(at)[__builtin_ctz(empty)] = hash << _number_bits | number;
-            return;
-        }
-}
-
 void FlowIndex::erase(uint32_t hash, uint32_t number) {
     for (uint32_t at = scale(hash, _buckets);; --bucket(at)[overflow_word], at = after(at))
         if (const unsigned found = search(bucket(at), number, number_mask())) {

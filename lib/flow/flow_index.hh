@@ -69,7 +69,14 @@ public:
         return 0;
     }
 
-    void insert(uint32_t hash, uint32_t number);
+    void insert(uint32_t hash, uint32_t number) {
+        for (uint32_t at = scale(hash, _buckets);; ++bucket(at)[overflow_word], at = after(at))
+            if (const unsigned empty = search(bucket(at), 0, UINT32_MAX)) {
+                bucket(at)[__builtin_ctz(empty)] = hash << _number_bits | number;
+                return;
+            }
+    }
+
     void erase(uint32_t hash, uint32_t number);
 
     /// Returns a mask in which bit n is set if word n, under `mask`, is `wanted`.

@@ -19,10 +19,13 @@ public:
         : _first_seed(first), _second_seed(second) {}
 
     uint32_t operator()(uint64_t first, uint64_t second = 0) const {
-        const __uint128_t product =
-            static_cast<__uint128_t>(first ^ _first_seed) * (second ^ _second_seed);
-        const auto mixed = static_cast<uint64_t>(product ^ product >> 64);
-        return static_cast<uint32_t>(mixed * 0x9e3779b97f4a7c15 >> 32);
+        uint64_t low = first ^ _first_seed;
+        uint64_t high = second ^ _second_seed;
+        asm("mulq %1"
+            : "+a"(low), "+d"(high)
+            :
+            : "cc"); // GCC 12 takes __uint128_t through the stack
+        return static_cast<uint32_t>((low ^ high) * 0x9e3779b97f4a7c15 >> 32);
     }
 
 private:

@@ -56,12 +56,21 @@ public:
         return candidate && candidate->key == key ? candidate : find(key);
     }
 
-    /// Returns a copy of the key's entry, read under the seqlock. Any thread may call it.
-    std::optional<Entry> find_concurrent(const Key &key, Entry *candidate = nullptr) const {
-        return _seqlock.read([&] {
+    /// Copies the key's entry under the seqlock, and returns whether there is one. Any thread may
+    /// call it.
+    [[gnu::always_inline]] bool copy_concurrent(const Key &key, Entry *candidate,
+                                                Entry &copy) const {
+        return _seqlock.read([&]() __attribute__((always_inline)) {
             const Entry *entry = find(key, candidate);
-            return entry ? std::optional(*entry) : std::nullopt;
+            if (entry)
+                copy = *entry;
+            return entry != nullptr;
         });
+    }
+
+    std::optional<Entry> find_concurrent(const Key &key, Entry *candidate = nullptr) const {
+        Entry copy;
+        return copy_concurrent(key, candidate, copy) ? std::optional(copy) : std::nullopt;
     }
 
     /// Visits a copy of each entry. Any thread may call it.
@@ -72,16 +81,24 @@ public:
                 visit(entry);
     }
 
-    /// The key must be absent, and the table not full.
-    Entry *insert(const Entry &entry) {
+    /// Makes an entry, whose other fields `fill(entry)` sets. The key must be absent, and the table
+    /// not full. An entry that was built elsewhere would stall its copy on its own narrow stores.
+    template <typename Fill>
+    [[gnu::always_inline]] Entry *insert(const Key &key, Fill fill) {
         const std::lock_guard writing(_seqlock);
         const uint32_t number = _free ? _free : ++_highest;
         std::memcpy(&_free, free_link(number),
                     sizeof _free); // zero in an entry that was never used
-        at(number) = entry;
-        _index.insert(_index.hash(entry.key), number);
+        Entry &entry = at(number);
+        _index.insert(_index.hash(key), number);
         ++_size;
-        return &at(number);
+        entry.key = key;
+        fill(entry);
+        return &entry;
+    }
+
+    Entry *insert(const Entry &entry) {
+        return insert(entry.key, [&](Entry &place) { place = entry; });
     }
 
     /// The key must be present.

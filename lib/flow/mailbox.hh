@@ -19,24 +19,6 @@ public:
         uint32_t second; ///< when the packet passed
     };
 
-    /// Posts the message if it would change a flow that has this `state` and was last `seen` then,
-    /// or might once the earlier messages have been read.
-    void offer(const Message &message, FlowState state, uint32_t seen) {
-        if (message.tcp_flags & state_flags || seen != message.second || !is_stable(state) ||
-            _unsettled.load(std::memory_order_relaxed))
-            post(message);
-    }
-
-    /// Calls `take(message)` for each that waits.
-    template <typename Take>
-    [[gnu::always_inline]] void read(Take take) {
-        if (__builtin_expect(_count.load(std::memory_order_relaxed) != 0, 0))
-            drain(take);
-    }
-
-private:
-    static constexpr uint8_t state_flags = tcp_syn | tcp_fin | tcp_rst;
-
     /// Half of the room is kept for flags that change a state. If there is none the flags are
     /// lost, and the flow then lasts until its longer timeout.
     [[gnu::noinline]] void post(const Message &message) {
@@ -49,6 +31,33 @@ private:
         if (message.tcp_flags & (tcp_syn | tcp_rst))
             _unsettled.store(true, std::memory_order_relaxed);
     }
+
+    /// Posts the message if it would change a flow that has this `state` and was last `seen` then,
+    /// or might once the earlier messages have been read.
+    void offer(const Message &message, FlowState state, uint32_t seen) {
+        if (message.tcp_flags & state_flags || seen != message.second || !is_stable(state) ||
+            is_unsettled())
+            post(message);
+    }
+
+    /// Returns whether messages are piling up. Until they do, a few bursts more are not lost.
+    bool is_crowded() const {
+        return _count.load(std::memory_order_relaxed) > _messages.size() / 4;
+    }
+    bool is_empty() const { return _count.load(std::memory_order_relaxed) == 0; }
+
+    /// Returns whether a message that waits may leave its flow in a state that is not stable.
+    bool is_unsettled() const { return _unsettled.load(std::memory_order_relaxed); }
+
+    /// Calls `take(message)` for each that waits.
+    template <typename Take>
+    [[gnu::always_inline]] void read(Take take) {
+        if (__builtin_expect(!is_empty(), 0))
+            drain(take);
+    }
+
+private:
+    static constexpr uint8_t state_flags = tcp_syn | tcp_fin | tcp_rst;
 
     template <typename Take>
     [[gnu::noinline]] void drain(Take take) {

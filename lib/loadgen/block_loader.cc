@@ -15,6 +15,20 @@ Measure spacing_for(const Rate &rate) {
     return rate.unit == Rate::Unit::bits_per_second ? Measure::bytes : Measure::wire_bytes;
 }
 
+void Block::drop_stored_bytes(unsigned shard, unsigned least_bytes) {
+    uint32_t kept_end = spans[shard].first;
+    for (uint32_t at = kept_end; at != spans[shard].second;) {
+        StoredFrame *frame = frame_at(at);
+        at += sizeof *frame + frame->stored_bytes;
+        if (frame->stored_bytes >= least_bytes)
+            frame->stored_bytes = 0;
+        const size_t kept = sizeof *frame + frame->stored_bytes;
+        std::memmove(frame_at(kept_end), frame, kept);
+        kept_end += kept;
+    }
+    spans[shard].second = kept_end;
+}
+
 BlockLoader::BlockLoader(const CaptureFiles &files, const ReplayPlan &plan, Purpose purpose)
     : _spacing(spacing_for(plan.rate)), _keep_checksums(plan.normaliser.keep_checksums),
       _repeats(plan.loops != 1 || plan.warm_up_ns), _frames(files, plan.normaliser),
@@ -58,10 +72,11 @@ void BlockLoader::fill(Block &block) {
         _damage = std::current_exception();
     }
 
-    block.starts = {0};
+    block.spans.clear();
     for (std::vector<uint8_t> &shard : _staged) {
-        std::copy(shard.begin(), shard.end(), block.memory.as<uint8_t>() + block.starts.back());
-        block.starts.push_back(block.starts.back() + shard.size());
+        const uint32_t start = block.spans.empty() ? 0 : block.spans.back().second;
+        std::copy(shard.begin(), shard.end(), block.memory.as<uint8_t>() + start);
+        block.spans.emplace_back(start, start + shard.size());
         shard.clear();
     }
     if (!_more) { // the next pass starts one mean gap after the last frame

@@ -71,15 +71,21 @@ static_assert(sizeof(StoredFrame) == 14);
 struct Block {
     static constexpr size_t bytes = huge_page_bytes;
 
-    Pages memory{bytes};          ///< a line beyond any frame's start may be read
-    std::vector<uint32_t> starts; ///< where each shard's frames start, and where the last's end
-    uint64_t position = 0;        ///< from the start of the pass
+    Pages memory{bytes}; ///< a line beyond any frame's start may be read
+    std::vector<std::pair<uint32_t, uint32_t>> spans; ///< where each shard's frames start and end
+    uint64_t position = 0;                            ///< from the start of the pass
     uint64_t pass_length = 0; ///< in the last block of a pass, where the next pass starts; else 0
 
-    const StoredFrame *begin(unsigned shard) const {
-        return reinterpret_cast<const StoredFrame *>(memory.region().base + starts[shard]);
+    const StoredFrame *begin(unsigned shard) const { return frame_at(spans[shard].first); }
+    const StoredFrame *end(unsigned shard) const { return frame_at(spans[shard].second); }
+
+    /// Forgets the bytes of a shard's frames that have `least_bytes` stored, and closes the gaps.
+    void drop_stored_bytes(unsigned shard, unsigned least_bytes);
+
+private:
+    StoredFrame *frame_at(uint32_t offset) const {
+        return reinterpret_cast<StoredFrame *>(memory.region().base + offset);
     }
-    const StoredFrame *end(unsigned shard) const { return begin(shard + 1); }
 };
 
 /// What a schedule counts.

@@ -29,6 +29,10 @@ public:
     /// asking, a shard gives up the blocks before it.
     const Block *block(unsigned shard, uint64_t number);
 
+    /// Returns one pass over a trace that does not stream. A shard may change its own frames before
+    /// it starts.
+    std::deque<Block> &blocks() { return _blocks; }
+
     /// Says that a shard needs no more blocks.
     void release(unsigned shard) { _wanted[shard] = UINT64_MAX / 2; }
 

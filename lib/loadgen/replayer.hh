@@ -86,8 +86,8 @@ template <typename BytesOf>
     uint64_t total_bytes = 0;
     unsigned waiting = 0;
     const auto take = [&](const DueFrame &frame) __attribute__((always_inline)) {
-        const StoredFrame stored = *frame.stored;
         uint8_t *buffer = bytes_of(frame);
+        const StoredFrame &stored = *frame.stored;
         _unstamped[waiting] = {buffer + stored.stamp_at, frame.due_ns, stored.replaced_sum};
         waiting += stored.stamp_at != 0;
         total_bytes += stored.bytes;

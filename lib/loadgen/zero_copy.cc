@@ -12,15 +12,12 @@ constexpr unsigned long_frame_bytes = 256;
 
 std::vector<const StoredFrame *> long_frames(ReplayTrace &trace, unsigned shard) {
     std::vector<const StoredFrame *> frames;
-    for (uint64_t number = 0;; ++number) {
-        const Block &block = *trace.block(shard, number);
+    for (const Block &block : trace.blocks())
         for (const StoredFrame *frame = block.begin(shard); frame != block.end(shard);
              frame = frame->next())
             if (frame->stored_bytes >= long_frame_bytes)
                 frames.push_back(frame);
-        if (block.pass_length)
-            return frames;
-    }
+    return frames;
 }
 
 /// Returns null unless DPDK has room for it, and for the pools that are still to be made.
@@ -50,6 +47,15 @@ ZeroCopy::ZeroCopy(ReplayTrace &trace, unsigned shard, rte_mempool *pool,
         make_resident(trace, shard, format);
 }
 
+/// The device only reads the resident mbuf, so it can be read meanwhile.
+rte_mbuf *ZeroCopy::copy(const rte_mbuf *resident, rte_mbuf *mbuf) {
+    const uint16_t bytes = resident->data_len;
+    auto *headroom = static_cast<uint8_t *>(mbuf->buf_addr);
+    std::memcpy(rte_pktmbuf_append(mbuf, bytes), rte_pktmbuf_mtod(resident, const void *), bytes);
+    store(headroom, std::max(bytes, load<uint16_t>(headroom)));
+    return mbuf;
+}
+
 ZeroCopy::~ZeroCopy() {
     for (const Resident &resident : _residents)
         rte_pktmbuf_free(resident.mbuf);
@@ -71,9 +77,10 @@ void ZeroCopy::make_resident(ReplayTrace &trace, unsigned shard, MbufFormat form
             return;
         auto *data = reinterpret_cast<uint8_t *>(rte_pktmbuf_append(mbuf, frame->bytes));
         frame->copy_to(data);
-        _residents.push_back({mbuf, data + frame->stamp_at, frame->next()});
+        _residents.push_back({mbuf, data + frame->stamp_at});
     }
-    _least_resident_bytes = long_frame_bytes;
+    for (Block &block : trace.blocks()) // so that walking them does not leap from line to line
+        block.drop_stored_bytes(shard, long_frame_bytes);
 }
 
 } // namespace nearslice

@@ -17,7 +17,7 @@ namespace nearslice {
 
 class ZeroCopy {
 public:
-    /// Nothing else may use `pool`, or change the packets that are sent.
+    /// Nothing else may use `pool` or the shard, or change the packets that are sent.
     ZeroCopy(ReplayTrace &trace, unsigned shard, rte_mempool *pool, const MbufFormat &format);
     ZeroCopy(const ZeroCopy &) = delete;
     ZeroCopy &operator=(const ZeroCopy &) = delete;
@@ -27,31 +27,26 @@ public:
     /// shard in turn. `take_mbuf()` returns an empty one of the pool's.
     template <typename TakeMbuf>
     [[gnu::always_inline]] rte_mbuf *mbuf_for(const DueFrame &frame, TakeMbuf take_mbuf) {
-        if (frame.stored->stored_bytes >= _least_resident_bytes)
-            if (rte_mbuf *mbuf = next_resident(); rte_mbuf_refcnt_read(mbuf) == 1) {
-                rte_mbuf_refcnt_set(mbuf, 2);
-                return mbuf;
-            }
-        return write_over(take_mbuf(), frame);
+        if (frame.stored->stored_bytes > 0)
+            return write_over(take_mbuf(), frame);
+        rte_mbuf *resident = next_resident();
+        if (__builtin_expect(rte_mbuf_refcnt_read(resident) > 1, 0))
+            return copy(resident, take_mbuf());
+        rte_mbuf_refcnt_set(resident, 2);
+        return resident;
     }
 
     /// Returns how many frames have mbufs of their own.
     size_t resident_frames() const { return _residents.size(); }
 
 private:
-    /// Where an mbuf of the pool is not zero. It lies at the start of the headroom.
-    struct Written {
-        uint16_t head_bytes;
-        uint16_t stamp_at;
-    };
-
     struct Resident {
         rte_mbuf *mbuf;
         const uint8_t *stamp;
-        const StoredFrame *next_frame;
     };
 
     void make_resident(ReplayTrace &trace, unsigned shard, MbufFormat format);
+    static rte_mbuf *copy(const rte_mbuf *resident, rte_mbuf *mbuf);
 
     [[gnu::always_inline]] rte_mbuf *next_resident() {
         constexpr size_t lead = 16;
@@ -59,31 +54,32 @@ private:
             const Resident &coming = _residents[_next + lead];
             __builtin_prefetch(coming.mbuf, 1);
             __builtin_prefetch(coming.stamp, 1);
-            __builtin_prefetch(coming.next_frame);
+            __builtin_prefetch(&coming.mbuf->next);
         }
         rte_mbuf *mbuf = _residents[_next].mbuf;
         _next = _next + 1 == _residents.size() ? 0 : _next + 1;
         return mbuf;
     }
 
+    /// The headroom starts with two numbers that say where the mbuf is not zero: the length of its
+    /// head, and the offset of its stamp.
     [[gnu::always_inline]] static rte_mbuf *write_over(rte_mbuf *mbuf, const DueFrame &frame) {
-        const StoredFrame stored = *frame.stored;
         auto *headroom = static_cast<uint8_t *>(mbuf->buf_addr);
         uint8_t *data = headroom + RTE_PKTMBUF_HEADROOM;
-        const auto before = load<Written>(headroom);
-        store(data + before.stamp_at, Stamp{});
+        const unsigned bytes = frame.stored->bytes;
+        const unsigned old_head_bytes = load<uint16_t>(headroom);
+        store(data + load<uint16_t>(headroom + 2), Stamp{});
+        store(headroom + 2, frame.stored->stamp_at);
+        mbuf->pkt_len = mbuf->data_len = bytes;
         unsigned head_bytes = frame.stored->copy_stored(data);
-        if (before.head_bytes > head_bytes)
-            std::memset(data + head_bytes, 0, before.head_bytes - head_bytes);
-        if (frame.fresh_pass)
-            head_bytes =
-                std::max(head_bytes, shift_flow_port(data, stored.bytes, frame.fresh_pass));
-        store(headroom, Written{static_cast<uint16_t>(head_bytes), stored.stamp_at});
-        mbuf->pkt_len = mbuf->data_len = stored.bytes;
+        if (old_head_bytes > head_bytes)
+            std::memset(data + head_bytes, 0, old_head_bytes - head_bytes);
+        if (__builtin_expect(frame.fresh_pass != 0, 0))
+            head_bytes = std::max(head_bytes, shift_flow_port(data, bytes, frame.fresh_pass));
+        store<uint16_t>(headroom, head_bytes);
         return mbuf;
     }
 
-    unsigned _least_resident_bytes = UINT32_MAX;
     size_t _next = 0;
     std::vector<Resident> _residents;
     MbufPool _resident_pool;

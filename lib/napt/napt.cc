@@ -42,7 +42,7 @@ void Napt::process(unsigned core, Direction direction, Burst &burst, uint64_t no
 
 void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
     // Another core's packet finds no session here, so only a miss asks whose it is.
-    const auto [keys, candidates] = BurstLookup<Session>(_cores[core]->sessions(), burst);
+    const auto [keys, hashes, candidates] = BurstLookup<Session>(_cores[core]->sessions(), burst);
     const uint32_t *addresses = _config.addresses.data();
     const unsigned size = burst.size;
     bool prefetched = false;
@@ -56,9 +56,10 @@ void Napt::outbound(unsigned core, Burst &burst, uint32_t now) {
             session->update(packet.tcp_flags(), true, now);
             burst.set_verdict(i, session->verdict());
         }
-        const uint16_t port = session->public_port;
-        packet.set_source(addresses[session->address_index], session->change);
-        packet.set_source_port(port);
+        const Endpoint outside =
+            Endpoint::of(addresses[session->address_index], session->public_port, 0);
+        packet.set_source(outside.address(), ChecksumChange::between(keys[i].source(), outside));
+        packet.set_source_port(outside.port());
     }
 }
 

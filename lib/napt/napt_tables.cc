@@ -31,8 +31,14 @@ std::optional<Endpoint> NaptTables::outside_of(Endpoint inside) const {
 }
 
 NaptTables::Mapping *NaptTables::map(Endpoint inside, PortPool::Lease lease, bool forwarded) {
-    Mapping *mapping = _mappings.insert({inside, lease, forwarded});
-    _reverse_mappings.insert({outside_of(*mapping), inside.bits, forwarded});
+    Mapping *mapping = _mappings.insert(inside, [&](Mapping &made) {
+        made.lease = lease;
+        made.users = forwarded;
+    });
+    _reverse_mappings.insert(outside_of(*mapping), [&](ReverseMapping &made) {
+        made.inside_bits = inside.bits;
+        made.forwarded = forwarded;
+    });
     return mapping;
 }
 
@@ -57,12 +63,12 @@ Session *NaptTables::try_to_open(const FlowKey &key, uint8_t tcp_flags, uint32_t
     if (_sessions.full())
         return refuse(Verdict::table_full);
     if (!mapping) {
-        const std::optional<PortPool::Allocation> port = _ports.allocate(_core, key.source());
-        if (!port)
+        PortPool::Allocation port;
+        if (!_ports.allocate(_core, key.source(), port))
             return refuse(Verdict::no_free_port);
-        _reverse_mappings.prefetcher()(Endpoint::of(_config.addresses[port->lease.address_index],
-                                                    port->coming_port, key.protocol()));
-        mapping = map(key.source(), port->lease, false);
+        _reverse_mappings.prefetcher()(Endpoint::of(_config.addresses[port.lease.address_index],
+                                                    port.coming_port, key.protocol()));
+        mapping = map(key.source(), port.lease, false);
     }
     return add_session(key, *mapping, first_state(key.protocol(), tcp_flags), now);
 }
@@ -90,16 +96,15 @@ Session *NaptTables::add_session(const FlowKey &key, Mapping &mapping, FlowState
         FilterEntry *filter_entry = _filter_entries.find(permitted);
         ++(filter_entry ? filter_entry : _filter_entries.insert({permitted, 0}))->sessions;
     }
-    const Endpoint outside = outside_of(mapping);
-    Session session{};
-    session.key = key;
-    session.last_seen = seen | Session::unstable;
-    session.change = ChecksumChange::between(key.source(), outside);
-    session.public_port = outside.port();
-    session.address_index = mapping.lease.address_index;
-    session.state = state;
-    session.hairpins = outbound_verdict(key.destination_address()) == Verdict::hairpin;
-    return _sessions.insert(session);
+    const bool hairpins = outbound_verdict(key.destination_address()) == Verdict::hairpin;
+    return _sessions.insert(key, [&](Session &session) {
+        session.note = {};
+        session.last_seen = seen | Session::unstable;
+        session.public_port = mapping.lease.port;
+        session.address_index = mapping.lease.address_index;
+        session.state = state;
+        session.hairpins = hairpins;
+    });
 }
 
 Verdict NaptTables::outbound_verdict(uint32_t destination) const {

@@ -12,15 +12,20 @@
 
 namespace nearslice {
 
+/// What a FusedEngine has found for a session's packets. Other cores read it, so it is one word.
+struct alignas(8) Note {
+    uint32_t versions_and_backend; ///< 0 if there is no note
+    ChecksumChange change;         ///< of the whole chain
+};
+
 /// All that an outbound packet needs, in half a line.
 struct alignas(32) Session {
     /// With this bit in `last_seen`, every packet needs more than a rewrite.
     static constexpr uint32_t unstable = 1U << 31;
 
     FlowKey key;        ///< as the inside host sends it
+    Note note;          ///< it lasts until the next update()
     uint32_t last_seen; ///< seen(), and perhaps `unstable`
-    uint32_t note;      ///< what a FusedEngine has found since the last update(), or 0
-    ChecksumChange change;
     uint16_t public_port;
     uint8_t address_index; ///< among the public addresses
     FlowState state : 7;
@@ -40,7 +45,7 @@ struct alignas(32) Session {
     void update(uint8_t tcp_flags, bool outbound, uint32_t now) {
         state = next_state(state, tcp_flags, outbound);
         last_seen = now | (is_stable(state) && !hairpins ? 0 : unstable);
-        note = 0;
+        note = {};
     }
 };
 static_assert(sizeof(Session) == 32);
@@ -66,11 +71,18 @@ public:
     /// Other cores tell this one here of the requests that they have translated for it.
     Mailbox<FlowKey> &mailbox() { return _mailbox; }
 
-    void read_mailbox() {
+    /// Updates the sessions that the mailbox names, and calls `updated(session)` for each.
+    template <typename Updated>
+    void read_mailbox(Updated updated) {
         _mailbox.read([&](const Mailbox<FlowKey>::Message &message) {
-            if (Session *session = _sessions.find(message.flow_key))
+            if (Session *session = _sessions.find(message.flow_key)) {
                 session->update(message.tcp_flags, true, std::max(session->seen(), message.second));
+                updated(*session);
+            }
         });
+    }
+    void read_mailbox() {
+        read_mailbox([](Session &) {});
     }
 
     Endpoint outside_of(const Session &session) const {

@@ -65,15 +65,16 @@ void PortPool::fill(Share &share, unsigned first_port, unsigned end_port) {
     return _ownership.cores() > 1 ? std::unique_lock(share.lock) : std::unique_lock<SpinLock>();
 }
 
-[[gnu::always_inline]] inline std::optional<PortPool::Allocation>
-PortPool::take(Share &share, Endpoint inside, bool any_address) {
-    constexpr uint32_t look_ahead = 4;
+[[gnu::always_inline]] inline bool PortPool::take(Share &share, Endpoint inside, bool any_address,
+                                                  Allocation &found) {
+    constexpr uint32_t look_ahead = 12;
+    constexpr uint32_t ports_in_a_line = line_bytes / sizeof(uint16_t);
     const unsigned protocol = index_of(inside.protocol());
     const unsigned own = scale(fixed_hasher(inside.address()), _config.addresses.size());
     for (;;) { // until no other core takes the address's last port between the look and the lock
         const std::optional<unsigned> index = next_member(share.has_free_port[protocol], own);
         if (!index || (!any_address && *index != own))
-            return std::nullopt;
+            return false;
         const std::unique_lock held = hold(share);
         unsigned parity = net16(inside.port()) % 2;
         parity ^= share.queue(*index, protocol, parity).free == 0;
@@ -84,24 +85,26 @@ PortPool::take(Share &share, Endpoint inside, bool any_address) {
         from.head = from.head + 1 == from.size ? 0 : from.head + 1;
         if (--from.free == 0)
             share.update(*index, protocol);
-        return Allocation{
-            {static_cast<uint16_t>(*index), port},
-            share.ports[from.start + std::min(from.head + look_ahead, from.size - 1)]};
+        found.lease = {static_cast<uint16_t>(*index), port};
+        found.coming_port =
+            share.ports[from.start + std::min(from.head + look_ahead, from.size - 1)];
+        __builtin_prefetch(share.ports.data() + from.start +
+                           std::min(from.head + ports_in_a_line, from.size - 1));
+        return true;
     }
 }
 
-std::optional<PortPool::Allocation> PortPool::allocate(unsigned core, Endpoint inside) {
+bool PortPool::allocate(unsigned core, Endpoint inside, Allocation &found) {
     const unsigned cores = _ownership.cores();
     for (const bool any_address : {false, !_config.paired})
         for (unsigned step = 0, lender = core; step < cores;
              ++step, lender = lender + 1 == cores ? 0 : lender + 1)
-            if (const std::optional<Allocation> found =
-                    take(_shares[lender], inside, any_address)) {
+            if (take(_shares[lender], inside, any_address, found)) {
                 if (lender != core && !has_lent())
                     _has_lent = true;
-                return found;
+                return true;
             }
-    return std::nullopt;
+    return false;
 }
 
 void PortPool::release(Lease lease, uint8_t protocol) {

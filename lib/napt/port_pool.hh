@@ -27,8 +27,8 @@ public:
     PortPool(const NaptConfig &config, const Ownership &ownership);
 
     /// Allocates a port, if possible on the host's own address, then from the core's own share, and
-    /// then with the parity of the host's port.
-    std::optional<Allocation> allocate(unsigned core, Endpoint inside);
+    /// then with the parity of the host's port. Returns whether there was one.
+    bool allocate(unsigned core, Endpoint inside, Allocation &found);
 
     void release(Lease lease, uint8_t protocol);
 
@@ -75,7 +75,7 @@ private:
 
     void fill(Share &share, unsigned first_port, unsigned end_port);
     std::unique_lock<SpinLock> hold(Share &share) const;
-    std::optional<Allocation> take(Share &share, Endpoint inside, bool any_address);
+    bool take(Share &share, Endpoint inside, bool any_address, Allocation &found);
 
     const NaptConfig &_config;
     const Ownership &_ownership;

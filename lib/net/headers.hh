@@ -82,6 +82,9 @@ struct [[gnu::packed, gnu::may_alias]] Ipv4Header {
 };
 static_assert(sizeof(Ipv4Header) == 20);
 
+/// This bit of `version_and_words`, gathered over a burst, tells whether it may have IPv6.
+inline constexpr uint8_t in_version_6_but_not_4 = 0x20;
+
 /// Returns whether `bytes` at `ip` hold a whole IPv4 packet with consistent lengths.
 inline bool is_whole_ipv4(const Ipv4Header *ip, unsigned bytes) {
     return bytes >= sizeof(Ipv4Header) && ip->version() == 4 &&

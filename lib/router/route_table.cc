@@ -213,8 +213,7 @@ bool RouteTable::marks_agree(const Burst &burst, const Burst::Column<uint32_t> &
 /// `first_bytes` has every bit that is set in the first byte of a packet that was looked up.
 inline void RouteTable::finish(Burst &burst, Burst::Column<NextHop> &hops,
                                uint8_t first_bytes) const {
-    constexpr uint8_t in_six_but_not_four = 0x20;
-    if (__builtin_expect(first_bytes & in_six_but_not_four, 0))
+    if (__builtin_expect(first_bytes & in_version_6_but_not_4, 0))
         lookup_ipv6(burst, hops);
     for (unsigned i = 0, size = burst.size; i < size; ++i) {
         hops[i].gateway = hops[i].gateway ? hops[i].gateway : burst.ip[i]->destination;

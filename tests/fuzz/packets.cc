@@ -39,13 +39,12 @@ static void pass_frames(std::string_view input, FlowEngine &&engine, bool change
             ip->checksum = 0;
             ip->checksum = ~fold(sum_words(ip, sizeof(Ipv4Header)));
         }
-        const Direction direction =
-            frame[0] & 1 || matcher.is_reply(ip, frame.size() - ip_at) ? replies : requests;
+        Burst burst;
+        burst.add(&frame, ip, frame.size() - ip_at);
+        const Direction direction = frame[0] & 1 || matcher.replies_in(burst) ? replies : requests;
         decrement_ttl(ip);
         const std::vector<uint8_t> before = frame;
         now_ms += uint64_t{1000} * (frame[0] >> 2);
-        Burst burst;
-        burst.add(&frame, ip, frame.size() - ip_at);
         ++unjudged;
         engine.process(0, direction, burst, now_ms);
         require(changes_ipv6 || ip->version() != 6 || frame == before);

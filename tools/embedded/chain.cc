@@ -86,7 +86,7 @@ RouterNaptLb::RouterNaptLb(const ChainConfig &config, const std::vector<Route> &
       _bypass(config.bypass), _carries_ipv6(config.carries_ipv6) {}
 
 void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
-    std::array<Burst, 2> bursts; // by Direction
+    Burst burst;
     for (unsigned i = 0; i < count; ++i) {
         rte_mbuf *mbuf = mbufs[i];
         auto *frame = rte_pktmbuf_mtod(mbuf, uint8_t *);
@@ -99,8 +99,12 @@ void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
         if (bytes == 0)
             continue;
         mbuf->pkt_len = mbuf->data_len = ip_at + bytes; // no padding
-        bursts[_reply_matcher.is_reply(ip, bytes)].add(mbuf, ip, bytes);
+        burst.add(mbuf, ip, bytes);
     }
+    const Positions replying = _reply_matcher.replies_in(burst);
+    Burst answers = burst.select(replying);
+    if (replying)
+        burst.keep(burst.all() & ~replying);
 
     const uint64_t now_ms = coarse_ms();
     const auto take_step_by_step = [&](Burst &rest) {
@@ -111,13 +115,13 @@ void RouterNaptLb::process(rte_mbuf **mbufs, unsigned count) {
         advance(requests, 0, rest, now_ms);
     };
     if (!_fused)
-        take_step_by_step(bursts[requests]);
-    else if (const Positions left = _fused_engine.forward(0, bursts[requests], now_ms))
-        _detour.take(bursts[requests], left, take_step_by_step, [&](Burst &all) { send(all); });
+        take_step_by_step(burst);
+    else if (const Positions left = _fused_engine.forward(0, burst, now_ms))
+        _detour.take(burst, left, take_step_by_step, [&](Burst &all) { send(all); });
     else
-        send(bursts[requests]);
-    decrement_ttl(bursts[replies]);
-    advance(replies, 0, bursts[replies], now_ms);
+        send(burst);
+    decrement_ttl(answers);
+    advance(replies, 0, answers, now_ms);
 }
 
 void RouterNaptLb::send(Burst &burst) {

@@ -270,8 +270,11 @@ TEST(ReplyMatcher, KnowsRepliesByTheirPublicAddressOrTheirBackend) {
         ReplyMatcher matcher({net32(11), net32(last), net32(10)});
         matcher.add_backends("2001:db8:0:64::/63 3");
         const auto is_reply = [&](const TestPacket &packet) {
-            return matcher.is_reply(reinterpret_cast<const Ipv4Header *>(packet.bytes.data()),
-                                    packet.bytes.size());
+            Traveller request(TestPacket(Tuple{1, 1, 300, 1}));
+            Traveller asked(packet);
+            const Positions found = matcher.replies_in(burst_of({&request, &asked, &request}));
+            EXPECT_EQ(found & ~position(1), 0U);
+            return found != 0;
         };
         for (uint32_t address = 0; address < 200; ++address) {
             const TestPacket to(Tuple{1, 1, address, 1});

@@ -79,9 +79,9 @@ TEST(Napt, CoresThatBorrowAtOnceNeverHoldTheSamePort) {
         const Endpoint inside = Endpoint::of(1, 0, protocol_udp);
         for (int round = 0; round < 5000; ++round) {
             std::vector<PortPool::Lease> leases;
-            while (const std::optional<PortPool::Allocation> port = pool.allocate(core, inside)) {
-                ASSERT_EQ(++holders.at(net16(port->lease.port) - 2000), 1);
-                leases.push_back(port->lease);
+            for (PortPool::Allocation port{}; pool.allocate(core, inside, port);) {
+                ASSERT_EQ(++holders.at(net16(port.lease.port) - 2000), 1);
+                leases.push_back(port.lease);
             }
             for (const PortPool::Lease lease : leases) {
                 --holders.at(net16(lease.port) - 2000);
