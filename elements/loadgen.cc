@@ -66,13 +66,14 @@ int LoadGen::configure(Vector<String> &conf, ErrorHandler *errh) {
         return errh->error("a SlicePool or CLOCK serves one thread: leave it or THREADS out");
     if (constexpr unsigned least_mtu = 576; mtu > 0 && mtu < least_mtu)
         return errh->error("an MTU of %u is too small: give at least %u", mtu, least_mtu);
-    if (_backpressure && !_outlet->is_adjacent())
-        return errh->error(
-            "BACKPRESSURE comes from a ToDPDKDevice: connect the output to one, and nothing else");
-    if (!chooses_backpressure && _outlet->has_nic() && !(_backpressure = _outlet->is_adjacent()))
+    const char *remedy = _outlet->remedy_for_backpressure();
+    if (_backpressure && remedy)
+        return errh->error("BACKPRESSURE comes from the queue of a ToDPDKDevice: %s", remedy);
+    if (!chooses_backpressure && _outlet->has_nic() && !(_backpressure = !remedy))
         errh->warning("a full NIC cannot hold this generator back, so the NIC's queue may show as "
-                      "latency and loss: connect the output straight to a ToDPDKDevice of its own, "
-                      "or give BACKPRESSURE false");
+                      "latency and loss. That takes the queue of a ToDPDKDevice: %s, or give "
+                      "BACKPRESSURE false",
+                      remedy);
     if (link)
         _clock = link->clock();
     _active = active;

@@ -126,8 +126,9 @@ Default is 10.
 
 Boolean. If true, packets wait unstamped while the ToDPDKDevice at the output is full, where it
 would queue and then drop them. The output must lead straight to that element, which nothing else
-may feed. Default is true for a NIC, with a warning if that is not so. A virtual device that is full
-stands for a receiver that is too slow, so there the default is false.
+may feed, and FastClick must have its software queue. Default is true for a NIC, with a warning if
+that is not so. A virtual device that is full stands for a receiver that is too slow, so there the
+default is false.
 
 =item MAX_GAP
 

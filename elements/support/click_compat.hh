@@ -13,18 +13,18 @@
 
 namespace nearslice {
 
+#if !CLICK_PACKET_USE_DPDK // such a build has no packets but mbufs
 /// Makes a packet in the caller's buffer. Its annotations may be left uncleared.
 inline WritablePacket *make_bare_packet(unsigned char *data, uint32_t length,
                                         Packet::buffer_destructor_type destructor, void *argument,
                                         int headroom, int tailroom) {
-#if CLICK_PACKET_USE_DPDK
-    return nullptr; // such a build has no packets but mbufs
-#elif defined(DPDK_ANNO_SIZE)
+#ifdef DPDK_ANNO_SIZE
     return Packet::make(data, length, destructor, argument, headroom, tailroom, false);
 #else
 #define DPDK_ANNO_SIZE 0
     return Packet::make(data, length, destructor, argument, headroom, tailroom);
 #endif
 }
+#endif
 
 } // namespace nearslice

@@ -47,6 +47,16 @@ bool Outlet::has_nic() const {
     return std::any_of(_ports.begin(), _ports.end(), is_nic);
 }
 
+const char *Outlet::remedy_for_backpressure() const {
+    if (!_adjacent)
+        return "connect the output to one, and nothing else";
+#if HAVE_IQUEUE
+    return nullptr;
+#else
+    return "build FastClick without --disable-dpdk-softqueue"; // it drops what it cannot send
+#endif
+}
+
 bool Outlet::only_reads() const {
     if (!_adjacent)
         return false;

@@ -22,6 +22,9 @@ public:
     /// do the device's counts tell what has become of the generator's packets.
     bool is_adjacent() const { return _adjacent != nullptr; }
 
+    /// Returns what must change before a full device can hold the generator back, or null.
+    const char *remedy_for_backpressure() const;
+
     /// Returns whether nothing changes the generator's packets: they go straight to a device that
     /// gives no other program their buffers.
     bool only_reads() const;

@@ -11,6 +11,7 @@ from support import (
     bad_checksums,
     click_command,
     click_environment,
+    click_has,
     execute,
     handler_values,
     nearslice,
@@ -36,6 +37,10 @@ def test_a_full_device_holds_the_generator_back_and_drops_nothing(threads, trace
             -> BusyWork(100us) -> meter :: LatencyMeter(SOURCE gen);"""
     handlers = ("gen.summary", "send.dropped", "meter.lost")
     command = click_command(configuration, *handlers, threads=2, eal=RING)
+    if not click_has("HAVE_IQUEUE"):
+        refusal = execute(*command, env=click_environment(tmp_path), status=1).stderr
+        assert "build FastClick without --disable-dpdk-softqueue" in refusal
+        return
     done = execute(*command, env=click_environment(tmp_path))
     sent, dropped, lost = handler_values(done.stdout).values()
     assert (sent["sent"], sent["bottleneck"], dropped, lost) == (6000, "link", 0, 0)

@@ -22,6 +22,16 @@ SANITIZED = bool(os.environ.get("NEARSLICE_SANITIZED"))
 DATA = SOURCE.parent / "shared/data"
 CPUS = sorted(os.sched_getaffinity(0))
 
+
+def click_has(macro):
+    """Whether FastClick was configured with what this macro stands for."""
+    header = Path(CLICK_PREFIX, "include/click/config-userlevel.h")
+    return bool(CLICK_PREFIX) and f"#define {macro} 1" in header.read_text()
+
+
+# Where its packets are mbufs, FastClick makes its own pool even if there is no device.
+CLICK_POOL_MIB = 272 * click_has("CLICK_PACKET_USE_DPDK")
+
 needs_click = pytest.mark.skipif(not CLICK_PREFIX, reason="built without FastClick")
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="no public data in ../shared/data")
 needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
@@ -99,7 +109,7 @@ def click_command(configuration, *handlers, threads=1, eal=()):
         f"{CLICK_PREFIX}/bin/click",
         "--dpdk",
         f"--lcores={lcores}",
-        *(eal or ["--no-huge", "-m128", "--no-shconf"]),
+        *(eal or ["--no-huge", f"-m{128 + CLICK_POOL_MIB}", "--no-shconf"]),
         *["--no-pci", "--no-telemetry", "--log-level=error", "--"],
         f'--expression=require(package "nearslice"); {configuration}',
         *(f"--handler={handler}" for handler in handlers),
