@@ -14,12 +14,16 @@ using namespace nearslice;
 
 namespace {
 
-/// Returns the element behind an output if it is a `Next`, and the output leads to its `input`.
+/// Returns the element behind an output if it is a `Next`, and the output leads to its `input`. It
+/// looks past the Stopwatch that `nearslice run --per-element` puts on each connection.
 template <typename Next>
 Next *behind(Element *element, int output = 0, int input = 0) {
-    return element && element->output(output).port() == input
-               ? dynamic_cast<Next *>(element->output(output).element())
-               : nullptr;
+    if (!element)
+        return nullptr;
+    Element *next = element->output(output).element();
+    if (next->cast("Stopwatch"))
+        return behind<Next>(next, 0, input);
+    return element->output(output).port() == input ? dynamic_cast<Next *>(next) : nullptr;
 }
 
 } // namespace

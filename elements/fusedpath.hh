@@ -25,8 +25,8 @@ count in their C<count> handlers. A change of routes or backends applies from th
 Input 0 takes requests whose IP header annotation is set, and output 0 has the finished ones. It
 finishes TCP and UDP packets over IPv4 itself, unless they have IP options, are fragments, carry a
 SYN or open a flow. All others leave on output 1, which must lead through port 0 of the four
-elements, in that order, to input 1. If there is any other element in that row, FusedPath warns and
-sends every packet along it.
+elements, in that order, to input 1. If that row has any other element than a Stopwatch, FusedPath
+warns and sends every packet along it.
 
 With several threads, it also finishes the requests of flows that another thread owns, which NAPT
 would hand over. They stay on the thread that received them. Only a flow's first packets are handed

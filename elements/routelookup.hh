@@ -87,7 +87,7 @@ Sets these counts to zero.
 
 =h marked read-only
 
-The number of packets routed by their marks.
+The number of packets routed by their marks. Those that a FusedPath finishes need no mark.
 
 =h offload read-only
 

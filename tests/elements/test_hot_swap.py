@@ -51,7 +51,7 @@ def test_a_swapped_out_element_frees_its_memory(name, trace, tmp_path):
 @pytest.mark.parametrize(("second_backend", "kept"), [("10.1.0.2", 40), ("10.1.0.3", 30)])
 def test_the_flows_are_kept_unless_their_backend_has_gone(second_backend, kept, tmp_path):
     def configuration(active, backend):
-        return f"""FromDump(trace, ACTIVE {active}) -> CheckFrame(IPV6 true)
+        return f"""active_{active} :: FromDump(trace, ACTIVE {active}) -> CheckFrame(IPV6 true)
             -> nat :: NAPT(203.0.113.1) -> lb :: FlowBalancer(10.1.0.1, {backend}, 2001:db8:1::1)
             -> out :: Counter -> Discard;"""
 
