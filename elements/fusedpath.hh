@@ -29,8 +29,8 @@ elements, in that order, to input 1. If that row has any other element than a St
 warns and sends every packet along it.
 
 With several threads, it also finishes the requests of flows that another thread owns, which NAPT
-would hand over. They stay on the thread that received them. Only a flow's first packets are handed
-over, and later ones follow until the owner has pushed those on.
+would hand over. They stay on the thread that received them. The packets that it leaves to output 1
+are still handed over, and their flows follow until the owner has pushed those on.
 
 Packets are dropped as C<bad_ip_header> (no IP header annotation) or C<no_buffer>.
 

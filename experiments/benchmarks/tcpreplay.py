@@ -42,7 +42,10 @@ def _send(arm: str, pps: int, trace: Path) -> Json:
     observer, *_, sender = machine.usable_cpus()
     dump = trace.with_name("arrivals.pcap")
     on_veth: list[object] = ["unshare", "--map-root-user", "--net", "sh"]
-    on_veth += [installation.CONF / "bench/veth.sh", observer, loops * _FRAMES, dump]
+    on_veth += [installation.CONF / "bench/veth.sh", observer]
+    # Flat out, watching every packet would be most of the work.
+    watched, stride = ("udp", 1) if pps else ("udp src port 10000", _FRAMES)
+    on_veth += [watched, loops * _FRAMES // stride, dump]
     if arm == OURS:
         settings = {"TRACE": trace, "RATE": f"{pps}pps" if pps else "max", "LOOPS": loops}
         graph, devices = [library("bench/to-veth.click")], ["net_af_packet0,iface=near"]
@@ -53,7 +56,7 @@ def _send(arm: str, pps: int, trace: Path) -> Json:
         if (done := run_child([*on_veth, *command], 60)).returncode != 0:
             raise CommandError(f"tcpreplay did not deliver its packets:\n{done.stderr.strip()}")
     times = times_ns(dump)
-    achieved = (len(times) - 1) * 1e9 / float(times[-1] - times[0])
+    achieved = stride * (len(times) - 1) * 1e9 / float(times[-1] - times[0])
     return {"pps": achieved} | (gap_errors_ns(times, pps) if pps else {})
 
 
@@ -65,8 +68,8 @@ def _cells(pps: int, rounds: list[Json]) -> list[str]:
 
 
 def measure(runner: Runner) -> Outcome:
-    if missing := [name for name in ("tcpreplay", "tcpdump") if not shutil.which(name)]:
-        raise CommandError(f"this case needs {' and '.join(missing)}: install the Debian packages")
+    if not all(map(shutil.which, ("tcpreplay", "dumpcap", "editcap"))):
+        raise CommandError("that case needs tcpreplay and dumpcap: install tcpreplay and tshark")
     if len(machine.usable_cpus()) < 2:
         raise CommandError("that case needs two CPUs: widen the affinity, or choose another")
     trace = _write_trace(runner.scratch / "veth.pcap")

@@ -226,8 +226,6 @@ Burst::Column<uint16_t> VersionBalancer<Version>::follow(unsigned core_number,
     const auto candidates = find_candidates(owner.flows, keys.data(), count);
     Burst::Column<uint16_t> backends;
     backends.fill(no_backend);
-    if (&owner != &core && owner.mailbox.is_crowded())
-        return backends;
     for (unsigned i = 0; i < count; ++i) {
         if (&owner != &core) {
             const std::optional<Flow> flow = owner.flows.find_concurrent(keys[i], candidates[i]);
@@ -242,6 +240,11 @@ Burst::Column<uint16_t> VersionBalancer<Version>::follow(unsigned core_number,
         }
     }
     return backends;
+}
+
+template <typename Version>
+bool VersionBalancer<Version>::is_crowded(unsigned core) const {
+    return _cores[core]->mailbox.is_crowded();
 }
 
 template <typename Version>

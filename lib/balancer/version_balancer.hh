@@ -69,6 +69,9 @@ public:
                                    const Burst::Column<uint8_t> &tcp_flags, unsigned count,
                                    uint32_t now);
 
+    /// Returns whether a core's mailbox is too full for other cores to follow() its flows.
+    bool is_crowded(unsigned core) const;
+
     /// Returns the backend of one of the core's flows, if a request without SYN, FIN or RST would
     /// change nothing else at `now`. Otherwise it returns `no_backend`.
     uint16_t settled_backend(unsigned core, const typename Version::Key &key, uint32_t now) const;

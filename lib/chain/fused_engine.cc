@@ -6,10 +6,10 @@ namespace {
 constexpr uint16_t no_backend = VersionBalancer<Ipv4>::no_backend;
 constexpr unsigned tickets_for_an_owner = 2048;
 
-/// Returns whether a packet that the fast path cannot read may change the state of a connection.
-/// The packets behind it must then follow it, so that the engines see all in order.
-bool is_odd_tcp(const Ipv4Header *ip, const FlowKey &key) {
-    return key == FastPathPacket::no_key && ip->version() == 4 && ip->is_tcp();
+/// Returns whether a packet of a TCP or UDP flow is one that the fast path cannot read: a fragment,
+/// or one with IP options.
+bool is_unkeyed(const Ipv4Header *ip, const FlowKey &key) {
+    return key == FastPathPacket::no_key && ip->version() == 4 && ip->is_tcp_or_udp();
 }
 
 Positions from(unsigned i, const Burst &burst) {
@@ -55,9 +55,14 @@ FusedEngine::FusedEngine(const RouteTable &routes, Napt &napt, Balancer &balance
                          const Handover *handover)
     : _routes(routes), _napt(napt), _balancer(balancer.ipv4()), _handover(handover),
       _cores(napt.ownership().cores()) {
+    if (!handover)
+        return;
     for (Core &core : _cores) {
-        core.tickets.resize(handover ? _cores.size() * tickets_for_an_owner : 0);
-        core.awaited.reserve(Burst::capacity);
+        core.tickets.resize(_cores.size() * tickets_for_an_owner);
+        core.awaited.reserve(Burst::capacity + 2 * _cores.size());
+        core.unkeyed.resize(_cores.size(), {Ticket::awaited}); // a hot-swap may bring some along
+        for (unsigned owner = 0; owner < _cores.size(); ++owner)
+            core.awaited.emplace_back(owner, &core.unkeyed[owner]);
     }
 }
 
@@ -109,7 +114,7 @@ Positions FusedEngine::forward_own(const Moment &shared_moment, Burst &burst) {
         Ipv4Header *ip = burst.ip[i];
         Session *session = sessions[i];
         if (__builtin_expect(!(session->key == keys[i]), 0)) {
-            if (is_odd_tcp(ip, keys[i])) {
+            if (is_unkeyed(ip, keys[i]) && ip->is_tcp()) { // it may change the state of any flow
                 left |= from(i, burst);
                 break;
             }
@@ -133,6 +138,19 @@ Positions FusedEngine::forward_own(const Moment &shared_moment, Burst &burst) {
                  : left;
 }
 
+/// Returns whether none of a burst of another core's packets may stay here, because it might
+/// overtake one that is handed over, or because that core is behind with its mailboxes.
+bool FusedEngine::must_hand_over_all(unsigned owner, Core &core, const Burst &burst,
+                                     const Burst::Column<FlowKey> &keys) {
+    for (unsigned i = 0; i < burst.size; ++i)
+        if (is_unkeyed(burst.ip[i], keys[i])) {
+            core.awaited.emplace_back(owner, &core.unkeyed[owner]);
+            return true;
+        }
+    return !core.unkeyed[owner].is_served(*_handover, owner) ||
+           _napt.tables(owner).mailbox().is_crowded() || _balancer.is_crowded(owner);
+}
+
 Positions FusedEngine::forward_for(unsigned owner, const Moment &shared_moment, Burst &burst) {
     const Moment moment = shared_moment;
     NaptTables &tables = _napt.tables(owner);
@@ -142,24 +160,19 @@ Positions FusedEngine::forward_for(unsigned owner, const Moment &shared_moment, 
     Burst::Column<Session> copies;
     bool trusts_notes = !tables.mailbox().is_unsettled();
     Positions known = 0;
-    Positions left = 0;
-    for (unsigned i = 0, size = burst.size; i < size; ++i) {
+    Positions left = must_hand_over_all(owner, core, burst, keys) ? burst.all() : 0;
+    for (unsigned i = 0, size = left ? 0 : burst.size; i < size; ++i) {
         Ipv4Header *ip = burst.ip[i];
         Ticket &ticket = tickets[hashes[i] % tickets_for_an_owner];
-        if (ticket.state == Ticket::issued && _handover->has_served(owner, ticket.number))
-            ticket.state = Ticket::served;
         const bool goes_direct =
             tables.sessions().copy_concurrent(keys[i], sessions[i], copies[i]) &&
-            ticket.state == Ticket::served;
+            ticket.is_served(*_handover, owner);
         if (goes_direct && trusts_notes && moment.suffices(copies[i], ip)) {
             moment.rewrite(ip, copies[i], copies[i].note);
         } else if (goes_direct && !(FastPathPacket(ip).state_flags() & tcp_syn)) {
             trusts_notes &= !(FastPathPacket(ip).state_flags() & tcp_rst);
             sessions[i] = &copies[i];
             known |= position(i);
-        } else if (is_odd_tcp(ip, keys[i])) {
-            left |= from(i, burst);
-            break;
         } else {
             ticket.state = Ticket::awaited;
             left |= position(i);
@@ -184,8 +197,6 @@ void FusedEngine::note_handovers(unsigned core) {
                                                          Burst &burst, const Sessions &sessions,
                                                          Positions known) {
     NaptTables &tables = _napt.tables(owner);
-    if (owner != moment.core && tables.mailbox().is_crowded())
-        return known;
     const bool asks_for_notes = tables.mailbox().is_empty(); // else the owner may not be reading
     Burst routed = burst.select(known);
     Burst::Column<NextHop> hops;

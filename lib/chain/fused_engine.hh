@@ -38,10 +38,17 @@ private:
 
         State state = served;
         uint32_t number = 0; ///< the Handover's, once it is issued
+
+        bool is_served(const Handover &handover, unsigned owner) {
+            if (state == issued && handover.has_served(owner, number))
+                state = served;
+            return state == served;
+        }
     };
 
     struct alignas(line_bytes) Core {
-        std::vector<Ticket> tickets;                        ///< by owner, and then by a flow's hash
+        std::vector<Ticket> tickets; ///< by owner, and then by a flow's hash
+        std::vector<Ticket> unkeyed; ///< by owner, for packets whose flows it could not tell
         std::vector<std::pair<unsigned, Ticket *>> awaited; ///< with their owners
     };
 
@@ -50,6 +57,8 @@ private:
     void leave_note(const Moment &moment, Session &session);
     Positions forward_by_owner(const Moment &moment, Burst &burst);
     Positions forward_own(const Moment &moment, Burst &burst);
+    bool must_hand_over_all(unsigned owner, Core &core, const Burst &burst,
+                            const Burst::Column<FlowKey> &keys);
     Positions forward_for(unsigned owner, const Moment &moment, Burst &burst);
     Positions ask_the_engines(unsigned owner, const Moment &moment, Burst &burst,
                               const Sessions &sessions, Positions known);

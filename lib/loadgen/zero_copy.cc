@@ -1,6 +1,6 @@
 #include "loadgen/zero_copy.hh"
 
-#include "base/error.hh"
+#include "pool/dpdk_memory.hh"
 
 #include <rte_malloc.h>
 
@@ -27,7 +27,7 @@ MbufPool make_pool_if_room(const MbufFormat &format, size_t mbufs) {
                                                           rte_free);
     try {
         return reserve ? make_dpdk_pool(format, mbufs, SOCKET_ID_ANY) : nullptr;
-    } catch (const InputError &) {
+    } catch (const OutOfDpdkMemory &) {
         return nullptr;
     }
 }

@@ -82,6 +82,7 @@ public:
         if (_random.below(50) == 0)
             hot_swap();
         _arrival_core = _random.below(_cores);
+        _is_plain = _fuses && _random.below(2); // fragments and options keep a burst from fusing
         const Direction direction = _answerable.empty() || _random.below(2) ? requests : replies;
         std::deque<Journey> journeys;
         for (unsigned left = _random.between(1, 40); left > 0; --left)
@@ -143,6 +144,8 @@ private:
         Tuple flow = {0x0a000000 + _random.between(1, 6), static_cast<uint16_t>(_random.below(3)),
                       std::array{vip, vip, 8U, 9U, unrouted}[_random.below(5)],
                       static_cast<uint16_t>(80 + _random.below(2)), protocol};
+        if (_is_plain && _random.below(4)) // so that flows come again before they expire
+            flow = {flow.source, 0, vip, 80, protocol};
         if ((flow.ipv6 = _random.below(3) == 0)) // a device keeps each of its flows on one core
             flow.source = _random.between(1, 2) * _cores + _arrival_core;
         if (direction == replies) {
@@ -157,11 +160,11 @@ private:
         message.flags =
             flow.protocol == 6 ? std::array{16, 16, 16, 16, 2, 18, 17, 4}[_random.below(8)] : 0;
         message.payload = Bytes(_random.below(90), _random.between(1, 254));
-        message.option_words = _random.below(4) ? 0 : _random.below(11);
+        message.option_words = _is_plain || _random.below(4) ? 0 : _random.below(11);
         message.zero_checksum = _random.below(8) == 0;
         message.quoted = _random.below(7) ? 0 : 2 * _random.between(4, 30);
         // An inbound fragment need not keep a connection alive.
-        message.fragmented = !message.quoted && _random.below(5) == 0 &&
+        message.fragmented = !_is_plain && !message.quoted && _random.below(5) == 0 &&
                              (direction == requests || flow.protocol != 6);
         return {flow, message, direction == replies && _random.below(2) ? router_on_the_way : 0,
                 ++_identification};
@@ -200,6 +203,7 @@ private:
     Travellers left_by_the_fused_engine(const Travellers &batch) {
         const Handover handover(_cores, {});
         FusedEngine engine(_routes, _nat->engine, _lb->engine, _cores > 1 ? &handover : nullptr);
+        engine.note_handovers(_arrival_core);
         Burst burst = burst_of(batch);
         const Positions left = engine.forward(_arrival_core, burst, _nat->now_ms);
         Travellers rest;
@@ -280,6 +284,7 @@ private:
     Random _random;
     unsigned _cores;
     bool _fuses;
+    bool _is_plain = false;
     const RouteTable &_routes;
     ModelNapt _model_nat;
     ModelBalancer _model_lb;
@@ -306,7 +311,7 @@ TEST(Chain, AgreesWithTheModelOnOneToFourCoresUnderEachFilterFusedOrNot) {
         EXPECT_GT(trial.outcomes[Verdict::pass], 2000);
         EXPECT_GT(trial.outcomes[Verdict::no_mapping], 50);
         EXPECT_GT(trial.ipv6_delivered, 700);
-        EXPECT_EQ(trial.fused > 20, fuses) << trial.fused;
+        EXPECT_EQ(trial.fused > 100, fuses) << trial.fused;
         EXPECT_EQ(trial.outcomes[Verdict::filtered] > 0, seed % 3 > 0);
     }
 }

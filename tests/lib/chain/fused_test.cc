@@ -155,26 +155,41 @@ TEST(FusedEngine, LeavesTheSameBytesAndTablesWhileRoutesAndBackendsChange) {
 }
 
 TEST(FusedEngine, APacketDoesNotOvertakeOneOfItsFlowThatWasHandedOver) {
+    const Tuple flow = {0x0a000001, 5000, 8, 80, 17}; // of core 1
+    const TestPacket packet(flow);
     Chain chain(2);
-    const TestPacket packet(Tuple{0x0a000001, 5000, 8, 80, 17}); // of core 1
-    const auto is_fused_on_core_0 = [&](bool hands_over) {
-        Traveller traveller(packet);
+    const auto is_fused_on_core_0 = [&](const TestPacket &sent) {
+        Traveller traveller(sent);
         Burst burst = burst_of({&traveller});
         const bool fused = chain.engine.forward(0, burst, chain.nat.now_ms) == 0;
         burst.set_verdict(0, Verdict::handover);
         burst.owner[0] = 1;
-        if (hands_over)
+        if (!fused)
             chain.handover.send(requests, burst);
         chain.engine.note_handovers(0);
         return fused;
     };
-    EXPECT_FALSE(is_fused_on_core_0(true));
-    Burst::Column<void *> handles;
-    ASSERT_EQ(chain.handover.receive(1, requests, handles), 1U);
-    chain.carry(requests, 1, {packet}, false);
-    EXPECT_FALSE(is_fused_on_core_0(false)); // core 1 knows the flow, and has not yet sent it on
-    chain.handover.keep_polling(1, true);
-    EXPECT_TRUE(is_fused_on_core_0(false));
+    for (const TestPacket &first :
+         {packet, TestPacket(flow, {}, 1), fragments_of(TestPacket(flow, Bytes(99)), 7).back()}) {
+        EXPECT_FALSE(is_fused_on_core_0(first));
+        Burst::Column<void *> handles;
+        ASSERT_EQ(chain.handover.receive(1, requests, handles), 1U);
+        chain.carry(requests, 1, {packet}, false);
+        EXPECT_FALSE(
+            is_fused_on_core_0(packet)); // core 1 knows the flow, and has yet to send it on
+        ASSERT_EQ(chain.handover.receive(1, requests, handles), 1U);
+        chain.handover.keep_polling(1, true);
+        EXPECT_TRUE(is_fused_on_core_0(packet));
+    }
+}
+
+TEST(FusedEngine, PacketsAreHandedOverWhileTheirOwnerIsBehindWithItsMailbox) {
+    const TestPacket fin = with_flags({0x0a000001, 5000, 8, 80, 6}, 17);
+    Chain chain(2);
+    for (int sent = 0; sent < 1200; ++sent)
+        chain.carry(requests, 0, {fin}, true);
+    EXPECT_GT(chain.fused, 1000U);
+    EXPECT_LT(chain.fused, 1199U); // the first is handed over too
 }
 
 TEST(Detour, KeepsTheOrderOfWhatComesBackAndSendsReleasedPacketsAfterIt) {

@@ -2,6 +2,7 @@
 #include "loadgen/mbuf_source.hh"
 #include "traces.hh"
 
+#include <rte_malloc.h>
 #include <set>
 
 namespace nearslice {
@@ -94,6 +95,18 @@ TEST(ZeroCopy, FramesBeyondTheMemoryAreCopied) {
     const Sending sending = replay(capture, plan, true, 0);
     EXPECT_EQ(sending.resident_frames, 0U);
     EXPECT_EQ(sending.frames, replay(capture, plan, false, 0).frames);
+}
+
+TEST(ZeroCopy, FramesBeyondDpdksMemoryAreCopied) {
+    const Capture capture = {std::vector(9000, TestPacket({1, 2, 3, 4}, Bytes(1400, 7)).frame())};
+    std::vector<std::unique_ptr<void, void (*)(void *)>> taken;
+    taken.emplace_back(rte_malloc(nullptr, 40 << 20, 0), rte_free);
+    while (void *more = rte_malloc(nullptr, 1 << 20, 0))
+        taken.emplace_back(more, rte_free);
+    taken.front().reset(); // which is room for the reserve, and not for 9,000 mbufs too
+    const Sending sending = replay(capture, {parse_rate("max"), 1}, true, 0);
+    EXPECT_EQ(sending.resident_frames, 0U);
+    EXPECT_EQ(sending.frames.size(), 9000U);
 }
 
 } // namespace
