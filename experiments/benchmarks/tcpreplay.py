@@ -48,7 +48,7 @@ def _send(arm: str, pps: int, trace: Path) -> Json:
     on_veth += [watched, loops * _FRAMES // stride, dump]
     if arm == OURS:
         settings = {"TRACE": trace, "RATE": f"{pps}pps" if pps else "max", "LOOPS": loops}
-        graph, devices = [library("bench/to-veth.click")], ["net_af_packet0,iface=near"]
+        graph, devices = [library("bench/to-veth.click")], ["net_pcap0,tx_iface=near"]
         Router(graph, settings, [sender], devices, launcher=on_veth).run([])
     else:
         command = ["taskset", "--cpu-list", sender, "tcpreplay", "--intf1=near", "--preload-pcap"]
