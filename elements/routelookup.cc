@@ -2,6 +2,7 @@
 
 #include "base/text.hh"
 #include "port/port.hh"
+#include "queuepoller.hh"
 #include "router/offload.hh"
 #include "router/routes_file.hh"
 #include "support/host.hh"
@@ -69,9 +70,15 @@ int RouteLookup::configure(Vector<String> &conf, ErrorHandler *errh) {
 
 int RouteLookup::initialize(ErrorHandler *errh) {
     _why_no_marks = "no DPDK port is upstream";
+    std::vector<uint16_t> ports;
     for (Element *device : devices_upstream(this, 0))
-        if (const std::optional<uint16_t> port = port_of(device); port && !_why_no_marks.empty())
-            _why_no_marks = why_no_marks(driver_of(*port));
+        if (const std::optional<uint16_t> port = port_of(device))
+            ports.push_back(*port);
+    for (const QueuePoller *poller : elements_of_class<QueuePoller>(router()))
+        ports.push_back(poller->port());
+    for (const uint16_t port : ports)
+        if (!_why_no_marks.empty())
+            _why_no_marks = why_no_marks(driver_of(port));
     _reads_marks = _wants_marks.value_or(_why_no_marks.empty());
     if (_reads_marks && !_why_no_marks.empty())
         errh->warning("falling back to lookups: %s", _why_no_marks.c_str());

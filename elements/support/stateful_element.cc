@@ -3,6 +3,7 @@
 #include "base/clock.hh"
 #include "sliceinfo.hh"
 #include "support/host.hh"
+#include "support/thread_load.hh"
 
 #include <click/args.hh>
 #include <click/bitvector.hh>
@@ -107,7 +108,10 @@ void StatefulElement::translate(unsigned core, Direction direction, Burst &burst
 
 bool StatefulElement::work(Worker &worker) {
     bool worked = false;
+    const uint64_t start_cycles = __rdtsc();
     const bool again = poll(worker.core, worked);
+    if (worked)
+        ThreadLoad::of(click_current_cpu_id()).add_since(start_cycles);
     if (worker.housekeeping_due)
         worker.housekeeping_due =
             _engine->housekeeping(worker.core, coarse_ms(), [&](Direction direction, Burst &burst) {

@@ -1,5 +1,6 @@
 #include "port/port.hh"
 
+#include "base/error.hh"
 #include "pool/dpdk_compat.hh"
 
 #include <array>
@@ -17,6 +18,14 @@ rte_eth_dev_info info_of(uint16_t port) {
 
 std::vector<rte_eth_rss_reta_entry64> groups_for(size_t entries) {
     return {(entries + group_size - 1) / group_size, rte_eth_rss_reta_entry64{UINT64_MAX, {}}};
+}
+
+rte_eth_link link_of(uint16_t port) {
+    // Asked by two threads at once, igb says that the link is down.
+    static std::mutex asking;
+    const std::scoped_lock alone(asking);
+    rte_eth_link link{};
+    return rte_eth_link_get_nowait(port, &link) == 0 ? link : rte_eth_link{};
 }
 
 } // namespace
@@ -39,11 +48,30 @@ bool is_nic(uint16_t port) {
 }
 
 bool link_is_up(uint16_t port) {
-    // Asked by two threads at once, igb says that the link is down.
-    static std::mutex asking;
-    const std::scoped_lock alone(asking);
-    rte_eth_link link{};
-    return rte_eth_link_get_nowait(port, &link) == 0 && link.link_status;
+    return link_of(port).link_status;
+}
+
+Json describe_port(uint16_t port) {
+    rte_ether_addr address{};
+    std::array<char, RTE_ETHER_ADDR_FMT_SIZE> text{};
+    rte_eth_macaddr_get(port, &address);
+    rte_ether_format_addr(text.data(), text.size(), &address);
+    const rte_eth_link link = link_of(port);
+    rte_eth_stats counts{};
+    rte_eth_stats_get(port, &counts);
+    return {{"port", port},
+            {"driver", driver_of(port)},
+            {"address", text.data()},
+            {"link", link.link_status != 0},
+            {"mbps", link.link_speed == UINT32_MAX ? 0 : link.link_speed},
+            {"queues", info_of(port).nb_rx_queues},
+            {"received", counts.ipackets},
+            {"received_bytes", counts.ibytes},
+            {"missed", counts.imissed},
+            {"receive_errors", counts.ierrors},
+            {"sent", counts.opackets},
+            {"sent_bytes", counts.obytes},
+            {"send_errors", counts.oerrors}};
 }
 
 Rss blank_rss(uint16_t port) {
@@ -80,6 +108,16 @@ int write_rss(uint16_t port, const Rss &rss) {
     hash.rss_hf =
         (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_TCP) & info_of(port).flow_type_rss_offloads;
     return rte_eth_dev_rss_hash_update(port, &hash) ?: write_rss_table(port, rss.queues);
+}
+
+void spread_over(uint16_t port, const std::vector<uint16_t> &queues) {
+    std::vector<uint16_t> table = blank_rss(port).queues;
+    if (table.empty() || info_of(port).nb_rx_queues == 1)
+        return;
+    for (size_t entry = 0; entry < table.size(); ++entry)
+        table[entry] = queues[entry % queues.size()];
+    if (const int status = write_rss_table(port, table))
+        throw Error("cannot set the RSS table of port ", port, ": ", rte_strerror(-status));
 }
 
 } // namespace nearslice

@@ -1,6 +1,8 @@
 // What DPDK knows of a port, and the settings of its RSS.
 #pragma once
 
+#include "base/json.hh"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -15,6 +17,9 @@ bool is_nic(uint16_t port);
 
 /// Asks the driver, which may take a system call.
 bool link_is_up(uint16_t port);
+
+/// Returns a port's driver, address, link, queues and counts.
+Json describe_port(uint16_t port);
 
 /// Receive-side scaling: a Toeplitz hash of each packet under `key` picks an entry of `queues`.
 struct Rss {
@@ -31,5 +36,9 @@ std::vector<uint16_t> read_rss_table(uint16_t port);
 /// These return 0, or a negated errno.
 int write_rss_table(uint16_t port, const std::vector<uint16_t> &queues);
 int write_rss(uint16_t port, const Rss &rss);
+
+/// Has RSS spread packets evenly over these queues, if the port has RSS and a choice of queues.
+/// Throws Error if it refuses.
+void spread_over(uint16_t port, const std::vector<uint16_t> &queues);
 
 } // namespace nearslice
