@@ -22,11 +22,11 @@ AS_IF([test "$enable_sanitizers" = yes], [
 dnl Python. The first on PATH is often a private one without the system's packages.
 
 AC_ARG_VAR([PYTHON], [Python 3.11 or later, with the packages that the command imports])
-AC_MSG_CHECKING([for Python 3.11 with argcomplete, argparse-manpage, jinja2, matplotlib, rich and scipy])
+AC_MSG_CHECKING([for Python 3.11 with argcomplete, argparse-manpage, jinja2, matplotlib, rich, scipy and tornado])
 candidates=${PYTHON:-/usr/bin/python3 python3}
 PYTHON=
 for candidate in $candidates; do
-    if "$candidate" -c 'import argcomplete, build_manpages, jinja2, matplotlib, rich, scipy, tomllib' 2>/dev/null; then
+    if "$candidate" -c 'import argcomplete, build_manpages, jinja2, matplotlib, rich, scipy, tomllib, tornado' 2>/dev/null; then
         PYTHON=$("$candidate" -c 'import sys; print(sys.executable)')
         break
     fi
@@ -34,7 +34,7 @@ done
 AS_IF([test -n "$PYTHON"], [AC_MSG_RESULT([$PYTHON])],
       [test "$with_dpdk" = no], [AC_MSG_RESULT([no])],
       [AC_MSG_ERROR([none found: install python3-argcomplete, python3-argparse-manpage, python3-jinja2,
-python3-matplotlib, python3-rich and python3-scipy, or set PYTHON])])
+python3-matplotlib, python3-rich, python3-scipy and python3-tornado, or set PYTHON])])
 
 dnl FastClick.
 

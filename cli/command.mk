@@ -9,6 +9,7 @@ all: build/obj/command-manual
 define fill_in
 $(call say,GEN,$@)
 $(Q)sed -e 's|%PYTHON%|$(PYTHON)|' -e 's|%CLICK_PREFIX%|$(CLICK_PREFIX)|' \
+	-e 's|%METRON_PREFIX%|$(METRON_PREFIX)|' \
 	-e 's|%VERSION%|$(VERSION)|' -e 's|%DPDK_VERSION%|$(DPDK_VERSION)|' $< >$@
 endef
 

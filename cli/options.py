@@ -70,6 +70,7 @@ SHARED = {
     "--plot": _value("FILE", Path, "also draw the result, as PNG, PDF or SVG"),
     # Those of Metron.
     "--agent": _value("HOST:PORT", str, "the address of a Metron agent"),
+    "--secret": _value("FILE", Path, "the agent's secret (default: that of one on this machine)"),
     "--id": _value("NAME", values.chain_id, "the chain's name on the agent", "nearslice"),
     # Those of cache partitions.
     "--backend": _choice("the interface to CAT", "resctrl", "pqos"),

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from . import Json, installation, native
 from .errors import CommandError, CrashError, InputError
@@ -22,35 +23,50 @@ def _die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def click_environment(runtime: Path | str) -> dict[str, str]:
+    """DPDK makes a folder in `runtime` for its sockets, even when it is told to open none."""
+    return {"RUNTIME_DIRECTORY": str(runtime), "CLICKPATH": f"{installation.PACKAGE.parent}:"}
+
+
+def start(
+    command: Sequence[object],
+    errors: IO[str] | int,
+    environment: Mapping[str, str],
+    output: int | None = None,
+) -> subprocess.Popen[str]:
+    """Starts a program that dies with us. By default its output goes with its errors."""
+    return subprocess.Popen(
+        [str(argument) for argument in command],
+        stdin=subprocess.DEVNULL,
+        stdout=output or errors,
+        stderr=errors,
+        text=True,
+        errors="replace",
+        env={**os.environ, **environment},
+        start_new_session=True,  # Ctrl-C reaches only us, and we decide what ends
+        preexec_fn=_die_with_parent,  # noqa: PLW1509 (no threads of ours exist)
+    )
+
+
 def run_child(
     command: Sequence[object], timeout: float | None, environment: Mapping[str, str] = {}
 ) -> subprocess.CompletedProcess[str]:
     """Runs a program to its end. An interruption or a time-out kills it."""
     arguments = [str(argument) for argument in command]
     name = Path(arguments[0]).name
-    with tempfile.TemporaryDirectory(prefix="nearslice-") as runtime:
-        # DPDK makes a folder for its sockets even when it is told to open none.
-        settings = {"RUNTIME_DIRECTORY": runtime, "CLICKPATH": f"{installation.PACKAGE.parent}:"}
-        with subprocess.Popen(
-            arguments,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-            env={**os.environ, **settings, **environment},
-            start_new_session=True,  # Ctrl-C reaches only us, and we decide what ends
-            preexec_fn=_die_with_parent,  # noqa: PLW1509 (no threads of ours exist)
-        ) as child:
-            try:
-                output, errors = child.communicate(timeout=timeout)
-            except subprocess.TimeoutExpired:
-                raise CommandError(
-                    f"{name} did not finish in {timeout:.0f} s: check that its cores are free"
-                ) from None
-            finally:
-                child.kill()
-                child.wait()
+    with (
+        tempfile.TemporaryDirectory(prefix="nearslice-") as runtime,
+        start(command, subprocess.PIPE, {**click_environment(runtime), **environment}) as child,
+    ):
+        try:
+            output, errors = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise CommandError(
+                f"{name} did not finish in {timeout:.0f} s: check that its cores are free"
+            ) from None
+        finally:
+            child.kill()
+            child.wait()
     if child.returncode < 0:
         cause = signal.strsignal(-child.returncode)
         raise CrashError(f"{name} was ended by a signal ({cause}). {errors.strip()}".strip())
@@ -62,15 +78,7 @@ def background(command: Sequence[str], name: str, environment: Mapping[str, str]
     """Keeps a program running, with any children, and fails if it has ended by itself."""
     with (
         tempfile.TemporaryFile("w+", errors="replace") as log,
-        subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env={**os.environ, **environment},
-            start_new_session=True,
-            preexec_fn=_die_with_parent,  # noqa: PLW1509
-        ) as child,
+        start(command, log, environment) as child,
     ):
         try:
             yield

@@ -82,3 +82,9 @@ def chain_id(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+", text, re.ASCII):
         raise ArgumentTypeError(f"{text!r} is not a name of letters, digits, _, . and -")
     return text
+
+
+def listening_address(text: str) -> tuple[str, int]:
+    if not (found := re.fullmatch(r"\[?([\w.:-]+?)]?:(\d{1,5})", text)) or int(found[2]) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not an address and a port, like 127.0.0.1:8080")
+    return found[1], int(found[2])

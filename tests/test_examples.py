@@ -32,7 +32,7 @@ RUN_BY = {
     "docs/tutorial.md": ["test_examples"] * 5,
     "docs/experiments.md": ["test_papers"],
     "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],
-    "docs/metron.md": ["test_metron"],
+    "docs/metron.md": ["test_agent"] * 2,
     "docs/partitioning.md": ["test_examples", "test_partition"],
     "docs/routes.md": ["test_examples"],
     "docs/testbed.md": ["test_npf"],

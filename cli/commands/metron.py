@@ -16,6 +16,7 @@ from ..terminal import Table, note, show
 
 # Metron's own `cpus` are a number of cores, where our other commands take a list.
 _CORES: Json = {"type": values.whole(1, 1024), "metavar": "N"}
+_USUAL_ADDRESS = "127.0.0.1:8080"
 
 
 def define(parser: Parser) -> None:
@@ -23,6 +24,7 @@ def define(parser: Parser) -> None:
     chain = add("request", "Print a chain's JSON, for an agent or for ONOS.", print_request)
     rules = add("rules", "Print a routes file as NIC rules.", print_rules)
     deployer = add("deploy", "Deploy a chain on an agent, or look after one.", deploy)
+    _define_agent(add("agent", "Run an agent, until it is interrupted.", run_agent))
     for one in (chain, rules, deployer):
         one.shared("--id", "--routes")
         default, shown = (None, " (default: its first)") if one is deployer else ("nic", "")
@@ -43,7 +45,8 @@ def define(parser: Parser) -> None:
     rules.option("file", nargs="?", type=Path, metavar="FILE", help="the same as --routes")
     rules.option("--queues", default=1, help="how many queues to spread over", **_CORES)
 
-    deployer.shared("--agent", default="127.0.0.1:8080")
+    deployer.shared("--agent", default=_USUAL_ADDRESS)
+    deployer.shared("--secret")
     deployer.flag("--no-offload", help="give the NIC no rules")
     deployer.option(
         "--timeout", type=values.seconds, default=30, metavar="SECONDS", help="of each step"
@@ -53,6 +56,31 @@ def define(parser: Parser) -> None:
     instead.add_argument("--stats", action="store_true", help="show the chain's counts")
     instead.add_argument("--scale", help="give the chain N cores", **_CORES)
     instead.add_argument("--delete", action="store_true", help="remove the chain and its rules")
+
+
+def _define_agent(parser: Parser) -> None:
+    device = "a PCI address or a DPDK vdev; repeat it for several"
+    parser.option("--device", action="append", required=True, help=device)
+    parser.shared("--cpus", help="the CPUs for chains (default: the isolated ones, or all but one)")
+    parser.option("--placement", default="stock", help="that of the chains' pools, like nearest")
+    parser.shared("--profile")
+    parser.option(
+        "--listen",
+        type=values.listening_address,
+        default=_USUAL_ADDRESS,
+        metavar="ADDRESS:PORT",
+        help="any address but loopback needs --certificate",
+    )
+    parser.option("--certificate", type=Path, metavar="FILE", help="serve TLS with this PEM file")
+    parser.option("--key", type=Path, metavar="FILE", help="its key, if that is in another file")
+    parser.shared("--secret", help="keep the secret here, so that it lasts (default: a new one)")
+    parser.flag("--upstream", help="run the agent of FastClick's metron branch, behind this one")
+
+
+def run_agent(options: Namespace) -> None:
+    from ..agent import service  # its libraries would slow the other commands down
+
+    service.serve(options)
 
 
 def print_request(options: Namespace) -> None:
@@ -116,7 +144,7 @@ def _list(agent: Agent, *, as_json: bool) -> None:
 
 
 def _deploy_or_change(options: Namespace) -> None:
-    agent = Agent(options.agent, options.timeout)
+    agent = Agent(options.agent, options.timeout, options.secret)
     if (options.list or options.stats or options.scale or options.delete) and (
         options.set or options.routes
     ):

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -12,8 +13,11 @@ from statistics import median
 from .. import Json, files, machine, results, values, verdicts
 from ..errors import InputError
 from ..hosts import engines, replay
+from ..hosts.fastclick import require_click
 from ..hosts.replay import LOOPBACK, Replay
-from ..metron.driver import Driver
+from ..metron import own_agent
+from ..metron.agent import Agent
+from ..metron.driver import TIMEOUT_SECONDS, Driver
 from ..parser import Parser
 from ..reports import run_page
 from ..runner import Runner, Step, control_of, open_runner
@@ -33,26 +37,23 @@ _MIN_ROUNDS_FOR_PRECISION = 10  # fewer may agree by chance
 _MAX_ROUNDS = 10_000
 _ELEMENT_ROUNDS = (1, 2, 3)
 
+# The options that mean nothing for a chain under an agent.
+_OF_THE_TESTBED = ("engine", "drift", "per_element", "ring", "burst")
+_NOT_WITH = {
+    "metron": (*_OF_THE_TESTBED, "agent", "device", "secret"),
+    "agent": (*_OF_THE_TESTBED, "chain", "set", "routes", "placement", "profile"),
+}
+_WHY_NOT = {"metron": "does not apply to an agent of our own", "agent": "is the deployed chain's"}
+
 
 def define(parser: Parser) -> None:
     def main(options: Namespace) -> None:
-        for name in (
-            "engine",
-            "chain",
-            "set",
-            "routes",
-            "placement",
-            "drift",
-            "profile",
-            "per_element",
-            "ring",
-            "burst",
-        ):
-            default = parser.get_default(name)
-            if options.agent and getattr(options, name) not in (default, str(default).split(",")):
-                parser.error(
-                    f"--{name.replace('_', '-')} is the deployed chain's: leave that or --agent out"
-                )
+        for mode, names in _NOT_WITH.items():
+            for name in names if getattr(options, mode) else ():
+                default = parser.get_default(name)
+                if getattr(options, name) not in (default, str(default).split(",")):
+                    option = name.replace("_", "-")
+                    parser.error(f"--{option} {_WHY_NOT[mode]}: leave that or --{mode} out")
         run(options)
 
     parser.set_defaults(main=main)
@@ -73,7 +74,8 @@ def define(parser: Parser) -> None:
     )
     limit = "start no round that would end later"
     parser.option("--time-limit", type=values.seconds, default=55, metavar="SECONDS", help=limit)
-    parser.shared("--seed", "--fresh", "--json", "--agent", "--id")
+    parser.shared("--seed", "--fresh", "--json", "--agent", "--secret", "--id")
+    parser.flag("--metron", help="run the chain under a Metron agent, which it starts and ends")
     parser.option("--device", help="the DPDK device that leads to the agent: a vdev or PCI address")
     parser.option(
         "--capture", type=Path, metavar="FILE", help="save what comes back in one more run"
@@ -127,12 +129,14 @@ class _Job:
             "rates": list(replays),
             "precision": self._options.precision,
             "cpus_share_a_core": machine.share_a_core(*base.cpus),
-            "route_count": None if driver else base.plan["routes"],
+            "route_count": base.plan["routes"],
             "routes_warning": base.plan["routes_warning"],
             "order_seed": runner.seed,
         }
-        if driver:  # whose chain has the sizes that it was deployed with
-            self.result["settings"] |= {"deployed": driver.settings(), "set": {}}
+        if driver:
+            self.result["settings"]["deployed"] = driver.settings()
+        if self._options.agent:  # whose chain has the sizes that it was deployed with
+            self.result["settings"] |= {"set": {}, "route_count": None}
             self.result["sizing"] = ""
 
     def _samples_name(self, name: str, step: Step[str]) -> str:
@@ -263,11 +267,20 @@ def _driver(options: Namespace) -> Driver | None:
         )
     if not options.agent:
         return None
-    driver = Driver(options.agent, options.id, options.device)
+    driver = Driver(
+        Agent(options.agent, TIMEOUT_SECONDS, options.secret), options.id, options.device
+    )
     options.chain, options.placement = [driver.chain], [driver.placement]
     options.cpus = options.cpus or driver.cpus()
     options.fresh = True  # the chain may have changed since a job was interrupted
     return driver
+
+
+def _check_for_own_agent(options: Namespace) -> None:
+    require_click("a chain under Metron")
+    options.placement, options.fresh = options.placement or ["nearest"], True
+    if len(options.chain) * len(options.placement) > 1:
+        raise InputError("an agent runs one chain in one layout: give one --chain and --placement")
 
 
 def _at_each_rate(base: Replay, rates: list[str]) -> dict[str, Replay]:
@@ -284,13 +297,19 @@ def run(options: Namespace) -> None:
         *files.in_folders(*options.trace), options.routes, options.profile, *options.chain
     )
     _check_outputs(options)
+    if options.metron:
+        _check_for_own_agent(options)
     driver = _driver(options)
     length = {"loops": options.loops or 0, "duration": options.duration or 0}
     with replay.from_options(options, _PLACEMENTS, rate=options.rate[0], **length) as base:
         if options.per_element and base.engine != "click":
             raise InputError("--per-element needs FastClick, as the embedded host has no elements")
         replays = _at_each_rate(base, options.rate)
-        with open_runner(options, _STEPS_FILE) as runner, files.drafts(options.out) as drafts:
+        with (
+            open_runner(options, _STEPS_FILE) as runner,
+            files.drafts(options.out) as drafts,
+            ExitStack() as agents,
+        ):
             if options.samples:
                 files.make_folder(options.out / _SAMPLES_FOLDER)
             if (capture := options.capture) and not os.access(capture.parent, os.W_OK):
@@ -298,6 +317,8 @@ def run(options: Namespace) -> None:
                     f"cannot write {capture}: give --capture a file in a writable folder"
                 )
             replays[options.rate[0]].announce(sizes=not driver)
+            if options.metron:
+                driver = agents.enter_context(own_agent.deployed(options, replays[options.rate[0]]))
             job = _Job(runner, replays, driver, drafts)
             try:
                 job.complete()

@@ -21,6 +21,10 @@ ZEROED_HEAP = {"MALLOC_PERTURB_": "255"}
 _PCI_ADDRESS = re.compile(r"([0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
 
 
+def is_pci_address(device: str) -> bool:
+    return bool(_PCI_ADDRESS.match(device))
+
+
 def quoted(text: object) -> str:
     """Makes one argument of a configuration from any text."""
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
@@ -78,7 +82,7 @@ class Router:
     launcher: Sequence[object] = ()  # a command that runs the one behind it
 
     def _device_options(self) -> list[str]:
-        if self.devices and all(_PCI_ADDRESS.match(device) for device in self.devices):
+        if self.devices and all(map(is_pci_address, self.devices)):
             return ["--in-memory", *(f"--allow={device}" for device in self.devices)]
         virtual = (f"--vdev={device}" for device in self.devices)
         return ["--no-huge", "--no-pci", "--no-shconf", f"-m{self.mebibytes}", *virtual]

@@ -1,25 +1,39 @@
-"""A Metron agent's REST interface. It answers failures with status 200, so bodies are checked."""
+"""The client of a Metron agent. The upstream one answers failures with status 200."""
 
+import base64
 import http.client
 import socket
 import threading
 from contextlib import suppress
+from http import HTTPStatus
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from .. import Json, limits
 from ..errors import CommandError, InputError
+from . import secret
 
 _MAX_BYTES = 128 << 20
+_MAX_CAUSE = 3000
+_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
+    "http": http.client.HTTPConnection,
+    "https": http.client.HTTPSConnection,
+}
+
+
+class RefusedError(CommandError):
+    """The agent has said why it will not do something."""
 
 
 class Agent:
-    def __init__(self, address: str, timeout: float) -> None:
+    def __init__(self, address: str, timeout: float, secret_file: Path | None = None) -> None:
         try:
             parts = urlsplit(address if "//" in address else f"http://{address}")
-            self._port = parts.port or 80
-            if parts.scheme != "http" or not parts.hostname or parts.path.strip("/"):
+            self._connection_type = _CONNECTIONS[parts.scheme]
+            self._port = parts.port or self._connection_type.default_port
+            if not parts.hostname or parts.path.strip("/"):
                 raise ValueError
-        except ValueError:
+        except (KeyError, ValueError):
             raise InputError(
                 f"{address!r} is no agent's address: give one like 127.0.0.1:8080"
             ) from None
@@ -27,15 +41,25 @@ class Agent:
         self.name = f"the agent at {parts.netloc}"
         self.timeout = timeout
 
+        if secret.is_loopback(self._host):
+            usual = secret.usual_file(self._port)
+            secret_file = secret_file or (usual if usual.exists() else None)
+        elif secret_file and parts.scheme != "https":
+            raise InputError(f"the secret would travel in the clear: give https://{parts.netloc}")
+        self._headers = {}
+        if secret_file:
+            credentials = base64.b64encode(f"nearslice:{secret.read(secret_file)}".encode())
+            self._headers["Authorization"] = f"Basic {credentials.decode()}"
+
     def _exchange(self, method: str, path: str, body: str | None = None) -> str | None:
-        """None if the agent has no such path."""
-        connection = http.client.HTTPConnection(self._host, self._port, timeout=self.timeout)
+        """None if the agent has no such path, or the chain has ended."""
+        connection = self._connection_type(self._host, self._port, timeout=self.timeout)
         try:
             connection.connect()
         except OSError as error:
             raise CommandError(
-                f"cannot reach {self.name}: {error.strerror or error}; start it, and run this "
-                "command in its network namespace"
+                f"cannot reach {self.name}: {error.strerror or error}; start it with "
+                "`nearslice metron agent`"
             ) from None
 
         def cut(stream: socket.socket = connection.sock) -> None:
@@ -43,9 +67,10 @@ class Agent:
                 stream.shutdown(socket.SHUT_RDWR)
 
         deadline = threading.Timer(self.timeout, cut)  # an answer might trickle in for ever
+        deadline.daemon = True  # Ctrl-C may come before it can be cancelled
         deadline.start()
         try:
-            connection.request(method, path, body and body.encode())
+            connection.request(method, path, body and body.encode(), self._headers)
             response = connection.getresponse()
             body_bytes = bytearray()
             while (response.length or 0) + len(body_bytes) <= _MAX_BYTES and (
@@ -68,9 +93,17 @@ class Agent:
             deadline.cancel()
             deadline.join()
             connection.close()
-        return (
-            body_bytes.decode(errors="replace") if response.status == http.HTTPStatus.OK else None
-        )
+        text = body_bytes.decode(errors="replace")
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            raise InputError(
+                f"{self.name} wants its secret: run this as the user who started it, or give the "
+                "file as --secret"
+            )
+        if response.status == HTTPStatus.OK:
+            return text
+        if method == "GET":
+            return None
+        raise RefusedError(f"{self.name} refused: {text[:_MAX_CAUSE].strip() or response.reason}")
 
     def handler(self, element: str, name: str) -> str | None:
         """Of an element in the agent's own router."""

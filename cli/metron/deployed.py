@@ -9,8 +9,9 @@ from pathlib import Path
 from .. import Json, limits
 from ..errors import CommandError, InputError
 from ..hosts import drops
+from ..terminal import warn
 from . import request
-from .agent import Agent
+from .agent import Agent, RefusedError
 
 _POLL_SECONDS = 0.1
 
@@ -20,6 +21,7 @@ class Deployed:
         self.agent = agent
         self.id = chain_id
         described = agent.chain(chain_id)
+        self.failure: str | None = described.get("failure")
         self.config: str = described["config"]
         self.nic: str = described["nics"][0]
         self.max_cpus: int = described["maxCpus"]
@@ -30,6 +32,8 @@ class Deployed:
     def read(self, handler: str) -> str:
         if value := self.agent.in_chain(self.id, handler):
             return value
+        if self.failure:
+            raise CommandError(f"{self.failure} Deploy it again")
         raise CommandError(
             f"chain {self.id} does not answer for {handler}: its process has ended or is not one "
             "of ours; see the agent's log, and delete it"
@@ -122,7 +126,10 @@ class Deployed:
         """Returns how many the NIC took. Only all of them stay: a part would misroute."""
         before = self._rules_in_nic()
         posted = request.rules_request(self.id, self.nic, rules, self.queues)
-        self.agent.post("rules", json.dumps(posted))
+        try:
+            self.agent.post("rules", json.dumps(posted))
+        except RefusedError as refusal:  # the upstream agent gives no cause, so the count decides
+            warn(str(refusal))
         taken = self._rules_in_nic() - before
         if taken != len(rules):
             self.remove_rules()

@@ -24,7 +24,7 @@ def _free_nic(agent: Agent, options: Namespace, max_cpus: int) -> Json:
     name = options.nic or next(iter(nics), "")
     if name not in nics:
         raise InputError(f"{agent.name} has no NIC {name!r}: it has {', '.join(nics) or 'none'}")
-    chains = agent.chains()
+    chains = {name: chain for name, chain in agent.chains().items() if not chain.get("failure")}
     for chain_id, chain in chains.items():
         if chain_id == options.id or name in chain["nics"]:
             raise InputError(
@@ -38,7 +38,7 @@ def _free_nic(agent: Agent, options: Namespace, max_cpus: int) -> Json:
     if max_cpus > free:
         raise InputError(
             f"the chain needs {max_cpus} cores, and {agent.name} has {free} free with a queue "
-            "each: ask for fewer, or start it with more cores and QUEUES"
+            "each: ask for fewer, or start it with more --cpus"
         )
     return nics[name]
 
@@ -69,13 +69,8 @@ def deploy(agent: Agent, options: Namespace) -> Deployed:
     config = request.body(options.chain, options.routes, dict(options.set or []))
     nic = _free_nic(agent, options, max_cpus)
     method = nic["rxFilter"][0].lower()
-    offloads = method == "flow" and not options.no_offload
-    if offloads and "mlx5" not in (driver := nic.get("driver", "unknown")):
-        note(
-            f"Only mlx5 marks packets by prefix, and NIC {nic['name']} has the driver {driver}. So "
-            "the chain fell back to looking routes up, and the device chooses the queues."
-        )
-        offloads = False
+    wants_rules = method == "flow" and not options.no_offload
+    offloads = wants_rules and "mlx5" in nic.get("driver", "")
     if offloads:  # so that too many rules or a bad trace leave nothing to undo
         request.rules_for(config, [0], options.trace, options.max_rules)
 
@@ -96,6 +91,11 @@ def deploy(agent: Agent, options: Namespace) -> Deployed:
     except BaseException:
         _undo(agent, options.id)
         raise
+    if wants_rules and not offloads:
+        note(
+            f"Only mlx5 marks packets by prefix, and NIC {nic['name']} is another. So the chain "
+            "fell back to looking routes up, and the device chooses the queues."
+        )
     return chain
 
 

@@ -11,15 +11,15 @@ from ..hosts.replay import Replay
 from .agent import Agent
 from .deployed import Deployed
 
-_TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 class Driver:
-    def __init__(self, address: str, chain_id: str, device: str) -> None:
+    def __init__(self, agent: Agent, chain_id: str, device: str) -> None:
         if not installation.click():
             raise InputError("--agent needs LoadGen in FastClick: install it and build again")
         self._device = device
-        self._chain = Deployed(Agent(address, _TIMEOUT_SECONDS), chain_id)
+        self._chain = Deployed(agent, chain_id)
         self._chain.headers()
         self.chain = ROUTER if self._chain.has_router else "forward"
         self.placement: str = self._pools()["requested"]
@@ -30,7 +30,7 @@ class Driver:
             return text
         raise CommandError(
             f"{self._chain.agent.name} has no CacheDirector named director: start it with "
-            "conf/metron/agent.click, with PLACEMENT=stock for a baseline"
+            "`nearslice metron agent`"
         )
 
     def _pools(self) -> Json:

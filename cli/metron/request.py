@@ -21,7 +21,10 @@ _LISTED_ROUTES = re.compile(r"route :: RouteLookup\((.*?)\);", re.DOTALL)
 
 # Where the built-in router counts its drops. The body of a user's chain lists its own in a comment.
 _ROUTER_COUNTERS: drops.Handlers = {
-    **{f"chain/{name}.drop_reasons": None for name in ("frames", "route", "nat", "lb")},
+    **{
+        f"chain/{name}.drop_reasons": None
+        for name in ("frames", "direction", "fused", "route", "nat", "lb")
+    },
     **{f"chain/{name}.drops": "ttl_expired" for name in ("ttl", "reply_ttl")},
     **{f"chain/{name}.held": "orphan_fragment" for name in ("nat", "lb")},
 }

@@ -1,8 +1,8 @@
-// A Metron agent for one port, with no controller, whose receive queues have placed pools.
-// It needs FastClick's metron branch and huge pages; docs/metron.md has the whole command.
+// Metron's own agent for one port, with no controller, whose receive queues have placed pools.
+// It needs FastClick's metron branch. `nearslice metron agent --upstream` starts it.
 //
-// The agent listens on every interface, asks for no password, and runs whatever configuration it is
-// sent. Start it only in a network namespace that has nothing but loopback.
+// That agent listens on every interface, asks for no password, and runs whatever configuration it
+// is sent. So it starts only in a network namespace that has nothing but loopback.
 
 require(package "nearslice");
 
@@ -19,6 +19,7 @@ define($PORT 0,
        $PROFILE "",             // from `nearslice probe`; without one, the cached one
        $OFFSET 0);              // the byte of the frame whose cache line is placed
 
+LoopbackOnly;
 HTTPServer(PORT $HTTP_PORT);
 
 // With a DISCOVER_IP the agent would wait for a controller in spite of NODISCOVERY.

@@ -1,22 +1,20 @@
-"""The Metron client against a stand-in, and against the real agent where one is installed."""
+"""The Metron client against a faulty agent, and against the upstream one where one is installed."""
 
 import json
 import os
 import re
 import socket
 import threading
-from pathlib import Path
 
 import huge_pages
 import pytest
-from stand_in_agent import StandIn
+from agents import running_agent
+from faulty_agent import FaultyAgent
 from support import (
-    BUILD,
-    COMMAND,
-    CPUS,
     DATA,
     SOURCE,
     bad_checksums,
+    execute,
     nearslice,
     needs_click,
     needs_data,
@@ -24,12 +22,15 @@ from support import (
     needs_two_cpus,
 )
 
+from cli.hosts import chains
+from cli.metron import request
+
 METRON_PREFIX = os.environ.get("NEARSLICE_METRON_PREFIX", "")
 
 
 @pytest.fixture
 def agent():
-    with StandIn() as server:
+    with FaultyAgent() as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.release.set()
@@ -38,10 +39,6 @@ def agent():
 
 def deploy(agent, *options, status=0):
     return nearslice("metron", "deploy", "--agent", agent.address, *options, status=status)
-
-
-def queues_in(rules):
-    return {re.search(r"queue index (\d+)", rule)[1] for rule in rules.values()}
 
 
 def test_a_request_is_self_contained(tmp_path):
@@ -53,6 +50,15 @@ def test_a_request_is_self_contained(tmp_path):
     assert "$POLICY maglev" in chain["config"]
     assert not re.search("library|FILE", chain["config"])
     assert "FLOWS" in nearslice("metron", "request", "--set=COLOUR=red", status=2).stderr
+
+
+@needs_click
+def test_a_deployed_chain_is_asked_for_all_the_drops_that_a_run_would_find():
+    (chain,) = chains.load([chains.ROUTER], {}, None, "click")
+    asked = request.counters_in(request.body(chains.ROUTER, None, {}))
+    assert {name.partition(".")[0] for name in chain.counters} == {
+        name.partition(".")[0] for name in asked
+    }
 
 
 @pytest.mark.parametrize(
@@ -82,43 +88,18 @@ def test_a_setting_that_would_be_ignored_or_refused_later_is_refused(options, ca
     assert cause in nearslice("metron", *options.split(), *address, status=2).stderr
 
 
-def test_a_chain_is_deployed_with_its_rules_scaled_listed_and_deleted(agent):
-    agent.rule_room, agent.listed_rules = 9999, {7: "another's queue index 0"}
-    shown = json.loads(deploy(agent, "--cpus=2", "--max-cpus=3", "--json").stdout)
-    assert agent.active == [True, True, False]
-    assert shown["rules"] == len(agent.installed_rules) > 3120
-    assert queues_in(agent.installed_rules) == {"0", "1"}
-    assert "already" in deploy(agent, status=2).stderr
-
-    deploy(agent, "--scale=1")
-    assert (agent.active, queues_in(agent.installed_rules)) == ([True, False, False], {"0"})
-    assert "at most 3 cores" in deploy(agent, "--scale=4", status=2).stderr
-    assert "nearslice  fd0     1         3  running" in deploy(agent, "--list").stdout
-    assert "1 of 3" in deploy(agent, "--stats").stdout
-
-    deploy(agent, "--delete")
-    assert (agent.chains, list(agent.listed_rules)) == ({}, [7])
-    assert "has no chain" in deploy(agent, "--delete", status=2).stderr
-
-
-@pytest.mark.parametrize("room", [0, 1000])
-def test_a_nic_that_takes_not_all_the_rules_is_left_with_none(agent, room):
-    agent.rule_room = room
-    assert f"took {room:,} of 3,121 rules, so the chain fell back" in deploy(agent).stderr
-    assert (list(agent.chains), agent.listed_rules) == (["nearslice"], {})
-
-
-def test_a_nic_that_would_ignore_masks_is_given_no_rules(agent):
-    agent.driver, agent.rule_room = "net_i40e", 9999
-    assert "has the driver net_i40e" in deploy(agent).stderr
-    assert (list(agent.chains), agent.listed_rules) == (["nearslice"], {})
+def test_rules_that_a_nic_took_only_in_part_are_all_removed(agent):
+    agent.faults.add("keeps some rules")
+    agent.listed_rules = {7: "another's"}
+    assert "took 1,000 of 3,121 rules, so the chain fell back" in deploy(agent).stderr
+    assert (list(agent.chains), list(agent.listed_rules)) == (["nearslice"], [7])
 
 
 @pytest.mark.parametrize(
     ("fault", "options", "status", "cause"),
     [
         ("", "--cpus=5", 2, "needs 5 cores, and the agent"),
-        ("", "--max-rules=100", 2, "the limit is 100"),
+        ("keeps some rules", "--max-rules=100", 2, "the limit is 100"),
         ("", "--nic=eth9", 2, "has no NIC 'eth9': it has fd0"),
         ("refuses", "", 1, "refused chain"),
         ("dies", "--timeout=0.5", 1, "does not poll"),
@@ -164,41 +145,27 @@ def test_a_patch_names_its_commit_and_only_inserts(path):
 @needs_data
 @needs_tshark
 @needs_two_cpus
-def test_a_real_capture_passes_a_chain_under_the_real_agent(tmp_path):
-    memif = "net_memif0,socket=/var/run/memif.sock,role="
-    eal = [
-        "-l",
-        f"{CPUS[0]},{CPUS[1]}",
-        "--no-pci",
-        f"--huge-dir={tmp_path}/huge",
-        f"--vdev={memif}master",
-    ]
-    configuration = [SOURCE / "conf/metron/agent.click", "QUEUES=2", "EAL1=--no-pci"]
-    environment = os.environ | {"CLICKPATH": f"{BUILD}/lib/metron:"}
+def test_a_real_capture_passes_a_chain_under_the_upstream_agent(tmp_path):
+    device = f"net_memif0,role=master,socket={tmp_path}/memif"
+    with running_agent(tmp_path, "--upstream", "--placement=nearest", device=device) as agent:
+        (server,) = agent.processes()
+        links = execute("nsenter", f"--target={server}", "--net", "ip", "-o", "link", "show", "up")
+        assert links.stdout.count("\n") == 1
+        assert agent.ask("GET", "/metron/service_chains", password=None)[0] == 401
+        assert "needs 3 cores" in agent.deploy("--cpus=3", status=2).stderr
 
-    with huge_pages.room(tmp_path) as room:
-
-        def metron(*options, status=0):
-            return room.run(COMMAND, "metron", "deploy", *options, status=status)
-
-        assert room.run("ip", "-o", "link", "show", "up").stdout.count("\n") == 1
-        click = Path(METRON_PREFIX) / "bin/click"
-        server = room.start("log", click, "--dpdk", *eal, "--", *configuration, env=environment)
-        room.wait_for_log(server, "log", "Successful initialization")
-        assert "refused chain" in metron("--set=POLICY=none", status=1).stderr
-        assert "needs 3 cores" in metron("--cpus=3", status=2).stderr
-
-        metron("--chain=forward")
+        agent.deploy("--chain=forward")
         os.kill(huge_pages.children(server)[-1], 9)
-        assert "ended" in metron("--list").stdout
-        metron("--delete")
+        assert "ended" in agent.deploy("--list").stdout
+        agent.deploy("--delete")
 
-        assert "fell back" in metron().stderr
-        options = ["--agent=127.0.0.1:8080", f"--device={memif}client,socket-abstract=no"]
-        options += ["--runs=1", "--loops=1", "--rate=10kpps", "--capture=back", "--out=.", "--json"]
-        done = room.run(COMMAND, "run", "--trace", DATA / "captures/pcpp-tls2.pcap", *options)
-        metron("--delete")
-        assert json.loads(metron("--list", "--json").stdout)["chains"] == []
+        assert "fell back" in agent.deploy().stderr
+        options = [f"--agent={agent.address}", f"--device={agent.peer}", "--rate=10kpps"]
+        options += ["--runs=1", "--loops=1", "--capture=back", "--out=.", "--json"]
+        trace = DATA / "captures/pcpp-tls2.pcap"
+        done = nearslice("run", "--trace", trace, *options, cwd=tmp_path)
+        agent.deploy("--delete")
+        assert json.loads(agent.deploy("--list", "--json").stdout)["chains"] == []
 
     result = json.loads(done.stdout)
     for run in (result["runs"][0], result["capture"]):

@@ -53,27 +53,38 @@ class Room:
         wait_until(said, pattern)
 
 
-def children(process):
-    listed = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for path in listed for pid in path.read_text().split()]
+def children(pid):
+    listed = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in listed for child in path.read_text().split()]
+
+
+def descendants(pid):
+    return [one for child in children(pid) for one in (child, *descendants(child))]
 
 
 def end(process):
     if process.poll() is None:
-        for pid in children(process):
+        for pid in children(process.pid):
             with suppress(ProcessLookupError):
                 os.kill(pid, 9)
         process.kill()
 
 
 @contextmanager
-def room(folder):
+def reserved(pages=PAGES):
     if not os.access(RESERVED, os.W_OK):
         pytest.skip("secondary processes need huge pages, and only root can reserve them")
-    with ExitStack() as stack:
-        before = int(RESERVED.read_text())
-        stack.callback(RESERVED.write_text, str(before))
-        RESERVED.write_text(str(before + PAGES))
-        if free_pages() < PAGES:
-            pytest.skip(f"the kernel could not find {PAGES} huge pages")
+    before = int(RESERVED.read_text())
+    try:
+        RESERVED.write_text(str(before + pages))
+        if free_pages() < pages:
+            pytest.skip(f"the kernel could not find {pages} huge pages")
+        yield
+    finally:
+        RESERVED.write_text(str(before))
+
+
+@contextmanager
+def room(folder):
+    with reserved(), ExitStack() as stack:
         yield Room(folder, stack)

@@ -1,4 +1,4 @@
-"""A server on loopback that answers as Metron's agent was seen to, faults included."""
+"""A server on loopback with one of the faults that the upstream Metron agent was seen to have."""
 
 import json
 import re
@@ -6,23 +6,22 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-class StandIn(ThreadingHTTPServer):
+class FaultyAgent(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.chains, self.active, self.counts = {}, [], []
-        self.listed_rules, self.installed_rules = {}, {}
-        self.driver, self.rule_room = "mlx5_pci", 0
+        self.listed_rules, self.installed_rules = {}, 0
         self.faults = set()
         self.release = threading.Event()
 
     def read(self, path):
-        nics = [{"name": "fd0", "rxFilter": ["flow"], "driver": self.driver}]
+        driver = "mlx5_pci" if "keeps some rules" in self.faults else "net_null"
+        nics = [{"name": "fd0", "rxFilter": ["flow"], "driver": driver}]
         return {
             "metron/server_resources": json.dumps({"cpus": [{}] * 4, "nics": nics}),
             "metron/service_chains": json.dumps({"serviceChains": list(self.chains.values())}),
-            "fd0/nb_rx_queues": "4",
-            "fd0/rules_count": str(len(self.installed_rules)),
+            "fd0/rules_count": str(self.installed_rules),
             "fd0/rules_ids_global": " ".join(map(str, self.listed_rules)),
         }.get(path)
 
@@ -36,7 +35,6 @@ class StandIn(ThreadingHTTPServer):
         values = {
             "summary": '{"placed_fraction": 1.0}',
             "drop_reasons": "{}",
-            "offload": "0 of 0 packets routed by their marks",
             "count": "0" if "swallows" in self.faults else str(sum(self.counts)),
         }
         return values.get(handler.rpartition(".")[2], "0")
@@ -63,18 +61,16 @@ class StandIn(ThreadingHTTPServer):
         return "has no controller" not in self.faults and bool(self.chains.pop(chain_id))
 
     def rules(self, body):
-        for cpu in json.loads(body)["rules"][0]["nics"][0]["cpus"]:
-            assert self.active[cpu["id"]]  # the agent aborts
-            for rule in cpu["rules"]:
-                self.listed_rules[rule["id"]] = rule["content"]
-                if len(self.installed_rules) < self.rule_room:
-                    self.installed_rules[rule["id"]] = rule["content"]
+        """It lists them all and claims success, though its NIC took only a thousand."""
+        cpus = json.loads(body)["rules"][0]["nics"][0]["cpus"]
+        self.listed_rules |= {rule["id"]: rule["content"] for cpu in cpus for rule in cpu["rules"]}
+        self.installed_rules = 1000
         return True
 
     def rules_delete(self, body):
         for number in map(int, body.split(",")):
             del self.listed_rules[number]
-            self.installed_rules.pop(number, None)
+        self.installed_rules = 0
         return True
 
 

@@ -1,0 +1,1 @@
+"""A Metron agent for FastClick's main branch."""
