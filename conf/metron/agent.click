@@ -27,7 +27,6 @@ metron :: Metron(NIC nic, RX_MODE $MODE, NODISCOVERY true, LOAD_TIMER $LOAD_TIME
                  SLAVE_DPDK_ARGS $EAL1, SLAVE_DPDK_ARGS $EAL2, SLAVE_DPDK_ARGS $EAL3);
 
 nic :: FromDPDKDevice($PORT, MODE $MODE, N_QUEUES $QUEUES, ACTIVE false, NUMA false)
-    -> Idle
     -> ToDPDKDevice($PORT, N_QUEUES $QUEUES);
 
 // `nearslice run --agent` finds the pools by this name.

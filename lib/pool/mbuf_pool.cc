@@ -119,7 +119,8 @@ MbufPool make_pool_at(const std::string &name, const MbufFormat &format, size_t 
     rte_mempool_set_ops_byname(pool.get(), placing_ops, &slots);
     const int added = rte_mempool_populate_virt(pool.get(), region.base, region.bytes,
                                                 arena.page_size(), nullptr, nullptr);
-    if (added != static_cast<int>(offsets.size()))
+    const bool left_empty = offsets.empty() && added == -EINVAL; // as DPDK 20.02 reports it
+    if (added != static_cast<int>(offsets.size()) && !left_empty)
         throw_out_of_dpdk_memory(rte_align32pow2(pool->size + 1) * sizeof(void *), "a pool's ring",
                                  pool->socket_id);
     // The two drivers differ only in `populate`. Under the stock index the pool also works in a
