@@ -240,7 +240,7 @@ void CacheDirector::announce() {
         const std::string name = from_click(device.element->name());
         const uint16_t port = device.queues.port;
         say(concat(name, " on port ", port, ": ", describe_pools(pools(), device.cpu_by_queue)));
-        for (const std::string &remark : numa_remarks(device.element))
+        for (const std::string &remark : numa_remarks(device.element, _secondary_cpus))
             say(remark);
         if (copies_frames(port))
             say(concat(name, " is a ", driver_of(port),

@@ -44,4 +44,4 @@ def mounting(folder: Path, queues: int, *namespaces: str) -> list[object]:
 
 def joining(pid: int) -> list[object]:
     """The start of a command that runs the rest of it with the huge pages of that process."""
-    return ["nsenter", f"--target={pid}", "--mount", "--wd"]
+    return ["nsenter", f"--target={pid}", "--mount", "--root", "--wd"]

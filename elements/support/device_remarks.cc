@@ -27,7 +27,8 @@ bool pulls_through_work(Element *puller) {
 
 } // namespace
 
-std::vector<std::string> numa_remarks(Element *device) {
+std::vector<std::string> numa_remarks(Element *device,
+                                      const std::vector<unsigned> &secondary_cpus) {
     const Topology topology;
     if (!topology.has_several_nodes() ||
         device->router()->set_attachment("nearslice::numa_remarks " + device->name(), device))
@@ -36,19 +37,22 @@ std::vector<std::string> numa_remarks(Element *device) {
     const std::vector<unsigned> cpus = thread_cpus();
     const int node = is_nic(queues.port) ? rte_eth_dev_socket_id(queues.port) : -1;
     std::set<unsigned> polling;
-    std::vector<unsigned> far;
     for (const auto &[queue, thread] : queues.thread_by_queue)
-        if (polling.insert(thread).second && node >= 0 && topology.node_of(cpus[thread]) != node)
-            far.push_back(cpus[thread]);
+        polling.insert(cpus[thread]);
+    if (!secondary_cpus.empty())
+        polling = {secondary_cpus.begin(), secondary_cpus.end()};
+    std::vector<unsigned> far;
+    std::copy_if(polling.begin(), polling.end(), std::back_inserter(far),
+                 [&](unsigned cpu) { return node >= 0 && topology.node_of(cpu) != node; });
 
     std::vector<std::string> remarks;
     const std::string name = from_click(device->name());
     if (!far.empty())
         remarks.push_back(concat("warning: port ", queues.port, " is on NUMA node ", node, ", and ",
                                  name, " polls it from another, on CPU ", format_cpu_list(far),
-                                 ". Its packets arrive in the other socket's cache: give -l the "
-                                 "CPUs of node ",
-                                 node, '.'));
+                                 ". Its packets arrive in the other socket's cache: give ",
+                                 secondary_cpus.empty() ? "-l" : "the secondaries",
+                                 " the CPUs of node ", node, '.'));
     constexpr std::array choices = {"NUMA",      "NUMA_NODE", "MAXTHREADS",
                                     "MAXQUEUES", "N_QUEUES",  "QUEUE"};
     if (polling.size() < cpus.size() / all_devices(device->router()).size() &&

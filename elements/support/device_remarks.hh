@@ -7,7 +7,9 @@ namespace nearslice {
 
 /// Returns sentences on a device that is polled from another NUMA node, or by only some of the
 /// threads. It returns them once for each device.
-std::vector<std::string> numa_remarks(Element *device);
+/// If there are `secondary_cpus`, other processes poll it on those.
+std::vector<std::string> numa_remarks(Element *device,
+                                      const std::vector<unsigned> &secondary_cpus = {});
 
 /// Returns whether a port's driver copies each frame into its mbuf on the polling core.
 bool copies_frames(uint16_t port);
