@@ -57,10 +57,12 @@ int LatencyMeter::initialize(ErrorHandler *) {
     _meter->prepare_for(0, 1);
     for (const LoadGen *generator : elements_of_class<LoadGen>(router())) {
         const ReplayPlan &plan = generator->plan();
-        if (has_source(generator))
+        if (has_source(generator)) {
             _meter->expect(plan.first_stream, plan.shards);
-        else
+            _meter->expect_from(_clock.now_ns());
+        } else {
             _meter->prepare_for(plan.first_stream, plan.shards);
+        }
     }
     return 0;
 }

@@ -109,7 +109,8 @@ Meter::read_stamp(const Frame &frame, uint64_t now_ns, ThreadState &thread) {
         return std::nullopt;
     const Stamp &stamp = *reinterpret_cast<const Stamp *>(frame.data + at);
     const std::optional<uint64_t> age_ns = stamp.age_ns(now_ns);
-    if (!age_ns || (!stamp.is_warm_up() && _expected.any() && !_expected[stamp.stream()])) {
+    if (!age_ns || now_ns - *age_ns < _earliest_ns ||
+        (!stamp.is_warm_up() && _expected.any() && !_expected[stamp.stream()])) {
         ++counts.foreign;
         return std::nullopt;
     }

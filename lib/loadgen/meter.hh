@@ -112,6 +112,10 @@ public:
     /// receiving.
     void expect(unsigned first_stream, unsigned streams);
 
+    /// Makes the packets that were sent earlier foreign. A device may still hold some of another
+    /// run.
+    void expect_from(uint64_t earliest_ns) { _earliest_ns = earliest_ns; }
+
     /// Posts a two-way replay's requests to `returns` as they come back. It does nothing for null,
     /// which is what a one-way replay gives. Call it before receiving.
     void report_to(Returns *returns);
@@ -168,6 +172,7 @@ private:
 
     std::vector<ThreadState> _threads;
     std::bitset<Stamp::streams> _expected;
+    uint64_t _earliest_ns = 0;
     std::array<Returns *, Stamp::streams + 1> _returns{}; ///< by stream
     std::atomic<uint64_t> _second_end_ns{0};
     std::atomic<uint64_t> _origin_ns{0};

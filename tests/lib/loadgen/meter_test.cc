@@ -68,6 +68,15 @@ TEST(Meter, OtherStreamsAndUnstampedFramesAreForeign) {
     EXPECT_EQ(meter.counts(sent).lost, 3U);
 }
 
+TEST(Meter, APacketOfAnEarlierRunIsForeignAndLeavesNoGap) {
+    Meter meter;
+    meter.expect_from(1000);
+    arrive(meter, 0, 0, 500, 999, 2000);
+    arrive(meter, 0, 0, 0, 1000, 2000);
+    const ArrivalCounts counts = meter.counts();
+    EXPECT_EQ(std::tuple(counts.foreign, counts.timed, counts.lost), std::tuple(1U, 1U, 0U));
+}
+
 TEST(Meter, AResetForgetsSamplesAndLossButNotWhatIsOnItsWay) {
     Meter meter;
     for (const uint64_t number : {0, 2, 2, 5})
