@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from errno import ECONNREFUSED
@@ -11,9 +12,14 @@ from pathlib import Path
 import jinja2
 
 from .. import Json, installation, machine
+from ..errors import InputError
 from ..hosts import fastclick
 from . import huge_pages
+from .refusal import RefusalError
 from .router import Router
+
+_START_SECONDS = 300  # the first start on a machine measures its slices
+_COUNTS = ("received", "received_bytes", "sent", "sent_bytes")
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,12 @@ class Settings:
 
     def remove_dead_sockets(self) -> None:
         """A memif server leaves its socket behind, and does not start while one is there."""
-        for device in self.devices:
-            if re.search(r",role=(server|master)\b", device):
-                for path in re.findall(r",socket=([^,]+)", device):
-                    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as probe:
-                        if Path(path).is_socket() and probe.connect_ex(path) == ECONNREFUSED:
-                            Path(path).unlink()
+        servers = (one for one in self.devices if re.search(r",role=(server|master)\b", one))
+        for path in re.findall(r",socket=([^,\n]+)", "\n".join(servers)):
+            # This is the wrong type for a live one, which would crash if a peer came and went.
+            with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as probe:
+                if Path(path).is_socket() and probe.connect_ex(path) == ECONNREFUSED:
+                    Path(path).unlink()
 
     @property
     def own_cpu(self) -> int:
@@ -51,6 +57,19 @@ class Settings:
 def render(template: str, **values: object) -> str:
     text = (installation.CONF / f"metron/{template}.click.j2").read_text()
     return jinja2.Template(text, trim_blocks=True, undefined=jinja2.StrictUndefined).render(values)
+
+
+def start_primary(name: str, command: Sequence[object], text: str, settings: Settings) -> Router:
+    settings.remove_dead_sockets()
+    try:
+        return Router(name, command, text, settings.folder / "primary", _START_SECONDS)
+    except RefusalError as refusal:
+        if "Unknown or invalid PORT" not in str(refusal):
+            raise
+        raise InputError(
+            f"DPDK cannot use all of {', '.join(settings.devices)}: check the spelling, that a NIC "
+            f"is bound to DPDK, and that no other process has it.\n{refusal}"
+        ) from None
 
 
 class Primary:
@@ -66,9 +85,9 @@ class Primary:
             placement=fastclick.quoted(settings.placement),
             profile=fastclick.quoted(settings.profile),
         )
-        settings.remove_dead_sockets()
-        self.router = Router("the primary process", command, text, settings.folder / "primary")
+        self.router = start_primary("the primary process", command, text, settings)
         self._mbufs = self.free_mbufs()
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def _click(self, role: str, cpu_by_lcore: dict[int, int]) -> list[object]:
         devices = self._settings.devices
@@ -91,7 +110,11 @@ class Primary:
 
     def ports(self) -> dict[str, Json]:
         described = json.loads(self.router.read("ports.ports"))
-        return dict(zip(self._settings.nics, described, strict=True))
+        ports = dict(zip(self._settings.nics, described, strict=True))
+        for nic, port in ports.items():  # memif gives zeros while it has no peer
+            self._counts[nic] |= Counter({name: port[name] for name in _COUNTS})
+            port.update(self._counts[nic])
+        return ports
 
     def free_mbufs(self) -> int:
         return int(self.router.read("director.available"))

@@ -4,7 +4,9 @@ import json
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
+from ipaddress import ip_address
 from typing import Any
 
 from .. import Json, limits
@@ -38,14 +40,28 @@ def _wanted_cores(entries: list[object]) -> list[int]:
     return [core for core in cores if core >= 0]
 
 
+def _controller(posted: object) -> Json:
+    address, port = field(posted, "ip", str), field(posted, "port", int)
+    with suppress(ValueError):
+        if 0 < port < 1 << 16:
+            return {
+                "ip": str(ip_address(address)),
+                "port": port,
+                "type": field(posted, "type", str),
+            }
+    raise RefusalError(HTTPStatus.BAD_REQUEST, "give a controller's IP address and its port")
+
+
 class Protocol:
     def __init__(self, agent: Supervisor) -> None:
         self._agent = agent
         self._controllers: list[Json] = []
         self._connected = False
+        nics = "|".join(agent.settings.nics)
 
         # The groups of a path are a function's first arguments. A POST's or PUT's body is its last.
         self._paths: dict[str, Callable[..., Answer]] = {
+            "GET ": lambda: "a Metron agent",  # ONOS adds a device only if this answers
             "GET metron/server_resources": lambda: reports.resources(agent),
             "GET metron/server_stats": lambda: reports.server_statistics(agent),
             "GET metron/server_time": lambda: {"time": time.time_ns()},
@@ -74,8 +90,8 @@ class Protocol:
             "DELETE metron/rules/(.+)": self._remove_rules,
             "POST metron/rules_delete": self._remove_rules,
             "POST metron/rules_flush": self._flush_rules,
-            r"GET (nic\d*)/rules_count": lambda nic: str(len(reports.rule_numbers(agent, nic))),
-            r"GET (nic\d*)/rules_ids_global": self._rule_ids,
+            f"GET ({nics})/rules_count": lambda nic: str(len(reports.rule_numbers(agent, nic))),
+            f"GET ({nics})/rules_ids_global": self._rule_ids,
             "GET (?!metron/)([^/]+)/([^/]+)": self._read_in_primary,
         }
 
@@ -93,11 +109,8 @@ class Protocol:
         self._connected = verb == "connect"
 
     def _set_controllers(self, body: str) -> None:
-        kinds = {"ip": str, "port": int, "type": str}
-        self._controllers = [
-            {name: field(controller, name, kind) for name, kind in kinds.items()}
-            for controller in field(_parse(body), "controllers", list)
-        ]
+        posted = field(_parse(body), "controllers", list)
+        self._controllers = list(map(_controller, posted))
 
     def _remove_controller(self, address: str) -> None:
         self._controllers = [one for one in self._controllers if one["ip"] != address.strip()]
@@ -143,9 +156,10 @@ class Protocol:
             self._agent.find_running(field(posted, "id", str)).add_rules(rules)
 
     def _remove_rules(self, ids: str) -> None:
+        """ONOS deletes in batches, so a rule that is already gone must not keep the others."""
         numbers, chains = _numbers(ids), self._agent.running()
-        for unknown in set(numbers).difference(*(chain.rules for chain in chains)):
-            raise RefusalError(HTTPStatus.NOT_FOUND, f"there is no rule {unknown}")
+        if all(chain.rules.keys().isdisjoint(numbers) for chain in chains):
+            raise RefusalError(HTTPStatus.NOT_FOUND, f"there is no rule {numbers[0]}")
         for chain in chains:
             chain.remove_rules(numbers)
 

@@ -7,6 +7,8 @@ from . import inventory
 from .chain import METHODS, Chain
 from .supervisor import Supervisor
 
+_MAX_JAVA_INT = 2**31 - 1
+
 
 def resources(agent: Supervisor) -> Json:
     nics = [
@@ -35,9 +37,12 @@ def queues(agent: Supervisor) -> Json:
 
 def _cpus(chain: Chain) -> list[Json]:
     """`busy` is for how many milliseconds a core has been polling, or -1."""
-    busy = {core: 1000 * (time.monotonic() - since) for core, since in chain.active_since.items()}
+    busy = {
+        core: min(round(1000 * (time.monotonic() - since)), _MAX_JAVA_INT)
+        for core, since in chain.active_since.items()
+    }
     return [
-        {"id": queue, "queue": queue, "load": round(load, 4), "busy": round(busy.get(core, -1))}
+        {"id": queue, "queue": queue, "load": round(load, 4), "busy": busy.get(core, -1)}
         for core, (queue, load) in enumerate(zip(chain.cores, chain.loads(), strict=True))
     ]
 

@@ -13,16 +13,23 @@ from pathlib import Path
 from .. import process
 from .refusal import RefusalError
 
-_START_SECONDS = 300  # the first start on a machine measures its slices
-_ANSWER_SECONDS = 60  # a NIC takes its time over thousands of rules
+_PATIENCE_SECONDS = 25  # other requests wait meanwhile, and their clients give up after 30
 _STOP_SECONDS = 10
 _LOG_TAIL_BYTES = 2000
 _HANDLER = re.compile(r"[\w@/.-]+", re.ASCII)
+_ROUTINE_LINES = re.compile(r"^(Initializing DPDK|Found DPDK primary pool .*)\n", re.MULTILINE)
 _NO_SUCH_HANDLER = ("510", "511")
 
 
 class Router:
-    def __init__(self, name: str, command: Sequence[object], text: str, stem: Path) -> None:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[object],
+        text: str,
+        stem: Path,
+        start_seconds: float = _PATIENCE_SECONDS,
+    ) -> None:
         """`command` ends where Click's own options start. Its files are named after `stem`."""
         self.name, self._log = name, stem.with_suffix(".log")
         configuration, path = stem.with_suffix(".click"), stem.with_suffix(".socket")
@@ -34,7 +41,7 @@ class Router:
         self._socket = socket.socket(socket.AF_UNIX)
         self._answers = self._socket.makefile("rb")
         try:
-            self._connect(path)
+            self._connect(path, start_seconds)
         except BaseException:
             self.kill()
             raise
@@ -43,27 +50,28 @@ class Router:
     def pid(self) -> int:
         return self._process.pid
 
-    def _connect(self, path: Path) -> None:
-        deadline = time.monotonic() + _START_SECONDS
+    def _connect(self, path: Path, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         while self._process.poll() is None and time.monotonic() < deadline:
             if self._socket.connect_ex(str(path)) == 0:
-                self._socket.settimeout(_START_SECONDS)
+                self._socket.settimeout(max(deadline - time.monotonic(), 1))
                 with suppress(OSError):
                     if self._answers.readline():  # Click greets once the router runs
-                        self._socket.settimeout(_ANSWER_SECONDS)
+                        self._socket.settimeout(_PATIENCE_SECONDS)
                         return
                 break
             time.sleep(0.01)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        cause = f"{self.name} did not start. FastClick says:\n{self.said()}"
+        when = f" within {seconds} s" if self._process.poll() is None else ""
+        cause = f"{self.name} did not start{when}. FastClick says:\n{self.said()}"
         raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, cause)
 
     def said(self) -> str:
         """The end of what it has printed."""
         with self._log.open("rb") as log:
             log.seek(max(self._log.stat().st_size - _LOG_TAIL_BYTES, 0))
-            return log.read().decode(errors="replace").replace("Initializing DPDK\n", "").strip()
+            return _ROUTINE_LINES.sub("", log.read().decode(errors="replace")).strip()
 
     def failure(self) -> str | None:
         """How it has ended, if it has."""

@@ -43,17 +43,18 @@ def _listen(host: str, port: int) -> socket.socket:
         raise CommandError(f"cannot listen: {error.strerror}; give another --listen") from None
 
 
-def _cpus(wanted: list[int] | None) -> list[int]:
+def _cpus(options: Namespace) -> list[int]:
+    wanted: list[int] = options.cpus or []
     usable, cores = machine.usable_cpus(), machine.cores()
-    if not set(wanted or ()) <= set(usable):
-        raise InputError(f"--cpus needs CPUs out of {sysfs.as_list(usable)}")
-    return wanted or sysfs.isolated_cpus() or cores[1:] or cores
+    if len(set(wanted) & set(usable)) != len(wanted):
+        raise InputError(f"--cpus needs CPUs out of {sysfs.as_list(usable)}, each of them once")
+    return wanted or (usable if options.upstream else sysfs.isolated_cpus() or cores[1:] or cores)
 
 
 def serve(options: Namespace) -> None:
     require_click("the Metron agent")
     host, port = options.listen
-    tls, cpus, password = _tls(options, host), _cpus(options.cpus), secret.choose(options.secret)
+    tls, cpus, password = _tls(options, host), _cpus(options), secret.choose(options.secret)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         port = listener.getsockname()[1]

@@ -12,12 +12,15 @@ from .. import installation
 from ..errors import CommandError, InputError
 from ..hosts import fastclick
 from . import huge_pages
-from .primary import Settings
+from .primary import Settings, start_primary
 from .refusal import RefusalError
-from .router import Router
 
 _PORT = 8080  # in its own namespace
 _ANSWER_SECONDS = 60
+
+# It would leave its chains running, but they end with the first process of their namespace.
+_NAMESPACES = ("--net", "--pid", "--fork", "--kill-child")
+_SET_UP = 'ip link set lo up; mkdir -p /run/dpdk; mount -t tmpfs none /run/dpdk; exec "$@"'
 
 
 class Upstream:
@@ -31,11 +34,13 @@ class Upstream:
         device, *others = settings.devices
         if others:
             raise InputError("the upstream agent is set up for one device: give one --device")
+        if list(settings.cpus) != list(range(len(settings.cpus))):
+            raise InputError("the upstream agent runs its core n on CPU n: give --cpus like 0-3")
         on_a_bus = fastclick.is_pci_address(device)
         shared = [f"-w{device}" if on_a_bus else "--no-pci", f"--huge-dir={settings.pages}"]
         lcores = ",".join(f"{core}@{cpu}" for core, cpu in enumerate(settings.cpus))
-        command = huge_pages.mounting(settings.pages, len(settings.cpus), "--net")
-        command += ["sh", "-ec", 'ip link set lo up; mount -t tmpfs none /var/run; exec "$@"', "sh"]
+        command = huge_pages.mounting(settings.pages, len(settings.cpus), *_NAMESPACES)
+        command += ["sh", "-ec", _SET_UP, "sh"]
         command += ["env", f"CLICKPATH={package.parent}:", click, "--dpdk", f"--lcores={lcores}"]
         command += [*shared, *[f"--vdev={device}"] * (not on_a_bus), "--"]
         parameters = {"EAL1": shared[0], "EAL2": shared[1], "PROFILE": settings.profile}
@@ -43,8 +48,7 @@ class Upstream:
         command += [f"QUEUES={len(settings.cpus)}", f"HTTP_PORT={_PORT}"]
         command += [f"PLACEMENT={fastclick.quoted(settings.placement)}"]
         text = fastclick.library("metron/agent.click")
-        settings.remove_dead_sockets()
-        self.router = Router("the upstream agent", command, text, settings.folder / "upstream")
+        self.router = start_primary("the upstream agent", command, text, settings)
         self._inside = ThreadPoolExecutor(1, initializer=self._enter)
 
     def _enter(self) -> None:
@@ -78,4 +82,4 @@ class Upstream:
 
     def close(self) -> None:
         self._inside.shutdown()
-        self.router.stop()
+        self.router.kill()

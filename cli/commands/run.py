@@ -13,6 +13,7 @@ from statistics import median
 from .. import Json, files, machine, results, values, verdicts
 from ..errors import InputError
 from ..hosts import engines, replay
+from ..hosts.chains import Chain
 from ..hosts.fastclick import require_click
 from ..hosts.replay import LOOPBACK, Replay
 from ..metron import own_agent
@@ -54,10 +55,13 @@ def define(parser: Parser) -> None:
                 if getattr(options, name) not in (default, str(default).split(",")):
                     option = name.replace("_", "-")
                     parser.error(f"--{option} {_WHY_NOT[mode]}: leave that or --{mode} out")
+        options.out = options.out or Path(time.strftime("results-%Y%m%d-%H%M%S"))
         run(options)
 
     parser.set_defaults(main=main)
-    parser.shared("--out", required=True)
+    parser.shared(
+        "--out", help="the folder for the results (default: a new one, named by the time)"
+    )
     replay.add_options(parser, _PLACEMENTS)
     rates = "like 10Gbps, 10Gbps-L1, 1Mpps-poisson, 2x or max; several, with commas, give a curve"
     parser.option("--rate", type=values.names, default="200kpps", metavar="LIST", help=rates)
@@ -304,7 +308,8 @@ def run(options: Namespace) -> None:
     with replay.from_options(options, _PLACEMENTS, rate=options.rate[0], **length) as base:
         if options.per_element and base.engine != "click":
             raise InputError("--per-element needs FastClick, as the embedded host has no elements")
-        replays = _at_each_rate(base, options.rate)
+        named = replace(base, chains=[Chain(driver.chain_name)]) if driver else base
+        replays = _at_each_rate(named, options.rate)
         with (
             open_runner(options, _STEPS_FILE) as runner,
             files.drafts(options.out) as drafts,

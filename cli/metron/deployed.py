@@ -21,7 +21,6 @@ class Deployed:
         self.agent = agent
         self.id = chain_id
         described = agent.chain(chain_id)
-        self.failure: str | None = described.get("failure")
         self.config: str = described["config"]
         self.nic: str = described["nics"][0]
         self.max_cpus: int = described["maxCpus"]
@@ -29,15 +28,18 @@ class Deployed:
         self.queues = [int(tag) for tag in described["rxFilter"]["values"][self.nic]]
         self.has_router = request.has_router(self.config)
 
+    def check_running(self) -> None:
+        """Our own agent knows why a chain has ended."""
+        if failure := self.agent.chain(self.id).get("failure"):
+            raise CommandError(failure)
+
     def read(self, handler: str) -> str:
         if value := self.agent.in_chain(self.id, handler):
             return value
-        if self.failure:
-            raise CommandError(f"{self.failure} Deploy it again")
-        raise CommandError(
-            f"chain {self.id} does not answer for {handler}: its process has ended or is not one "
-            "of ours; see the agent's log, and delete it"
-        )
+        self.check_running()
+        if self.alive():
+            raise CommandError(f"chain {self.id} has no {handler}: deploy it with this command")
+        raise CommandError(f"chain {self.id} has ended: see the agent's log, and delete it")
 
     def _wait_for(self, holds: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + self.agent.timeout
@@ -61,7 +63,9 @@ class Deployed:
 
     def dropped(self) -> Counter[str]:
         handlers = request.counters_in(self.config)
-        return drops.total(handlers, {name: self.read(f"slave/{name}") for name in handlers})
+        own = drops.total(handlers, {name: self.read(f"slave/{name}") for name in handlers})
+        unsent = self.agent.in_chain(self.id, "slaveTD0.dropped")  # upstream names it otherwise
+        return own + Counter(tx_queue_full=int(unsent or 0))
 
     def headers(self) -> Json:
         summary: Json = limits.parse_json(self.read("slave/check.summary"))

@@ -91,7 +91,7 @@ def deploy(agent: Agent, options: Namespace) -> Deployed:
     except BaseException:
         _undo(agent, options.id)
         raise
-    if wants_rules and not offloads:
+    if wants_rules and not offloads and chain.has_router:
         note(
             f"Only mlx5 marks packets by prefix, and NIC {nic['name']} is another. So the chain "
             "fell back to looking routes up, and the device chooses the queues."

@@ -8,6 +8,7 @@ from ..errors import CommandError, InputError
 from ..hosts import engines
 from ..hosts.chains import ROUTER
 from ..hosts.replay import Replay
+from . import request
 from .agent import Agent
 from .deployed import Deployed
 
@@ -22,6 +23,7 @@ class Driver:
         self._chain = Deployed(agent, chain_id)
         self._chain.headers()
         self.chain = ROUTER if self._chain.has_router else "forward"
+        self.chain_name = chain_id if request.is_users(self._chain.config) else self.chain
         self.placement: str = self._pools()["requested"]
         self._queues = re.findall(r"queue (\d+) thread \d+ cpu (\d+)", self._director("queues"))
 
@@ -55,7 +57,11 @@ class Driver:
         # Over memif, a look at the link while it is down makes the chain forget the last peer.
         self._chain.read("slaveFD0C0.carrier")
         headers, dropped = self._chain.headers(), self._chain.dropped()
-        record = engines.record_on_device(replay, self._device, len(self._queues))
+        try:
+            record = engines.record_on_device(replay, self._device, len(self._queues))
+        except CommandError:
+            self._chain.check_running()  # the generator would blame the cable
+            raise
         after = self._chain.headers()
         seen, placed = (after[name] - headers[name] for name in ("headers", "placed"))
         if seen == 0:

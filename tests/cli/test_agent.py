@@ -62,9 +62,16 @@ def replay(agent, trace, out):
 @needs_data
 @needs_tshark
 def test_the_manuals_one_command_returns_a_real_capture_placed_and_valid(tmp_path):
-    words = examples("docs/metron.md")[0].replace("campus.pcap", "-").split()[1:]
-    words[words.index("-")] = DATA / "captures/pcpp-tls2.pcap"
-    more = ["--runs=1", "--loops=1", "--rate=20kpps", "--capture=back", "--json"]
+    words = examples("docs/metron.md")[0].split()[1:]
+    words[words.index("campus.pcap")] = DATA / "captures/pcpp-tls2.pcap"
+    more = [
+        "--placement=nearest",
+        "--runs=1",
+        "--loops=1",
+        "--rate=20kpps",
+        "--capture=back",
+        "--json",
+    ]
     with huge_pages.reserved():
         free = huge_pages.free_pages()
         result = json.loads(nearslice(*words, *more, cwd=tmp_path).stdout)
@@ -74,15 +81,19 @@ def test_the_manuals_one_command_returns_a_real_capture_placed_and_valid(tmp_pat
     assert min(run["received"], result["capture"]["received"]) >= 0.97 * 7451
     assert run["placed_fraction"] >= 0.99 or not run["slice_map"]["slices"]
     assert bad_checksums(tmp_path / "back") == 0
+    assert len(list(tmp_path.glob("results-*/report.html"))) == 1
 
 
 def test_the_manuals_agent_takes_the_manuals_commands(trace, tmp_path):
     """It has a network namespace, as the commands use the usual port."""
-    script = examples("docs/metron.md")[1].replace("campus.pcap", str(trace))
-    script = script.replace("/run/nearslice.sock", f"{tmp_path}/memif").replace("2-3", str(CPUS[1]))
-    script = re.sub(r"(?m)^(nearslice run (.*\\\n)*.*)", r"\1 --runs 1 --loops 1", script)
-    script = script.replace(" &\n", " >ready &\ntrap 'kill $!' EXIT\n")
-    script = script.replace("EXIT\n", "EXIT\nuntil [ -s ready ]; do kill -0 $!; sleep 0.1; done\n")
+    agent, commands = examples("docs/metron.md")[1:3]
+    script = f"""{agent.strip()} >ready &
+        trap 'kill $!' EXIT
+        until [ -s ready ]; do kill -0 $!; sleep 0.1; done
+        {commands.replace("campus.pcap", f"{trace} --runs 1 --loops 1")}"""
+    script = script.replace("/run/nearslice.sock", f"{tmp_path}/memif").replace(
+        " 2-3", f" {CPUS[1]}"
+    )
     environment = os.environ | {"PATH": f"{COMMAND.parent}:/usr/sbin:{os.environ['PATH']}"}
     with huge_pages.reserved():
         shell = ["unshare", "--net", "bash", "-ec", f"ip link set lo up\n{script}"]
@@ -152,6 +163,7 @@ def test_a_failure_has_a_status_and_a_cause(agent):
         (("DELETE", "rules/7"), 404, "no rule 7"),
         (("GET", "service_chains_proxy/one/nothing.count"), 404, "nothing"),
         (("GET", "service_chains_proxy/one/list%0AWRITE%20stop"), 404, ""),
+        (("POST", "controllers", {"controllers": [{"ip": "x", "port": 1}]}), 400, "IP address"),
         (("GET", "nothing"), 404, "has no GET"),
     ]:
         method, path, *body = request
@@ -206,6 +218,7 @@ def test_other_machines_need_tls_and_a_secret_may_last(tmp_path):
 
 def test_its_answers_keep_to_what_onos_requires(agent):
     """The fields and ranges are those that ONOS's server driver reads and checks."""
+    assert agent.ask("GET", "/")[0] == 200  # which is how ONOS tests a device
     agent.post("server_connect", {"connectionStatus": "connect"})
     server = agent.get("server_resources")
     assert all(server[name] for name in "id manufacturer hwVersion swVersion serial".split())
@@ -255,6 +268,41 @@ def test_two_cores_serve_one_memif_peer_after_another_and_report_their_load(agen
     assert json.loads(agent.deploy("--stats", "--json").stdout)["received"] == [4000, 4000]
 
 
+def test_a_chain_that_dies_leaves_another_running_and_is_replaced(tmp_path):
+    def received():
+        return int(agent.ask("GET", "/metron/service_chains_proxy/one/slaveFD0C0.count")[1])
+
+    with running_agent(tmp_path, "--device=net_null1", device="net_null0") as agent:
+        agent.post("service_chains", chain())
+        agent.post("service_chains", chain("two", nics=["nic1"]))
+        primary, first, second = agent.processes()
+        os.kill(second, signal.SIGKILL)
+        wait_until(lambda: not agent.get("service_chains/two")["status"], "the news")
+        agent.post("service_chains", chain("three", nics=["nic1"]))
+        before = received()
+        wait_until(lambda: received() > before, "packets")
+        assert agent.processes()[:2] == [primary, first]
+        listed = agent.get("service_chains")["serviceChains"]
+        assert [(one["id"], one["status"]) for one in listed] == [("one", 1), ("three", 1)]
+
+
+def test_a_second_agent_on_the_same_memif_socket_fails_and_spares_the_first(agent):
+    device = agent.peer.replace("client", "server")
+    with huge_pages.reserved():
+        second = nearslice("metron", "agent", "--listen=127.0.0.1:0", "--device", device, status=2)
+    assert "no other process has it" in second.stderr
+    agent.post("service_chains", chain())
+
+
+def test_a_users_chain_is_named_and_its_end_is_not_blamed_on_the_link(agent, trace, tmp_path):
+    (tmp_path / "own.click").write_text("input -> EtherMirror -> output")
+    agent.deploy("--chain", tmp_path / "own.click")
+    assert replay(agent, trace, tmp_path / "out")["runs"][0]["chain"] == "nearslice"
+    os.kill(agent.processes()[-1], signal.SIGKILL)
+    options = [f"--agent={agent.address}", f"--device={agent.peer}", f"--out={tmp_path}"]
+    assert "has ended by a signal" in nearslice("run", "--trace", trace, *options, status=1).stderr
+
+
 def rules_by_queue(log):
     installed = Counter()
     for line in log.read_text().split():
@@ -278,7 +326,7 @@ def test_the_routes_follow_the_cores_as_rules_or_the_chain_falls_back(tmp_path):
         assert "nearslice  nic     1         2  running" in agent.deploy("--list").stdout
         (listed,) = agent.get("rules")["rules"][0]["nics"][0]["cpus"]
         ids = ",".join(str(rule["id"]) for rule in listed["rules"][:21])
-        assert agent.ask("DELETE", f"/metron/rules/{ids}") == (200, "success")
+        assert agent.ask("DELETE", f"/metron/rules/7,{ids}") == (200, "success")
         assert rules_by_queue(log) == {0: 3100}
 
         agent.deploy("--delete")

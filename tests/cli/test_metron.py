@@ -5,11 +5,13 @@ import os
 import re
 import socket
 import threading
+from pathlib import Path
 
 import huge_pages
 import pytest
 from agents import running_agent
 from faulty_agent import FaultyAgent
+from namespaces import wait_until
 from support import (
     DATA,
     SOURCE,
@@ -155,7 +157,7 @@ def test_a_real_capture_passes_a_chain_under_the_upstream_agent(tmp_path):
         assert "needs 3 cores" in agent.deploy("--cpus=3", status=2).stderr
 
         agent.deploy("--chain=forward")
-        os.kill(huge_pages.children(server)[-1], 9)
+        os.kill(huge_pages.descendants(server)[-1], 9)
         assert "ended" in agent.deploy("--list").stdout
         agent.deploy("--delete")
 
@@ -166,6 +168,9 @@ def test_a_real_capture_passes_a_chain_under_the_upstream_agent(tmp_path):
         done = nearslice("run", "--trace", trace, *options, cwd=tmp_path)
         agent.deploy("--delete")
         assert json.loads(agent.deploy("--list", "--json").stdout)["chains"] == []
+        agent.deploy("--chain=forward")
+        started = huge_pages.descendants(agent.process.pid)
+    wait_until(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in started), "their end")
 
     result = json.loads(done.stdout)
     for run in (result["runs"][0], result["capture"]):

@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t first_backend = 101;
 
-NaptConfig napt_config() {
+NaptConfig chain_napt_config() {
     NaptConfig config;
     config.add_addresses("203.0.113.1-203.0.113.3");
     config.capacity = 1000;
@@ -28,7 +28,8 @@ BalancerConfig balancer_config() {
 
 struct Chain {
     explicit Chain(unsigned cores)
-        : nat(napt_config(), cores), lb(balancer_config(), cores), handover(cores, [](unsigned) {}),
+        : nat(chain_napt_config(), cores), lb(balancer_config(), cores),
+          handover(cores, [](unsigned) {}),
           engine(routes, nat.engine, lb.engine, cores > 1 ? &handover : nullptr) {}
 
     /// Returns the packets as they leave, and an empty one for each that was dropped.
