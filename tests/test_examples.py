@@ -32,7 +32,7 @@ RUN_BY = {
     "docs/tutorial.md": ["test_examples"] * 5,
     "docs/experiments.md": ["test_papers"],
     "docs/memory.md": ["test_heap_and_store", "test_heap_and_store", "test_examples"],
-    "docs/metron.md": ["test_agent"] * 2,
+    "docs/metron.md": ["test_agent"] * 3,
     "docs/partitioning.md": ["test_examples", "test_partition"],
     "docs/routes.md": ["test_examples"],
     "docs/testbed.md": ["test_npf"],
@@ -179,4 +179,6 @@ def test_the_click_examples_start(text, trace, tmp_path):
     eal = ["--no-huge", "-m512", "--no-shconf", "--vdev=net_ring0"]
     threads = 2 if "RingTestbed(" in text else 1
     command = click_command(f'{text} Script(print "running", stop);', threads=threads, eal=eal)
+    if "LoopbackOnly" in text:
+        command = ["unshare", "--map-root-user", "--net", *command]
     assert "running" in execute(*command, cwd=tmp_path, env=click_environment(tmp_path)).stdout

@@ -54,6 +54,7 @@ def test_a_shared_option_reads_its_value_in_one_way():
         ("trace", "--out"),
         ("exec", "--placement"),
         ("metron", "--cpus"),
+        ("metron", "--placement"),
         ("run", "--chain"),
         ("search", "--chain"),
     }
