@@ -7,7 +7,8 @@ elementclass Link { $port, $descriptors, $address, $mac, $mtu |
     input -> fits :: CheckLength($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
     // IPFragmenter corrupts a batch in which only some packets are too long. Its first fragment is a
     // clone, and FastClick runs out of buffers if ARPQuerier has to copy those itself.
-    fits [1] -> fragmenter :: IPFragmenter($mtu) -> EnsureDPDKBuffer(true) -> arp;
+    fits [1] -> fragmenter :: IPFragmenter($mtu) -> copy :: Duplicate -> arp;
+    copy [1] -> Discard;
     fragmenter [1] -> [1] output;
 
     // Every thread polls every port, so that a NIC can steer packets to the NAPT's owner of them.
