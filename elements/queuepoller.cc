@@ -4,9 +4,24 @@
 #include "support/thread_load.hh"
 
 #include <click/standard/scheduleinfo.hh>
+#include <rte_service_component.h>
+#include <utility>
 
 CLICK_DECLS
 using namespace nearslice;
+
+namespace {
+
+/// DPDK takes 150 KiB of shared memory for each process's services, which FastClick never frees. So
+/// a secondary that has none gives that back. No other thread may be running yet.
+void free_unused_services() {
+    static bool done = false;
+    if (!std::exchange(done, true) && rte_eal_process_type() == RTE_PROC_SECONDARY &&
+        rte_service_get_count() == 0 && rte_service_lcore_count() == 0)
+        rte_service_finalize();
+}
+
+} // namespace
 
 int QueuePoller::configure(Vector<String> &conf, ErrorHandler *errh) {
     int queue = 0;
@@ -20,6 +35,8 @@ int QueuePoller::configure(Vector<String> &conf, ErrorHandler *errh) {
     _active = active;
     return report_errors(errh, [&] {
         require_dpdk();
+        if (!router()->hotswap_router())
+            free_unused_services();
         for (const QueuePoller *other : elements_of_class<QueuePoller>(router()))
             if (other->_queues && other->_port == _port)
                 _queues = other->_queues;

@@ -370,7 +370,7 @@ def test_chains_that_come_go_and_die_leave_memory_flat_and_no_process(tmp_path):
                 agent.post("service_chains_delete", "nearslice")
             after.append(footprint())
     pages, mbufs, kib = zip(*after, strict=True)
-    assert (min(pages), min(mbufs)) >= (pages[0], mbufs[0])
+    assert (min(pages), min(mbufs)) == (pages[0], mbufs[0])
     assert SANITIZED or max(kib) < kib[1] + 4096
     assert agent.log.read_text().count("recovered all buffers") == deaths
 
