@@ -273,6 +273,7 @@ def test_a_chain_that_dies_leaves_another_running_and_is_replaced(tmp_path):
         return int(agent.ask("GET", "/metron/service_chains_proxy/one/slaveFD0C0.count")[1])
 
     with running_agent(tmp_path, "--device=net_null1", device="net_null0") as agent:
+        assert "warning" not in agent.log.read_text()
         agent.post("service_chains", chain())
         agent.post("service_chains", chain("two", nics=["nic1"]))
         primary, first, second = agent.processes()
