@@ -23,7 +23,7 @@ class Driver:
         self._chain = Deployed(agent, chain_id)
         self._chain.headers()
         self.chain = ROUTER if self._chain.has_router else "forward"
-        self.chain_name = chain_id if request.is_users(self._chain.config) else self.chain
+        self.chain_name = chain_id if request.is_from_chain_file(self._chain.config) else self.chain
         self.placement: str = self._pools()["requested"]
         self._queues = re.findall(r"queue (\d+) thread \d+ cpu (\d+)", self._director("queues"))
 

@@ -39,12 +39,12 @@ def _users_body(name: str, routes: Path | None, settings: Json) -> str:
     return f"{_COUNTERS_COMMENT}{json.dumps(drops.under('chain', chain.counters))}\n{text}"
 
 
-def is_users(config: str) -> bool:
+def is_from_chain_file(config: str) -> bool:
     return config.startswith(_COUNTERS_COMMENT)
 
 
 def counters_in(config: str) -> drops.Handlers:
-    if is_users(config):
+    if is_from_chain_file(config):
         return dict(limits.parse_json(config.partition("\n")[0].removeprefix(_COUNTERS_COMMENT)))
     return _ROUTER_COUNTERS if has_router(config) else {}
 
@@ -72,7 +72,7 @@ def body(name: str, routes: Path | None, settings: Json) -> str:
 
 
 def has_router(config: str) -> bool:
-    return not is_users(config) and bool(_LISTED_ROUTES.search(config))
+    return not is_from_chain_file(config) and bool(_LISTED_ROUTES.search(config))
 
 
 def chain_request(chain_id: str, config: str, nic: str, cpus: tuple[int, int], method: str) -> Json:

@@ -6,7 +6,8 @@ elementclass Link { $port, $descriptors, $address, $mac, $mtu |
     tx :: ToDPDKDevice($port, BURST 1);
     input -> fits :: CheckLength($mtu) -> arp :: ARPQuerier($address, $mac) -> tx;
     // IPFragmenter corrupts a batch in which only some packets are too long. Its first fragment is a
-    // clone, and FastClick runs out of buffers if ARPQuerier has to copy those itself.
+    // clone, and FastClick leaks memory if ARPQuerier has to copy one. So Duplicate copies each
+    // fragment first, and the originals are discarded.
     fits [1] -> fragmenter :: IPFragmenter($mtu) -> copy :: Duplicate -> arp;
     copy [1] -> Discard;
     fragmenter [1] -> [1] output;
