@@ -43,7 +43,7 @@ struct ObjectRequest {
 };
 
 struct ArenaLayout {
-    std::vector<std::vector<size_t>> offsets; ///< into the arena, rising; a list for each demand
+    std::vector<std::vector<size_t>> offsets; ///< into the arena, rising; a list for each request
     bool complete = false;
 };
 

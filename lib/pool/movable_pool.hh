@@ -39,8 +39,8 @@ public:
     /// Returns whether any mbuf is still to be moved.
     bool migrating() const { return _misplaced > 0 || _caught > 0; }
 
-    /// Marks those of the received mbufs that must move, and moves as many that have come back.
-    /// Returns whether it marked any.
+    /// Marks those of the received mbufs that must move, and returns whether it marked any. If the
+    /// pool is about to run dry, it also moves some that have come back.
     bool catch_misplaced(rte_mbuf **received, unsigned count);
 
     /// Moves a few free mbufs. Returns false if none was to be had.

@@ -53,7 +53,7 @@ public:
     /// Moves the pools that follow drift until they next measure. Throws InputError if none does.
     void move_to(Placement slices) const;
 
-    /// Makes every core keep to one of the layouts that are tried, or with `automatic` try again.
+    /// Makes every core keep to one of the layouts that are tried, or with "auto" try again.
     /// Throws InputError for any other.
     void pin(const std::string &name) const;
 

@@ -8,7 +8,7 @@
 namespace nearslice {
 
 LayoutGain measure_layout(unsigned cpu, const Lines &placed, const Lines &stock) {
-    constexpr size_t lines_to_time = 100'000; // so that large pools do not take much longer
+    constexpr size_t lines_to_time = 100'000; // so that large sets do not take much longer
     const ScopedPin pin(cpu);
     Random random(cpu);
     const PointerChase candidate(placed, random, 0);

@@ -1,4 +1,4 @@
-// The measurement behind `auto` placement.
+// The measurement by which `auto` decides whether to place a store's hot items.
 #pragma once
 
 #include "slice/chase.hh"
@@ -7,14 +7,13 @@
 
 namespace nearslice {
 
-/// How much less time a layout's headers take to read than stock's, in percent.
+/// How much less time a layout's lines take to read than stock's, in percent.
 struct LayoutGain {
-    /// The gain from the last-level cache, where a NIC leaves the headers. This is what placement
-    /// is for.
+    /// The gain from the last-level cache. This is what placement is for.
     double llc_gain = 100;
 
     /// The gain with the caches keeping what they can. Where slice bits are also set bits, a few
-    /// slices leave the pool a fraction of L1 and L2, and that shows here.
+    /// slices leave the lines a fraction of L1 and L2, and that shows here.
     double reread_gain = 100;
 
     bool wins() const { return llc_gain >= 2 && reread_gain >= -1; }
@@ -26,8 +25,8 @@ struct LayoutGain {
     }
 };
 
-/// Chases the header lines of two whole pools from `cpu`, in turns. It overwrites part of each. The
-/// gain from the LLC is one that most rounds reached, so that noise seldom passes for a win.
+/// Chases both sets of lines from `cpu`, in turns. It overwrites part of each line. The gain from
+/// the LLC is one that most rounds reached, so that noise seldom passes for a win.
 LayoutGain measure_layout(unsigned cpu, const Lines &placed, const Lines &stock);
 
 struct BestLayout {

@@ -21,7 +21,7 @@ std::vector<unsigned> members(SliceSet set);
 struct Placement {
     enum Kind {
         stock,     ///< back to back, as DPDK lays a pool out
-        automatic, ///< the nearest few if that measures faster, else stock
+        automatic, ///< a near layout if one measures faster, else stock
         nearest,   ///< the nearest `count`
         nearest_half,
         farthest, ///< the control for experiments

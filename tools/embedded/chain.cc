@@ -75,7 +75,7 @@ ChainConfig::ChainConfig(const Arguments &arguments) {
     balancer.takes_replies = true;
 }
 
-/// Checks the chain's parameters, which a Metron agent would otherwise refuse only in its own log.
+/// Checks the chain's parameters before they are given to any host or Metron agent.
 void check_chain_command(const Arguments &arguments) {
     const ChainConfig checked(arguments);
 }
