@@ -3,7 +3,7 @@
 #include "base/cpu.hh"
 #include "base/statistics.hh"
 
-#include <tuple>
+#include <algorithm>
 
 namespace nearslice {
 
@@ -29,13 +29,9 @@ BestLayout calibrate_layout(size_t count, const std::function<LayoutGain(size_t)
     std::vector<BestLayout> ranking;
     for (size_t candidate = 0; candidate < count; ++candidate)
         ranking.push_back({candidate, try_candidate(candidate)});
-    const auto merit = [](const BestLayout &entry) {
-        const LayoutGain &gain = entry.gain;
-        return std::tuple(gain.wins(),
-                          gain.wins() ? gain.llc_gain : std::min(gain.llc_gain, gain.reread_gain));
-    };
-    std::sort(ranking.begin(), ranking.end(),
-              [&](const BestLayout &a, const BestLayout &b) { return merit(a) > merit(b); });
+    std::sort(ranking.begin(), ranking.end(), [](const BestLayout &a, const BestLayout &b) {
+        return a.gain.llc_gain > b.gain.llc_gain;
+    });
     for (BestLayout &entry : ranking) {
         if (entry.gain.wins())
             entry.gain.include(try_candidate(entry.candidate));

@@ -30,7 +30,7 @@ struct LayoutGain {
 LayoutGain measure_layout(unsigned cpu, const Lines &placed, const Lines &stock);
 
 struct BestLayout {
-    size_t candidate; ///< the winner, or else the one that came closest
+    size_t candidate; ///< the winner, if `gain` wins
     LayoutGain gain;
 };
 
