@@ -34,13 +34,10 @@ unsigned whole_of(const toml::node &node, unsigned min, unsigned max) {
 }
 
 size_t choice_of(std::string_view text, const std::vector<std::string> &words) {
-    std::string listed;
-    for (size_t i = 0; i < words.size(); ++i) {
+    for (size_t i = 0; i < words.size(); ++i)
         if (split(lower_case(text), " \t") == std::vector<std::string_view>{words[i]})
             return i;
-        listed += (i ? ", " : "") + words[i];
-    }
-    throw InputError(quote(text), " is unknown: use one of ", listed);
+    throw InputError(quote(text), " is unknown: use one of ", join(words, ", "));
 }
 
 WayMask ways_of(const toml::node &node) {

@@ -53,6 +53,9 @@ double time_interleaved(const Lines &lines, const Lines &others, Time time) {
     return median(ratios);
 }
 
+/// A policy whose gain falls below this at any size does harm.
+constexpr double min_harmless_gain = 0.98;
+
 class Calibration {
 public:
     Calibration(const LineArena &arena, const LineArena::Zone &zone, unsigned cpu,
@@ -84,7 +87,7 @@ public:
         double mean = 1; ///< geometric, of dense's time over the policy's
         double worst = HUGE_VAL;
 
-        bool harmless() const { return worst >= 0.98; }
+        bool harmless() const { return worst >= min_harmless_gain; }
         bool wins() const { return harmless() && mean >= 1.03; }
     };
 
@@ -144,10 +147,11 @@ Decision choose(const Calibration &calibration, unsigned slices) {
         return {*best,
                 concat("it measured ", std::lround(100 * (best_mean - 1)), "% faster than dense")};
     return {{HeapPolicy::fixed, {Placement::stock}},
-            best_worst_gain < 0.98 ? concat("every placement measured at least ",
-                                            std::lround(100 * (1 / best_worst_gain - 1)),
-                                            "% slower than dense at some size")
-                                   : "no placement measured 3% faster than dense twice"};
+            best_worst_gain < min_harmless_gain
+                ? concat("every placement measured at least ",
+                         std::lround(100 * (1 / best_worst_gain - 1)),
+                         "% slower than dense at some size")
+                : "no placement measured 3% faster than dense twice"};
 }
 
 } // namespace

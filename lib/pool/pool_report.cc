@@ -48,10 +48,7 @@ std::string describe_layout(const PoolSet &pools) {
     if (!pools.has_trials())
         return concat(pools.placement().name(), " layout",
                       pools.reason().empty() ? "" : concat(" (", pools.reason(), ')'));
-    std::vector<std::string> names;
-    for (const PlacedPools &layout : pools.layouts())
-        names.push_back(layout.placement().name());
-    return concat("auto layout (trying ", join(names, ", "), ')');
+    return concat("auto layout (trying ", join(pools.layout_names(), ", "), ')');
 }
 
 std::string describe_map(const SliceMap &map) {

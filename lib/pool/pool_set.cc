@@ -89,6 +89,13 @@ const TargetSlices &PoolSet::target(unsigned cpu) const {
     return director(cpu) ? director(cpu)->target() : _layouts.front().target(cpu);
 }
 
+std::vector<std::string> PoolSet::layout_names() const {
+    std::vector<std::string> names;
+    for (const PlacedPools &layout : _layouts)
+        names.push_back(layout.placement().name());
+    return names;
+}
+
 Placement PoolSet::placement(unsigned cpu) const {
     const unsigned choice = has_trials() ? director(cpu)->trial()->standing().choice : 0;
     return std::next(_layouts.begin(), choice)->placement();
@@ -132,9 +139,7 @@ void PoolSet::pin(const std::string &name) const {
     if (!has_trials())
         throw InputError("only layouts that are tried can be pinned, and ",
                          _reason.empty() ? "that takes PLACEMENT auto" : _reason);
-    std::vector<std::string> names;
-    for (const PlacedPools &layout : _layouts)
-        names.push_back(layout.placement().name());
+    const std::vector<std::string> names = layout_names();
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end() && name != "auto")
         throw InputError(quote(name), " is not among the layouts that are tried: give ",

@@ -35,6 +35,7 @@ public:
 
     /// Under trials there are several, and the first is stock.
     const std::list<PlacedPools> &layouts() const { return _layouts; }
+    std::vector<std::string> layout_names() const;
     bool has_trials() const { return _layouts.size() > 1; }
 
     /// Returns the layout that a core has chosen, or that most have. It is never `automatic`.

@@ -17,6 +17,9 @@
 namespace nearslice {
 namespace {
 
+/// The NAPT and the balancer each hold fragments in both directions.
+constexpr unsigned max_held_by_chain = 4 * Fragments::max_held;
+
 /// The arms' chains, and the loop of the core that runs them.
 class ChainCore {
 public:
@@ -24,7 +27,7 @@ public:
         const ChainConfig config(arguments);
         const RoutesFile file =
             read_or_generate_routes(arguments.text("routes"), config.generated_routes, 1);
-        _passed.reserve(Burst::capacity + 4 * Fragments::max_held);
+        _passed.reserve(Burst::capacity + max_held_by_chain);
         for (const std::string &name : arguments.list("chain"))
             if (auto &chain = _chains.emplace_back(); name == "router-napt-lb")
                 chain.emplace(config, file.routes,
@@ -109,7 +112,7 @@ TestbedConfig read_config(const Arguments &arguments) {
     config.trace = arguments.list("trace");
     config.drift = parse_drift(arguments.get("drift"));
     config.chain_cpu = arguments.two_cpus()[1];
-    config.held_by_chain = 4 * Fragments::max_held;
+    config.held_by_chain = max_held_by_chain;
     config.seed = arguments.get<uint64_t>("seed");
     config.loopback = arguments.list("chain").at(0) == "loopback";
     const std::vector<std::string> samples = arguments.list("samples");
