@@ -8,18 +8,21 @@
 #include <sys/mman.h>
 
 namespace nearslice {
+namespace {
 
-std::optional<uint64_t> meminfo(std::string_view field) {
+std::optional<uint64_t> available_kibibytes() {
     std::ifstream file("/proc/meminfo");
     uint64_t number = 0;
     for (std::string word; file >> word;)
-        if (word == concat(field, ':') && file >> number)
+        if (word == "MemAvailable:" && file >> number)
             return number;
     return std::nullopt;
 }
 
+} // namespace
+
 uint64_t available_memory() {
-    uint64_t bytes = meminfo("MemAvailable").value_or(1 << 20) << 10;
+    uint64_t bytes = available_kibibytes().value_or(1 << 20) << 10;
     std::string group = first_line("/proc/self/cgroup").value_or("");
     group = group.rfind("0::", 0) == 0 ? group.substr(3) + "/" : "/";
     for (size_t end = 0; end != group.npos; end = group.find('/', end + 1))

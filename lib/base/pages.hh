@@ -3,8 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <string_view>
 
 namespace nearslice {
 
@@ -13,9 +11,6 @@ struct Region {
     char *base = nullptr;
     size_t bytes = 0;
 };
-
-/// Returns a number of /proc/meminfo, such as "MemAvailable", in the unit that it has there.
-std::optional<uint64_t> meminfo(std::string_view field);
 
 /// Returns the bytes that this process could still take, within the machine and its control groups.
 uint64_t available_memory();

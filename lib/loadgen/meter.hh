@@ -17,7 +17,6 @@
 #include <bitset>
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <vector>
 
 namespace nearslice {

@@ -26,9 +26,6 @@ public:
 
     const CaptureFiles &files() const { return _files; }
 
-    /// Returns the file of the last record.
-    const InputFile &file() const { return _current->reader.file(); }
-
 private:
     struct OpenFile {
         OpenFile(size_t index, const std::string &path, const InputLimits &limits)
