@@ -65,14 +65,13 @@ double ReplayCounts::achieved_bps() const {
 }
 
 const char *ReplayCounts::bottleneck() const {
-    constexpr uint64_t tolerance_ns =
-        100'000; // one interrupt, which in a short replay is over 0.1%
+    constexpr uint64_t interrupt_ns = 100'000; // which in a short replay is over 0.1%
     const bool flat_out = rate.unit == Rate::Unit::flat_out;
     const uint64_t late_ns = last_sent_ns - last_due_ns;
-    const uint64_t length_ns = last_due_ns - rate_set_ns;
-    if (device_full_ns > std::max(length_ns / 1000, tolerance_ns))
+    const uint64_t tolerance_ns = std::max((last_due_ns - rate_set_ns) / 1000, interrupt_ns);
+    if (device_full_ns > tolerance_ns)
         return flat_out ? nullptr : "link";
-    if (!flat_out && !cut_off && late_ns <= std::max(length_ns / 1000, tolerance_ns))
+    if (!flat_out && !cut_off && late_ns <= tolerance_ns)
         return nullptr;
     // Flat out, the core is the limit by request, unless it has had to wait.
     if (std::max(without_trace_ns, without_buffers_ns) > late_ns / (flat_out ? 10 : 2))

@@ -11,8 +11,6 @@ namespace {
 /// The most that Linux hands a NIC to segment. A record holds the start of such a frame.
 constexpr unsigned max_offloaded_bytes = 512 << 10;
 
-constexpr unsigned min_wire_bytes = 60;
-
 } // namespace
 
 Oversized parse_oversized(std::string_view text) {
@@ -44,9 +42,9 @@ bool Normaliser::next(TraceFrame &frame) {
             return false;
     if (!whole)
         next_piece(frame);
-    if (_config.mtu && frame.bytes < min_wire_bytes) {
-        std::fill(frame.data + frame.bytes, frame.data + min_wire_bytes, 0);
-        frame.bytes = min_wire_bytes;
+    if (_config.mtu && frame.bytes < min_frame_bytes) {
+        std::fill(frame.data + frame.bytes, frame.data + min_frame_bytes, 0);
+        frame.bytes = min_frame_bytes;
     }
     return true;
 }
