@@ -7,7 +7,7 @@
 
 namespace nearslice {
 
-/// While it lives, Ctrl-C and its like end the work by an exception, so that no draft is left.
+/// Once one is made, Ctrl-C and its like end the work by an exception, so that no draft is left.
 class TraceJob {
 public:
     TraceJob();

@@ -1,4 +1,4 @@
-// Time sources. Engines never read these: their hosts pass the time in.
+// Time sources. An engine is given the time, or a Clock, so that a test can set it.
 #pragma once
 
 #include <cstdint>

@@ -21,8 +21,8 @@ ReplayTrace::ReplayTrace(const CaptureFiles &files, const ReplayPlan &plan,
     : _files(files), _plan(plan), _budget_bytes(memory_budget(plan)), _wanted(plan.shards) {
     _plan.normaliser.limits.stop = &_stop;
     _loader.emplace(files, _plan);
-    while (memory_bytes() + 2 * Block::bytes <=
-           _budget_bytes) // the filler holds a block's worth too
+    // The loader holds a block's worth too.
+    while (memory_bytes() + 2 * Block::bytes <= _budget_bytes)
         if (!fill(_blocks.emplace_back()))
             return;
 

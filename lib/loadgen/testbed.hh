@@ -1,10 +1,10 @@
 // A generator core and a chain core, joined by two rings, on which several arms take turns.
 //
 // Each arm has its own pool, replay and meter, and its host gives it a chain of its own. A turn
-// lasts a few milliseconds and ends when its packets are back, so the rings only ever carry one
-// arm's. An arm's clock stops while the others have their turns: it sends the packets that it would
-// send alone, at the same times. All arms pass through the same rings and the same code. In a
-// two-way replay each arm learns its own chain's translations, from its own meter.
+// lasts a few milliseconds and ends when the chain has served its packets, so the chain is only
+// ever given one arm's. An arm's clock stops while the others have their turns: it sends the
+// packets that it would send alone, at the same times. All arms pass through the same rings and the
+// same code. In a two-way replay each arm learns its own chain's translations, from its own meter.
 #pragma once
 
 #include "base/statistics.hh"
