@@ -372,12 +372,8 @@ void LoadGen::add_handlers() {
     const Handlers<LoadGen> handlers{this};
     handlers.button("start", [](LoadGen &self) { self.set_active(true); });
     handlers.read("active", [](LoadGen &self) { return self._active.load(); });
-    handlers.write("active", [](LoadGen &self, const String &text) {
-        bool active = false;
-        if (!BoolArg::parse(text, active))
-            throw InputError(quote(from_click(text)), " is no choice: give true or false");
-        self.set_active(active);
-    });
+    handlers.write("active",
+                   [](LoadGen &self, const String &text) { self.set_active(boolean_in(text)); });
     handlers.read("rate", [](LoadGen &self) {
         const std::lock_guard hold(self._orders_lock);
         return self._rate_text;

@@ -72,8 +72,7 @@ void PortControl::remove_rule(uint16_t port, uint64_t number) {
     if (rule == rules.end())
         throw InputError("port ", port, " has no rule ", number);
     if (rte_flow_error error{}; rte_flow_destroy(port, rule->second, &error) != 0)
-        throw Error("port ", port, " keeps rule ", number, ": ",
-                    error.message ? error.message : "no reason given");
+        throw Error("port ", port, " keeps rule ", number, ": ", reason_of(error));
     rules.erase(rule);
 }
 
@@ -106,9 +105,7 @@ void PortControl::add_handlers() {
     handlers.write("link", [](PortControl &self, const String &text) {
         String rest = text;
         const uint16_t port = self.take_port(rest);
-        bool up = false;
-        if (!BoolArg::parse(rest, up))
-            throw InputError(quote(from_click(rest)), " is no choice: give true or false");
+        const bool up = boolean_in(rest);
         if (const int status = up ? rte_eth_dev_set_link_up(port) : rte_eth_dev_set_link_down(port))
             throw Error("cannot set the link of port ", port, ": ", rte_strerror(-status));
     });

@@ -93,10 +93,7 @@ void QueuePoller::add_handlers() {
     const Handlers<QueuePoller> handlers{this};
     handlers.read("active", [](QueuePoller &self) { return self._active.load(); });
     handlers.write("active", [](QueuePoller &self, const String &text) {
-        bool active = false;
-        if (!BoolArg::parse(text, active))
-            throw InputError(quote(from_click(text)), " is no choice: give true or false");
-        if ((self._active = active))
+        if ((self._active = boolean_in(text)))
             self._task.reschedule();
     });
     handlers.write("other_queues", [](QueuePoller &self, const String &text) {

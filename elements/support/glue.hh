@@ -24,6 +24,14 @@ inline String to_click(const std::string &text) {
     return {text.data(), static_cast<int>(text.size())};
 }
 
+/// Reads what was written to a handler as a Boolean. Throws InputError if it is none.
+inline bool boolean_in(const String &text) {
+    bool value = false;
+    if (!BoolArg::parse(text, value))
+        throw InputError(quote(from_click(text)), " is no choice: give true or false");
+    return value;
+}
+
 /// Returns whether an argument starts with a keyword, as opposed to an IPv6 address in capitals.
 inline bool has_keyword(const String &argument) {
     const std::string text = from_click(argument);

@@ -3,6 +3,7 @@
 #include "base/error.hh"
 #include "base/statistics.hh"
 #include "base/text.hh"
+#include "port/flow_rule.hh"
 
 #include <set>
 
@@ -103,7 +104,7 @@ private:
                 _api.create(_port.port, &attributes, pattern.data(), actions.data(), &error))
             _flows.push_back(flow);
         else
-            _refusal = error.message ? error.message : "no reason given";
+            _refusal = reason_of(error);
     }
 
     const SteeredPort &_port;

@@ -181,7 +181,7 @@ rte_flow *FlowRule::install(uint16_t port, decltype(&rte_flow_create) create) co
     rte_flow_error error{};
     if (rte_flow *flow = create(port, &_attributes, pattern.data(), actions.data(), &error))
         return flow;
-    throw Error("port ", port, " refused it: ", error.message ? error.message : "no reason given");
+    throw Error("port ", port, " refused it: ", reason_of(error));
 }
 
 } // namespace nearslice

@@ -9,6 +9,11 @@
 
 namespace nearslice {
 
+/// Returns why a driver refused to make or to remove a rule.
+inline const char *reason_of(const rte_flow_error &error) {
+    return error.message ? error.message : "no reason given";
+}
+
 /// A rule has the attributes `group`, `priority` and `ingress`. It matches fields of `eth`, `ipv4`,
 /// `tcp` and `udp` by `is`, `spec`, `mask` and `prefix`. Its actions are `queue`, `mark`, `jump`,
 /// `count` and `drop`.
