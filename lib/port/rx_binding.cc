@@ -68,12 +68,12 @@ void bind_rx_pools(uint16_t port, Descriptors descriptors,
         check(write_rss_table(port, rss_table), port, "restore the RSS table of");
 }
 
-bool offer_rx_pools(uint16_t port, RxPoolSource source) {
+void offer_rx_pools(uint16_t port, RxPoolSource source) {
     using Hook = rte_mempool *(*)(uint16_t port, uint16_t queue, uint16_t descriptors);
     static std::map<uint16_t, RxPoolSource> sources;
     auto *hook = static_cast<Hook *>(dlsym(RTLD_DEFAULT, "click_rx_pool_hook"));
     if (!hook)
-        return false;
+        return;
     if (source)
         sources[port] = std::move(source);
     else
@@ -83,7 +83,6 @@ bool offer_rx_pools(uint16_t port, RxPoolSource source) {
         return found == sources.end() ? nullptr : found->second(queue, descriptors);
     };
     *hook = sources.empty() ? nullptr : ask;
-    return true;
 }
 
 void watch_rx_queue(uint16_t port, uint16_t queue, Director &director) {

@@ -26,8 +26,8 @@ void bind_rx_pools(uint16_t port, Descriptors descriptors,
 using RxPoolSource = std::function<rte_mempool *(uint16_t queue, uint16_t descriptors)>;
 
 /// Makes a host that has the hook of patches/ ask `source` before it first starts `port`. An empty
-/// `source` withdraws the offer. Returns false if the host has no hook.
-bool offer_rx_pools(uint16_t port, RxPoolSource source);
+/// `source` withdraws the offer. It does nothing if the host has no hook.
+void offer_rx_pools(uint16_t port, RxPoolSource source);
 
 /// Makes every poll of the queue call `director`, for as long as the port exists.
 void watch_rx_queue(uint16_t port, uint16_t queue, Director &director);
