@@ -163,10 +163,10 @@ has stock pools of its own.
 
 Boolean. If true, every frame is copied whole. Default is false, and payloads are then not copied
 where nothing can change them: in a one-way replay without POOL, whose output leads straight to the
-ToDPDKDevice of a NIC, or of a null, pcap, af_packet or tap device. A truncated frame then costs
-only its captured bytes. One with 256 or more of those waits in an mbuf of its own, if all such
-frames fit in DPDK's memory and in MEMORY, and there are no FRESH_FLOWS. A frame whose mbuf is still
-in flight is copied.
+ToDPDKDevice of a NIC, or of a null, pcap, af_packet or tap device. Nothing else may feed that
+element. A truncated frame then costs only its captured bytes. One with 256 or more of those waits
+in an mbuf of its own, if all such frames fit in DPDK's memory and in MEMORY, and there are no
+FRESH_FLOWS. A frame whose mbuf is still in flight is copied.
 
 =item QUEUE
 

@@ -49,9 +49,10 @@ Sets those counts to zero.
 
 =e
 
-  from_link -> CheckFrame(IPV6 true) -> side :: ReplyClassifier(203.0.113.0/28, BACKEND
-2001:db8::1); side [0] -> nat :: NAPT(203.0.113.0/28) -> lb :: FlowBalancer(10.1.0.1, 2001:db8::1)
--> to_link; side [1] -> [1] lb [1] -> [1] nat [1] -> to_link;
+  from_link -> CheckFrame(IPV6 true)
+      -> side :: ReplyClassifier(203.0.113.0/28, BACKEND 2001:db8::1);
+  side [0] -> nat :: NAPT(203.0.113.0/28) -> lb :: FlowBalancer(10.1.0.1, 2001:db8::1) -> to_link;
+  side [1] -> [1] lb [1] -> [1] nat [1] -> to_link;
 
 =a NAPT, FlowBalancer, IPClassifier
 */

@@ -29,7 +29,8 @@ WritablePacket *wrap_mbuf(rte_mbuf *mbuf);
 /// A packet that goes straight to a ToDPDKDevice needs no annotations.
 enum class Annotations { cleared, unset };
 
-/// Returns a batch of such packets, or null. It frees the mbufs for which there was no memory.
+/// Returns a batch of packets that own `mbufs`, or null. It frees the mbufs for which there was no
+/// memory.
 PacketBatch *wrap_mbufs(rte_mbuf *const *mbufs, unsigned count,
                         Annotations annotations = Annotations::cleared);
 

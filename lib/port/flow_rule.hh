@@ -37,8 +37,8 @@ private:
 
     struct Action {
         rte_flow_action_type type;
-        alignas(
-            8) std::array<uint32_t, 2> settings{}; ///< each of ours has one number, at its start
+        /// Each of our actions has at most one number, which is at the start.
+        alignas(8) std::array<uint32_t, 2> settings{};
     };
 
     void read_attributes(Words &words);
