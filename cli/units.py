@@ -10,8 +10,8 @@ def figure(value: float, decimals: int) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def microseconds(nanoseconds: float, sign: str = "") -> str:
-    return f"{nanoseconds / 1000:{sign}.3f}"
+def microseconds(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1000:.3f}"
 
 
 def kpps(pps: float) -> str:

@@ -120,9 +120,9 @@ class Agent:
             "and that its Metron element is named metron"
         )
 
-    def post(self, path: str, body: str) -> bool:
-        """Whether it claims success, which is no proof."""
-        return self._exchange("POST", f"/metron/{path}", body) == "success"
+    def post(self, path: str, body: str) -> None:
+        """A claim of success is no proof, so the caller checks the effect."""
+        self._exchange("POST", f"/metron/{path}", body)
 
     def in_chain(self, chain_id: str, handler: str) -> str:
         """A handler in a chain's process; empty if either is absent."""

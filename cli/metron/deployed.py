@@ -85,8 +85,8 @@ class Deployed:
             "offload": self.read("slave/chain/route.offload") if self.has_router else None,
         }
 
-    def wait_until_forwarding(self) -> int:
-        """Returns the packets forwarded, which are none if none have come."""
+    def wait_until_forwarding(self) -> None:
+        """A chain to which no packet has come need only poll."""
         if not self._wait_for(self.alive) or not self.polling()[0]:
             raise CommandError(
                 f"chain {self.id} was accepted and does not poll: see the agent's log"
@@ -100,7 +100,6 @@ class Deployed:
             raise CommandError(
                 f"chain {self.id} receives and does not forward: see the agent's log"
             )
-        return forwarded()
 
     def _rules_in_nic(self) -> int:
         return int(self.agent.handler(self.nic, "rules_count") or 0)

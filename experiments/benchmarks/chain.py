@@ -215,9 +215,7 @@ def _expiry_tails(runner: Runner) -> list[list[float]]:
     def tail(timeout: str, _: Dice) -> Json:
         parameters = _LARGE_TABLES | {"TRACE": trace, "TABLES": timeout, "STEER": False}
         files = [library(_WITH_TABLES), library("bench/tail.click")]
-        values = Router(files, parameters, [machine.last_cpu()]).run(
-            ["meter.summary", "meter.count"]
-        )
+        values = Router(files, parameters, [machine.last_cpu()]).run(["meter.summary"])
         return dict(json.loads(values["meter.summary"])["scheduled_latency_ns"])
 
     tails = runner.sweep(["UDP_TIMEOUT 300", "UDP_TIMEOUT 1"], tail)

@@ -99,7 +99,7 @@ def _loading(packets: int, folder: Path) -> Json:
     trace = folder / "headers.pcap"
     nearslice("trace", "synth", trace, f"--packets={packets}", "--snaplen=54")
     begun = time.monotonic()
-    values = _router([library("bench/loading.click")], trace=trace).run(["gen.trace", "gen.count"])
+    values = _router([library("bench/loading.click")], trace=trace).run(["gen.trace"])
     seconds = time.monotonic() - begun
     spent = json.loads(values["gen.trace"])["memory_bytes"] / packets - 54
     return {"packets": packets, "seconds": seconds, "extra_bytes_per_packet": spent}

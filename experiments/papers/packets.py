@@ -85,7 +85,7 @@ def _under_load(runner: Runner, chain: str) -> Findings:
     loads = {
         f"{name} {_on_cores(cores)}" if len(counts) > 1 else name: (
             traffic,
-            round(_LOAD * testbed.capacity(traffic, cores).pps),
+            round(_LOAD * testbed.capacity(traffic, cores)),
             cores,
         )
         for cores in counts
@@ -134,7 +134,7 @@ def _was_offered(rounds: list[Json]) -> bool:
 def knee(runner: Runner) -> Findings:
     testbed = Testbed(runner, ROUTER)
     cores = testbed.core_counts()[-1]
-    capacity = testbed.capacity(CAMPUS, cores).pps
+    capacity = testbed.capacity(CAMPUS, cores)
     loads = (10, 25, 40, 55, 70, 85, 100) if runner.options.quick else range(10, 111, 10)
     rates = {f"{load}% load": round(capacity * load / 100) for load in loads}
     cases = runner.sweep(

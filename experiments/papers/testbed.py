@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from cli import Json, machine, verdicts
@@ -22,19 +22,6 @@ _MAX_RING_QUEUES = 16
 
 # Each case's rounds. A round has each arm's run.
 Cases = Mapping[str, list[Json]]
-
-
-@dataclass(frozen=True)
-class Capacity:
-    """The packets that the chain handles flat out, of which it may send only a share back."""
-
-    pps: float
-    returned: float
-
-    @staticmethod
-    def of(run: Json) -> "Capacity":
-        returned = run["received"] / (run["received"] + drops.by_the_chain(run["dropped"]))
-        return Capacity(run["received_pps"] / returned, returned)
 
 
 class Testbed:
@@ -88,12 +75,15 @@ class Testbed:
             raise CommandError("no stamped packet came back: give a trace that the chain passes")
         return {name: runs[name] for name in arms}
 
-    def capacity(self, traffic: str, cores: int) -> Capacity:
+    def capacity(self, traffic: str, cores: int) -> float:
+        """The pps that the chain handles flat out, of which it may send only a share back."""
         runs = self._runner.once(
             f"capacity: {traffic} / {cores}",
             lambda: self.round(self.replay(traffic, "max", cores), Dice(), ["stock"]),
         )
-        return Capacity.of(runs["stock"])
+        run = runs["stock"]
+        returned = run["received"] / (run["received"] + drops.by_the_chain(run["dropped"]))
+        return float(run["received_pps"] / returned)
 
     def loopback_ns(self) -> float:
         run = self._runner.once(LOOPBACK, lambda: engines.loopback(self.replay("64", "100kpps")))
