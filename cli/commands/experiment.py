@@ -12,12 +12,13 @@ from ..options import CHAINS, ONE_AT_A_TIME
 from ..parser import Parser
 from ..process import native_json
 from ..reports import index
+from ..reports.answer import listed
 from ..runner import open_runner, settings_of
 from ..terminal import note
 
 _STEPS_FILE = "steps.jsonl"
 _WITH_CHAIN = [name for name, entry in EXPERIMENTS.items() if entry.get("takes_chain")]
-_WITH_CHAIN_LISTED = f"{', '.join(_WITH_CHAIN[:-1])} and {_WITH_CHAIN[-1]}"
+_WITH_CHAIN_LISTED = listed(_WITH_CHAIN)
 
 
 def define(parser: Parser) -> None:

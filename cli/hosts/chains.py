@@ -60,9 +60,9 @@ def router_parameters(chosen: Json | None = None) -> Json:
     return {name.lower(): value for name, value in defined.items() if name != "ROUTES"}
 
 
-def routes_arguments(routes: object) -> Json:
+def routes_arguments(routes: object, chosen: Json | None = None) -> Json:
     """Tells a native program to read a routes file, or without one to generate the chain's."""
-    return {"routes": routes, "route_count": router_parameters()["route_count"]}
+    return {"routes": routes, "route_count": router_parameters(chosen)["route_count"]}
 
 
 def _read(path: Path) -> str:

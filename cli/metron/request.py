@@ -64,8 +64,7 @@ def body(name: str, routes: Path | None, settings: Json) -> str:
     chosen = {"STEER": "false"} | chain.parameters  # under Metron, only the agent installs rules
     for parameter, value in chosen.items():
         text = re.sub(rf"(\${parameter}) [^,)]+", rf"\g<1> {value}", text, count=1)
-    arguments = {"routes": routes, "route_count": chains.router_parameters(chosen)["route_count"]}
-    lines = native_text("routes", arguments).splitlines()
+    lines = native_text("routes", chains.routes_arguments(routes, chosen)).splitlines()
     if stray := next((one for one in lines if not re.match(r"blackhole .*|.* 0$", one)), None):
         raise InputError(f"route {stray!r} needs another output: the chain has only output 0")
     return text.replace(_ROUTES_FILE, ",\n".join(lines))

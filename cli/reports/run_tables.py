@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from statistics import median
 
 from .. import Json, machine, verdicts
+from ..hosts.chains import ROUTER
 from ..terminal import Table
 from ..units import gbps, kpps, microseconds, percent
 
@@ -232,6 +233,6 @@ class RunTables:
                 f"{trace[name]:,}" for name in ("segmented", "cut", "skipped_oversized")
             ),
         }
-        if "router-napt-lb" not in settings["chain"] or "deployed" in settings:
+        if ROUTER not in settings["chain"] or "deployed" in settings:
             del rows["Routes"]
         return Table("Set-up", ["", ""], [[name, str(value)] for name, value in rows.items()])

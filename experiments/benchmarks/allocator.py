@@ -33,6 +33,11 @@ def time_containers(container: str, size: int, arms: Sequence[str], cpus: Sequen
     )
 
 
+def mean_cycles(rounds: list[Json], arm: str) -> list[float]:
+    """An arm's mean over the threads, in each round of `time_containers`."""
+    return [fmean(thread[arm] for thread in run["cycles_by_thread"]) for run in rounds]
+
+
 @dataclass(frozen=True)
 class Case:
     container: str
@@ -41,7 +46,7 @@ class Case:
     rounds: list[Json]
 
     def cycles(self, arm: str) -> list[float]:
-        return [fmean(one[arm] for one in run["cycles_by_thread"]) for run in self.rounds]
+        return mean_cycles(self.rounds, arm)
 
     def best_peer(self) -> str:
         return min(PEERS, key=lambda peer: median(self.cycles(peer)))

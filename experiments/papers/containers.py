@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean
 
 from cli import Json, machine
 from cli.findings import Chart, Findings, achieved, compared_in_each, tally
 from cli.runner import Runner, control_of
 from cli.statistics import speedups
 
-from ..benchmarks.allocator import time_containers
+from ..benchmarks.allocator import mean_cycles, time_containers
 from .slices import cache, cache_note
 
 _STOCK = "std::allocator"
@@ -24,13 +23,12 @@ _NODE_BYTES = 64
 _GAIN = f"Speed-up over {_STOCK} (%)"
 
 
-def _cycles(runs: list[Json], arm: str) -> list[float]:
-    return [fmean(thread[arm] for thread in run["cycles_by_thread"]) for run in runs]
-
-
 def _gains(runs: Mapping[int, list[Json]], policies: Sequence[str]) -> Json:
     return {
-        arm: {str(x): speedups(_cycles(own, _STOCK), _cycles(own, arm)) for x, own in runs.items()}
+        arm: {
+            str(x): speedups(mean_cycles(own, _STOCK), mean_cycles(own, arm))
+            for x, own in runs.items()
+        }
         for arm in (control_of(_STOCK), *policies)
     }
 
@@ -38,7 +36,7 @@ def _gains(runs: Mapping[int, list[Json]], policies: Sequence[str]) -> Json:
 def _findings(charts: list[Chart], found: Json, cases: Iterable[list[Json]]) -> Findings:
     listed = list(cases)
     judged = compared_in_each(
-        [(_cycles(runs, "nearest"), _cycles(runs, _STOCK)) for runs in listed]
+        [(mean_cycles(runs, "nearest"), mean_cycles(runs, _STOCK)) for runs in listed]
     )
     heaps = [run["heaps"] for runs in listed for run in runs]
     placement = {
@@ -67,7 +65,7 @@ def capacity(runner: Runner) -> Findings:
         _node_counts(found, parts), lambda nodes, _: _on_one_thread("list", nodes, ours)
     )
     samples = {
-        arm: {str(nodes): _cycles(own, arm) for nodes, own in runs.items()}
+        arm: {str(nodes): mean_cycles(own, arm) for nodes, own in runs.items()}
         for arm in (*_BASELINES, *ours)
     }
     marks = {str(found["slice_bytes"] // _NODE_BYTES): "one slice"}
