@@ -20,8 +20,7 @@ def _flag(help: str) -> Json:
     return {"action": "store_true", "help": help, "default": False}
 
 
-# How a capture is read. LoadGen, the embedded host and conf/parts/replay.click take these
-# options and those of REPLAY under the same names.
+# How a capture is read. Both hosts take these options, and those of REPLAY, under the same names.
 CAPTURE = {
     "--keep-checksums": _flag("leave wrong checksums wrong"),
     "--oversized": _choice("what to do with frames over 2,048 bytes", "segment", "cut", "skip"),
@@ -39,7 +38,9 @@ REPLAY = {
     "--fresh-flows": _flag("open new flows in each pass over the capture"),
     "--two-way": _flag("send the servers' packets as replies to what the chain has translated"),
     "--inside": _value("PREFIXES", str, "with --two-way, the clients' networks, with commas"),
-    "--memory": _value("SIZE", str, "stream a larger capture (default: half of the free memory)"),
+    "--memory": _value(
+        "SIZE", str, "stream a larger capture (default: half of the available memory)"
+    ),
     "--ring": _value(
         "N", values.whole(64, 32768), "the receive ring's buffers, a power of two", 512
     ),

@@ -4,6 +4,9 @@ A job compares *arms*, such as placements. It runs them in *rounds*: each round 
 once, in an order drawn from the job's seed, so that a change in the machine falls on all arms
 alike. One arm in one round is a *step*, and each step is saved as it ends. The first arm of a
 comparison is its *baseline*. A *control* arm repeats the baseline, and so shows the noise.
+
+Where a comparison's arms take turns in one process, that process is the step. The runner's arms are
+then the cases in which they are compared, such as rates.
 """
 
 import json

@@ -28,7 +28,7 @@ def define(parser: Parser) -> None:
     for one in (chain, rules, deployer):
         one.shared("--id", "--routes")
         default, shown = (None, " (default: its first)") if one is deployer else ("nic", "")
-        one.option("--nic", default=default, help=f"the agent's FromDPDKDevice{shown}")
+        one.option("--nic", default=default, help=f"the agent's NIC{shown}")
     for one in (chain, deployer):
         one.shared("--chain", "--set")
         one.option("--cpus", default=1, help="how many cores to start with", **_CORES)

@@ -264,7 +264,7 @@ class _Job:
 
 
 def _driver(options: Namespace) -> Driver | None:
-    """Under Metron, the agent has decided the chain and the placement."""
+    """With --agent, the agent has decided the chain and the placement."""
     if bool(options.agent) != bool(options.device):
         raise InputError(
             "--agent and --device go together: give the agent, and the port that leads to it"

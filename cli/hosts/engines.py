@@ -14,8 +14,8 @@ from .chains import ROUTER, Chain, router_parameters
 from .fastclick import ZEROED_HEAP, Router, library, quoted, upper_case
 from .replay import LOOPBACK, Arm, Replay
 
-# The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
 _OWN_NIC_DROPS = {"generator_missed": "back.hw_dropped", "generator_hw_errors": "back.hw_errors"}
+# The handler of each part of a record, where LoadGen and LatencyMeter run one arm.
 _GENERATOR = {"generator": "gen.summary", "trace": "gen.trace", "meter": "meter.summary"}
 _POOLS = {"pools": "director.summary", "headers": "check.summary", "map_after": "slices.remeasure"}
 

@@ -72,9 +72,7 @@ def require_click(what: str) -> Path:
 @dataclass(frozen=True)
 class Router:
     statements: Sequence[str]  # usually from library()
-    parameters: Mapping[
-        str, object
-    ]  # by their names in Click. A Path is quoted, and other text goes in as it is
+    parameters: Mapping[str, object]  # by their names in Click; only a Path is quoted
     cpus: Sequence[int]  # by Click thread
     devices: Sequence[str] = ()
     mebibytes: int = 512

@@ -72,7 +72,7 @@ class Deployed:
         return summary
 
     def statistics(self) -> Json:
-        """From the chain's own elements: the agent's count of sent packets is always zero."""
+        """From the chain's own elements: the upstream agent counts no sent packet."""
         return {
             "id": self.id,
             "cpus": sum(self.polling()),
@@ -161,7 +161,7 @@ class Deployed:
     def scale(self, cpus: int) -> None:
         before = sum(self.polling())
         self._ask_for(cpus)
-        self.agent.chains()  # which makes the agent spread RSS over just the active cores
+        self.agent.chains()  # which makes the upstream agent spread RSS over just the active cores
         if cpus >= before:
             return
         time.sleep(_POLL_SECONDS)

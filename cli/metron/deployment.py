@@ -75,7 +75,7 @@ def deploy(agent: Agent, options: Namespace) -> Deployed:
         request.rules_for(config, [0], options.trace, options.max_rules)
 
     try:
-        # The agent starts one core, whatever it is asked, until it is told to scale.
+        # The upstream agent starts one core, whatever it is asked, until it is told to scale.
         posted = request.chain_request(options.id, config, nic["name"], (1, max_cpus), method)
         agent.post("service_chains", json.dumps(posted))
         if options.id not in agent.chains():

@@ -1,4 +1,4 @@
-"""`nearslice run --agent`: LoadGen in a process of its own, against a chain that is deployed."""
+"""A run under Metron: LoadGen in a process of its own, against a chain that is deployed."""
 
 import re
 from collections import Counter
