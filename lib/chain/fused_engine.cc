@@ -20,9 +20,10 @@ Positions from(unsigned i, const Burst &burst) {
 
 /// All that a burst needs besides its sessions. A loop over packets keeps a copy in registers.
 struct FusedEngine::Moment {
-    /// Returns what a note has besides the number of its backend. It is never 0.
-    static uint32_t versions_of(const RouteTable &routes, const Schedule &schedule) {
-        return ((routes.version() + schedule.version()) * 2 + 1) * Schedule::max_backends;
+    /// Returns what a note has besides the number of its backend. It is never 0. The two versions
+    /// must have been current together, or another pair could have the same sum.
+    static uint32_t versions_of(uint32_t routes_version, const Schedule &schedule) {
+        return ((routes_version + schedule.version()) * 2 + 1) * Schedule::max_backends;
     }
 
     Note note_for(const Session &session, Endpoint outside, uint16_t backend) const {
@@ -67,10 +68,15 @@ FusedEngine::FusedEngine(const RouteTable &routes, Napt &napt, Balancer &balance
 }
 
 Positions FusedEngine::forward(unsigned core, Burst &burst, uint64_t now_ms) {
-    const Schedule &schedule = _balancer.catch_up(core);
+    uint32_t routes_version = 0;
+    const Schedule *schedule = nullptr;
+    do {
+        routes_version = _routes.version();
+        schedule = &_balancer.catch_up(core);
+    } while (routes_version != _routes.version());
     const Moment moment = {core, FlowEngine::seconds(now_ms),
-                           Moment::versions_of(_routes, schedule), _napt.config().addresses.data(),
-                           schedule.ipv4_addresses().data()};
+                           Moment::versions_of(routes_version, *schedule),
+                           _napt.config().addresses.data(), schedule->ipv4_addresses().data()};
     _napt.tables(core).read_mailbox([&](Session &session) { leave_note(moment, session); });
     return _handover ? forward_by_owner(moment, burst) : forward_own(moment, burst);
 }
