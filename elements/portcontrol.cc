@@ -50,11 +50,14 @@ uint16_t PortControl::take_port(String &text) const {
 void PortControl::add_rules(uint16_t port, const std::string &lines) {
     Rules &rules = _rules_by_port[port];
     std::vector<uint64_t> added;
-    uint64_t number = 0;
+    std::string subject;
     try {
         for (const std::string_view line : split(lines, "\n")) {
             String text = to_click(std::string(line));
-            if (rules.count(number = take_number<uint64_t>(text)))
+            subject = "a rule's number";
+            const auto number = take_number<uint64_t>(text);
+            subject = concat("rule ", number);
+            if (rules.count(number))
                 throw InputError("there is one of that number: remove it first");
             rules.emplace(number, FlowRule(from_click(text)).install(port));
             added.push_back(number);
@@ -62,7 +65,7 @@ void PortControl::add_rules(uint16_t port, const std::string &lines) {
     } catch (const Error &error) {
         for (const uint64_t taken : added)
             remove_rule(port, taken);
-        throw Error("rule ", number, ": ", error.what());
+        throw Error(subject, ": ", error.what());
     }
 }
 
