@@ -70,11 +70,13 @@ void ZeroCopy::make_resident(ReplayTrace &trace, unsigned shard, MbufFormat form
     if (frames.empty() || bytes > trace.spare_bytes() / trace.plan().shards ||
         !(_resident_pool = make_pool_if_room(format, frames.size())))
         return;
+    // An ended secondary process may have left the pool, with some mbufs still in a device.
+    std::vector<rte_mbuf *> mbufs(frames.size());
+    if (rte_pktmbuf_alloc_bulk(_resident_pool.get(), mbufs.data(), mbufs.size()) != 0)
+        return;
     _residents.reserve(frames.size());
     for (const StoredFrame *frame : frames) {
-        rte_mbuf *mbuf = rte_pktmbuf_alloc(_resident_pool.get());
-        if (!mbuf) // an ended secondary process has left the pool, and a device holds the rest
-            return;
+        rte_mbuf *mbuf = mbufs[_residents.size()];
         auto *data = reinterpret_cast<uint8_t *>(rte_pktmbuf_append(mbuf, frame->bytes));
         frame->copy_to(data);
         _residents.push_back({mbuf, data + frame->stamp_at});
