@@ -11,7 +11,7 @@ from .hosts import drops, engines
 
 MIN_PPS = 1000
 
-_RING_PACKETS = 2048
+_MIN_WAITING_PACKETS = 2048  # that the testbed has room for, however small its ring
 _MAX_EXCUSED = 3  # at one rate. Any more stalls are taken for the machine's nature.
 
 # What became of the packets of the best trial, or of the slowest if none passed.
@@ -51,6 +51,7 @@ class Goal:
     p99: float | None  # seconds, from the scheduled send time
     resolution: float  # as a fraction of the rate
     runs: int  # trials at each rate, of which most must pass
+    ring: int  # the buffers of the receive ring
 
     def broken_by(self, trial: Json) -> str | None:
         if trial["loss"] > self.loss:
@@ -70,9 +71,8 @@ class Goal:
         )
         allowed, cause = self.loss * trial["sent"], self.broken_by(trial)
         if cause == "loss":
-            return bool(
-                longest > _RING_PACKETS / 2 and trial["loss"] * trial["sent"] <= allowed + in_all
-            )
+            room = max(self.ring, _MIN_WAITING_PACKETS)
+            return bool(longest > room / 2 and trial["loss"] * trial["sent"] <= allowed + in_all)
         if cause == "generator":
             return bool(longest >= trial["sent"] * (1 - trial["achieved_pps"] / trial["pps"]))
         return (

@@ -26,7 +26,7 @@ def a_run(stall_ns=0, **changes):
 
 
 def failure(**changes):
-    return Goal(0.001, 50e-6, 0.01, 1).broken_by(as_trial(a_run(**changes)))
+    return Goal(0.001, 50e-6, 0.01, 1, 512).broken_by(as_trial(a_run(**changes)))
 
 
 def test_a_trial_fails_on_the_limit_that_it_broke():
@@ -149,6 +149,13 @@ def test_stalled_trials_do_not_lower_the_rate(stalled, trace, monkeypatch, capsy
     (found,) = result["searches"]
     assert found["pps"] == pytest.approx(1e6, rel=0.01)
     assert found["stalled_trials"] > 0
+
+
+@pytest.mark.parametrize(("ring", "excused"), [(512, True), (16384, False)])
+def test_a_stall_that_the_ring_could_absorb_excuses_no_loss(ring, excused):
+    """At 1 Mpps, 3,000 packets arrive in the stall."""
+    trial = as_trial(a_run(3e6, dropped={"rx_queue_full": 10})) | {"pps": 1e6}
+    assert Goal(0, None, 0.01, 1, ring).is_stalled(trial) == excused
 
 
 def test_report_shows_a_saved_search_again(tmp_path):
