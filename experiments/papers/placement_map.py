@@ -77,8 +77,9 @@ def _measure(runner: Runner, testbed: Testbed, cases: Iterable[Case]) -> Cases:
 
 
 def run(runner: Runner) -> Findings:
-    """Maps the user's chain, or else both of ours."""
-    quick, chosen = runner.options.quick, runner.options.chain
+    """Maps the user's chain, or else both of ours. Of those, only the router has parameters."""
+    quick = runner.options.quick
+    chosen = runner.options.chain or (ROUTER if runner.options.set else None)
     charts, notes, every = [], [], dict[str, list[Json]]()
     for number, chain in enumerate([chosen] if chosen else ["forward", ROUTER], 1):
         testbed = Testbed(runner, chain)

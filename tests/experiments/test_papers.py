@@ -117,6 +117,12 @@ def test_the_map_has_each_placement_for_each_case_of_both_chains(out):
         assert all(one["percent"] is not None for one in row.values())
 
 
+def test_parameters_alone_map_the_router(tmp_path):
+    nearslice("experiment", "placement-map", *QUICK, "--set=POLICY=maglev", "--out", tmp_path)
+    (chart,) = load(tmp_path / "placement-map")["charts"]
+    assert "router-napt-lb" in chart["title"]
+
+
 def test_a4_plots_the_miss_rates_that_the_command_records(out, tmp_path):
     """The two runs have different seeds, and so agree only roughly."""
     plotted = load(out / "a4")["charts"][0]["samples"]["beside the network workload"]
