@@ -39,7 +39,7 @@ _MAX_ROUNDS = 10_000
 _ELEMENT_ROUNDS = (1, 2, 3)
 
 # The options that mean nothing for a chain under an agent.
-_OF_THE_TESTBED = ("engine", "drift", "per_element", "ring", "burst")
+_OF_THE_TESTBED = ("engine", "drift", "per_element", "ring", "burst", "cldemote")
 _NOT_WITH = {
     "metron": (*_OF_THE_TESTBED, "agent", "device", "secret"),
     "agent": (*_OF_THE_TESTBED, "chain", "set", "routes", "placement", "profile"),

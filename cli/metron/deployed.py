@@ -64,8 +64,11 @@ class Deployed:
     def dropped(self) -> Counter[str]:
         handlers = request.counters_in(self.config)
         own = drops.total(handlers, {name: self.read(f"slave/{name}") for name in handlers})
-        unsent = self.agent.in_chain(self.id, "slaveTD0.dropped")  # upstream names it otherwise
-        return own + Counter(tx_queue_full=int(unsent or 0))
+        # The upstream agent's devices have neither of these handlers.
+        devices: dict[str, str | None] = {"slaveTD0.dropped": "tx_queue_full"}
+        devices |= {f"slaveFD0C{core}.drop_reasons": None for core in range(self.max_cpus)}
+        values = {name: self.agent.in_chain(self.id, name) or "" for name in devices}
+        return own + drops.total(devices, values)
 
     def headers(self) -> Json:
         summary: Json = limits.parse_json(self.read("slave/check.summary"))

@@ -126,6 +126,18 @@ def test_claims_of_success_are_checked(agent):
     assert "still has chain" in deploy(agent, "--delete", status=1).stderr
 
 
+def test_a_cores_own_drops_are_the_chains(agent):
+    deploy(agent, "--cpus=2", "--chain=forward")
+    agent.faults.add("lacks buffers")
+    assert json.loads(deploy(agent, "--stats", "--json").stdout)["dropped"] == {"no_buffer": 7}
+
+
+@pytest.mark.parametrize("option", ["--cldemote", "--burst=8"])
+def test_an_option_of_the_ring_testbed_is_refused_under_an_agent(option, trace, tmp_path):
+    done = nearslice("run", "--metron", "--trace", trace, option, cwd=tmp_path, status=2)
+    assert f"{option.partition('=')[0]} does not apply" in done.stderr
+
+
 def test_an_unreachable_agent_is_named():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

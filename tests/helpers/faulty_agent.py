@@ -28,10 +28,12 @@ class FaultyAgent(ThreadingHTTPServer):
     def read_in_chain(self, handler):
         if "dies" in self.faults:
             return ""
-        if device := re.fullmatch(r"slaveFD0C(\d+)\.(\w+)", handler):
+        if device := re.fullmatch(r"slaveFD0C(\d+)\.(active|count)", handler):
             core = int(device[1])
             self.counts[core] += self.active[core] or "keeps polling" in self.faults
             return json.dumps({"active": self.active, "count": self.counts}[device[2]][core])
+        if handler == "slaveFD0C1.drop_reasons" and "lacks buffers" in self.faults:
+            return '{"no_buffer": 7}'
         values = {
             "summary": '{"placed_fraction": 1.0}',
             "drop_reasons": "{}",
