@@ -2,8 +2,7 @@
 //
 // On a NIC that is cabled to forwarding.click or router-napt-lb.click:
 //   click --dpdk -l 0 -a 0000:17:00.0 -- loadgen.click TRACE=campus.pcap RATE=10Gbps LOOPS=10
-// On a ring device, which returns what it is sent. That gives the loopback latency, and
-// `nearslice run` uses it so:
+// On a ring device, which returns what it is sent. That gives the loopback latency:
 //   click --dpdk -l 0 --no-huge -m 512 --no-pci --vdev net_ring0 -- loadgen.click TRACE=campus.pcap
 //
 // Captures hold real addresses: never replay one on to a live network.

@@ -30,8 +30,6 @@ public:
             _counters.emplace_back(std::vector{event}, static_cast<int>(cpu));
     }
 
-    unsigned slices() const override { return static_cast<unsigned>(_counters.size()); }
-
     std::vector<uint64_t> lookups(const char *line, unsigned touches) override {
         advance();
         for (unsigned i = 0; i < touches; ++i) {

@@ -14,7 +14,6 @@ namespace nearslice {
 class LookupCounters {
 public:
     virtual ~LookupCounters() = default;
-    virtual unsigned slices() const = 0;
 
     /// Makes the cache look `line` up `touches` times, and returns how far each counter moved.
     virtual std::vector<uint64_t> lookups(const char *line, unsigned touches) = 0;

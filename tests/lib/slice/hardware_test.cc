@@ -55,7 +55,6 @@ TEST(Uncore, SelectsEachAmdSliceWithAThreadMask) {
 
 TEST(Uncore, APollThatNeverStandsOutIsAnError) {
     struct Flooded : LookupCounters {
-        unsigned slices() const override { return 2; }
         std::vector<uint64_t> lookups(const char *, unsigned touches) override {
             return {touches, touches};
         }

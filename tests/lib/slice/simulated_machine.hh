@@ -173,7 +173,7 @@ private:
     public:
         explicit Counters(SimulatedMachine &machine)
             : _machine(machine), _node(machine.node_of(machine._cpu)) {}
-        unsigned slices() const override { return _machine._truth.slices * _machine.clusters; }
+        unsigned slices() const { return _machine._truth.slices * _machine.clusters; }
 
         std::vector<uint64_t> lookups(const char *line, unsigned touches) override {
             Random &random = _machine._random;
