@@ -95,7 +95,9 @@ def _problems(result: Json) -> Iterator[str]:
 
 def main(options: Namespace) -> None:
     resolution = max(options.resolution, 1e-4)
-    goals = [Goal(loss, options.p99, resolution, options.runs, options.ring) for loss in options.loss]
+    goals = [
+        Goal(loss, options.p99, resolution, options.runs, options.ring) for loss in options.loss
+    ]
     files.protect(
         *files.in_folders(*options.trace), options.routes, options.profile, *options.chain
     )
