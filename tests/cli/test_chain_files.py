@@ -1,6 +1,7 @@
 """Users' own chains, as they write and save them."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -175,7 +176,8 @@ def test_the_copies_for_a_tap_explain_no_drop(trace, tmp_path):
     assert run_of(text, trace, tmp_path)["dropped"] == {"vanished_in_chain": 1000}
 
 
-def test_a_chain_that_crashes_is_named(trace, tmp_path):
+def test_a_chain_that_crashes_is_named(trace, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":handle_segv=0")
     (tmp_path / "good.click").write_text("input -> output;")
     (tmp_path / "bad.click").write_text("input -> IPFilter(allow tcp) -> output;")
     words = ["run", "--trace", trace, "--out=out", "--chain=good.click,bad.click", "--loops=1"]

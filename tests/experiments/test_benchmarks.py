@@ -1,7 +1,6 @@
 """`nearslice bench`: its arithmetic on known rates, and that each benchmark runs for real."""
 
 import json
-import os
 from argparse import Namespace
 
 import pytest
@@ -149,9 +148,7 @@ def measured(name, *options):
 
 
 @needs_click
-def test_each_chain_forwards_all_its_packets_and_the_result_is_saved(monkeypatch, tmp_path):
-    # The stock flow manager counts on new memory being zero, and ASan would fill it.
-    monkeypatch.setenv("ASAN_OPTIONS", os.getenv("ASAN_OPTIONS", "") + ":max_malloc_fill_size=0")
+def test_each_chain_forwards_all_its_packets_and_the_result_is_saved(tmp_path):
     found = measured("chain", "--out", tmp_path)
     assert {arm for arm, (mpps,) in found["mpps"].items() if mpps} == {
         "nearslice",
