@@ -103,6 +103,6 @@ def test_the_readme_works_in_a_clone_and_its_copy_runs_without_it(trace, tmp_pat
     script = script.replace("sudo make install", f"make install prefix={tmp_path}/prefix")
     environment = without_make_settings() | {"NEARSLICE_SLOW": ""}
     done = execute("bash", "-ec", script, cwd=tmp_path / "clone", env=environment, timeout=1800)
-    assert "Difference from stock" in done.stdout
+    assert "Against stock, with" in done.stdout
     shutil.rmtree(tmp_path / "clone")
     check_the_main_job(tmp_path / "prefix", trace, tmp_path)
