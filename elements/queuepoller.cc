@@ -1,10 +1,10 @@
 #include "queuepoller.hh"
 
+#include "pool/dpdk_compat.hh"
 #include "support/host.hh"
 #include "support/thread_load.hh"
 
 #include <click/standard/scheduleinfo.hh>
-#include <rte_service_component.h>
 #include <utility>
 
 CLICK_DECLS

@@ -25,10 +25,11 @@
 #define RTE_LCORE_FOREACH_WORKER RTE_LCORE_FOREACH_SLAVE
 #endif
 
-extern "C" { // which the old header does not say itself
+extern "C" { // which the old headers do not say themselves
 #include <rte_fib.h>
 #include <rte_fib6.h>
 #include <rte_rib6.h>
+#include <rte_service_component.h>
 }
 
 namespace nearslice {
