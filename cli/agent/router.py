@@ -15,7 +15,7 @@ from .refusal import RefusalError
 
 _PATIENCE_SECONDS = 25  # other requests wait meanwhile, and their clients give up after 30
 _STOP_SECONDS = 10
-_LOG_TAIL_BYTES = 2000
+_LOG_PART_BYTES = 2000
 _HANDLER = re.compile(r"[\w@/.-]+", re.ASCII)
 _ROUTINE_LINES = re.compile(r"^(Initializing DPDK|Found DPDK primary pool .*)\n", re.MULTILINE)
 _NO_SUCH_HANDLER = ("510", "511")
@@ -68,10 +68,14 @@ class Router:
         raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY, cause)
 
     def said(self) -> str:
-        """The end of what it has printed."""
+        """The start of what it has printed, which has the first error, and the end."""
         with self._log.open("rb") as log:
-            log.seek(max(self._log.stat().st_size - _LOG_TAIL_BYTES, 0))
-            return _ROUTINE_LINES.sub("", log.read().decode(errors="replace")).strip()
+            text = log.read(_LOG_PART_BYTES)
+            if (last := self._log.stat().st_size - _LOG_PART_BYTES) > log.tell():
+                text += b"\n[...]\n"
+                log.seek(last)
+            text += log.read()
+        return _ROUTINE_LINES.sub("", text.decode(errors="replace")).strip()
 
     def failure(self) -> str | None:
         """How it has ended, if it has."""

@@ -147,6 +147,12 @@ def test_a_request_without_the_secret_changes_nothing(agent):
     assert "wants its secret" in agent.deploy("--delete", "--id=one", status=2).stderr
 
 
+def test_the_first_of_many_errors_in_a_chain_is_told(agent):
+    config = "input -> " + " -> ".join(f"Missing{number}" for number in range(90)) + " -> output"
+    status, said = agent.ask("POST", "/metron/service_chains", chain(config=config))
+    assert (status, "Missing0" in said, "[...]" in said) == (422, True, True)
+
+
 def test_a_failure_has_a_status_and_a_cause(agent):
     agent.post("service_chains", chain())
     drop = "ingress pattern eth / end actions drop / end"
