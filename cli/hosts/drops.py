@@ -105,6 +105,7 @@ def explain(missing: int, counted: Mapping[str, int]) -> Counter[str]:
 def total(handlers: Handlers, values: Mapping[str, str]) -> Counter[str]:
     dropped: Counter[str] = Counter()
     for handler, reason in handlers.items():
-        value = limits.parse_json(values[handler] or "0")
-        dropped += Counter({reason: value} if reason else value)
+        if text := values[handler]:
+            value = limits.parse_json(text)
+            dropped += Counter({reason: value} if reason else value)
     return dropped

@@ -67,7 +67,7 @@ class Deployed:
         # The upstream agent's devices have neither of these handlers.
         devices: dict[str, str | None] = {"slaveTD0.dropped": "tx_queue_full"}
         devices |= {f"slaveFD0C{core}.drop_reasons": None for core in range(self.max_cpus)}
-        values = {name: self.agent.in_chain(self.id, name) or "" for name in devices}
+        values = {name: self.agent.in_chain(self.id, name) for name in devices}
         return own + drops.total(devices, values)
 
     def headers(self) -> Json:

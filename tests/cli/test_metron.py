@@ -129,7 +129,7 @@ def test_claims_of_success_are_checked(agent):
 def test_a_cores_own_drops_are_the_chains(agent):
     deploy(agent, "--cpus=2", "--chain=forward")
     agent.faults.add("lacks buffers")
-    assert json.loads(deploy(agent, "--stats", "--json").stdout)["dropped"] == {"no_buffer": 7}
+    assert json.loads(deploy(agent, "--stats", "--json").stdout)["dropped"] == {"no_buffer": 14}
 
 
 @pytest.mark.parametrize("option", ["--cldemote", "--burst=8"])

@@ -32,8 +32,8 @@ class FaultyAgent(ThreadingHTTPServer):
             core = int(device[1])
             self.counts[core] += self.active[core] or "keeps polling" in self.faults
             return json.dumps({"active": self.active, "count": self.counts}[device[2]][core])
-        if handler == "slaveFD0C1.drop_reasons" and "lacks buffers" in self.faults:
-            return '{"no_buffer": 7}'
+        if re.fullmatch(r"slaveFD0C\d+\.drop_reasons", handler):
+            return '{"no_buffer": 7}' if "lacks buffers" in self.faults else ""
         values = {
             "summary": '{"placed_fraction": 1.0}',
             "drop_reasons": "{}",
