@@ -299,10 +299,12 @@ bool can_do_better(Machine &machine, const Cpus &cpus, const Profile &profile) {
 SliceMap from_cache(Machine &machine, const Cpus &cpus) {
     std::string note;
     bool refused = false;
+    bool had_slices = false;
     std::error_code unreadable;
     if (const std::filesystem::path path = cache_path(machine); exists(path, unreadable))
         try {
             const Profile profile = load_profile_for(machine, path);
+            had_slices = profile.method != Method::none;
             if (!can_do_better(machine, cpus, profile))
                 return recheck(machine, cpus, profile);
         } catch (const Error &error) {
@@ -310,7 +312,7 @@ SliceMap from_cache(Machine &machine, const Cpus &cpus) {
             refused = dynamic_cast<const InputError *>(&error);
         }
     auto [map, by_cpu, refuted] = probe_and_verify(machine, cpus);
-    if (refuted)
+    if (refuted || (had_slices && !map.slices())) // a busy neighbour hides them only for a while
         return map;
     if (refused)
         map.origin().fallback = note;

@@ -283,6 +283,17 @@ TEST(Profiles, AreCachedRecheckedAndReplacedWhenTheyFail) {
     std::filesystem::remove_all(cache);
 }
 
+TEST(Profiles, SlicesThatAreHiddenForAWhileStayInTheCache) {
+    const std::string cache = concat(testing::TempDir(), "nearslice-hidden-", getpid());
+    setenv("XDG_CACHE_HOME", cache.c_str(), 1);
+    SimulatedMachine machine({"in a page", 8, 39, {0x40, 0x80, 0x100}, {}, 0, {}});
+    EXPECT_EQ(select_map(machine, {0}).slices(), 8U);
+    machine.cycles_per_hop = 0;
+    EXPECT_EQ(select_map(machine, {0}).slices(), 0U);
+    EXPECT_FALSE(known_to_lack_slices(machine));
+    std::filesystem::remove_all(cache);
+}
+
 TEST(Profiles, AMapThatReadsSlowerIsNeitherUsedNorCached) {
     struct MovedMachine : SimulatedMachine {
         using SimulatedMachine::SimulatedMachine;
