@@ -162,9 +162,15 @@ def in_words(one: Json) -> str:
     return f"inconclusive ({interval})"
 
 
+def as_named(runs: list[Json]) -> list[Json]:
+    """Leaves out the runs that fell back to `stock` for want of slices, unless all did."""
+    placed = [run for run in runs if run["layout"] != "stock"]
+    return placed if placed and runs[0]["placement"] != "auto" else runs
+
+
 def _ratios(runs: list[Json], baseline: list[Json], measure: str) -> list[float]:
-    base = {run["round"]: value(run, measure) for run in baseline}
-    pairs = ((value(run, measure), base.get(run["round"])) for run in runs)
+    base = {run["round"]: value(run, measure) for run in as_named(baseline)}
+    pairs = ((value(run, measure), base.get(run["round"])) for run in as_named(runs))
     return [own / other for own, other in pairs if own and other]
 
 

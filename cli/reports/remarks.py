@@ -82,8 +82,9 @@ def _on_the_generator(runs: list[Json]) -> Iterator[str]:
 def _on_the_pool(arm: str, runs: list[Json]) -> Iterator[str]:
     for layout in sorted({run["layout"] for run in runs} - {runs[0]["placement"]}):
         using = [run for run in runs if run["layout"] == layout]
+        left_out = ", which its verdicts leave out" * (using[0] not in verdicts.as_named(runs))
         yield (
-            f"{arm} used the {layout} layout in {len(using)} of {len(runs)} runs: "
+            f"{arm} used the {layout} layout in {len(using)} of {len(runs)} runs{left_out}: "
             f"{using[-1]['layout_reason']}."
         )
     if moves := total(runs, "moves"):

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from cli import Json
+from cli import Json, verdicts
 from cli.findings import Chart, Findings, tally
 from cli.hosts.chains import ROUTER
 from cli.reports import latency, run_charts
@@ -53,7 +53,10 @@ def memory(runner: Runner) -> Findings:
     )
     samples = {
         arm: {
-            pool: [one[arm]["pool_bytes"] / one[arm]["mbufs"] for one in rounds]
+            pool: [
+                run["pool_bytes"] / run["mbufs"]
+                for run in verdicts.as_named([one[arm] for one in rounds])
+            ]
             for pool, rounds in cases.items()
         }
         for arm in arms
@@ -62,6 +65,8 @@ def memory(runner: Runner) -> Findings:
     chart = Chart("memory", title, "Pool", "Memory for an mbuf (bytes)", samples)
     placed, stock = (median(samples[arm]["fixed"]) for arm in ("nearest", "stock"))
     conclusion = f"A placed mbuf takes {placed:,.0f} bytes, and a stock one {stock:,.0f}."
+    if all(one["nearest"]["layout"] == "stock" for one in cases["fixed"]):
+        conclusion = f"Nothing could be placed. A stock mbuf takes {stock:,.0f} bytes."
     notes = ["Here placement costs gaps between buffers, and no headroom."]
     return Findings(conclusion, [chart], notes, placement(cases))
 

@@ -52,7 +52,8 @@ _QUICK_CASES = (Case(_HIGH, burst=32), Case(_FLAT_OUT, ring=8192))
 
 def _against_stock(rounds: list[Json], arm: str) -> Json:
     """A chain that sends from a task has no service time, and gets no verdict."""
-    pairs = ((one[arm]["service_ns"], one["stock"]["service_ns"]) for one in rounds)
+    runs = verdicts.as_named([one[arm] | {"stock": one["stock"]} for one in rounds])
+    pairs = ((run["service_ns"], run["stock"]["service_ns"]) for run in runs)
     return verdicts.compare([own / stock for own, stock in pairs if own and stock], _MARGIN_PERCENT)
 
 

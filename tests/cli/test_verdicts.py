@@ -109,6 +109,17 @@ def test_a_problem_withholds_what_it_undermines_and_no_more(changes, cause, with
     }
 
 
+@pytest.mark.parametrize(("arm", "rounds"), [("nearest", 10), ("auto", 30)])
+def test_a_round_in_which_a_named_layout_fell_back_is_left_out(arm, rounds):
+    result = job(random.Random(8), 2, 30, [arm], layout="nearest")
+    for run in result["runs"]:
+        if run["arm"] == arm and run["round"] >= 10:
+            run.update(layout="stock", service_ns=run["service_ns"] / 2)
+    service = next(one for one in verdicts.judge(result)["comparisons"] if one["arm"] == arm)
+    assert service["rounds"] == rounds
+    assert (service["percent"] == pytest.approx(100, abs=5)) == (arm == "nearest")
+
+
 def test_a_shared_core_withholds_everything():
     result = job(random.Random(6), 2)
     result["runs"][0]["stalls"]["chain"]["preempted_ns"] = 500
